@@ -1,0 +1,1 @@
+"""Find the bad samples in an image data set, and train well despite them."""

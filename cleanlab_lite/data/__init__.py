@@ -1,0 +1,1 @@
+"""Folders and manifests in, one row per sample out. Imports no torch."""

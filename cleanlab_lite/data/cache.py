@@ -1,0 +1,71 @@
+"""What is computed from an image, stored by the hash of its bytes.
+
+A store is a folder of shards. Each is written whole, never changed, and named by the hash of its
+own content. So runs share a store without locks, and damage shows on reading.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from cleanlab_lite.arrays import Ints
+from cleanlab_lite.data.decode import DECODER_VERSION
+from cleanlab_lite.storage import cache_folder, ensure_writable, file_sha256, replacing
+
+
+def fingerprint(*parts: object) -> str:
+    """A short name for a list of settings."""
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]
+
+
+class Store:
+    """One row of numbers for each image. `recipe` is all else that the numbers depend on."""
+
+    def __init__(self, kind: str, *recipe: object) -> None:
+        self._folder = cache_folder() / kind / fingerprint(DECODER_VERSION, *recipe)
+        self._new: dict[str, NDArray[Any]] = {}
+
+    def find(self, hashes: Sequence[str]) -> Iterator[tuple[Ints, NDArray[Any]]]:
+        """Yield positions in `hashes`, which has no repeats, with their values, shard by shard."""
+        wanted = {bytes.fromhex(digest): position for position, digest in enumerate(hashes)}
+        for path in sorted(self._folder.glob("*.shard")):
+            if not wanted:
+                return
+            try:
+                with safetensors.safe_open(path, "numpy") as shard:
+                    keys = [key.tobytes() for key in shard.get_tensor("keys")]
+                    hits = [row for row, key in enumerate(keys) if key in wanted]
+                    if not hits:
+                        continue
+                    if file_sha256(path) != path.stem:
+                        raise safetensors.SafetensorError("checksum")
+                    values = shard.get_tensor("values")[hits]
+            except (OSError, safetensors.SafetensorError):
+                with suppress(OSError):
+                    path.unlink()
+                continue
+            yield np.array([wanted.pop(keys[row]) for row in hits]), values
+
+    def prepare(self) -> None:
+        ensure_writable(self._folder, "Set ILFB_CACHE to a folder that can be written.")
+
+    def add(self, digest: str, value: NDArray[Any]) -> None:
+        self._new[digest] = value
+
+    def flush(self) -> None:
+        """Write all that was added since the last flush as one shard."""
+        if not self._new:
+            return
+        new, self._new = self._new, {}
+        keys = np.frombuffer(bytes.fromhex("".join(new)), dtype=np.uint8).reshape(-1, 32)
+        content = safetensors.numpy.save({"keys": keys, "values": np.stack(list(new.values()))})
+        with replacing(self._folder / f"{hashlib.sha256(content).hexdigest()}.shard") as path:
+            path.write_bytes(content)

@@ -1,0 +1,132 @@
+"""The one way to read an image: bytes in, an upright 8-bit RGB picture out."""
+
+import io
+import math
+import threading
+import warnings
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from cleanlab_lite.arrays import Pixels
+
+DECODER_VERSION = 1
+"""Part of every cache key. Raise it when the same bytes come to give other pixels."""
+
+MAX_PIXELS = 250_000_000
+EXTENSIONS = frozenset(
+    {".apng", ".avif", ".bmp", ".gif", ".heic", ".heif", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg"}
+    | {".jpg", ".mpo", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
+)
+
+_FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000"]
+_DRAFT_SIDE = 320
+_WORKING_SIDE = 4096
+_GIANT_PIXELS = 40_000_000
+_one_giant_at_a_time = threading.Lock()
+
+with suppress(ImportError):
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+    _FORMATS.append("HEIF")
+
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# Pillow warns of broken EXIF and of large images. Neither is the user's concern here.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+class ImageFault(Exception):
+    """Why one sample has no pixels. It becomes that row's `status` and `detail`."""
+
+    def __init__(self, detail: str, status: str = "unreadable") -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`image` may be smaller than the file's own `size`."""
+
+    image: Image.Image
+    size: tuple[int, int]
+
+    def square(self, side: int) -> Pixels:
+        """The whole picture as (side, side, 3). Not cropped: the subject may be at an edge."""
+        return np.asarray(self.image.resize((side, side), Image.Resampling.BICUBIC))
+
+
+def decode(data: bytes, side: int = 0) -> Picture:
+    """Read the first frame, at no less than `side` pixels a side if the file has that many."""
+    too_large = ImageFault(f"over the limit of {MAX_PIXELS // 10**6} megapixels")
+    try:
+        image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        size = image.size
+        if math.prod(size) > MAX_PIXELS:
+            raise too_large
+        image.draft(None, (max(side, _DRAFT_SIDE),) * 2)
+        with _one_giant_at_a_time if math.prod(image.size) > _GIANT_PIXELS else nullcontext():
+            image.load()
+            image = _thin_out(image)
+        with suppress(Exception):  # Broken EXIF raises all kinds, and the pixels are still sound.
+            ImageOps.exif_transpose(image, in_place=True)
+        return Picture(_to_rgb(image), size)
+    except ImageFault:
+        raise
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except UnidentifiedImageError:
+        raise ImageFault(_what_it_is(data)) from None
+    except Exception as error:  # Decoders raise all kinds on damaged bytes.
+        raise ImageFault(f"damaged image: {error or type(error).__name__}") from None
+
+
+def _thin_out(image: Image.Image) -> Image.Image:
+    """Sample a huge image down before conversions copy it. Only NEAREST works in every mode."""
+    if max(image.size) <= _WORKING_SIDE:
+        return image
+    width, height = (side // math.ceil(side / _WORKING_SIDE) for side in image.size)
+    return image.resize((width, height), Image.Resampling.NEAREST)
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _to_8_bits(image)
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    image = image.convert("RGBA")
+    ground = Image.new("RGBA", image.size, "white")
+    flat = Image.alpha_composite(ground, image).convert("RGB")
+    if np.asarray(flat).min() < 240:
+        return flat
+    ground.paste("black", (0, 0, *image.size))  # The ink is white too.
+    return Image.alpha_composite(ground, image).convert("RGB")
+
+
+def _to_8_bits(image: Image.Image) -> Image.Image:
+    """Scale deep greyscale by the range that it seems to use. Pillow would clip it to white."""
+    raw = np.asarray(image)
+    values = np.nan_to_num(raw.astype(np.float32), posinf=0, neginf=0)
+    low, high = min(float(values.min()), 0.0), float(values.max())
+    ranges = (1, 255, 1023, 4095, 16383, 65535)
+    top = next((limit for limit in ranges if high <= limit and low == 0), high)
+    grey = Image.fromarray(np.rint((values - low) * (255 / (top - low or 1))).astype(np.uint8))
+    if "transparency" in image.info:
+        grey.putalpha(Image.fromarray(raw != image.info["transparency"]).convert("L"))
+    return grey
+
+
+def _what_it_is(data: bytes) -> str:
+    head = data[:512].lstrip().lower()
+    if not data:
+        return "the file is empty"
+    if head.startswith(b"version https://git-lfs"):
+        return "a Git LFS pointer, not the image: run `git lfs pull`"
+    if b"<html" in head or b"<!doctype html" in head:
+        return "a web page, not an image"
+    if data[4:8] == b"ftyp" and data[8:11] in (b"hei", b"mif") and "HEIF" not in _FORMATS:
+        return "a HEIC image: install ilfb with its extra, cleanlab-lite[heic], to read it"
+    return "not an image in a known format, or its header is damaged"

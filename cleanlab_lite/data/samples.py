@@ -1,0 +1,65 @@
+"""A data set as rows. Every reader gives this, and every later step keeps its row numbers."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from cleanlab_lite.arrays import Mask
+
+TRAINING_SPLITS = frozenset({"train", "training"})
+HELD_OUT_SPLITS = frozenset({"val", "valid", "validation", "dev", "test", "testing", "eval"})
+SPLITS = TRAINING_SPLITS | HELD_OUT_SPLITS
+
+Location = Path | bytes | str | None
+"""A file, the image's own bytes, a web address (never fetched), or nothing."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The lists have one item for each row."""
+
+    ids: list[str]
+    labels: list[str | None]
+    splits: list[str | None]
+    groups: list[str | None]
+    locations: Callable[[], Iterator[Location]]
+    """Walks every row in order, since embedded images can only be streamed."""
+    other_columns: Callable[[], pa.Table | None] = lambda: None
+    """Loads a manifest's columns, except those of the image, the label and the split."""
+    ignored: Counter[str] = field(default_factory=Counter)
+    """Files that are not samples, counted by kind."""
+    warnings: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+def held_out(splits: Iterable[str | None]) -> Mask:
+    """Mark validation and test rows. Any other split, or none, is training data."""
+    return np.array([(split or "").lower() in HELD_OUT_SPLITS for split in splits], dtype=bool)
+
+
+def as_text(name: str | Path) -> str:
+    r"""A file name that any output can hold: bytes that are not UTF-8 become \xNN."""
+    return os.fsencode(name).decode("utf-8", "backslashreplace")
+
+
+def unique_ids(names: list[str]) -> list[str]:
+    """Give the repeats of a name #2, #3 and so on, skipping names that are taken."""
+    taken = set(names)
+    seen: Counter[str] = Counter()
+    ids = []
+    for name in names:
+        seen[name] += 1
+        if seen[name] == 1:
+            ids.append(name)
+            continue
+        while f"{name}#{seen[name]}" in taken:
+            seen[name] += 1
+        ids.append(f"{name}#{seen[name]}")
+    return ids

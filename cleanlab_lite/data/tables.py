@@ -1,0 +1,96 @@
+"""Tables that people write by hand or save from a spreadsheet: CSV and JSON Lines."""
+
+import csv
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from cleanlab_lite.errors import InputError, listing
+
+
+def column_key(name: str) -> str:
+    """What is left of a column's name without letter case and separators."""
+    return "".join(filter(str.isalnum, name)).casefold()
+
+
+def read_csv(path: Path) -> pa.Table:
+    """Every cell as the text that was typed, so `007` and `NA` stay what they are."""
+    text = _read_text(path)
+    first = next((line for line in text.splitlines() if line.strip(' \t,;|"')), "")
+    separator = max(",;\t|", key=first.count)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {reader.line_num}, is not valid CSV: {error}. Check its quotes."
+        ) from None
+    lines = [(number, cells) for number, cells in lines if any(cells)]
+    if not lines:
+        raise InputError(f"{path} is empty. It needs a header line, then one line for each image.")
+    (_, header), *body = lines
+    if body and sum(map(bool, header)) == 1 and _has_several_cells(body[0][1]):
+        raise InputError(
+            f"{path} starts with '{first.strip()}', which looks like a title. "
+            "Remove all that is above the line of column names."
+        )
+    for number, cells in body:
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, line {number}, has {len(cells)} cells, and the header has {len(header)}. "
+                f"Put quotes around text that holds '{separator}'."
+            )
+        if cells == header:
+            raise InputError(f"{path}, line {number}, repeats the header. Remove that line.")
+    named = [(place, name) for place, name in enumerate(header) if name]
+    names = [name for _, name in named]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"{path} has more than one column named {listing(repeated)}. Rename one.")
+    rows = [cells + [""] * (len(header) - len(cells)) for _, cells in body]
+    return pa.table({name: pa.array([row[at] for row in rows], pa.string()) for at, name in named})
+
+
+def read_json_lines(path: Path) -> pa.Table:
+    records = []
+    for number, line in enumerate(_read_text(path).split("\n"), start=1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{path}, line {number}, is not a JSON object. "
+                "JSON Lines has one whole object on each line."
+            )
+        records.append(record)
+    names = dict.fromkeys(name for record in records for name in record)
+    try:
+        return pa.table({name: _column([row.get(name) for row in records]) for name in names})
+    except UnicodeEncodeError as error:
+        raise InputError(f"{path} has a \\u escape that is no character. Remove it.") from error
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it again as UTF-8 ('CSV UTF-8' in a spreadsheet)."
+        ) from None
+
+
+def _has_several_cells(cells: list[str]) -> bool:
+    """Under a title the separator is unknown, so look for any of them."""
+    return sum(map(bool, cells)) > 1 or any(mark in "".join(cells) for mark in ";\t|")
+
+
+def _column(values: list[Any]) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # Mixed types, such as 3 beside "cat".
+        return pa.array([v if v is None or isinstance(v, str) else json.dumps(v) for v in values])

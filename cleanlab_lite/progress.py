@@ -1,0 +1,21 @@
+"""How the library tells its caller what it is doing, since it never prints."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Advance = Callable[[int], None]
+
+
+class Progress:
+    """Says nothing. The command line overrides both methods."""
+
+    @contextmanager
+    def task(self, title: str, total: int | None = None, unit: str = "images") -> Iterator[Advance]:
+        """Span a piece of work. Call the yielded function with each count of units done."""
+        yield lambda count: None
+
+    def note(self, text: str) -> None:
+        """Report one finished step."""
+
+
+SILENT = Progress()

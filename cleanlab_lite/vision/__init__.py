@@ -1,0 +1,1 @@
+"""Everything that needs torch: backbones, features, heads and whole networks."""

@@ -1,0 +1,165 @@
+"""From a --backbone name to a timm model, with the preprocessing that goes with its weights."""
+
+import difflib
+import json
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.settings import DEFAULT_BACKBONE
+from cleanlab_lite.storage import WEIGHTS, file_sha256
+from cleanlab_lite.vision import dinov2, hub, small_cnn
+
+CONFIG = "config.json"
+
+_SMALL_CNN = "small-cnn"
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """`config` is timm's `pretrained_cfg`. `sides` are the sizes of the first and second look."""
+
+    name: str
+    architecture: str
+    config: dict[str, Any]
+    sides: tuple[int, ...]
+    weights: Path | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+    from_transformers: bool = False
+
+    @cached_property
+    def identity(self) -> list[object]:
+        """All that this backbone's features depend on, whatever its name and place."""
+        weights = self.weights and file_sha256(self.weights)
+        return [self.architecture, self.arguments, weights, self.config["mean"], self.config["std"]]
+
+    def arguments_at(self, side: int) -> dict[str, Any]:
+        """A ViT must be told the image size, and a ResNet rejects it."""
+        sized = self.config.get("fixed_input_size") or "img_size" in self.arguments
+        return self.arguments | ({"img_size": side} if sized else {})
+
+    def build(self, side: int, classes: int = 0) -> nn.Module:
+        """The network with a new classifier, or with none, so that it gives pooled features."""
+        # No model has -1 classes, so timm always drops the stored classifier.
+        config = self.config | {"num_classes": -1, "custom_load": False, "label_offset": 0}
+        if self.weights:
+            config["state_dict"] = self.state()
+        arguments = self.arguments_at(side) | {"num_classes": classes}
+        try:
+            model = timm.create_model(
+                self.architecture, bool(self.weights), pretrained_cfg_overlay=config, **arguments
+            )
+            with torch.no_grad():
+                model.eval()(torch.zeros(1, 3, side, side))
+        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{self.name} cannot be built for {side} px images: {error}. "
+                f"Try --image-size {self.sides[0]}, or another --backbone."
+            ) from error
+        patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
+        if isinstance(patch, tuple) and side % patch[0]:
+            below = side - side % patch[0]
+            raise InputError(
+                f"--image-size must be a multiple of {patch[0]} for {self.name}, "
+                f"such as {below} or {below + patch[0]}."
+            )
+        return model
+
+    def state(self) -> dict[str, Tensor]:
+        try:
+            state = load_file(str(self.weights))
+        except (OSError, SafetensorError) as error:
+            raise InputError(f"{self.weights} is damaged ({error}). Get a new copy.") from error
+        return dinov2.to_timm(state) if self.from_transformers else state
+
+    def normalise(self, pixels: Tensor) -> Tensor:
+        """From (n, side, side, 3) bytes to the (n, 3, side, side) floats that the network takes."""
+        mean, std = (torch.tensor(self.config[key], device=pixels.device) for key in ("mean", "std"))
+        return ((pixels / 255 - mean) / std).permute(0, 3, 1, 2)
+
+
+def find_backbone(name: str, pretrained: bool, progress: Progress) -> Backbone:
+    """Resolve a name, and download its weights if they are wanted and not yet here."""
+    timm_name = small_cnn.small_cnn.__name__ if name == _SMALL_CNN else name
+    folder = Path(name.removeprefix("local-dir:"))
+    if name == DEFAULT_BACKBONE or name.startswith("hf-hub:"):
+        hub_id = dinov2.HUB_ID if name == DEFAULT_BACKBONE else name.removeprefix("hf-hub:")
+        backbone = describe(name, read_config(hub.fetch(hub_id, CONFIG, progress)))
+    elif timm.is_model(timm_name):
+        backbone = _registered(name, timm_name)
+        hub_id = backbone.config.get("hf_hub_id", "")
+        if pretrained and not hub_id and backbone.config.get("url"):
+            raise InputError(
+                f"The weights of {name} are not published as safetensors. "
+                "Choose another --backbone, or add --no-pretrained."
+            )
+    elif folder.is_dir():
+        backbone = describe(name, read_config(folder / CONFIG))
+        return replace(backbone, weights=local_weights(folder) if pretrained else None)
+    else:
+        close = difflib.get_close_matches(name, [DEFAULT_BACKBONE, _SMALL_CNN, *timm.list_models()])
+        raise InputError(
+            f"Unknown backbone '{name}'. {f'Close names: {listing(close)}. ' if close else ''}"
+            f"Give {DEFAULT_BACKBONE}, {_SMALL_CNN}, a timm name, hf-hub:owner/name, or a model "
+            "folder."
+        )
+    wanted = pretrained and hub_id
+    return replace(backbone, weights=hub.fetch(hub_id, WEIGHTS, progress) if wanted else None)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path} is missing or damaged. A model folder holds {CONFIG} and {WEIGHTS}."
+        ) from error
+
+
+def local_weights(folder: Path) -> Path:
+    if not (folder / WEIGHTS).is_file():
+        raise InputError(
+            f"{folder} has no {WEIGHTS}. ilfb reads no other kind of weights, since a pickle can "
+            "run code. Convert them to safetensors."
+        )
+    return folder / WEIGHTS
+
+
+def describe(name: str, config: dict[str, Any]) -> Backbone:
+    """Read a config.json, as timm writes it or as DINOv2 has it for transformers."""
+    if architecture := dinov2.architecture(config):
+        sides = (dinov2.FIRST_LOOK, dinov2.SECOND_LOOK)
+        return replace(_registered(name, architecture), sides=sides, from_transformers=True)
+    if not timm.is_model(str(config.get("architecture"))):
+        raise InputError(
+            f"{name} is not a model that this timm knows. Choose a timm model, or upgrade timm."
+        )
+    backbone = _registered(name, config["architecture"])
+    try:
+        stored = config.get("pretrained_cfg", config)
+        known = {key: stored[key] for key in ("mean", "std", "input_size") if key in stored}
+        merged = backbone.config | known
+        arguments = dict(config.get("model_args") or {})
+        return replace(backbone, config=merged, sides=(merged["input_size"][-1],), arguments=arguments)
+    except (IndexError, TypeError, ValueError) as error:
+        raise InputError(f"The {CONFIG} of {name} is damaged. Get a new copy.") from error
+
+
+def _registered(name: str, timm_name: str) -> Backbone:
+    architecture = timm_name.partition(".")[0]
+    try:
+        config = timm.get_pretrained_cfg(timm_name) or timm.models.PretrainedCfg()
+    except RuntimeError:
+        tags = listing(timm.list_pretrained(f"{architecture}.*"))
+        raise InputError(f"timm has no weights called {timm_name}. It has: {tags}.") from None
+    side = config.input_size[-1]
+    return Backbone(name, timm_name, config.to_dict(remove_null=True), (side,))

@@ -1,0 +1,68 @@
+"""A frozen backbone's features, computed once for each image's content."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.data.cache import Store
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.vision.backbone import Backbone
+from cleanlab_lite.vision.inference import run_network
+from cleanlab_lite.vision.runtime import Runtime
+
+_SHARDS_A_RUN = 16
+_LARGEST_SHARD = 8192
+
+
+@dataclass
+class Embedder:
+    """`embedded` counts the passes through the network that the cache could not save."""
+
+    backbone: Backbone
+    runtime: Runtime
+    progress: Progress
+    batch_size: int | None = None
+    embedded: int = 0
+
+    def embed(self, images: Images, rows: Ints, side: int) -> Floats:
+        """Features (len(rows), d), which are zero for a row that turns out not to decode."""
+        store = Store("features", self.backbone.identity, side, self.runtime.dtype)
+        distinct, spread = np.unique(images.first[rows], return_inverse=True)
+        features = np.zeros((len(distinct), 0), np.float32)
+        todo = np.ones(len(distinct), dtype=bool)
+
+        def fill(places: Ints, values: Floats) -> None:
+            nonlocal features
+            if not features.shape[1]:  # Only the network's own output tells its width.
+                features = np.zeros((len(distinct), values.shape[1]), np.float32)
+            features[places], todo[places] = values, False
+
+        for places, values in store.find(images.digests(distinct)):
+            fill(places, values)
+        missing = distinct[todo]
+        if not len(missing):
+            return features[spread]
+        store.prepare()
+        # Small shards, so that a killed run loses little.
+        shard, unsaved = min(len(missing) // _SHARDS_A_RUN, _LARGEST_SHARD), 0
+        with self.progress.task(f"Embedding at {side} px", len(missing)) as advance:
+            for done, values in run_network(
+                lambda: self.backbone.build(side),
+                self.backbone,
+                images.pixels(missing, side),
+                self.runtime,
+                self.batch_size,
+            ):
+                fill(np.searchsorted(distinct, done), values)
+                for digest, value in zip(images.digests(done), values, strict=True):
+                    store.add(digest, value)
+                unsaved += len(done)
+                if unsaved >= shard:
+                    store.flush()
+                    unsaved = 0
+                self.embedded += len(done)
+                advance(len(done))
+        store.flush()
+        return features[spread]

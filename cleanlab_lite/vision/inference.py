@@ -1,0 +1,71 @@
+"""Run a frozen network over a stream of images, as fast as the device allows."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cleanlab_lite.arrays import Floats, Ints, Pixels
+from cleanlab_lite.data.stream import in_threads
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.vision.backbone import Backbone
+from cleanlab_lite.vision.runtime import Runtime
+
+_CPU_BATCH_PIXELS = 32 * 112**2
+_GPU_BATCH_PIXELS = 256 * 224**2
+
+
+def run_network(
+    build: Callable[[], nn.Module],
+    backbone: Backbone,
+    images: Iterable[tuple[int, Pixels]],
+    runtime: Runtime,
+    batch_size: int | None = None,
+) -> Iterator[tuple[Ints, Floats]]:
+    """Yield rows with their outputs, a batch at a time. With no images, `build` is not called."""
+    stream = iter(images)
+    first = next(stream, None)
+    if first is None:
+        return
+    budget = _CPU_BATCH_PIXELS if runtime.on_cpu else _GPU_BATCH_PIXELS
+    size = batch_size or min(max(budget // len(first[1]) ** 2, 1), 1024)
+    # bfloat16 has float32's range, so the weights can be cast once. float16 needs autocast.
+    dtype = runtime.dtype if runtime.on_cpu else torch.float32
+    model = build().eval().to(runtime.device, dtype)
+    limit = size
+
+    def forward(pixels: Tensor) -> Tensor:
+        with torch.inference_mode(), runtime.autocast():
+            output = model(backbone.normalise(runtime.send(pixels)).to(dtype))
+        # A copy, since a ViT's pooled output is a view of all its tokens.
+        return output.to("cpu", torch.float32, copy=True)
+
+    def work(batch: list[tuple[int, Pixels]]) -> tuple[Ints, Floats]:
+        nonlocal limit
+        if runtime.on_cpu:
+            torch.set_num_threads(1)
+        rows, squares = zip(*batch, strict=True)
+        pixels = torch.from_numpy(np.stack(squares))
+        while True:
+            try:
+                return np.array(rows), torch.cat([*map(forward, pixels.split(limit))]).numpy()
+            except torch.OutOfMemoryError:
+                if limit == 1:
+                    raise InputError(
+                        "The GPU has too little free memory for one image. "
+                        "Use a smaller --image-size or --backbone, or --device cpu."
+                    ) from None
+                limit //= 2
+
+    # One single-threaded stream a core beats one stream on all cores, and its results do not
+    # depend on how many cores there are.
+    cores = torch.get_num_threads()
+    streams = cores if runtime.on_cpu else 1
+    stream = chain([first], stream)
+    batches = iter(lambda: list(islice(stream, size)), [])
+    try:
+        yield from in_threads(work, batches, streams, ahead=streams + 1)
+    finally:
+        torch.set_num_threads(cores)

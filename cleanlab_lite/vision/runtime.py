@@ -1,0 +1,53 @@
+"""The one place that decides the device and the precision."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.settings import DEFAULT_DEVICE
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """`dtype` is the lowest precision that `device` computes natively."""
+
+    device: torch.device
+    dtype: torch.dtype
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        """Mixed precision on CUDA. Elsewhere training stays in float32."""
+        return torch.autocast("cuda", self.dtype, enabled=self.device.type == "cuda")
+
+    def send(self, tensor: torch.Tensor) -> torch.Tensor:
+        if self.device.type == "cuda":
+            return tensor.pin_memory().to(self.device, non_blocking=True)
+        return tensor.to(self.device)
+
+
+def choose_runtime(name: str = DEFAULT_DEVICE) -> Runtime:
+    if name == DEFAULT_DEVICE:
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    torch.set_flush_denormal(True)  # Denormal floats slow a head with many classes badly.
+    kind, _, index = name.partition(":")
+    if name == "cpu":
+        native = torch.cpu._is_avx512_bf16_supported()
+        return Runtime(torch.device(name), torch.bfloat16 if native else torch.float32)
+    if name == "mps" and torch.backends.mps.is_available():
+        return Runtime(torch.device(name), torch.float32)
+    if kind == "cuda" and (index or "0") in map(str, range(torch.cuda.device_count())):
+        device = torch.device(kind, int(index or 0))
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+        return Runtime(device, torch.bfloat16 if native else torch.float16)
+    if kind in ("cuda", "mps"):
+        raise InputError(
+            f"--device {name}: torch finds no such GPU here. Use --device cpu, or check the "
+            "driver (in Docker, run with --gpus all)."
+        )
+    raise InputError(f"--device is auto, cpu, cuda, cuda:N or mps, not '{name}'.")

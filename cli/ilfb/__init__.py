@@ -1,0 +1,1 @@
+"""The ilfb command: options in, a workflow called, results shown."""
