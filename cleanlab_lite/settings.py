@@ -1,8 +1,9 @@
 """What a user can choose, with its default and its checks. Made once, at the edge."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 from cleanlab_lite.errors import InputError
 
@@ -10,17 +11,24 @@ Method = Literal["rlvi", "ilfb"]
 Tune = Literal["head", "full"]
 Scorer = Literal["features", "discriminator"]
 OnSuspect = Literal["relabel", "drop", "weight", "keep"]
+ExportFormat = Literal["folder", "parquet", "csv", "label-studio"]
 
 DEFAULT_BACKBONE = "dinov2-small"
 DEFAULT_DEVICE = "auto"
 DEFAULT_SEED = 0
+SCAN_OUT = Path("ilfb-scan")
+TRAIN_OUT = Path("ilfb-train")
+GAN_OUT = Path("ilfb-gan")
+TRAIN_ON_SUSPECT: OnSuspect = "relabel"
+DEFAULT_SCORER: Scorer = "features"
+DEFAULT_SUSPECT_RATE = 0.05
 
 
 @dataclass(frozen=True)
 class Source:
     """Where the data is, and how to read it if it is a manifest."""
 
-    path: Path
+    data: Path
     image_column: str | None = None
     label_column: str | None = None
     split_column: str | None = None
@@ -28,6 +36,17 @@ class Source:
     image_root: Path | None = None
     label_option: str = "--label-column"
     """The option that messages name for `label_column`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "data", Path(self.data))
+        object.__setattr__(self, "image_root", self.image_root and Path(self.image_root))
+
+    def record(self) -> dict[str, str | None]:
+        """As JSON that `pick` reads back, from any working folder."""
+        root = self.image_root and str(self.image_root.absolute())
+        fields = asdict(self) | {"data": str(self.data.absolute()), "image_root": root}
+        del fields["label_option"]
+        return fields
 
     @property
     def names_columns(self) -> bool:
@@ -85,6 +104,81 @@ class Selection:
         if self.keep is not None and self.threshold is not None:
             raise InputError("--keep and --threshold each decide what is flagged. Give only one.")
         object.__setattr__(self, "method", "rlvi" if self.keep is None else "ilfb")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the gate allows."""
+
+    max_suspect_rate: float | None = None
+    max_unreadable: int = 0
+    max_leaks: int = 0
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        at_least("--max-unreadable", self.max_unreadable, 0)
+        at_least("--max-leaks", self.max_leaks, 0)
+        check_threshold(self.threshold)
+        if self.max_suspect_rate is not None and not 0 <= self.max_suspect_rate <= 1:
+            raise InputError(
+                f"--max-suspect-rate is a rate such as 0.02 or 2%, not {self.max_suspect_rate:g}."
+            )
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    """What is done about a report's suspects. The `decisions` file overrides it."""
+
+    on_suspect: OnSuspect
+    decisions: Path | None = None
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        one_of("--on-suspect", self.on_suspect, OnSuspect)
+        check_threshold(self.threshold)
+        object.__setattr__(self, "decisions", self.decisions and Path(self.decisions))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What `train` measures its model on, and whether against one trained on the data as given."""
+
+    eval: Path | None = None
+    eval_label_column: str | None = None
+    compare: bool = False
+
+    def __post_init__(self) -> None:
+        if self.eval_label_column and not self.eval:
+            raise InputError("--eval-label-column names a column of --eval. Give that too.")
+
+    @property
+    def source(self) -> Source | None:
+        if self.eval is None:
+            return None
+        return Source(self.eval, label_column=self.eval_label_column, label_option="--eval-label-column")
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How `gan` gives an unlabeled image its loss."""
+
+    scorer: Scorer = DEFAULT_SCORER
+    like: Path | None = None
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        one_of("--scorer", self.scorer, Scorer)
+        at_least("--steps", self.steps, 1)
+        if self.steps and self.scorer != "discriminator":
+            raise InputError("--steps counts a GAN's updates. Add --scorer discriminator.")
+
+
+Settings = TypeVar("Settings")
+
+
+def pick(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
+    """Make settings from those of a command's `options` that have the names of their fields."""
+    return kind(**{name: options[name] for name in kind.__annotations__ if name in options})
 
 
 def check_threshold(threshold: float | None) -> None:

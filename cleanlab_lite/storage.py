@@ -39,6 +39,10 @@ def ensure_writable(folder: Path, way_out: str = "Choose another place with -o."
         raise InputError(f"Cannot write to {folder}: {error.strerror}. {way_out}") from error
 
 
+def ensure_cache(folder: Path) -> None:
+    ensure_writable(folder, "Set ILFB_CACHE to a folder that can be written.")
+
+
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """Yield a hidden folder to write in. If all goes well, move what it holds into `folder`.

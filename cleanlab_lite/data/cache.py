@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import safetensors
@@ -18,7 +18,9 @@ from numpy.typing import NDArray
 
 from cleanlab_lite.arrays import Ints
 from cleanlab_lite.data.decode import DECODER_VERSION
-from cleanlab_lite.storage import cache_folder, ensure_writable, file_sha256, replacing
+from cleanlab_lite.storage import cache_folder, ensure_cache, file_sha256, replacing
+
+Kind = Literal["features", "traits", "thumbnails"]
 
 
 def fingerprint(*parts: object) -> str:
@@ -26,10 +28,15 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]
 
 
+def shard_files() -> list[Path]:
+    """Only ilfb's own files, in case ILFB_CACHE names a folder that holds others."""
+    return [path for kind in get_args(Kind) for path in cache_folder().glob(f"{kind}/**/*.shard")]
+
+
 class Store:
     """One row of numbers for each image. `recipe` is all else that the numbers depend on."""
 
-    def __init__(self, kind: str, *recipe: object) -> None:
+    def __init__(self, kind: Kind, *recipe: object) -> None:
         self._folder = cache_folder() / kind / fingerprint(DECODER_VERSION, *recipe)
         self._new: dict[str, NDArray[Any]] = {}
 
@@ -55,7 +62,7 @@ class Store:
             yield np.array([wanted.pop(keys[row]) for row in hits]), values
 
     def prepare(self) -> None:
-        ensure_writable(self._folder, "Set ILFB_CACHE to a folder that can be written.")
+        ensure_cache(self._folder)
 
     def add(self, digest: str, value: NDArray[Any]) -> None:
         self._new[digest] = value

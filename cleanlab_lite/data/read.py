@@ -16,7 +16,7 @@ _SHARD = re.compile(r"(.*)-\d+-of-\d+")
 
 def read_samples(source: Source, needs: Needs, out: Path | None = None) -> Samples:
     """Read ids, labels and splits, but no image yet. The folder `out` is never read."""
-    path = source.path
+    path = source.data
     if not path.exists():
         raise InputError(f"{path} does not exist. Give the path of an image folder or a manifest.")
     if path.is_dir():
@@ -37,7 +37,7 @@ def read_samples(source: Source, needs: Needs, out: Path | None = None) -> Sampl
 
 
 def _read_directory(source: Source, files: Listing, needs: Needs) -> Samples:
-    root = source.path
+    root = source.data
     metadata = [place for place in files.tables if Path(place[-1]).stem.lower() == "metadata"]
     parquet = [place for place in files.tables if place[-1].lower().endswith(PARQUET_SUFFIXES)]
     shards = [place for place in parquet if _SHARD.match(place[-1])]
@@ -67,7 +67,7 @@ def _read_described(source: Source, files: Listing, metadata: list[Place], needs
     """Hugging Face's imagefolder: each metadata file lists the images below its own folder."""
     parts = [
         Part(
-            source.path.joinpath(*place),
+            source.data.joinpath(*place),
             _split_in(place[:-1]),
             "".join(f"{as_text(name)}/" for name in place[:-1]),
         )
@@ -79,7 +79,7 @@ def _read_described(source: Source, files: Listing, metadata: list[Place], needs
         for name, split in zip(samples.ids, samples.splits, strict=True)
     ]
     listed = {location for location in samples.locations() if isinstance(location, Path)}
-    unlisted = sum(source.path.joinpath(*place) not in listed for place in files.images)
+    unlisted = sum(source.data.joinpath(*place) not in listed for place in files.images)
     warnings = [f"{unlisted:,} images are not in the metadata, and are ignored."] * bool(unlisted)
     unused = Counter({"not in the manifest": unlisted + len(files.tables) - len(metadata)})
     return replace(

@@ -3,12 +3,18 @@
 import csv
 import io
 import json
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from cleanlab_lite.errors import InputError, listing
+
+# A spreadsheet would run this as a formula, unless a quote mark stands before it.
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)'*\s*[-=+@]")
 
 
 def column_key(name: str) -> str:
@@ -23,7 +29,7 @@ def read_csv(path: Path) -> pa.Table:
     separator = max(",;\t|", key=first.count)
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        lines = [(reader.line_num, [_unquote(cell.strip()) for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise InputError(
             f"{path}, line {reader.line_num}, is not valid CSV: {error}. Check its quotes."
@@ -51,6 +57,14 @@ def read_csv(path: Path) -> pa.Table:
         raise InputError(f"{path} has more than one column named {listing(repeated)}. Rename one.")
     rows = [cells + [""] * (len(header) - len(cells)) for _, cells in body]
     return pa.table({name: pa.array([row[at] for row in rows], pa.string()) for at, name in named})
+
+
+def write_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8"
+) -> None:
+    """Text stays text in a spreadsheet. Excel reads UTF-8 only with the mark of `utf-8-sig`."""
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file).writerows(map(_quote, row) for row in chain([header], rows))
 
 
 def read_json_lines(path: Path) -> pa.Table:
@@ -82,6 +96,14 @@ def _read_text(path: Path) -> str:
         raise InputError(
             f"{path} is not UTF-8 text. Save it again as UTF-8 ('CSV UTF-8' in a spreadsheet)."
         ) from None
+
+
+def _quote(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unquote(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
 def _has_several_cells(cells: list[str]) -> bool:

@@ -16,10 +16,11 @@ from torch import Tensor, nn
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import DEFAULT_BACKBONE
-from cleanlab_lite.storage import WEIGHTS, file_sha256
+from cleanlab_lite.storage import WEIGHTS, check_format, file_sha256
 from cleanlab_lite.vision import dinov2, hub, small_cnn
 
 CONFIG = "config.json"
+MODEL_FORMAT_VERSION = 1
 
 _SMALL_CNN = "small-cnn"
 
@@ -65,6 +66,9 @@ class Backbone:
                 f"{self.name} cannot be built for {side} px images: {error}. "
                 f"Try --image-size {self.sides[0]}, or another --backbone."
             ) from error
+        stored = config.get("state_dict", {}).keys()
+        if self.weights and 2 * len(stored & model.state_dict().keys()) <= len(stored):
+            raise InputError(f"{self.weights} holds no {self.architecture}. Check its {CONFIG}.")
         patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
         if isinstance(patch, tuple) and side % patch[0]:
             below = side - side % patch[0]
@@ -118,11 +122,15 @@ def find_backbone(name: str, pretrained: bool, progress: Progress) -> Backbone:
 
 def read_config(path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes()))
+        config = dict(json.loads(path.read_bytes()))
+        ours = dict(config.get("ilfb", {}))
     except (OSError, TypeError, ValueError) as error:
         raise InputError(
             f"{path} is missing or damaged. A model folder holds {CONFIG} and {WEIGHTS}."
         ) from error
+    if "ilfb" in config:
+        check_format(path, ours.get("format_version"), MODEL_FORMAT_VERSION)
+    return config
 
 
 def local_weights(folder: Path) -> Path:

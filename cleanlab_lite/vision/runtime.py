@@ -1,6 +1,6 @@
 """The one place that decides the device and the precision."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +23,8 @@ class Runtime:
 
     def autocast(self) -> AbstractContextManager[Any]:
         """Mixed precision on CUDA. Elsewhere training stays in float32."""
-        return torch.autocast("cuda", self.dtype, enabled=self.device.type == "cuda")
+        mixed = self.device.type == "cuda" and self.dtype != torch.float32
+        return torch.autocast("cuda", self.dtype) if mixed else nullcontext()
 
     def send(self, tensor: torch.Tensor) -> torch.Tensor:
         if self.device.type == "cuda":

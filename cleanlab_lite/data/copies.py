@@ -1,0 +1,46 @@
+"""Tell copies of one picture from their thumbnails, with no pretrained model."""
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Ints, Pixels
+
+NEIGHBOURS = 32
+"""How many lookalikes `copy_pairs` wants for each image. It finds no group larger than this."""
+
+_LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
+_FARTHEST = 0.2
+_SHARE_OF_CROWD = 0.22
+_GREY_TINT = 1.5
+_TINT_GAP = 10.0
+
+
+def signatures(thumbs: Pixels) -> Floats:
+    """Unit vectors of each thumbnail's pattern of light, whatever its brightness and contrast."""
+    light = np.einsum("nhwc,c->nhw", thumbs, _LUMA).reshape(len(thumbs), -1)
+    light -= light.mean(axis=1, keepdims=True)
+    light /= np.maximum(np.linalg.norm(light, axis=1, keepdims=True), 1)
+    return light
+
+
+def copy_pairs(thumbs: Pixels, neighbours: Ints, cosines: Floats) -> Ints:
+    """The pairs (2, m) of rows that are copies, from the nearest `signatures` of each.
+
+    A copy is near, and far nearer than the crowd of other lookalikes. Nearness alone would join
+    thousands of handwritten ones, or all the frames of a fixed camera.
+    """
+    distances = np.sqrt(np.clip(2 - 2 * cosines, 0, 1))
+    crowd = distances[:, -1]
+    limits = np.minimum(_SHARE_OF_CROWD * np.minimum(crowd[:, None], crowd[neighbours]), _FARTHEST)
+    left, place = np.nonzero(distances < limits)
+    right = neighbours[left, place]
+    one, other = _tints(thumbs[left]), _tints(thumbs[right])
+    either_grey = np.minimum(_size(one), _size(other)) < _GREY_TINT
+    return np.stack([left, right])[:, either_grey | (_size(one - other) < _TINT_GAP)]
+
+
+def _tints(thumbs: Pixels) -> Floats:
+    return thumbs - (thumbs @ _LUMA)[..., None]
+
+
+def _size(tints: Floats) -> Floats:
+    return np.sqrt(np.mean(tints**2, axis=(1, 2, 3)))

@@ -1,0 +1,85 @@
+"""What becomes of each sample, given a report and a reviewer's decisions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats
+from cleanlab_lite.data.samples import held_out
+from cleanlab_lite.report.decisions import Decision
+from cleanlab_lite.report.matching import UNSCANNED
+from cleanlab_lite.report.schema import Report
+from cleanlab_lite.settings import OnSuspect
+
+SURE_ENOUGH_TO_RELABEL = 0.5
+
+
+@dataclass
+class Plan:
+    """Each row's label and weight. A weight of 0 drops it. `reasons` explain every change."""
+
+    labels: list[str | None]
+    weights: Floats
+    reasons: dict[int, str] = field(default_factory=dict)
+
+    def drop(self, row: int, reason: str) -> None:
+        self.weights[row], self.reasons[row] = 0, reason
+
+    def relabel(self, row: int, label: str | None, reason: str) -> None:
+        self.labels[row], self.weights[row], self.reasons[row] = label, 1, reason
+
+
+def plan_cleaning(
+    report: Report, decisions: dict[int, Decision], on_suspect: OnSuspect, threshold: float | None
+) -> Plan:
+    """Validation and test rows change only by a decision: dropping hard ones inflates accuracy."""
+    labels, status = report.texts("label"), report.texts("status")
+    suggested, sureness = report.texts("suggested_label"), report.texts("suggested_prob")
+    plan = Plan(list(labels), np.ones(len(report)))
+    training = ~held_out(report.texts("split")) & report.with_status("ok")
+    if on_suspect == "weight":
+        plan.weights[training] = report.numbers("inlier_prob")[training]
+    elif on_suspect != "keep":
+        for row in np.flatnonzero(report.suspects(threshold) & training).tolist():
+            sure = suggested[row] != labels[row] and (sureness[row] or 0) >= SURE_ENOUGH_TO_RELABEL
+            if on_suspect == "relabel" and sure:
+                plan.relabel(row, suggested[row], "suspect")
+            else:
+                plan.drop(row, "suspect")
+    for row in np.flatnonzero(~report.with_status("ok")).tolist():
+        plan.drop(row, status[row])
+    for row, decision in decisions.items():
+        has_pixels = status[row] in ("ok", "unlabeled", UNSCANNED)
+        label = decision.label or labels[row]
+        if decision.action == "drop":
+            plan.drop(row, "decision")
+        elif has_pixels and (label or report.command == "gan"):
+            plan.relabel(row, label, "decision")
+    return plan
+
+
+def drop_copies(
+    plan: Plan,
+    report: Report,
+    decisions: dict[int, Decision],
+    areas: Callable[[list[int]], dict[int, int]],
+) -> None:
+    """Leave one training copy of each picture, or none if a validation or test split has it.
+
+    A row that a reviewer kept stays. Otherwise the most probable label wins, then the largest.
+    """
+    groups = [[row for row in rows if plan.weights[row]] for rows in report.copy_groups()]
+    area = areas([row for rows in groups if len(rows) > 1 for row in rows])
+    is_held_out = held_out(report.texts("split"))
+    ids, inlier_prob = report.texts("id"), report.numbers("inlier_prob")
+    for rows in (rows for rows in groups if len(rows) > 1):
+        staying = [row for row in rows if is_held_out[row] or row in decisions]
+        if not staying:
+            likeliest = plan.labels[max(rows, key=lambda row: inlier_prob[row])]
+            staying = [max((r for r in rows if plan.labels[r] == likeliest), key=area.__getitem__)]
+        kept = max(staying, key=lambda row: bool(is_held_out[row]))
+        for row in set(rows) - set(staying):
+            same = plan.labels[row] == plan.labels[kept]
+            issue = "leak" if is_held_out[kept] else "duplicate" if same else "conflict"
+            plan.drop(row, f"{issue}: {ids[kept]} is kept")

@@ -1,0 +1,1 @@
+"""The cleaned set, in the layouts that other tools read."""

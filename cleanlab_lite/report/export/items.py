@@ -1,0 +1,113 @@
+"""The samples that an export writes, and safe file names for them."""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import pyarrow as pa
+from PIL import Image
+
+from cleanlab_lite.arrays import Ints
+from cleanlab_lite.data.decode import EXTENSIONS, ImageFault
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.stream import each_image, sha256
+from cleanlab_lite.data.tables import column_key
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.progress import Progress
+
+_LONGEST_NAME = 200
+_SUFFIXES = {"jpeg": "jpg", "jpeg2000": "jp2"}
+# What would leave the folder, hide the name, or be refused by the file system.
+_UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.|[. ]$' if os.name == "nt" else r"[\x00-\x1f/\\]|^\.")
+
+
+@dataclass(frozen=True)
+class Item:
+    """`file` is where the source keeps the bytes, if they are a file of their own."""
+
+    row: int
+    label: str | None
+    split: str | None
+    name: str
+    data: bytes
+    file: Path | None
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """The `rows` to write, in rising order. `labels` has an item for every sample."""
+
+    images: Images
+    rows: Ints
+    labels: list[str | None]
+    progress: Progress
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted({label for row in self.rows if (label := self.labels[row])})
+
+    @property
+    def has_splits(self) -> bool:
+        return any(self.images.samples.splits)
+
+    def items(self) -> Iterator[Item]:
+        samples = self.images.samples
+        files = [where if isinstance(where, Path) else None for where in samples.locations()]
+        with self.progress.task("Writing", len(self.rows)) as advance:
+            for row, data in each_image(samples, self.rows, bytes):
+                if isinstance(data, ImageFault) or sha256(data) != self.images.hashes[row]:
+                    raise InputError(f"{samples.ids[row]} changed during the export. Run it again.")
+                file = files[row]
+                name = file.name if file else _embedded_name(samples.ids[row], data)
+                yield Item(row, self.labels[row], samples.splits[row], name, data, file)
+                advance(1)
+
+    def other_columns(self) -> dict[str, pa.ChunkedArray]:
+        """A manifest's further columns, for `rows`, renamed where they would clash with ours."""
+        table = self.images.samples.other_columns()
+        if table is None:
+            return {}
+        ours = ("image", "label", "split")
+        names = [f"source_{n}" if column_key(n) in ours else n for n in table.column_names]
+        return dict(zip(names, table.take(self.rows).columns, strict=True))
+
+
+class Names:
+    """Gives out file names that differ in each folder, even where letter case does not count."""
+
+    def __init__(self) -> None:
+        self._taken: set[tuple[Path, str]] = set()
+        self._repeats: dict[tuple[Path, str], int] = {}
+
+    def new(self, folder: Path, wanted: str) -> Path:
+        stem, suffix = os.path.splitext(safe_name(wanted, keep_suffix=True))  # noqa: PTH122
+        name, first = stem + suffix, (folder, (stem + suffix).casefold())
+        while (folder, name.casefold()) in self._taken:
+            self._repeats[first] = self._repeats.get(first, 1) + 1
+            name = f"{stem}-{self._repeats[first]}{suffix}"
+        self._taken.add((folder, name.casefold()))
+        return folder / name
+
+
+def safe_name(text: str, keep_suffix: bool = False) -> str:
+    """One part of a path. Unsafe characters become %XX, and a very long name is cut."""
+    name = _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", text)
+    encoded = os.fsencode(name)
+    if len(encoded) <= _LONGEST_NAME:
+        return name
+    suffix = PurePosixPath(name).suffix[:8] if keep_suffix else ""
+    return f"{encoded[:_LONGEST_NAME].decode(errors='ignore')}-{sha256(encoded)[:8]}{suffix}"
+
+
+def _embedded_name(sample_id: str, data: bytes) -> str:
+    name = PurePosixPath(re.sub(r"#\d+$", "", sample_id))
+    if name.suffix.lower() in EXTENSIONS:
+        return name.name
+    try:
+        kind = (Image.open(io.BytesIO(data)).format or "").lower()
+    except OSError:
+        return name.name or "image"
+    return f"{name.name or 'image'}.{_SUFFIXES.get(kind, kind)}"

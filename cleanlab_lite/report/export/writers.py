@@ -1,0 +1,116 @@
+"""Class folders, a CSV manifest, and Hugging Face parquet."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cleanlab_lite.data.samples import as_text
+from cleanlab_lite.data.tables import write_csv
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.report.export.items import Cleaned, Item, Names, safe_name
+
+_ROW_GROUP_BYTES = 64 << 20
+_ROW_GROUP_ROWS = 1000
+
+
+def write_folders(cleaned: Cleaned, folder: Path) -> None:
+    """`folder/[split/]class/name`. A manifest's other columns go to manifest.csv."""
+    names, lines, has_splits = Names(), [], cleaned.has_splits
+    made = {folder}
+    for item in cleaned.items():
+        parts = (has_splits and (item.split or "train"), item.label)
+        place = folder.joinpath(*(safe_name(part) for part in parts if part))
+        if place not in made and place.exists():
+            raise InputError(
+                f"This disk takes the class '{item.label}' for another that differs only in "
+                "letter case. Rename one, or export as parquet or CSV."
+            )
+        place.mkdir(parents=True, exist_ok=True)
+        made.add(place)
+        path = names.new(place, item.name)
+        path.write_bytes(item.data)
+        lines.append((as_text(path.relative_to(folder).as_posix()), item.label, item.split))
+    if others := cleaned.other_columns():
+        _write_manifest(folder / "manifest.csv", cleaned, lines, others)
+
+
+def write_manifest(cleaned: Cleaned, path: Path, home: Path) -> None:
+    """Point at the source's files, from `home`, where the manifest is going to lie.
+
+    Images that have no file that a CSV can name are written to a folder beside it.
+    """
+    names, lines, home = Names(), [], home.resolve()
+    for item in cleaned.items():
+        link = item.file and Path(os.path.relpath(item.file.parent.resolve() / item.name, home))
+        text = link.as_posix() if link else ""
+        if not text or "\\" in as_text(text) or text != text.strip():
+            copy = names.new(path.with_name(f"{path.stem}-images"), as_text(item.name).strip())
+            copy.parent.mkdir(exist_ok=True)
+            copy.write_bytes(item.data)
+            text = copy.relative_to(path.parent).as_posix()
+        lines.append((text, item.label, item.split))
+    _write_manifest(path, cleaned, lines, cleaned.other_columns())
+
+
+def write_parquet(cleaned: Cleaned, path: Path, by_split: bool) -> None:
+    """One file at `path`, or one in that folder for each split, named as the hub names them."""
+    classes, others = cleaned.classes, cleaned.other_columns()
+    number = {name: place for place, name in enumerate(classes)}
+    features: dict[str, object] = {"image": {"_type": "Image"}}
+    if classes:
+        features["label"] = {"names": classes, "_type": "ClassLabel"}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    ids, writers, done = cleaned.images.samples.ids, {}, 0
+    with ExitStack() as stack:
+        for items in _row_groups(cleaned.items()):
+            columns = {"image": pa.array([{"bytes": i.data, "path": ids[i.row]} for i in items])}
+            if classes:
+                columns["label"] = pa.array([number[item.label or ""] for item in items])
+            if cleaned.has_splits:
+                columns["split"] = pa.array([item.split for item in items], pa.string())
+            columns |= {name: column.slice(done, len(items)) for name, column in others.items()}
+            table, done = pa.table(columns, metadata=metadata), done + len(items)
+            shards = [f"{safe_name(i.split or 'train')}-00000-of-00001.parquet" for i in items]
+            targets = [path / shard if by_split else path for shard in shards]
+            for target in set(targets):
+                if target not in writers:
+                    target.parent.mkdir(exist_ok=True)
+                    file = stack.enter_context(target.open("wb"))
+                    writers[target] = stack.enter_context(pq.ParquetWriter(file, table.schema))
+                writers[target].write_table(table.filter([each == target for each in targets]))
+
+
+def _write_manifest(
+    path: Path,
+    cleaned: Cleaned,
+    lines: list[tuple[str, str | None, str | None]],
+    others: dict[str, pa.ChunkedArray],
+) -> None:
+    files, labels, splits = zip(*lines, strict=True)
+    columns = {"image": files}
+    columns |= {"label": labels} if cleaned.classes else {}
+    columns |= {"split": splits} if cleaned.has_splits else {}
+    columns |= {name: tuple(map(_cell, column.to_pylist())) for name, column in others.items()}
+    write_csv(path, list(columns), zip(*columns.values(), strict=True))
+
+
+def _cell(value: object) -> object:
+    return json.dumps(value, default=str) if isinstance(value, list | dict) else value
+
+
+def _row_groups(items: Iterator[Item]) -> Iterator[list[Item]]:
+    group: list[Item] = []
+    size = 0
+    for item in items:
+        group.append(item)
+        size += len(item.data)
+        if size >= _ROW_GROUP_BYTES or len(group) == _ROW_GROUP_ROWS:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

@@ -1,0 +1,1 @@
+"""Pass or fail a finished scan, and tell a CI system why."""

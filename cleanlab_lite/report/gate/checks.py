@@ -1,0 +1,114 @@
+"""The gate's three rules."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cleanlab_lite.arrays import Mask
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.report.gate.baseline import Baseline, key
+from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.text import plural, printable
+from cleanlab_lite.settings import DEFAULT_SUSPECT_RATE, Limits
+
+CONFIDENT = 0.1
+"""Below this inlier probability, a new suspect fails a gate that has a baseline."""
+
+BORDERLINE = 0.95
+"""Below this, a baseline accepts a row though it is no suspect, since a rescan may tip it."""
+
+MOST_CASES = 20
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Check:
+    """`cases` are the worst few of `count`, safe to print."""
+
+    rule: str
+    passed: bool
+    message: str
+    cases: list[Case]
+    count: int
+
+
+def findings(report: Report, threshold: float | None) -> dict[str, Mask]:
+    """All that a baseline holds, by kind."""
+    suspects = report.suspects(threshold)
+    return {
+        "suspect": suspects,
+        "borderline": report.suspects(BORDERLINE) & ~suspects,
+        "unreadable": report.with_status("unreadable", "missing"),
+        "leak": report.with_issue("leak"),
+    }
+
+
+def run_checks(report: Report, limits: Limits, baseline: Baseline | None) -> list[Check]:
+    found = findings(report, limits.threshold)
+
+    def new(kind: str, *accepted_as: str) -> Mask:
+        rows = found[kind].copy()
+        for row in np.flatnonzero(rows) if baseline else ():
+            keys = {key(report, each, row) for each in (kind, *accepted_as)}
+            rows[row] = baseline is None or keys.isdisjoint(baseline.accepted)
+        return rows
+
+    word = "new " if baseline else ""
+    unreadable, leaks = new("unreadable"), new("leak")
+    pictures = len({report.texts("duplicate_group")[row] for row in np.flatnonzero(leaks)})
+    faults = int(unreadable.sum())
+    return [
+        _suspect_check(report, new("suspect", "borderline"), limits, word),
+        _check(
+            report,
+            "unreadable",
+            unreadable,
+            faults <= limits.max_unreadable,
+            f"{plural(faults, f'{word}file')} unreadable or missing, limit {limits.max_unreadable}",
+        ),
+        _check(
+            report,
+            "leaks",
+            leaks,
+            pictures <= limits.max_leaks,
+            f"{plural(pictures, f'{word}picture')} in more than one split, limit {limits.max_leaks}",
+        ),
+    ]
+
+
+def _suspect_check(report: Report, suspects: Mask, limits: Limits, word: str) -> Check:
+    fixed_rate = report.settings["keep"] is not None and limits.threshold is None
+    limit = limits.max_suspect_rate
+    if fixed_rate and limit is not None:
+        raise InputError(
+            "This scan used --keep, which fixes the suspect rate, so --max-suspect-rate says "
+            "nothing. Scan without --keep, or give the gate a --threshold."
+        )
+    if word and limit is None:
+        confident = suspects & report.suspects(CONFIDENT)
+        doubtful = int((suspects & ~confident).sum())
+        message = f"{plural(int(confident.sum()), 'new confident suspect')}, limit 0"
+        message += f" (not counted: {doubtful:,} new but in doubt)" if doubtful else ""
+        return _check(report, "suspects", confident, not confident.any(), message)
+    rate = suspects.sum() / report.with_status("ok").sum()
+    message = f"{plural(int(suspects.sum()), f'{word}suspect')} ({rate:.2%})"
+    if fixed_rate:
+        return _check(report, "suspects", suspects, True, f"{message}, no limit: --keep fixes it")
+    limit = DEFAULT_SUSPECT_RATE if limit is None else limit
+    return _check(report, "suspects", suspects, rate <= limit, f"{message}, limit {limit:.2%}")
+
+
+def _check(report: Report, rule: str, rows: Mask, passed: bool, message: str) -> Check:
+    ids, details, inlier_prob = map(report.texts, ("id", "detail", "inlier_prob"))
+
+    def case(row: int) -> Case:
+        chance = f"inlier probability {inlier_prob[row]:.3f}" if rule == "suspects" else None
+        return Case(printable(ids[row]), printable("; ".join(filter(None, (details[row], chance)))))
+
+    worst = [] if passed else report.worst_first(rows)[:MOST_CASES].tolist()
+    return Check(rule, bool(passed), message, [*map(case, worst)], int(rows.sum()))

@@ -1,0 +1,69 @@
+"""Line a stored report up with the data as it is now, by the images' bytes."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.report.schema import SCHEMA, Report
+
+UNSCANNED = "unscanned"
+"""The status of a row that the report does not have. It is never stored."""
+
+
+def align(report: Report, images: Images) -> tuple[Report, list[str]]:
+    """The report with one row for each of today's samples, and what differs, in words."""
+    samples = images.samples
+    place = _match(report, images)
+    known = place >= 0
+    if not known.any():
+        raise InputError(
+            f"None of these images is in the report, which was made from {report.settings['data']}."
+            " Scan this data, and use that report."
+        )
+    old = Report(report.table.take(pa.array(place, mask=~known)), report.command, report.settings)
+    # A verdict on another label says nothing of today's.
+    changed = known & [a != b for a, b in zip(old.texts("label"), samples.labels, strict=True)]
+    columns = {name: list(old.texts(name)) for name in SCHEMA.names}
+    for row in np.flatnonzero(~known):
+        columns["status"][row], columns["suspect"][row], columns["issues"][row] = UNSCANNED, False, []
+    for row in np.flatnonzero(changed & old.with_status("ok", "unlabeled")):
+        columns["status"][row] = "ok" if samples.labels[row] else "unlabeled"
+        columns["suspect"][row], columns["inlier_prob"][row] = False, 1.0
+    today = {"id": samples.ids, "label": samples.labels, "split": samples.splits}
+    table = pa.table(columns | today | {"sha256": images.hashes}, schema=SCHEMA)
+
+    gone = np.setdiff1d(np.arange(len(report)), place)
+    differences = [
+        ("Not in the report, so left out until the next scan", samples.ids, np.flatnonzero(~known)),
+        ("In the report, but changed or gone since", report.texts("id"), gone),
+        ("Relabelled since the scan, and taken as they are", samples.ids, np.flatnonzero(changed)),
+    ]
+    warnings = [
+        f"{title}: {len(rows):,} ({listing((ids[row] for row in rows), 3)})."
+        for title, ids, rows in differences
+        if len(rows)
+    ]
+    return replace(report, table=table), warnings
+
+
+def _match(report: Report, images: Images) -> np.ndarray:
+    """For each sample, its row in the report or -1. Among equal bytes, the closest row wins."""
+    hashes: list[str | None] = images.hashes
+    if not any(report.texts("sha256")):  # A scan of the user's own features saw no bytes.
+        hashes = [None] * len(hashes)
+    old = [report.texts(name) for name in ("sha256", "id", "label")]
+    new = [hashes, images.samples.ids, images.samples.labels]
+    place = np.full(len(hashes), -1)
+    for fields in ((0, 1), (0, 2), (0,)):
+        free = defaultdict(list)
+        for row in np.setdiff1d(np.arange(len(report)), place)[::-1]:
+            free[tuple(old[field][row] for field in fields)].append(row)
+        for row in np.flatnonzero(place < 0):
+            candidates = free.get(tuple(new[field][row] for field in fields))
+            if candidates and (hashes[row] or 1 in fields):
+                place[row] = candidates.pop()
+    return place

@@ -1,0 +1,114 @@
+"""report.parquet: its columns, its format version, and reading it back."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.storage import REPORT, check_format
+
+FORMAT_VERSION = 1
+
+ISSUES = ("label", "outlier", "duplicate", "conflict", "leak", "blank", "dark", "blurry", "tiny")
+SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "label": pa.string(),
+        "split": pa.string(),
+        "status": pa.string(),
+        "loss": pa.float64(),
+        "inlier_prob": pa.float64(),
+        "selected": pa.bool_(),
+        "suspect": pa.bool_(),
+        "suggested_label": pa.string(),
+        "suggested_prob": pa.float64(),
+        "sha256": pa.string(),
+        "duplicate_group": pa.int64(),
+        "issues": pa.list_(pa.string()),
+        "detail": pa.string(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Report:
+    """One row for each sample, and the `settings` of the `command` that made it."""
+
+    table: pa.Table
+    command: str
+    settings: dict[str, Any]
+
+    def __len__(self) -> int:
+        return self.table.num_rows
+
+    def texts(self, column: str) -> list[Any]:
+        if column not in self._lists:
+            self._lists[column] = self.table[column].to_pylist()
+        return self._lists[column]
+
+    def numbers(self, column: str) -> Floats:
+        """Nulls are NaN."""
+        return self.table[column].to_numpy()
+
+    def with_status(self, *statuses: str) -> Mask:
+        return np.isin(self.texts("status"), statuses)
+
+    def with_issue(self, issue: str) -> Mask:
+        return np.array([issue in issues for issues in self.texts("issues")], dtype=bool)
+
+    def suspects(self, threshold: float | None = None) -> Mask:
+        """The stored verdict, or the one at another `threshold`."""
+        if threshold is None:
+            return np.array(self.texts("suspect"), dtype=bool)
+        return self.numbers("inlier_prob") < threshold
+
+    def worst_first(self, among: Mask) -> Ints:
+        order = np.lexsort((-self.numbers("loss"), self.numbers("inlier_prob")))
+        return order[among[order]]
+
+    def copy_groups(self) -> list[list[int]]:
+        groups: dict[int, list[int]] = {}
+        for row, group in enumerate(self.texts("duplicate_group")):
+            if group is not None:
+                groups.setdefault(group, []).append(row)
+        return list(groups.values())
+
+    def save(self, path: Path) -> None:
+        header = {"format_version": FORMAT_VERSION, "command": self.command, "settings": self.settings}
+        table = self.table.replace_schema_metadata({"ilfb": json.dumps(header)})
+        with path.open("wb") as file:
+            pq.write_table(table, file, compression="zstd", write_page_checksum=True)
+
+    @cached_property
+    def _lists(self) -> dict[str, list[Any]]:
+        return {}
+
+
+def load_report(out: Path) -> Report:
+    """Read the report in the folder `out`, or the file `out` itself."""
+    path = out if out.is_file() else out / REPORT
+    if not path.is_file():
+        raise InputError(f"There is no {path}. Run `ilfb scan DATA -o {out}` first.")
+    try:
+        with path.open("rb") as file:
+            parquet = pq.ParquetFile(file, page_checksum_verification=True)
+            header = dict(json.loads((parquet.schema_arrow.metadata or {}).get(b"ilfb", "{}")))
+            version = header.get("format_version")
+            check_format(path, version, FORMAT_VERSION)
+            table = parquet.read(use_threads=False).select(SCHEMA.names).cast(SCHEMA)
+        table.validate(full=True)
+        if any(pc.any(table[name].is_null()).as_py() for name in ("id", "status", "issues")):
+            raise ValueError("a column has gaps")
+        return Report(table, header["command"], dict(header["settings"]))
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}). Run the scan again.") from error

@@ -1,0 +1,56 @@
+"""summary.json: a run in numbers."""
+
+import platform
+from collections import Counter
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from cleanlab_lite.data.samples import Samples
+from cleanlab_lite.report.schema import FORMAT_VERSION, ISSUES, Report
+from cleanlab_lite.selection.verdict import Verdict
+
+_MOST_CONFUSIONS = 100
+
+
+def summarise(report: Report, samples: Samples, verdict: Verdict) -> dict[str, Any]:
+    status = Counter(report.texts("status"))
+    issues = Counter(issue for issues in report.texts("issues") for issue in issues)
+    classes = Counter(label for label in samples.labels if label is not None)
+    suspects = int(report.suspects().sum())
+    return {
+        "format_version": FORMAT_VERSION,
+        "command": report.command,
+        "samples": len(report),
+        "scored": status["ok"],
+        **{name: status[name] for name in ("unreadable", "missing", "unlabeled")},
+        "ignored": samples.ignored.total(),
+        "ignored_kinds": dict(sorted((+samples.ignored).items())),
+        "suspects": suspects,
+        "suspect_rate": suspects / status["ok"],
+        "noise_rate": verdict.noise_rate,
+        "classes": dict(sorted(classes.items())),
+        "issues": {issue: issues[issue] for issue in ISSUES},
+        "confusions": [
+            {"label": label, "suggested_label": suggested, "count": count}
+            for (label, suggested), count in confusions(report).most_common(_MOST_CONFUSIONS)
+        ],
+        "rounds": [asdict(record) for record in verdict.rounds],
+        "warnings": samples.warnings + verdict.warnings,
+        "settings": report.settings,
+        "versions": versions(),
+    }
+
+
+def confusions(report: Report) -> Counter[tuple[str, str]]:
+    """Count the suspects by their label and their suggested label."""
+    labels, suggested = report.texts("label"), report.texts("suggested_label")
+    rows = np.flatnonzero(report.suspects())
+    return Counter(sorted((labels[row], suggested[row]) for row in rows if suggested[row]))
+
+
+def versions() -> dict[str, str]:
+    packages = ("cleanlab-lite", "torch", "timm", "pillow")
+    return {name: version(name) for name in packages} | {"python": platform.python_version()}

@@ -1,0 +1,36 @@
+"""Write the four files of a scan together."""
+
+from pathlib import Path
+from typing import Any
+
+from cleanlab_lite.data.tables import write_csv
+from cleanlab_lite.report.schema import Report
+from cleanlab_lite.storage import REPORT, SUMMARY, staged, write_json
+
+PAGE = "report.html"
+SUSPECTS = "suspects.csv"
+
+_SUSPECT_COLUMNS = (
+    *("id", "label", "suggested_label", "inlier_prob", "suggested_prob", "loss", "split"),
+    *("issues", "detail", "sha256"),
+)
+
+
+def write_report(
+    out: Path, report: Report, summary: dict[str, Any], files: dict[str, bytes]
+) -> None:
+    """`files` are the page, and whatever else the command made, by name."""
+    suspects = report.table.take(report.worst_first(report.suspects())).select(_SUSPECT_COLUMNS)
+    lines = ([*map(_cell, row.values())] for row in suspects.to_pylist())
+    with staged(out) as stage:
+        report.save(stage / REPORT)
+        write_csv(stage / SUSPECTS, _SUSPECT_COLUMNS, lines, encoding="utf-8-sig")
+        for name, content in files.items():
+            (stage / name).write_bytes(content)
+        write_json(stage / SUMMARY, summary)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return float(f"{value:.6g}")
+    return " ".join(value) if isinstance(value, list) else value

@@ -1,0 +1,90 @@
+"""Class labels as numbers, with the part that each row plays in a fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.selection.loop import Evidence, Targets
+from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
+
+FEWEST_TO_JUDGE = 5
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`names` are the classes that have training rows, and `given` (n,) holds places in it.
+
+    A row with no label, or with one that no training row has, is NO_LABEL.
+    """
+
+    names: list[str]
+    given: Ints
+    training: Mask
+    folds: Ints
+    confirmed: Mask
+    """Rows whose label a reviewer has settled."""
+
+    @classmethod
+    def of(cls, labels: Sequence[str | None], names: list[str], training: Mask, folds: Ints) -> "Labels":
+        number: dict[str | None, int] = {name: place for place, name in enumerate(names)}
+        given = np.array([number.get(label, NO_LABEL) for label in labels], dtype=np.int64)
+        return cls(names, given, training & (given != NO_LABEL), folds, np.zeros_like(training))
+
+    @cached_property
+    def fitted(self) -> Ints:
+        """The labels that a fit may see: none of a validation or test row."""
+        return np.where(self.training, self.given, NO_LABEL)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.given[self.training], minlength=len(self.names))
+
+    @cached_property
+    def balance(self) -> Floats:
+        """A weight for each class. With none, small classes are underfitted and look mislabelled.
+
+        Weighting them up in full would do the same to the large ones.
+        """
+        return np.sqrt(self.counts.mean() / np.maximum(self.counts, 1)).astype(np.float32)
+
+    @cached_property
+    def unjudged(self) -> Mask:
+        """Rows whose class is too small to judge by, or all but absent from the other folds."""
+        by_fold = np.zeros((len(self.names), self.folds.max() + 1), dtype=int)
+        np.add.at(by_fold, (self.given[self.training], self.folds[self.training]), 1)
+        size = self.counts[self.given]
+        elsewhere = size - by_fold[self.given, self.folds] if self.folds.any() else size
+        return (self.given == NO_LABEL) | (size < FEWEST_TO_JUDGE) | (elsewhere < 2)
+
+    @cached_property
+    def trusted(self) -> Mask:
+        """Rows that are never suspects."""
+        return self.unjudged | self.confirmed
+
+    def as_given(self) -> Targets:
+        return Targets(self.training.astype(float))
+
+
+@dataclass
+class LowestOfEachClass:
+    """ILFB's rule on the training rows, which always keeps the trusted ones."""
+
+    keep: float
+    labels: Labels
+    name: str = "ilfb"
+
+    def update(self, evidence: Evidence) -> Targets:
+        kept = lowest_loss(evidence.losses, self.labels.fitted, self.keep) | self.labels.trusted
+        return Targets((kept & self.labels.training).astype(float))
+
+
+def class_names(labels: Sequence[str | None], training: Mask) -> list[str]:
+    return sorted({label for label, used in zip(labels, training, strict=True) if used and label})
+
+
+def label_losses(log_probs: Floats, labels: Ints) -> Floats:
+    """The cross-entropy of each row's label, and 0 where there is none."""
+    return np.where(labels == NO_LABEL, 0, -log_probs[np.arange(len(labels)), labels])

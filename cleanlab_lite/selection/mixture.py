@@ -1,0 +1,71 @@
+"""RLVI for a score that is no likelihood: a bulk of inliers, and outliers above it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from cleanlab_lite.arrays import Floats
+from cleanlab_lite.selection.loop import Evidence, Targets
+from cleanlab_lite.selection.rules import inlier_posterior
+
+_BINS = 200
+_SMOOTHING_BINS = 4.0
+_DEEP_ENOUGH = 0.45
+_SURE_ENOUGH = 3.0
+
+
+def valley(scores: Floats, above: float) -> float | None:
+    """The first clear dip in the scores' density past `above`, with a second peak beyond it.
+
+    A long tail has no dip, and is the rare kinds of good image. Junk is a group of its own.
+    """
+    counts, edges = np.histogram(scores, _BINS)
+    width = _SMOOTHING_BINS * max(1, (1000 / len(scores)) ** 0.3)
+    # Scaled so that its variance is about its value, as a count's is.
+    density = ndimage.gaussian_filter1d(counts.astype(float), width, mode="constant")
+    density *= 2 * np.sqrt(np.pi) * width
+    peak = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
+    clear = (density < _DEEP_ENOUGH * peak) & (peak - density > _SURE_ENOUGH * np.sqrt(peak + density))
+    dips, count = ndimage.label(clear & (edges[:-1] > above))
+    if not count:
+        return None
+    first = np.flatnonzero(dips == 1)
+    return float(edges[first[np.argmin(density[first])]])
+
+
+def score_posterior(scores: Floats, typical: float) -> tuple[float, Floats]:
+    """The share of inliers and each row's posterior. `typical` is a score that inliers have.
+
+    Inliers follow the upper half of a Gaussian, fitted below the valley if there is one. Outliers
+    follow the lower half of one fitted beyond it, or else lie evenly above the bulk.
+    """
+    cut = valley(scores, typical)
+    bulk = scores if cut is None else scores[scores < cut]
+    centre = np.median(bulk)
+    spread = max(np.quantile(bulk, 0.95) - centre, 1e-9) / 1.645
+    losses = _half_gaussian_loss(scores - centre, spread)
+    if cut is None:
+        log_q = np.where(scores > centre + 2 * spread, -np.log(4 * spread), -np.inf)
+    else:
+        beyond = scores[scores >= cut]
+        width = max(np.median(beyond) - np.quantile(beyond, 0.05), 1e-9) / 1.645
+        log_q = -_half_gaussian_loss(np.median(beyond) - scores, width)
+    return inlier_posterior(losses, log_q)
+
+
+@dataclass
+class ScorePosterior:
+    """RLVI's rule for such scores. `inliers` are the weights of the last fit."""
+
+    inliers: Floats | None = None
+    name: str = "rlvi"
+
+    def update(self, evidence: Evidence) -> Targets:
+        scores = evidence.losses
+        share, posterior = score_posterior(scores, np.quantile(scores, self.floor))
+        return Targets(posterior, noise_rate=1 - share)
+
+
+def _half_gaussian_loss(excess: Floats, spread: float) -> Floats:
+    return 0.5 * (np.maximum(excess, 0) / spread) ** 2 + np.log(spread * np.sqrt(2 * np.pi))

@@ -1,0 +1,71 @@
+"""What a long run keeps so that it can resume: safetensors files, never pickles."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from cleanlab_lite.arrays import Floats
+from cleanlab_lite.data.cache import fingerprint
+from cleanlab_lite.storage import replacing
+
+State = dict[str, Tensor]
+
+_PREFIX = ".ilfb-resume-"
+
+
+class Checkpoints:
+    """A hidden folder in `out`. Only a run with the same `identity` finds what is in it."""
+
+    def __init__(self, out: Path, *identity: object) -> None:
+        self._folder = out / f"{_PREFIX}{fingerprint(*identity)}"
+
+    def load(self, name: str) -> State | None:
+        try:
+            return safetensors.torch.load((self._folder / name).read_bytes())
+        except (OSError, SafetensorError):
+            return None
+
+    def save(self, name: str, state: State) -> None:
+        tensors = {key: tensor.detach().cpu().contiguous() for key, tensor in state.items()}
+        with replacing(self._folder / name) as path:
+            path.write_bytes(safetensors.torch.save(tensors))
+
+    def once(self, name: str, compute: Callable[[], Floats]) -> Floats:
+        """The result of `compute`, from an earlier run if one got that far."""
+        state = self.load(name)
+        if state is None:
+            state = {"result": torch.from_numpy(compute())}
+            self.save(name, state)
+        return state["result"].numpy()
+
+
+def clear_checkpoints(out: Path) -> None:
+    for folder in out.glob(f"{_PREFIX}*"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def pack_state(model: nn.Module, optimizer: torch.optim.Optimizer) -> State:
+    moments = optimizer.state_dict()["state"]
+    return {f"model/{name}": tensor for name, tensor in model.state_dict().items()} | {
+        f"optimizer/{index}/{name}": tensor
+        for index, tensors in moments.items()
+        for name, tensor in tensors.items()
+    }
+
+
+def unpack_state(state: State, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    weights: State = {}
+    moments: dict[int, State] = {}
+    for key, tensor in state.items():
+        match key.split("/"):
+            case ["model", name]:
+                weights[name] = tensor
+            case ["optimizer", index, name]:
+                moments.setdefault(int(index), {})[name] = tensor
+    model.load_state_dict(weights)
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})

@@ -1,0 +1,106 @@
+"""A trained model as an ordinary timm folder: its last layer, saving it, and loading it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import nn
+
+from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.selection.loop import Targets
+from cleanlab_lite.storage import WEIGHTS, write_json
+from cleanlab_lite.vision.backbone import (
+    CONFIG,
+    MODEL_FORMAT_VERSION,
+    Backbone,
+    describe,
+    local_weights,
+    read_config,
+)
+from cleanlab_lite.vision.head import Heads
+from cleanlab_lite.vision.runtime import Runtime
+
+_STRENGTH = 10.0
+_STEPS = 100
+
+
+@dataclass(frozen=True)
+class LastLayer:
+    """`weight` is (K, d), for the backbone's features as they come."""
+
+    weight: Floats
+    bias: Floats
+
+    def logits(self, features: Floats) -> Floats:
+        return features @ self.weight.T + self.bias
+
+    def attach(self, backbone: Backbone, side: int) -> nn.Module:
+        model = backbone.build(side, len(self.bias))
+        found = model.get_classifier()  # type: ignore[operator]
+        for layer in found if isinstance(found, tuple) else (found,):  # Distilled models have two.
+            weight, bias = getattr(layer, "weight", None), getattr(layer, "bias", None)
+            if weight is None or bias is None or weight.numel() != self.weight.size:
+                raise InputError(f"{backbone.name} has no plain last layer. Use another --backbone.")
+            weight.data.copy_(torch.from_numpy(self.weight).view_as(weight))
+            bias.data.copy_(torch.from_numpy(self.bias))
+        return model
+
+
+def fit_last_layer(
+    features: Floats, labels: Ints, classes: int, targets: Targets, runtime: Runtime
+) -> LastLayer:
+    """Fit on centred and scaled features, then fold that scaling into the layer."""
+    used = features[targets.weights > 0]
+    centre, scale = used.mean(axis=0), max(float(np.sqrt(used.var(axis=0).sum())), 1e-12)
+    one_fold, even = np.zeros(len(labels), dtype=np.int64), np.ones(classes, np.float32)
+    heads = Heads((features - centre) / scale, labels, even, one_fold, runtime, _STRENGTH)
+    heads.fit(targets, _STEPS)
+    fitted = heads.weights[:, 0].cpu().numpy()
+    weight = np.ascontiguousarray(fitted[:-1].T / scale)
+    return LastLayer(weight, fitted[-1] - weight @ centre)
+
+
+@dataclass(frozen=True)
+class Classifier:
+    model: nn.Module
+    backbone: Backbone
+    side: int
+    classes: list[str]
+
+    def save(self, folder: Path) -> None:
+        """The config gives timm the same whole-image resize that ilfb uses."""
+        state = {name: value.cpu().contiguous().clone() for name, value in self.model.state_dict().items()}
+        (folder / WEIGHTS).write_bytes(safetensors.torch.save(state))
+        inherited = ("mean", "std", "fixed_input_size", "first_conv", "classifier")
+        preprocessing = {key: self.backbone.config[key] for key in inherited if key in self.backbone.config}
+        preprocessing |= {"input_size": [3, self.side, self.side], "num_classes": len(self.classes)}
+        preprocessing |= {"interpolation": "bicubic", "crop_pct": 1.0, "crop_mode": "squash"}
+        config = {
+            "architecture": self.backbone.architecture.partition(".")[0],
+            "num_classes": len(self.classes),
+            "label_names": self.classes,
+            "model_args": self.backbone.arguments_at(self.side),
+            "pretrained_cfg": preprocessing,
+            "ilfb": {"format_version": MODEL_FORMAT_VERSION},
+        }
+        write_json(folder / CONFIG, config)
+
+
+def load_classifier(folder: Path) -> Classifier:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a model folder. Give the folder that ilfb train wrote.")
+    config = read_config(folder / CONFIG)
+    classes = config.get("label_names")
+    if "ilfb" not in config or not isinstance(classes, list):
+        raise InputError(f"{folder} was not written by ilfb train. Train on it as a --backbone.")
+    backbone = describe(str(folder), config)
+    state = replace(backbone, weights=local_weights(folder)).state()
+    model = backbone.build(backbone.sides[0], len(classes))
+    try:
+        model.load_state_dict(state)
+    except RuntimeError as error:
+        raise InputError(f"The weights in {folder} do not fit its {CONFIG}. Train again.") from error
+    return Classifier(model, backbone, backbone.sides[0], [*map(str, classes)])

@@ -1,0 +1,102 @@
+"""Linear classifiers on frozen features, one for each fold, all fitted in one pass."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.selection.labels import label_losses
+from cleanlab_lite.selection.loop import Evidence, Targets
+from cleanlab_lite.vision.runtime import Runtime
+
+_STRENGTH = 3.0
+"""scikit-learn's C, for features of unit length."""
+
+_FIRST_STEPS = 30
+_LATER_STEPS = 15
+_BLOCK_VALUES = 1 << 20
+
+
+def unit_length(features: Floats) -> Floats:
+    return features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
+
+
+def on_sphere(features: Floats, centred_on: Ints) -> Floats:
+    """Normalise, take away the mean of the rows `centred_on`, and normalise again."""
+    unit = unit_length(features)
+    unit -= unit[centred_on].mean(axis=0)
+    return unit_length(unit)
+
+
+class Heads:
+    """A learner. Each row is scored by the head that left its fold out, if there are several.
+
+    `balance` has a weight for each class. Each fit goes on from where the one before ended.
+    """
+
+    def __init__(
+        self,
+        features: Floats,
+        labels: Ints,
+        balance: Floats,
+        folds: Ints,
+        runtime: Runtime,
+        strength: float = _STRENGTH,
+    ) -> None:
+        self._labels = labels
+        self._balance, self._strength = balance, strength
+        self._features = torch.from_numpy(features).to(runtime.device)
+        self._folds = torch.from_numpy(folds).to(runtime.device)
+        heads, classes = int(folds.max()) + 1, len(balance)
+        # The last row holds the biases.
+        self.weights = self._features.new_zeros(features.shape[1] + 1, heads, classes)
+        self._block = max(_BLOCK_VALUES // (heads * classes), 256)
+
+    def step(self, targets: Targets) -> Evidence:
+        self.fit(targets, _LATER_STEPS if self.weights.any() else _FIRST_STEPS)
+        log_probs = np.empty((len(self._labels), self.weights.shape[2]), np.float32)
+        for rows in torch.arange(len(log_probs), device=self.weights.device).split(self._block):
+            logits = self._logits(self._features[rows])
+            own = logits[torch.arange(len(rows)), self._folds[rows]]
+            log_probs[rows.cpu().numpy()] = own.log_softmax(1).cpu().numpy()
+        return Evidence(label_losses(log_probs, self._labels), log_probs)
+
+    def fit(self, targets: Targets, steps: int) -> None:
+        """Minimise the weighted cross-entropy by L-BFGS, in blocks of rows to bound the memory."""
+        device, (_, heads, _) = self.weights.device, self.weights.shape
+        used = torch.from_numpy(np.flatnonzero(targets.weights)).to(device)
+        soft_labels, balance = targets.soft_labels, self._balance
+        by_class = balance[self._labels] if soft_labels is None else soft_labels @ balance
+        shares = torch.from_numpy(targets.weights * by_class).to(device, torch.float32)[:, None]
+        if heads > 1:
+            shares = shares * (self._folds[:, None] != torch.arange(heads, device=device))
+        shares = shares / shares.sum(0).clamp(min=1e-12)
+        penalty = 1 / (self._strength * max(int((self._labels >= 0).sum()), 1))
+        labels = torch.from_numpy(self._labels).to(device)
+        soft = None if soft_labels is None else torch.from_numpy(soft_labels)
+
+        def objective() -> Tensor:
+            gradient = penalty * self.weights
+            gradient[-1] = 0
+            loss = (gradient * self.weights).sum() / 2
+            for rows in used.split(self._block):
+                features, share = self._features[rows], shares[rows, :, None]
+                if soft is None:
+                    wanted = torch.nn.functional.one_hot(labels[rows], self.weights.shape[2])
+                else:
+                    wanted = soft[rows.cpu()].to(device, torch.float32)
+                log_probs = self._logits(features).log_softmax(2)
+                mass = share * wanted[:, None]
+                loss -= (mass * log_probs).sum()
+                error = log_probs.exp_().mul_(share).sub_(mass)
+                gradient[:-1] += torch.tensordot(features, error, ([0], [0]))
+                gradient[-1] += error.sum(0)
+            self.weights.grad = gradient
+            return loss
+
+        torch.optim.LBFGS(
+            [self.weights], max_iter=steps, history_size=10, line_search_fn="strong_wolfe"
+        ).step(objective)
+
+    def _logits(self, features: Tensor) -> Tensor:
+        return torch.tensordot(features, self.weights[:-1], 1) + self.weights[-1]

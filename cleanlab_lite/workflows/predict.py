@@ -1,0 +1,83 @@
+"""ilfb predict: label images with a trained model."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.manifest import Needs
+from cleanlab_lite.data.read import read_samples
+from cleanlab_lite.data.tables import write_csv
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.settings import Network, Source
+from cleanlab_lite.storage import ensure_writable, replacing
+from cleanlab_lite.vision.classifier import load_classifier
+from cleanlab_lite.vision.predictions import predict
+from cleanlab_lite.vision.runtime import choose_runtime
+
+_SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "status": pa.string(),
+        "predicted_label": pa.string(),
+        "predicted_prob": pa.float64(),
+    }
+)
+
+
+def run_predict(
+    model: Path, source: Source, out: Path, network: Network, progress: Progress
+) -> dict[str, Any]:
+    if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
+        raise InputError(f"-o names a file that ends in .csv or .parquet, and {out} is not one.")
+    classifier = load_classifier(model)
+    samples = read_samples(source, Needs(labels=False))
+    _refuse_to_overwrite_data(out)
+    runtime = choose_runtime(network.device)
+    ensure_writable(out.parent)
+
+    images = Images(samples, progress)
+    images.require_mostly_sound()
+    best, chance = predict(classifier, images, images.sound(), runtime, progress, network.batch_size)
+    images.require_mostly_sound()
+    lines = [
+        (name, fault.status, None, None)
+        if (fault := images.fault(row))
+        else (name, "ok", classifier.classes[best[row]], float(chance[row]))
+        for row, name in enumerate(samples.ids)
+    ]
+    with replacing(out) as path:
+        if out.suffix.lower() == ".csv":
+            write_csv(path, _SCHEMA.names, lines)
+        else:
+            with path.open("wb") as file:
+                pq.write_table(pa.table([*zip(*lines, strict=True)], schema=_SCHEMA), file)
+    status = Counter(line[1] for line in lines)
+    return {
+        "samples": len(lines),
+        "predicted": status["ok"],
+        "unreadable": status["unreadable"],
+        "missing": status["missing"],
+        "ignored": samples.ignored.total(),
+        "classes": dict(Counter(line[2] for line in lines if line[2]).most_common()),
+        "file": str(out),
+        "warnings": samples.warnings,
+    }
+
+
+def _refuse_to_overwrite_data(out: Path) -> None:
+    """Only earlier predictions are replaced: a table of any other kind may be the user's data."""
+    if not out.exists() or not out.stat().st_size:
+        return
+    with out.open("rb") as file:
+        try:
+            is_csv = out.suffix.lower() == ".csv"
+            names = file.readline(200).decode().strip().split(",") if is_csv else pq.read_schema(file).names
+        except ValueError:
+            names = []
+    if names != _SCHEMA.names:
+        raise InputError(f"{out} exists, and holds no predictions of ilfb. Choose another -o.")

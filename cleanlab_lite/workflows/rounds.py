@@ -1,0 +1,19 @@
+"""Run the selection loop with a line of progress for each round."""
+
+from collections.abc import Sequence
+
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.selection.loop import Learner, Outcome, Round, Stage, Targets, run_loop
+
+
+def run_aloud(learner: Learner, start: Targets, stages: Sequence[Stage], progress: Progress) -> Outcome:
+    last = sum(stage.steps for stage in stages)
+
+    def note(record: Round) -> None:
+        noise = "" if record.noise_rate is None else f", noise {record.noise_rate:.1%}"
+        progress.note(
+            f"Round {record.round} of {last}, {record.rule}: "
+            f"kept {record.kept:.0%}, loss {record.loss:.3f}{noise}"
+        )
+
+    return run_loop(learner, start, stages, note)

@@ -1,0 +1,72 @@
+"""The entry point: the list of commands, and how errors become exit codes."""
+
+import errno
+import io
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from cleanlab_lite.errors import InputError
+from ilfb import learning, reports
+from ilfb.terminal import Terminal
+
+BAD_INPUT = 2
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_REFUSED = (
+    *(errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.EEXIST),
+    *(errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP),
+)
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    *(learning.demo, learning.scan, reports.gate, reports.export),
+    *(learning.train, learning.predict, learning.gan, reports.cache),
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ilfb {version('cleanlab-lite')} (cleanlab-lite)")
+        raise typer.Exit
+
+
+@app.callback()
+def ilfb(
+    _: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Find the bad samples in an image data set, and train well despite them."""
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # They would fight with ours.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        if error.errno not in _FULL + _REFUSED:
+            raise
+        way_out = (
+            "Free some space, or move the output with -o and the cache with ILFB_CACHE."
+            if error.errno in _FULL
+            else "Check that path and its permissions."
+        )
+        message = f"{error.filename or 'Cannot write'}: {error.strerror}. {way_out}"
+    Terminal().error(message)
+    sys.exit(BAD_INPUT)

@@ -1,0 +1,126 @@
+"""Each command's result, in words."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cleanlab_lite.report.text import plural
+from ilfb.terminal import Terminal, duration
+
+if TYPE_CHECKING:
+    from cleanlab_lite.workflows.gate import GateResult
+    from cleanlab_lite.workflows.result import Result
+
+_MOST_PAIRS = 5
+_MOST_SUSPECTS = 10
+_MOST_CLASSES = 3
+
+
+def report(terminal: Terminal, result: "Result") -> None:
+    summary, out = result.summary, result.out
+    labelled = summary["command"] == "scan"
+    terminal.say()
+    classes = f" in {len(summary['classes']):,} classes" if labelled else ""
+    counts = _counts(summary, "scored", "unreadable", "missing", "unlabeled")
+    terminal.say(f"{plural(summary['samples'], 'image')}{classes}, {duration(summary['seconds'])}: {counts}")
+    terminal.say(
+        f"Estimated {'noise rate' if labelled else 'share of junk'}: ",
+        (f"{summary['noise_rate']:.1%}", "bold"),
+        ". Suspects: " if labelled else ". Rejected: ",
+        (f"{summary['suspects']:,}", "bold"),
+        f" ({summary['suspect_rate']:.1%}).",
+    )
+    own = "label" if labelled else "outlier"
+    if others := [f"{n:,} {issue}" for issue, n in summary["issues"].items() if n and issue != own]:
+        terminal.say(f"Other issues: {', '.join(others)}.")
+    if pairs := summary["confusions"][:_MOST_PAIRS]:
+        lines = [(f"{p['count']:,}", p["label"], p["suggested_label"]) for p in pairs]
+        terminal.table("Most confused", ("suspects", "label", "suggested"), lines)
+    if summary["suspects"]:
+        _worst(terminal, result, ["id", "label", "suggested_label"] if labelled else ["id"])
+    terminal.say()
+    terminal.say("Review:  ", (str(out / "report.html"), "cyan"))
+    _next(terminal, "Export: ", "export", out, "cleaned")
+    if labelled and summary["settings"]["backbone"]:
+        _next(terminal, "Train:  ", "train", _near(summary["settings"]["data"]), "--report", out)
+
+
+def training(terminal: Terminal, result: "Result") -> None:
+    summary = result.summary
+    terminal.say()
+    terminal.say(
+        f"Trained on {summary['trained_on']:,} of {plural(summary['samples'], 'image')}, "
+        f"{duration(summary['seconds'])}: ",
+        _counts(summary, "relabelled", "dropped", "unreadable", "missing") or "no changes.",
+    )
+    if "accuracy" in summary:
+        accuracy = (f"{summary['accuracy']:.1%}", "bold")
+        terminal.say(f"Accuracy on {plural(summary['evaluated'], 'held-out image')}: ", accuracy)
+    else:
+        terminal.say("Accuracy was not measured. Give --eval, or a test split.")
+    if "gain" in summary:
+        low, high = (100 * bound for bound in summary["gain_interval"])
+        terminal.say(f"Trained on the data as given: {summary['baseline_accuracy']:.1%}")
+        terminal.say(
+            "Gain from cleaning: ",
+            (f"{100 * summary['gain']:+.1f} points", "bold"),
+            f" (95% interval {low:+.1f} to {high:+.1f}{', so no clear difference' * (low < 0 < high)})",
+        )
+        gains = list(summary["class_gains"].items())
+        moved = [pair for pair in gains[:_MOST_CLASSES] if pair[1] > 0]
+        moved += [pair for pair in gains[-_MOST_CLASSES:] if pair[1] < 0]
+        if moved:
+            lines = [(f"{100 * gain:+.1f}", name) for name, gain in moved]
+            terminal.table("Classes that gained or lost most", ("points", "class"), lines)
+    terminal.say()
+    _next(terminal, "Next:", "predict", result.out, "IMAGES")
+
+
+def predictions(terminal: Terminal, summary: dict[str, Any]) -> None:
+    terminal.say(f"Wrote {summary['file']}: {_counts(summary, 'predicted', 'unreadable', 'missing')}")
+    lines = [(f"{count:,}", name) for name, count in summary["classes"].items()]
+    terminal.table("Most predicted", ("images", "class"), lines[:_MOST_SUSPECTS])
+
+
+def export(terminal: Terminal, summary: dict[str, Any]) -> None:
+    tasks = summary["format"] == "label-studio"
+    terminal.say(f"Wrote {plural(summary['written'], 'task' if tasks else 'image')} to {summary['dest']}.")
+    if tasks:
+        terminal.say("In Label Studio, paste the .xml file as the labelling config, then import the .json.")
+    elif summary["changes"]:
+        lines = [(f"{count:,}", change) for change, count in summary["changes"].items()]
+        terminal.table(f"Changes, each listed in {summary['changes_file']}", ("images", "change"), lines)
+
+
+def gate(terminal: Terminal, result: "GateResult") -> None:
+    for check in result.checks:
+        mark = ("pass", "green") if check.passed else ("FAIL", "bold red")
+        terminal.say(mark, f"  {check.rule}: {check.message}")
+        for case in check.cases:
+            terminal.say("      - ", (case.id, "bold"), f": {case.reason}")
+        if check.count > len(check.cases) > 0:
+            terminal.say(f"      and {check.count - len(check.cases):,} more")
+    terminal.say(("The gate passed.", "bold green") if result.passed else ("The gate failed.", "bold red"))
+
+
+def _worst(terminal: Terminal, result: "Result", columns: list[str]) -> None:
+    frame = result.to_pandas()
+    worst = frame[frame.suspect].sort_values(["inlier_prob", "loss"], ascending=[True, False])
+    rows = worst[["inlier_prob", *columns]].head(_MOST_SUSPECTS).itertuples(index=False)
+    header = ["inlier", *(name.removesuffix("_label") for name in columns)]
+    terminal.table("Worst suspects", header, [(f"{chance:.4f}", *texts) for chance, *texts in rows])
+
+
+def _counts(summary: dict[str, Any], *names: str) -> str:
+    counts = ", ".join(f"{summary[name]:,} {name}" for name in names if summary[name])
+    ignored = f" {plural(summary['ignored'], 'other file')} ignored." if summary["ignored"] else ""
+    return f"{counts}.{ignored}" if counts else ignored.strip()
+
+
+def _near(data: str) -> Path:
+    path = Path(data)
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _next(terminal: Terminal, lead: str, *words: object) -> None:
+    terminal.say(f"{lead} ", (shlex.join(["ilfb", *map(str, words)]), "cyan"))
