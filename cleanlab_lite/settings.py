@@ -100,7 +100,9 @@ class Selection:
         if self.keep is not None and self.method == "rlvi":
             raise InputError("--method rlvi infers what to keep. Leave out --keep or --method.")
         if self.keep is not None and not 0 < self.keep <= 1:
-            raise InputError(f"--keep is a share above 0 and up to 1, such as 0.8, not {self.keep}.")
+            raise InputError(
+                f"--keep is a share above 0 and up to 1, such as 0.8, not {self.keep}."
+            )
         if self.keep is not None and self.threshold is not None:
             raise InputError("--keep and --threshold each decide what is flagged. Give only one.")
         object.__setattr__(self, "method", "rlvi" if self.keep is None else "ilfb")
@@ -155,7 +157,9 @@ class Evaluation:
     def source(self) -> Source | None:
         if self.eval is None:
             return None
-        return Source(self.eval, label_column=self.eval_label_column, label_option="--eval-label-column")
+        return Source(
+            self.eval, label_column=self.eval_label_column, label_option="--eval-label-column"
+        )
 
 
 @dataclass(frozen=True)
@@ -171,6 +175,9 @@ class Scoring:
         at_least("--steps", self.steps, 1)
         if self.steps and self.scorer != "discriminator":
             raise InputError("--steps counts a GAN's updates. Add --scorer discriminator.")
+
+    def record(self) -> dict[str, object]:
+        return asdict(self) | {"like": self.like and str(self.like)}
 
 
 Settings = TypeVar("Settings")

@@ -37,13 +37,13 @@ class Header:
         return self.head.column_names
 
     def find(self, wanted: str) -> str | None:
-        """The column with this name, or else the only one that differs in letter case or spacing."""
+        """The column with this name, or else the only one that differs in case or spacing."""
         if wanted in self.columns:
             return wanted
         alike = [column for column in self.columns if column_key(column) == column_key(wanted)]
         if len(alike) > 1:
             raise InputError(
-                f"{self.name} spells one column in several ways: {listing(alike)}. Use one spelling."
+                f"{self.name} spells one column in several ways: {listing(alike)}. Use just one."
             )
         return alike[0] if alike else None
 

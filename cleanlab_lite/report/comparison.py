@@ -24,5 +24,7 @@ def compare(labels: list[str], right: Mask, baseline_right: Mask) -> dict[str, A
         "baseline_accuracy": float(baseline_right.mean()),
         "gain": float(gains.mean()),
         "gain_interval": [max(float(centre - margin), -1), min(float(centre + margin), 1)],
-        "class_gains": {str(names[at]): by_class[at] for at in np.argsort(-by_class, kind="stable")},
+        "class_gains": {
+            str(names[at]): by_class[at] for at in np.argsort(-by_class, kind="stable")
+        },
     }

@@ -51,14 +51,18 @@ def read_decisions(
         if not rows:
             unmatched.append(name or digest)
         for row in rows:
-            if chosen.setdefault(row, decision) != decision and not (chosen is by_content and row in named):
+            if chosen.setdefault(row, decision) != decision and not (
+                chosen is by_content and row in named
+            ):
                 raise InputError(f"{where} decides twice on one image, in two ways. Keep one line.")
     if unmatched and not named and not by_content:
         raise InputError(
             f"No line of {path} matches an image of this data, such as {unmatched[0]}. "
             "Give the decisions that were saved for this data set."
         )
-    warning = f"{len(unmatched):,} decisions match no image, and are not used: {listing(unmatched, 3)}."
+    warning = (
+        f"{len(unmatched):,} decisions match no image, and are not used: {listing(unmatched, 3)}."
+    )
     return by_content | named, [warning] if unmatched else []
 
 
@@ -82,7 +86,11 @@ def _decision(action: str, label: str, classes: set[str], where: str) -> Decisio
         return Decision(action)
     if label in classes:
         return Decision(action, label)
-    alike = [name for name in classes if _as_a_spreadsheet_has_it(name) == _as_a_spreadsheet_has_it(label)]
+    alike = [
+        name
+        for name in classes
+        if _as_a_spreadsheet_has_it(name) == _as_a_spreadsheet_has_it(label)
+    ]
     if len(alike) == 1:
         return Decision(action, alike[0])
     close = sorted(alike) or difflib.get_close_matches(label, classes) or sorted(classes)

@@ -29,7 +29,11 @@ def align(report: Report, images: Images) -> tuple[Report, list[str]]:
     changed = known & [a != b for a, b in zip(old.texts("label"), samples.labels, strict=True)]
     columns = {name: list(old.texts(name)) for name in SCHEMA.names}
     for row in np.flatnonzero(~known):
-        columns["status"][row], columns["suspect"][row], columns["issues"][row] = UNSCANNED, False, []
+        columns["status"][row], columns["suspect"][row], columns["issues"][row] = (
+            UNSCANNED,
+            False,
+            [],
+        )
     for row in np.flatnonzero(changed & old.with_status("ok", "unlabeled")):
         columns["status"][row] = "ok" if samples.labels[row] else "unlabeled"
         columns["suspect"][row], columns["inlier_prob"][row] = False, 1.0

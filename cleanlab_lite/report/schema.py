@@ -82,7 +82,11 @@ class Report:
         return list(groups.values())
 
     def save(self, path: Path) -> None:
-        header = {"format_version": FORMAT_VERSION, "command": self.command, "settings": self.settings}
+        header = {
+            "format_version": FORMAT_VERSION,
+            "command": self.command,
+            "settings": self.settings,
+        }
         table = self.table.replace_schema_metadata({"ilfb": json.dumps(header)})
         with path.open("wb") as file:
             pq.write_table(table, file, compression="zstd", write_page_checksum=True)

@@ -9,6 +9,8 @@ from cleanlab_lite.storage import REPORT, SUMMARY, staged, write_json
 
 PAGE = "report.html"
 SUSPECTS = "suspects.csv"
+GENERATOR = "generator.safetensors"
+GRID = "samples-round-{}.png"
 
 _SUSPECT_COLUMNS = (
     *("id", "label", "suggested_label", "inlier_prob", "suggested_prob", "loss", "split"),
@@ -28,6 +30,9 @@ def write_report(
         for name, content in files.items():
             (stage / name).write_bytes(content)
         write_json(stage / SUMMARY, summary)
+    for path in (out / GENERATOR, *out.glob(GRID.format("[0-9]*"))):
+        if path.name not in files:  # It is from an earlier run, and would pass for this one's.
+            path.unlink(missing_ok=True)
 
 
 def _cell(value: object) -> object:

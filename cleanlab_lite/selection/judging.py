@@ -43,7 +43,9 @@ class Belief:
         sureness = float(np.exp(log_probs.max(axis=1)[labels.training]).mean())
         assert outcome.first.log_probs is not None
         groups = lookalike_groups(outcome.first.log_probs, labels)
-        return cls(labels, outcome, posterior, label_losses(log_probs, labels.given), sureness, groups)
+        return cls(
+            labels, outcome, posterior, label_losses(log_probs, labels.given), sureness, groups
+        )
 
     @cached_property
     def inlier_prob(self) -> Floats:
@@ -79,4 +81,7 @@ class Belief:
 def beyond_share(losses: Floats, labels: Labels, keep: float) -> Mask:
     """ILFB's suspects. Validation and test rows are ranked apart from the training rows."""
     apart = np.where(labels.training, 0, len(labels.names))
-    return ~lowest_loss(losses, labels.given + apart * (labels.given != NO_LABEL), keep) & ~labels.trusted
+    return (
+        ~lowest_loss(losses, labels.given + apart * (labels.given != NO_LABEL), keep)
+        & ~labels.trusted
+    )

@@ -28,7 +28,9 @@ class Labels:
     """Rows whose label a reviewer has settled."""
 
     @classmethod
-    def of(cls, labels: Sequence[str | None], names: list[str], training: Mask, folds: Ints) -> "Labels":
+    def of(
+        cls, labels: Sequence[str | None], names: list[str], training: Mask, folds: Ints
+    ) -> "Labels":
         number: dict[str | None, int] = {name: place for place, name in enumerate(names)}
         given = np.array([number.get(label, NO_LABEL) for label in labels], dtype=np.int64)
         return cls(names, given, training & (given != NO_LABEL), folds, np.zeros_like(training))

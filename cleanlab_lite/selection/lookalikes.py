@@ -30,7 +30,9 @@ def lookalike_groups(log_probs: Floats, labels: Labels) -> Ints:
             mutual = pair[0, 1] * pair[1, 0] > _MUTUAL_SHARE**2 * pair[0, 0] * pair[1, 1]
             if other != one and labels.counts[other] >= FEWEST_TO_JUDGE and mutual:
                 margin = log_probs[:, one] - log_probs[:, other]
-                joined[one, other] = _no_better_than_chance(margin[members[one]], margin[members[other]])
+                joined[one, other] = _no_better_than_chance(
+                    margin[members[one]], margin[members[other]]
+                )
     return connected_components(joined, directed=False)[1]
 
 

@@ -47,7 +47,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Round:
-    """One fit. `kept` is its total weight as a share of the first fit's, `loss` a weighted mean."""
+    """One fit. `kept` is its total weight as a share of the whole, `loss` a weighted mean."""
 
     round: int
     rule: str
@@ -71,11 +71,13 @@ def run_loop(
     start: Targets,
     stages: Sequence[Stage],
     on_round: Callable[[Round], None] = lambda record: None,
+    whole: int = 0,
 ) -> Outcome:
     """Fit on `start`, which is round 0, then refit once for each step of each stage.
 
     A rule's state follows from the evidence that it has seen. So a run resumes after any step if
-    its learner gives back the evidence of the steps that it has finished.
+    its learner gives back the evidence of the steps that it has finished. `whole` is the weight
+    that counts as keeping everything, if that is not the weight of `start`.
     """
     rounds: list[Round] = []
 
@@ -83,7 +85,7 @@ def run_loop(
         evidence = learner.step(targets)
         used = targets.weights > 0
         loss = np.average(evidence.losses[used], weights=targets.weights[used])
-        kept = targets.weights.sum() / start.weights.sum()
+        kept = targets.weights.sum() / (whole or start.weights.sum())
         rounds.append(Round(len(rounds), rule, float(kept), float(loss), targets.noise_rate))
         on_round(rounds[-1])
         return evidence

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from cleanlab_lite.arrays import Floats
+from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.selection.loop import Evidence, Targets
 from cleanlab_lite.selection.rules import inlier_posterior
+
+INLIER_CUT = 0.5
 
 _BINS = 200
 _SMOOTHING_BINS = 4.0
@@ -26,7 +28,9 @@ def valley(scores: Floats, above: float) -> float | None:
     density = ndimage.gaussian_filter1d(counts.astype(float), width, mode="constant")
     density *= 2 * np.sqrt(np.pi) * width
     peak = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
-    clear = (density < _DEEP_ENOUGH * peak) & (peak - density > _SURE_ENOUGH * np.sqrt(peak + density))
+    clear = (density < _DEEP_ENOUGH * peak) & (
+        peak - density > _SURE_ENOUGH * np.sqrt(peak + density)
+    )
     dips, count = ndimage.label(clear & (edges[:-1] > above))
     if not count:
         return None
@@ -56,15 +60,24 @@ def score_posterior(scores: Floats, typical: float) -> tuple[float, Floats]:
 
 @dataclass
 class ScorePosterior:
-    """RLVI's rule for such scores. `inliers` are the weights of the last fit."""
+    """RLVI's rule for such scores. The rows `known` are good, and the `remote` ones are not.
 
-    inliers: Floats | None = None
+    Probable outliers get no weight at all: a little of much junk would still draw the fit to it.
+    """
+
+    remote: Mask
+    known: Ints | None = None
     name: str = "rlvi"
 
+    def posterior(self, scores: Floats) -> tuple[float, Floats]:
+        near, posterior = ~self.remote, np.zeros(len(scores))
+        typical = np.median(scores) if self.known is None else np.quantile(scores[self.known], 0.8)
+        share, posterior[near] = score_posterior(scores[near], float(typical))
+        return share * float(near.mean()), posterior
+
     def update(self, evidence: Evidence) -> Targets:
-        scores = evidence.losses
-        share, posterior = score_posterior(scores, np.quantile(scores, self.floor))
-        return Targets(posterior, noise_rate=1 - share)
+        share, posterior = self.posterior(evidence.losses)
+        return Targets(posterior * (posterior >= INLIER_CUT), noise_rate=1 - share)
 
 
 def _half_gaussian_loss(excess: Floats, spread: float) -> Floats:

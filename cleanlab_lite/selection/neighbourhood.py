@@ -3,14 +3,16 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.arrays import Floats, Ints, Mask, blocks, unit_length
 from cleanlab_lite.selection.labels import Labels
+from cleanlab_lite.selection.rules import NO_LABEL
 
 VOTERS = 20
 
 _VOTE_SOFTNESS = 0.1
 _VOTE_WEIGHT = 0.5
-_OUTLIER_SHARE = 0.3
+_COSINE_SHARE = 0.35
+_DISTANCE_TIMES = 5
 
 
 def vote_logits(posterior: Floats, labels: Labels, neighbours: Ints, cosines: Floats) -> Floats:
@@ -25,5 +27,26 @@ def vote_logits(posterior: Floats, labels: Labels, neighbours: Ints, cosines: Fl
     return np.log(vote, out=vote) * _VOTE_WEIGHT
 
 
-def fits_no_class(features: Floats, posterior: Floats, labels: Labels, cosines: Floats) -> Mask:
-    raise NotImplementedError
+def fits_no_class(features: Floats, likeliest: Ints, labels: Labels) -> Mask:
+    """Mark the rows that are far from the centre of every class, by the set's own standard.
+
+    Far is a small share of the usual cosine, or in a tight set many times the usual distance.
+    """
+    unit, training = unit_length(features), np.flatnonzero(labels.training)
+    shape = (len(labels.names), len(unit))
+    sums = (
+        csr_array((np.ones(len(training), np.float32), (likeliest[training], training)), shape)
+        @ unit
+    )
+    cosines = np.empty(len(unit))
+    for rows in blocks(len(unit), 4096):
+        each = unit[rows] @ unit_length(sums).T
+        without_itself = sums[likeliest[rows]] - unit[rows] * labels.training[rows, None]
+        each[np.arange(len(each)), likeliest[rows]] = np.vecdot(
+            unit_length(without_itself), unit[rows]
+        )
+        cosines[rows] = each.max(axis=1)
+    low, usual, high = np.percentile(cosines[training], [25, 50, 75])
+    far = (cosines < _COSINE_SHARE * usual) | (1 - cosines > _DISTANCE_TIMES * (1 - usual) + 1e-4)
+    thin = labels.unjudged & (labels.given != NO_LABEL)
+    return far & (cosines < low - 1.5 * (high - low)) & ~thin

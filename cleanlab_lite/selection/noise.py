@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, softmax
 
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.selection.labels import Labels
 from cleanlab_lite.selection.loop import Evidence, Targets
 from cleanlab_lite.selection.rules import NO_LABEL
@@ -40,8 +40,7 @@ class Noise:
     def posterior(self, logits: Floats, given: Ints) -> Floats:
         """The probability (n, K) of each true class. A row with NO_LABEL gets the model's own."""
         result = np.empty(logits.shape, np.float32)
-        size = max(_BLOCK_VALUES // logits.shape[1], 1)
-        for rows in (slice(start, start + size) for start in range(0, len(logits), size)):
+        for rows in blocks(len(logits), _BLOCK_VALUES // logits.shape[1]):
             joint = softmax(self.temperature * logits[rows], axis=1)
             chance = self.transition.T[given[rows]]
             if self.lean:
@@ -63,7 +62,9 @@ def estimate_noise(logits: Floats, labels: Labels, most_lean: float = 0) -> Nois
         posterior = noise.posterior(z, given)
         counts = np.zeros((classes, classes), np.float32)
         np.add.at(counts, given, posterior)
-        counts, lean = _without_lean(noise, z, given, posterior, counts.T) if most_lean else (counts.T, 0.0)
+        counts, lean = (
+            _without_lean(noise, z, given, posterior, counts.T) if most_lean else (counts.T, 0.0)
+        )
         temperature = _next_temperature(noise.temperature, z, posterior)
         lean = float(np.clip(lean, 0, most_lean * temperature))
         noise = Noise(_smooth(counts, labels.counts), temperature, lean)

@@ -87,7 +87,9 @@ class Backbone:
 
     def normalise(self, pixels: Tensor) -> Tensor:
         """From (n, side, side, 3) bytes to the (n, 3, side, side) floats that the network takes."""
-        mean, std = (torch.tensor(self.config[key], device=pixels.device) for key in ("mean", "std"))
+        mean, std = (
+            torch.tensor(self.config[key], device=pixels.device) for key in ("mean", "std")
+        )
         return ((pixels / 255 - mean) / std).permute(0, 3, 1, 2)
 
 
@@ -157,7 +159,9 @@ def describe(name: str, config: dict[str, Any]) -> Backbone:
         known = {key: stored[key] for key in ("mean", "std", "input_size") if key in stored}
         merged = backbone.config | known
         arguments = dict(config.get("model_args") or {})
-        return replace(backbone, config=merged, sides=(merged["input_size"][-1],), arguments=arguments)
+        return replace(
+            backbone, config=merged, sides=(merged["input_size"][-1],), arguments=arguments
+        )
     except (IndexError, TypeError, ValueError) as error:
         raise InputError(f"The {CONFIG} of {name} is damaged. Get a new copy.") from error
 

@@ -9,7 +9,6 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from cleanlab_lite.arrays import Floats
 from cleanlab_lite.data.cache import fingerprint
 from cleanlab_lite.storage import replacing
 
@@ -31,17 +30,22 @@ class Checkpoints:
             return None
 
     def save(self, name: str, state: State) -> None:
-        tensors = {key: tensor.detach().cpu().contiguous() for key, tensor in state.items()}
         with replacing(self._folder / name) as path:
-            path.write_bytes(safetensors.torch.save(tensors))
+            path.write_bytes(as_safetensors(state))
 
-    def once(self, name: str, compute: Callable[[], Floats]) -> Floats:
+    def once(self, name: str, compute: Callable[[], State]) -> State:
         """The result of `compute`, from an earlier run if one got that far."""
         state = self.load(name)
         if state is None:
-            state = {"result": torch.from_numpy(compute())}
+            state = {key: tensor.cpu() for key, tensor in compute().items()}
             self.save(name, state)
-        return state["result"].numpy()
+        return state
+
+
+def as_safetensors(state: State, metadata: dict[str, str] | None = None) -> bytes:
+    """Each tensor is copied, since safetensors refuses those that share memory."""
+    tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in state.items()}
+    return safetensors.torch.save(tensors, metadata)
 
 
 def clear_checkpoints(out: Path) -> None:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import nn
 
@@ -20,6 +19,7 @@ from cleanlab_lite.vision.backbone import (
     local_weights,
     read_config,
 )
+from cleanlab_lite.vision.checkpoints import as_safetensors
 from cleanlab_lite.vision.head import Heads
 from cleanlab_lite.vision.runtime import Runtime
 
@@ -43,7 +43,9 @@ class LastLayer:
         for layer in found if isinstance(found, tuple) else (found,):  # Distilled models have two.
             weight, bias = getattr(layer, "weight", None), getattr(layer, "bias", None)
             if weight is None or bias is None or weight.numel() != self.weight.size:
-                raise InputError(f"{backbone.name} has no plain last layer. Use another --backbone.")
+                raise InputError(
+                    f"{backbone.name} has no plain last layer. Use another --backbone."
+                )
             weight.data.copy_(torch.from_numpy(self.weight).view_as(weight))
             bias.data.copy_(torch.from_numpy(self.bias))
         return model
@@ -72,10 +74,11 @@ class Classifier:
 
     def save(self, folder: Path) -> None:
         """The config gives timm the same whole-image resize that ilfb uses."""
-        state = {name: value.cpu().contiguous().clone() for name, value in self.model.state_dict().items()}
-        (folder / WEIGHTS).write_bytes(safetensors.torch.save(state))
+        (folder / WEIGHTS).write_bytes(as_safetensors(self.model.state_dict()))
         inherited = ("mean", "std", "fixed_input_size", "first_conv", "classifier")
-        preprocessing = {key: self.backbone.config[key] for key in inherited if key in self.backbone.config}
+        preprocessing = {
+            key: self.backbone.config[key] for key in inherited if key in self.backbone.config
+        }
         preprocessing |= {"input_size": [3, self.side, self.side], "num_classes": len(self.classes)}
         preprocessing |= {"interpolation": "bicubic", "crop_pct": 1.0, "crop_mode": "squash"}
         config = {
@@ -102,5 +105,7 @@ def load_classifier(folder: Path) -> Classifier:
     try:
         model.load_state_dict(state)
     except RuntimeError as error:
-        raise InputError(f"The weights in {folder} do not fit its {CONFIG}. Train again.") from error
+        raise InputError(
+            f"The weights in {folder} do not fit its {CONFIG}. Train again."
+        ) from error
     return Classifier(model, backbone, backbone.sides[0], [*map(str, classes)])

@@ -81,6 +81,10 @@ class Tuning:
         self.train(name, trainer, labels, targets, self.recipe.epochs)
         return trainer
 
+    def once(self, name: str, measure: Callable[[], Floats]) -> Floats:
+        state = self.checkpoints.once(name, lambda: {"log_probs": torch.from_numpy(measure())})
+        return state["log_probs"].numpy()
+
     def _seed_of(self, name: str) -> int:
         return zlib.crc32(f"{self.seed}:{name}".encode())
 
@@ -105,7 +109,7 @@ class Refits:
                 name = f"{name}, fold {fold + 1}"
                 others = replace(targets, weights=targets.weights * ~own)
             measure = partial(self._measure, name, others, np.flatnonzero(own))
-            parts.append(self._tuning.checkpoints.once(name, measure))
+            parts.append(self._tuning.once(name, measure))
         log_probs = np.concatenate(parts)[np.argsort(np.argsort(self._folds, kind="stable"))]
         self._round += 1
         return Evidence(label_losses(log_probs, self._labels), log_probs)
@@ -131,5 +135,5 @@ class Epochs:
             self._tuning.train(self._name, self.trainer, self._labels, targets, self._epoch)
             return self.trainer.log_probs(np.arange(len(self._labels)))
 
-        log_probs = self._tuning.checkpoints.once(f"{self._name}, epoch {self._epoch}", measure)
+        log_probs = self._tuning.once(f"{self._name}, epoch {self._epoch}", measure)
         return Evidence(label_losses(log_probs, self._labels), log_probs)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats, Ints, unit_length
 from cleanlab_lite.selection.labels import label_losses
 from cleanlab_lite.selection.loop import Evidence, Targets
 from cleanlab_lite.vision.runtime import Runtime
@@ -15,10 +15,6 @@ _STRENGTH = 3.0
 _FIRST_STEPS = 30
 _LATER_STEPS = 15
 _BLOCK_VALUES = 1 << 20
-
-
-def unit_length(features: Floats) -> Floats:
-    return features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
 
 
 def on_sphere(features: Floats, centred_on: Ints) -> Floats:

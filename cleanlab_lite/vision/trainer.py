@@ -75,7 +75,7 @@ class Trainer:
         self._scaler = torch.amp.GradScaler(enabled=runtime.dtype == torch.float16)
 
     def train_epoch(self, labels: Ints, targets: Targets, seed: int, advance: Advance) -> None:
-        """All chance in an epoch follows from `seed` and its number, so a resumed run repeats it."""
+        """All chance in an epoch follows from `seed` and its number, so that it can resume."""
         chance = np.random.default_rng([seed, self.epoch])
         torch.manual_seed(int(chance.integers(1 << 62)))
         rows = np.flatnonzero(targets.weights)
@@ -110,7 +110,9 @@ class Trainer:
     def state(self) -> State:
         scale = self._scaler.state_dict()
         counters = [self.epoch, scale.get("scale", 1), scale.get("_growth_tracker", 0)]
-        return pack_state(self.model, self._optimizer) | {"counters": torch.tensor(counters).double()}
+        return pack_state(self.model, self._optimizer) | {
+            "counters": torch.tensor(counters).double()
+        }
 
     def restore(self, state: State) -> None:
         unpack_state(state, self.model, self._optimizer)

@@ -22,7 +22,11 @@ def scan(options: Options, progress: Progress) -> Result:
 
 
 def train(options: Options, progress: Progress) -> Result:
-    common, cleaning, evaluation = _common(options), pick(Cleaning, options), pick(Evaluation, options)
+    common, cleaning, evaluation = (
+        _common(options),
+        pick(Cleaning, options),
+        pick(Evaluation, options),
+    )
     from cleanlab_lite.workflows.train import run_train
 
     return run_train(*common, _path(options["report"]), cleaning, evaluation, progress)
@@ -36,7 +40,12 @@ def gan(options: Options, progress: Progress) -> Result:
 
 
 def _common(options: Options) -> tuple[Source, Path, Network, Selection]:
-    return pick(Source, options), Path(options["out"]), pick(Network, options), pick(Selection, options)
+    return (
+        pick(Source, options),
+        Path(options["out"]),
+        pick(Network, options),
+        pick(Selection, options),
+    )
 
 
 def _path(value: Any) -> Path | None:

@@ -41,7 +41,10 @@ class Exam:
             message
             for found, message in (
                 (unknown, f"Not trained on, so always counted as wrong: {listing(unknown)}."),
-                (leaks, f"{leaks:,} evaluation images are training images too. Accuracy is inflated."),
+                (
+                    leaks,
+                    f"{leaks:,} evaluation images are training images too. Accuracy is inflated.",
+                ),
             )
             if found
         ]
@@ -63,7 +66,7 @@ def open_exam(
     if classes.isdisjoint(samples.labels):
         found = listing(sorted({label for label in samples.labels if label})) or "none"
         raise InputError(
-            f"{source.data} has none of the training classes, such as {listing(sorted(classes), 3)}."
+            f"{source.data} has no training class, such as {listing(sorted(classes), 3)}."
             f" Its labels are: {found}. Check --eval and --eval-label-column."
         )
     images = Images(samples, progress)

@@ -24,7 +24,11 @@ from cleanlab_lite.settings import Cleaning, ExportFormat, Source
 from cleanlab_lite.storage import ensure_writable, replacing, staged
 from cleanlab_lite.workflows.reopen import decisions_for, reopen
 
-_FORMAT_OF: dict[str, ExportFormat] = {".parquet": "parquet", ".csv": "csv", ".json": "label-studio"}
+_FORMAT_OF: dict[str, ExportFormat] = {
+    ".parquet": "parquet",
+    ".csv": "csv",
+    ".json": "label-studio",
+}
 _CHANGES = ("id", "sha256", "change", "label", "new_label", "reason")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cleanlab_lite.arrays import Floats, Mask
+from cleanlab_lite.arrays import Floats, Mask, unit_length
 from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import Progress
@@ -20,18 +20,13 @@ from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.verdict import Verdict
 from cleanlab_lite.settings import Network, Selection
 from cleanlab_lite.vision.finetune import Refits, usual_epochs
-from cleanlab_lite.vision.head import Heads, on_sphere, unit_length
+from cleanlab_lite.vision.head import Heads, on_sphere
 from cleanlab_lite.vision.neighbours import nearest
 from cleanlab_lite.workflows.look import Look
-from cleanlab_lite.workflows.rounds import run_aloud
+from cleanlab_lite.workflows.rounds import OPENING_ROUNDS, count_rounds, run_aloud
 from cleanlab_lite.workflows.tuning import prepare_tuning
 
 MOST_CLASSES = 10_000
-ILFB_ROUNDS = 5
-RLVI_ROUNDS = 3
-OPENING_ROUNDS = 3
-"""RLVI opens with ILFB rounds that keep half, which break the hold of systematic errors."""
-
 SECOND_LOOK_SHARE = 0.08
 _SECOND_LOOK_WEIGHT = 0.7
 _FEWEST_FOR_SECOND_LOOK = 8
@@ -94,21 +89,21 @@ def require_classes(labels: Sequence[str | None], splits: Sequence[str | None]) 
         )
     if len(names) > MOST_CLASSES or len(names) == training.sum() > 20:
         raise InputError(
-            f"The data has {len(names):,} classes for {training.sum():,} images ({listing(names, 3)}). "
-            f"The limit is {MOST_CLASSES:,}, of several images each. Check --label-column."
+            f"The data has {len(names):,} classes for {training.sum():,} images "
+            f"({listing(names, 3)}). The limit is {MOST_CLASSES:,}, of several images each. "
+            "Check --label-column."
         )
 
 
-def run_rounds(learner: Learner, labels: Labels, selection: Selection, progress: Progress) -> Outcome:
-    def rounds(usual: int) -> int:
-        return usual if selection.rounds is None else selection.rounds
-
+def run_rounds(
+    learner: Learner, labels: Labels, selection: Selection, progress: Progress
+) -> Outcome:
     if selection.keep is not None:
-        stages = [Stage(LowestOfEachClass(selection.keep, labels), rounds(ILFB_ROUNDS))]
+        stages = [Stage(LowestOfEachClass(selection.keep, labels), count_rounds(selection))]
     else:
         stages = [
             Stage(LowestOfEachClass(0.5, labels), OPENING_ROUNDS),
-            Stage(LabelPosterior(labels), rounds(RLVI_ROUNDS)),
+            Stage(LabelPosterior(labels), count_rounds(selection)),
         ]
     return run_aloud(learner, labels.as_given(), stages, progress)
 
@@ -157,8 +152,7 @@ def _conclude(look: Look, belief: Belief, selection: Selection) -> Verdict:
     suggested, suggested_prob = belief.suggestions(suspect)
     outlier = np.zeros_like(suspect)
     if look.features is not None:
-        features = on_sphere(look.features, np.flatnonzero(labels.training))
-        outlier = fits_no_class(features, belief.posterior, labels)
+        outlier = fits_no_class(look.features, belief.posterior.argmax(axis=1), labels)
     return Verdict(
         loss=np.where(labels.given == NO_LABEL, UNSEEN_LOSS, losses),
         inlier_prob=belief.inlier_prob,

@@ -107,7 +107,9 @@ def look_at_embeddings(
         rows = content_order(contents, samples.labels, seed)
         cohort = _cohort(samples, rows, [contents[row] for row in rows], [], seed)
         survey = Survey(samples, None, cohort)
-    return Look(survey, runtime, np.asarray(array[survey.cohort.rows], np.float32), warnings=warnings)
+    return Look(
+        survey, runtime, np.asarray(array[survey.cohort.rows], np.float32), warnings=warnings
+    )
 
 
 def survey_images(images: Images, runtime: Runtime, seed: int, progress: Progress) -> Survey:
@@ -123,6 +125,8 @@ def survey_images(images: Images, runtime: Runtime, seed: int, progress: Progres
     return Survey(samples, images, _cohort(samples, rows, images.digests(rows), [pairs], seed))
 
 
-def _cohort(samples: Samples, rows: Ints, contents: list[str], pairs: list[Ints], seed: int) -> Cohort:
+def _cohort(
+    samples: Samples, rows: Ints, contents: list[str], pairs: list[Ints], seed: int
+) -> Cohort:
     same_picture = linked(len(rows), same_value(contents), *pairs)
     return Cohort.of(rows, contents, same_picture, [samples.groups[row] for row in rows], seed)

@@ -42,7 +42,9 @@ def run_predict(
 
     images = Images(samples, progress)
     images.require_mostly_sound()
-    best, chance = predict(classifier, images, images.sound(), runtime, progress, network.batch_size)
+    best, chance = predict(
+        classifier, images, images.sound(), runtime, progress, network.batch_size
+    )
     images.require_mostly_sound()
     lines = [
         (name, fault.status, None, None)
@@ -76,7 +78,11 @@ def _refuse_to_overwrite_data(out: Path) -> None:
     with out.open("rb") as file:
         try:
             is_csv = out.suffix.lower() == ".csv"
-            names = file.readline(200).decode().strip().split(",") if is_csv else pq.read_schema(file).names
+            names = (
+                file.readline(200).decode().strip().split(",")
+                if is_csv
+                else pq.read_schema(file).names
+            )
         except ValueError:
             names = []
     if names != _SCHEMA.names:

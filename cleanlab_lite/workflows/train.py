@@ -83,7 +83,9 @@ def run_train(
         scores = {"evaluated": len(right), "accuracy": float(right.mean())}
         if evaluation.compare:
             baseline = fit("the baseline", given, given.as_given().weights, False)
-            scores |= compare(exam.labels, right, exam.mark(baseline.answers(exam, look), given.names))
+            scores |= compare(
+                exam.labels, right, exam.mark(baseline.answers(exam, look), given.names)
+            )
 
     table = _what_was_used(look, plan, model.weights)
     cohort = look.survey.cohort
@@ -124,7 +126,9 @@ def _open(
         images = Images(read_samples(source, Needs(), out), progress)
     else:
         if selection.keep is not None or selection.rounds is not None:
-            raise InputError("With --report, train selects no further. Leave out --keep and --rounds.")
+            raise InputError(
+                "With --report, train selects no further. Leave out --keep and --rounds."
+            )
         stored = load_report(report_path)
         if stored.command != "scan":
             raise InputError(f"{report_path} is a report of ilfb gan. Give one of ilfb scan.")
@@ -146,7 +150,10 @@ def _training_rows(look: Look, plan: Plan, decided: list[int]) -> tuple[Labels, 
     survey, rows = look.survey, look.survey.cohort.rows
     training, one_fold = ~held_out(survey.splits), survey.cohort.folds(1)
     cleaned, weights = [plan.labels[row] for row in rows], plan.weights[rows] * training
-    require_classes([label if weight else None for label, weight in zip(cleaned, weights, strict=True)], survey.splits)
+    require_classes(
+        [label if weight else None for label, weight in zip(cleaned, weights, strict=True)],
+        survey.splits,
+    )
     names = sorted({*class_names(survey.labels, training), *class_names(cleaned, training)})
     labels = Labels.of(cleaned, names, weights > 0, one_fold)
     given = Labels.of(survey.labels, names, training, one_fold)
@@ -174,5 +181,7 @@ def _what_was_used(look: Look, plan: Plan, weights: Floats) -> pa.Table:
     weight[look.survey.cohort.rows] = weights
     trained_as = [label if used else None for label, used in zip(plan.labels, weight, strict=True)]
     texts = {"id": samples.ids, "label": samples.labels, "split": samples.splits}
-    columns = {name: pa.array(v, pa.string()) for name, v in (texts | {"trained_as": trained_as}).items()}
+    columns = {
+        name: pa.array(v, pa.string()) for name, v in (texts | {"trained_as": trained_as}).items()
+    }
     return pa.table(columns | {"weight": weight})

@@ -120,7 +120,10 @@ def predict(
     quiet: options.Quiet = False,
 ) -> None:
     """Label images with a trained model."""
-    source, network = settings.pick(settings.Source, locals()), settings.pick(settings.Network, locals())
+    source, network = (
+        settings.pick(settings.Source, locals()),
+        settings.pick(settings.Network, locals()),
+    )
     from cleanlab_lite.workflows.predict import run_predict
 
     terminal = Terminal(as_json, quiet)
@@ -186,7 +189,8 @@ def demo(
     def tell() -> None:
         show.report(terminal, result)
         terminal.say()
-        score = f"Found {found} of {len(planted)} planted errors, with {plural(false_alarms, 'false alarm')}."
+        alarms = plural(false_alarms, "false alarm")
+        score = f"Found {found} of {len(planted)} planted errors, with {alarms}."
         terminal.say((score, "bold green"))
 
     counts = {"planted": len(planted), "found": found, "false_alarms": false_alarms}

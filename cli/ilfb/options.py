@@ -53,13 +53,17 @@ ImageSize = Annotated[
 Pretrained = Annotated[bool, option("Model", "Start from the backbone's published weights.")]
 Embeddings = Annotated[
     Path | None,
-    option("Model", "Your own features, a row for each sample, as the backbone.", metavar="FILE.npy"),
+    option(
+        "Model", "Your own features, a row for each sample, as the backbone.", metavar="FILE.npy"
+    ),
 ]
 Tune = Annotated[
     TuneName | None,
     option("Model", "Fit a head on frozen features (the default), or train the whole network."),
 ]
-Epochs = Annotated[int | None, option("Model", "Epochs of each fit, with --tune full.", metavar="N")]
+Epochs = Annotated[
+    int | None, option("Model", "Epochs of each fit, with --tune full.", metavar="N")
+]
 Lr = Annotated[
     float | None, option("Model", "The peak learning rate, with --tune full.", metavar="RATE")
 ]

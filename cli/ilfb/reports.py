@@ -25,7 +25,9 @@ def gate(
     out: options.ScanFolder,
     max_suspect_rate: Annotated[
         float | None,
-        Option(parser=rate, metavar="RATE", help="As 0.02 or 2%. The default is 5%, with no baseline."),
+        Option(
+            parser=rate, metavar="RATE", help="As 0.02 or 2%. The default is 5%, with no baseline."
+        ),
     ] = None,
     max_unreadable: Annotated[
         int, Option(metavar="N", help="Files that are unreadable or missing.")

@@ -22,7 +22,9 @@ def report(terminal: Terminal, result: "Result") -> None:
     terminal.say()
     classes = f" in {len(summary['classes']):,} classes" if labelled else ""
     counts = _counts(summary, "scored", "unreadable", "missing", "unlabeled")
-    terminal.say(f"{plural(summary['samples'], 'image')}{classes}, {duration(summary['seconds'])}: {counts}")
+    terminal.say(
+        f"{plural(summary['samples'], 'image')}{classes}, {duration(summary['seconds'])}: {counts}"
+    )
     terminal.say(
         f"Estimated {'noise rate' if labelled else 'share of junk'}: ",
         (f"{summary['noise_rate']:.1%}", "bold"),
@@ -64,7 +66,8 @@ def training(terminal: Terminal, result: "Result") -> None:
         terminal.say(
             "Gain from cleaning: ",
             (f"{100 * summary['gain']:+.1f} points", "bold"),
-            f" (95% interval {low:+.1f} to {high:+.1f}{', so no clear difference' * (low < 0 < high)})",
+            f" (95% interval {low:+.1f} to {high:+.1f})",
+            ", so no clear difference" if low < 0 < high else "",
         )
         gains = list(summary["class_gains"].items())
         moved = [pair for pair in gains[:_MOST_CLASSES] if pair[1] > 0]
@@ -77,19 +80,27 @@ def training(terminal: Terminal, result: "Result") -> None:
 
 
 def predictions(terminal: Terminal, summary: dict[str, Any]) -> None:
-    terminal.say(f"Wrote {summary['file']}: {_counts(summary, 'predicted', 'unreadable', 'missing')}")
+    terminal.say(
+        f"Wrote {summary['file']}: {_counts(summary, 'predicted', 'unreadable', 'missing')}"
+    )
     lines = [(f"{count:,}", name) for name, count in summary["classes"].items()]
     terminal.table("Most predicted", ("images", "class"), lines[:_MOST_SUSPECTS])
 
 
 def export(terminal: Terminal, summary: dict[str, Any]) -> None:
     tasks = summary["format"] == "label-studio"
-    terminal.say(f"Wrote {plural(summary['written'], 'task' if tasks else 'image')} to {summary['dest']}.")
+    terminal.say(
+        f"Wrote {plural(summary['written'], 'task' if tasks else 'image')} to {summary['dest']}."
+    )
     if tasks:
-        terminal.say("In Label Studio, paste the .xml file as the labelling config, then import the .json.")
+        terminal.say(
+            "In Label Studio, paste the .xml file as the labelling config, then import the .json."
+        )
     elif summary["changes"]:
         lines = [(f"{count:,}", change) for change, count in summary["changes"].items()]
-        terminal.table(f"Changes, each listed in {summary['changes_file']}", ("images", "change"), lines)
+        terminal.table(
+            f"Changes, each listed in {summary['changes_file']}", ("images", "change"), lines
+        )
 
 
 def gate(terminal: Terminal, result: "GateResult") -> None:
@@ -100,7 +111,9 @@ def gate(terminal: Terminal, result: "GateResult") -> None:
             terminal.say("      - ", (case.id, "bold"), f": {case.reason}")
         if check.count > len(check.cases) > 0:
             terminal.say(f"      and {check.count - len(check.cases):,} more")
-    terminal.say(("The gate passed.", "bold green") if result.passed else ("The gate failed.", "bold red"))
+    terminal.say(
+        ("The gate passed.", "bold green") if result.passed else ("The gate failed.", "bold red")
+    )
 
 
 def _worst(terminal: Terminal, result: "Result", columns: list[str]) -> None:

@@ -48,7 +48,9 @@ class Terminal(Progress):
                     show(done, f"{rate():,.0f} {unit}/s")
                 elif total and now - last_line > _SECONDS_BETWEEN_LINES:
                     last_line, left = now, duration((total - done) / rate())
-                    self.note(f"{title}: {done:,} of {total:,}, {rate():,.0f} {unit}/s, {left} left")
+                    self.note(
+                        f"{title}: {done:,} of {total:,}, {rate():,.0f} {unit}/s, {left} left"
+                    )
 
             yield advance
         if (seconds := time.monotonic() - started) >= _SECONDS_WORTH_A_LINE:
@@ -106,8 +108,12 @@ class Terminal(Progress):
             bars.TimeRemainingColumn(),
         ]
         label = bars.TextColumn("{task.description}", markup=False)
-        columns = [label, *counted] if total else [bars.SpinnerColumn(), label, bars.TimeElapsedColumn()]
-        with bars.Progress(*columns, console=self._err, transient=True, refresh_per_second=4) as live:
+        columns = (
+            [label, *counted] if total else [bars.SpinnerColumn(), label, bars.TimeElapsedColumn()]
+        )
+        with bars.Progress(
+            *columns, console=self._err, transient=True, refresh_per_second=4
+        ) as live:
             task = live.add_task(printable(title), total=total, rate="")
             yield lambda done, rate: live.update(task, completed=done, rate=rate)
 

@@ -21,7 +21,9 @@ from cleanlab_lite.progress import Progress
 _LONGEST_NAME = 200
 _SUFFIXES = {"jpeg": "jpg", "jpeg2000": "jp2"}
 # What would leave the folder, hide the name, or be refused by the file system.
-_UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.|[. ]$' if os.name == "nt" else r"[\x00-\x1f/\\]|^\.")
+_UNSAFE = re.compile(
+    r'[\x00-\x1f/\\:*?"<>|]|^\.|[. ]$' if os.name == "nt" else r"[\x00-\x1f/\\]|^\."
+)
 
 
 @dataclass(frozen=True)

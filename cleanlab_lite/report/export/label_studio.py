@@ -36,9 +36,13 @@ def write_tasks(suspects: Cleaned, report: Report, path: Path) -> None:
         json.dump(tasks, file)
 
     view = ElementTree.Element("View")
-    ElementTree.SubElement(view, "Image", name="image", value="$image", width="100%", maxWidth="512px")
+    ElementTree.SubElement(
+        view, "Image", name="image", value="$image", width="100%", maxWidth="512px"
+    )
     ElementTree.SubElement(view, "Header", value="$detail")
-    choices = ElementTree.SubElement(view, "Choices", name="choice", toName="image", choice="single")
+    choices = ElementTree.SubElement(
+        view, "Choices", name="choice", toName="image", choice="single"
+    )
     for name in sorted({*report.texts("label")} - {None}) or _CORPUS_CHOICES:
         ElementTree.SubElement(choices, "Choice", value=printable(name))
     ElementTree.indent(view)

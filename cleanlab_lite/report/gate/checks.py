@@ -76,7 +76,7 @@ def run_checks(report: Report, limits: Limits, baseline: Baseline | None) -> lis
             "leaks",
             leaks,
             pictures <= limits.max_leaks,
-            f"{plural(pictures, f'{word}picture')} in more than one split, limit {limits.max_leaks}",
+            f"{plural(pictures, f'{word}picture')} in several splits, limit {limits.max_leaks}",
         ),
     ]
 

@@ -53,7 +53,9 @@ def render_page(
     gallery = choose_gallery(report, MOST_PICTURES - len(examples))
     wanted = chain(gallery.rows, examples, *gallery.typical.values())
     pictures = thumbnails(images, wanted, progress) if images else {}
-    cards = report.table.select(_CARD_COLUMNS).take(gallery.rows).to_pylist() if gallery.rows else []
+    cards = (
+        report.table.select(_CARD_COLUMNS).take(gallery.rows).to_pylist() if gallery.rows else []
+    )
     ids, hashes, selected = map(report.texts, ("id", "sha256", "selected"))
     settings = report.settings
 

@@ -1,0 +1,129 @@
+"""How well `ilfb gan` cleans a mix of two sets. Purity is the share of good images among the kept.
+
+python benchmarks/corpora.py features
+python benchmarks/corpora.py discriminator
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import pyarrow as pa
+from PIL import Image
+from sets import IMAGES, column, load, print_table, save, scratch
+
+from cleanlab_lite import filter_corpus
+from cleanlab_lite.arrays import Mask
+from cleanlab_lite.selection.loop import Evidence, Targets
+from cleanlab_lite.selection.rules import LowestLoss
+from cleanlab_lite.workflows import scorers
+
+SETS = {"MNIST": "mnist", "Fashion": "fashion", "flowers": "flowers", "CIFAR": "cifar10_test"}
+LIKES = 20
+SEEDS = 3
+PAPER = {
+    0.9: "91.9, 96.1, 99.2, 100, 100",
+    0.8: "76.8, 92.0, 96.1, 99.7, 100",
+    0.7: "77.8, 79.1, 85.7, 91.5, 97.0",
+}
+
+
+def mix(folder: Path, good: str, junk: str, share: float, seed: int, size: int) -> pa.Table:
+    """Write corpus.parquet and likes.parquet. `truth` is null for junk."""
+    chance = np.random.default_rng(seed)
+    wanted, other = (load(SETS[name]).slice(0, size + 1000) for name in (good, junk))
+    wanted, other = (table.take(chance.permutation(len(table))) for table in (wanted, other))
+    size = min(size, int((len(wanted) - LIKES) / share))
+    count = int(size * share)
+    save(folder / "likes.parquet", wanted.slice(len(wanted) - LIKES))
+    parts = [wanted.slice(0, count).select(["image", "truth"])]
+    parts.append(other.slice(0, size - count).select(["image"]))
+    table = pa.concat_tables(parts, promote_options="default")
+    save(folder / "corpus.parquet", table)
+    return table
+
+
+def by_features(good: str, junk: str, share: float, how: str) -> list[object]:
+    """The worst of each figure over the seeds."""
+    figures, warned = [], 0
+    for seed in range(SEEDS):
+        with scratch() as folder:
+            truth = column(mix(folder, good, junk, share, seed, 2000), "truth")
+            options: dict[str, Any] = {
+                "--keep": {"keep": round(share - 0.05, 2)},
+                "--like": {"like": folder / "likes.parquet"},
+            }.get(how, {})
+            result = filter_corpus(folder / "corpus.parquet", folder / "out", seed=seed, **options)
+        kept, is_good = result.to_pandas().selected.to_numpy(), truth.astype(bool)
+        by_class = min(kept[truth == name].mean() for name in set(truth[is_good]))
+        figures.append((is_good[kept].mean(), kept[is_good].mean(), by_class))
+        warned += any("ambiguous" in warning for warning in result.summary["warnings"])
+    names = good if share == 1 else f"{good} + {junk}"
+    return [names, f"{share:.0%}", *np.min(figures, axis=0), f"{warned} of {SEEDS}"]
+
+
+def features() -> None:
+    loose, shares = [("MNIST", "Fashion"), ("flowers", "CIFAR")], (0.9, 0.8, 0.7, 0.6)
+    tight = [("Fashion", "MNIST"), ("CIFAR", "MNIST")]
+    cases = {
+        "--keep": [(*pair, share) for pair in loose for share in shares],
+        "no options": [(name, name, 1) for name in SETS]
+        + [(*pair, share) for pair in loose for share in shares]
+        + [(*pair, share) for pair in tight for share in (0.9, 0.7)],
+        "--like": [(*pair, share) for pair in tight + loose for share in (0.9, 0.7, 0.4)],
+    }
+    header = ("Corpus", "Good", "Purity", "Good kept", "Least kept class", "Warned")
+    for how, mixes in cases.items():
+        print_table(f"With {how}", header, (by_features(*case, how) for case in mixes))
+
+
+def by_discriminator(share: float, seed: int) -> list[object]:
+    picks: list[Mask] = []
+    update, prepare = LowestLoss.update, scorers.prepare_gan
+
+    def record(rule: LowestLoss, evidence: Evidence) -> Targets:
+        targets = update(rule, evidence)
+        picks.append(targets.weights > 0)
+        return targets
+
+    with (
+        scratch() as folder,
+        mock.patch.object(LowestLoss, "update", record),
+        mock.patch.object(scorers, "prepare_gan", wraps=prepare) as spy,
+    ):
+        is_good = column(mix(folder, "MNIST", "Fashion", share, seed, 5000), "truth").astype(bool)
+        options = {"scorer": "discriminator", "keep": round(share - 0.05, 2), "seed": seed}
+        result = filter_corpus(folder / "corpus.parquet", folder / "out", **options)
+        if share == 0.8 and seed == 0:
+            draw_grids([folder / "out" / f"samples-round-{number}.png" for number in (0, 5)])
+    is_good = is_good[spy.call_args.args[0].survey.cohort.rows]
+    *rounds, last = (f"{100 * is_good[pick].mean():.1f}" for pick in picks)
+    minutes = f"{result.summary['seconds'] / 60:.1f}"
+    return [f"{share:.0%}", seed, ", ".join(rounds), last, PAPER[share], minutes]
+
+
+def draw_grids(paths: list[Path]) -> None:
+    first, last = map(Image.open, paths)
+    both = Image.new("L", (2 * first.width + 16, first.height), "white")
+    both.paste(first)
+    both.paste(last, (first.width + 16, 0))
+    both.save(IMAGES / "gan-samples.png", optimize=True)
+
+
+def discriminator(seeds: list[int]) -> None:
+    def rows() -> Iterator[list[object]]:
+        return (by_discriminator(share, seed) for seed in seeds for share in (0.8, 0.7, 0.9))
+
+    header = ("Good", "Seed", "Purity in rounds 1 to 5", "In the report", "The paper", "Minutes")
+    print_table("MNIST + Fashion, by the discriminator", header, rows())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scorer", choices=["features", "discriminator"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="For the discriminator.")
+    arguments = parser.parse_args()
+    features() if arguments.scorer == "features" else discriminator(arguments.seeds)

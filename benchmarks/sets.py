@@ -1,0 +1,88 @@
+"""What the benchmarks share: the labelled sets, sets made from them, and printed tables.
+
+The sets are parquet files with an `image` column and one column of labels for each labelling.
+ILFB_SHARED names the folder whose data/ holds them. docs/benchmarks.md lists them.
+"""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cleanlab_lite.arrays import Floats, Mask
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.manifest import Needs
+from cleanlab_lite.data.read import read_samples
+from cleanlab_lite.progress import SILENT
+from cleanlab_lite.settings import Network, Source
+from cleanlab_lite.workflows.look import open_network
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = Path(os.environ.get("ILFB_SHARED", ROOT.parent / "shared")) / "data"
+IMAGES = ROOT / "docs" / "images"
+
+
+def path_of(name: str) -> Path:
+    path = DATA / f"{name}.parquet"
+    if not path.is_file():
+        sys.exit(f"There is no {path}. See docs/benchmarks.md for the data that this needs.")
+    return path
+
+
+@cache
+def load(name: str) -> pa.Table:
+    return pq.read_table(path_of(name))
+
+
+def column(table: pa.Table, name: str) -> np.ndarray:
+    return np.array(table[name].to_pylist())
+
+
+def save(path: Path, table: pa.Table, **columns: Any) -> Path:
+    """Write the images of `table` with the given columns."""
+    pq.write_table(pa.table({"image": table["image"], **columns}), path)
+    return path
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def features_of(path: Path, side: int) -> Floats:
+    """The default backbone's features, for the peers. They come from ilfb's cache if it has them."""
+    images = Images(read_samples(Source(path), Needs(labels=False)), SILENT)
+    return open_network(Network(), SILENT).embed(images, images.sound(), side)
+
+
+def corrupt(labels: np.ndarray, share: float, kind: str, seed: int = 0) -> np.ndarray:
+    """Move a share of each class's labels: `pair` to the next class, `random` to any other."""
+    chance = np.random.default_rng(seed)
+    names, numbers = np.unique(labels, return_inverse=True)
+    moved = np.zeros(len(labels), dtype=bool)
+    for number in range(len(names)):
+        own = np.flatnonzero(numbers == number)
+        moved[chance.choice(own, round(share * len(own)), replace=False)] = True
+    steps = 1 if kind == "pair" else chance.integers(1, len(names), len(labels))
+    return names[(numbers + moved * steps) % len(names)]
+
+
+def f1(flagged: Mask, wrong: Mask) -> float:
+    return float(2 * (flagged & wrong).sum() / max(flagged.sum() + wrong.sum(), 1))
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Markdown, a row at a time, so that a long run shows its results as they come."""
+    print(f"\n{title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|", flush=True)
+    for row in rows:
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |", flush=True)
