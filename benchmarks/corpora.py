@@ -13,13 +13,13 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 from PIL import Image
-from sets import IMAGES, column, load, print_table, save, scratch
 
 from cleanlab_lite import filter_corpus
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.selection.loop import Evidence, Targets
 from cleanlab_lite.selection.rules import LowestLoss
 from cleanlab_lite.workflows import scorers
+from sets import IMAGES, column, load, print_table, save, scratch
 
 SETS = {"MNIST": "mnist", "Fashion": "fashion", "flowers": "flowers", "CIFAR": "cifar10_test"}
 LIKES = 20

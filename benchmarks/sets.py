@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,16 @@ from cleanlab_lite.workflows.look import open_network
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("ILFB_SHARED", ROOT.parent / "shared")) / "data"
 IMAGES = ROOT / "docs" / "images"
+
+
+@dataclass(frozen=True)
+class Found:
+    """What a tool says of each label. A higher `trust` means that it is more likely right."""
+
+    flagged: Mask
+    trust: Floats
+    suggested: np.ndarray
+    noise_rate: float
 
 
 def path_of(name: str) -> Path:

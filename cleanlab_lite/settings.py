@@ -41,7 +41,7 @@ class Source:
         object.__setattr__(self, "data", Path(self.data))
         object.__setattr__(self, "image_root", self.image_root and Path(self.image_root))
 
-    def record(self) -> dict[str, str | None]:
+    def record(self) -> dict[str, object]:
         """As JSON that `pick` reads back, from any working folder."""
         root = self.image_root and str(self.image_root.absolute())
         fields = asdict(self) | {"data": str(self.data.absolute()), "image_root": root}

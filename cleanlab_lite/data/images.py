@@ -16,6 +16,8 @@ from cleanlab_lite.progress import Progress
 
 _TRAITS_A_SHARD = 16_384
 
+Findings = tuple[Ints, Traits, dict[int, tuple[str, str]]]
+
 
 class Images:
     """Hashes every image when made. Whoever first asks for an image's pixels measures it too.
@@ -91,6 +93,17 @@ class Images:
                 for _ in self.pixels(rows, 1):
                     advance(1)
         return self._traits[self.first]
+
+    def findings(self, rows: Ints) -> Findings:
+        """What has been learnt of `rows` by decoding them, for another process to `adopt`."""
+        faults = {row: (f.detail, f.status) for row, f in self._faults.items()}
+        return rows, self._traits[rows], faults
+
+    def adopt(self, findings: Findings) -> None:
+        rows, traits, faults = findings
+        measured = traits["area"] > 0
+        self._traits[rows[measured]] = traits[measured]
+        self._faults |= {row: ImageFault(*fault) for row, fault in faults.items()}
 
     def require_mostly_sound(self) -> None:
         """Refuse to go on if most rows are at fault, since a report on the rest would mislead."""

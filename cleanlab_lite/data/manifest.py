@@ -57,13 +57,13 @@ class _File:
             return self._table.slice(0, 16)
         with self._parquet() as file:
             first = next(file.iter_batches(16, use_threads=False), None)
-            return pa.Table.from_batches([first] if first else [], file.schema_arrow)
+            return _checked(pa.Table.from_batches([first] if first else [], file.schema_arrow))
 
     def read(self, columns: list[str]) -> pa.Table:
         if self._table is not None:
             return self._table.select(columns)
         with self._parquet() as file:
-            return file.read(columns).replace_schema_metadata(file.schema_arrow.metadata)
+            return _checked(file.read(columns)).replace_schema_metadata(file.schema_arrow.metadata)
 
     def embedded(self, column: str) -> Iterator[bytes | None]:
         with self._parquet() as file:
@@ -98,6 +98,12 @@ class _File:
                 f"{self.path} cannot be read as parquet: {error}. If it is a download, fetch it "
                 "again; in a Git clone, run `git lfs pull`."
             ) from None
+
+
+def _checked(table: pa.Table) -> pa.Table:
+    """Arrow reads damaged text without a word, and fails only when it is used."""
+    table.validate(full=True)
+    return table
 
 
 def read_manifest(parts: list[Part], source: Source, needs: Needs) -> Samples:

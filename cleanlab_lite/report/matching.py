@@ -1,6 +1,7 @@
 """Line a stored report up with the data as it is now, by the images' bytes."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -60,7 +61,7 @@ def _match(report: Report, images: Images) -> np.ndarray:
     if not any(report.texts("sha256")):  # A scan of the user's own features saw no bytes.
         hashes = [None] * len(hashes)
     old = [report.texts(name) for name in ("sha256", "id", "label")]
-    new = [hashes, images.samples.ids, images.samples.labels]
+    new: list[Sequence[str | None]] = [hashes, images.samples.ids, images.samples.labels]
     place = np.full(len(hashes), -1)
     for fields in ((0, 1), (0, 2), (0,)):
         free = defaultdict(list)

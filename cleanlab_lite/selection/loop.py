@@ -47,7 +47,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Round:
-    """One fit. `kept` is its total weight as a share of the whole, `loss` a weighted mean."""
+    """One fit. `kept` is its total weight as a share of the whole, `loss` its mean loss."""
 
     round: int
     rule: str
@@ -84,7 +84,10 @@ def run_loop(
     def fit(rule: str, targets: Targets) -> Evidence:
         evidence = learner.step(targets)
         used = targets.weights > 0
-        loss = np.average(evidence.losses[used], weights=targets.weights[used])
+        losses = evidence.losses
+        if targets.soft_labels is not None and evidence.log_probs is not None:
+            losses = -np.vecdot(targets.soft_labels, evidence.log_probs)
+        loss = np.average(losses[used], weights=targets.weights[used])
         kept = targets.weights.sum() / (whole or start.weights.sum())
         rounds.append(Round(len(rounds), rule, float(kept), float(loss), targets.noise_rate))
         on_round(rounds[-1])

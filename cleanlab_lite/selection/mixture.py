@@ -47,13 +47,13 @@ def score_posterior(scores: Floats, typical: float) -> tuple[float, Floats]:
     cut = valley(scores, typical)
     bulk = scores if cut is None else scores[scores < cut]
     centre = np.median(bulk)
-    spread = max(np.quantile(bulk, 0.95) - centre, 1e-9) / 1.645
+    spread = max(float(np.quantile(bulk, 0.95) - centre), 1e-9) / 1.645
     losses = _half_gaussian_loss(scores - centre, spread)
     if cut is None:
         log_q = np.where(scores > centre + 2 * spread, -np.log(4 * spread), -np.inf)
     else:
         beyond = scores[scores >= cut]
-        width = max(np.median(beyond) - np.quantile(beyond, 0.05), 1e-9) / 1.645
+        width = max(float(np.median(beyond) - np.quantile(beyond, 0.05)), 1e-9) / 1.645
         log_q = -_half_gaussian_loss(np.median(beyond) - scores, width)
     return inlier_posterior(losses, log_q)
 

@@ -52,8 +52,8 @@ class Backbone:
         """The network with a new classifier, or with none, so that it gives pooled features."""
         # No model has -1 classes, so timm always drops the stored classifier.
         config = self.config | {"num_classes": -1, "custom_load": False, "label_offset": 0}
-        if self.weights:
-            config["state_dict"] = self.state()
+        stored = self.state() if self.weights else {}
+        config |= {"state_dict": stored} if stored else {}
         arguments = self.arguments_at(side) | {"num_classes": classes}
         try:
             model = timm.create_model(
@@ -66,8 +66,7 @@ class Backbone:
                 f"{self.name} cannot be built for {side} px images: {error}. "
                 f"Try --image-size {self.sides[0]}, or another --backbone."
             ) from error
-        stored = config.get("state_dict", {}).keys()
-        if self.weights and 2 * len(stored & model.state_dict().keys()) <= len(stored):
+        if self.weights and 2 * len(stored.keys() & model.state_dict().keys()) <= len(stored):
             raise InputError(f"{self.weights} holds no {self.architecture}. Check its {CONFIG}.")
         patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
         if isinstance(patch, tuple) and side % patch[0]:

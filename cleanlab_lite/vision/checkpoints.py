@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import safetensors.torch
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from cleanlab_lite.data.cache import fingerprint
 from cleanlab_lite.storage import replacing
+from cleanlab_lite.vision import ranks
 
 State = dict[str, Tensor]
 
@@ -24,12 +26,17 @@ class Checkpoints:
         self._folder = out / f"{_PREFIX}{fingerprint(*identity)}"
 
     def load(self, name: str) -> State | None:
+        content = b""
+        with suppress(OSError):
+            content = (self._folder / name).read_bytes()
         try:
-            return safetensors.torch.load((self._folder / name).read_bytes())
-        except (OSError, SafetensorError):
+            return safetensors.torch.load(ranks.agree(content))
+        except SafetensorError:
             return None
 
     def save(self, name: str, state: State) -> None:
+        if ranks.rank():
+            return
         with replacing(self._folder / name) as path:
             path.write_bytes(as_safetensors(state))
 

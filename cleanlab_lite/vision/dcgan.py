@@ -7,13 +7,12 @@ from functools import partial
 
 import numpy as np
 import torch
-from timm.utils import ModelEmaV3
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 from torchvision.transforms.functional import to_pil_image
 from torchvision.utils import make_grid
 
-from cleanlab_lite.arrays import Ints
+from cleanlab_lite.arrays import Ints, blocks
 from cleanlab_lite.data.pack import Pack
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.selection.loop import Evidence, Targets
@@ -21,13 +20,14 @@ from cleanlab_lite.vision.checkpoints import Checkpoints, State
 from cleanlab_lite.vision.runtime import Runtime
 
 SIDES = (32, 64)
-STEPS = 1000
+STEPS = 1500
 LATENT = 64
 
 _WIDTH = 16
 _HIDDEN = 256
 _BATCH_SIZE = 64
-_RATE = 5e-4
+_RATE = 2e-4
+_LOOKS = 16
 _GRID_SIDE = 8
 
 
@@ -87,22 +87,29 @@ class Gan:
             torch.optim.Adam(network.parameters(), _RATE, betas=(0.5, 0.999), fused=True)
             for network in (maker, critic)
         )
-        steady = ModelEmaV3(critic, decay=1 - 10 / max(self.steps, 10))
+        # The loss swings with the generator's latest flaws, so it is averaged over many looks.
+        looks = set(np.linspace(self.steps // 3, self.steps - 1, _LOOKS).astype(int))
+        losses = torch.zeros(len(self.pack))
         with self.progress.task(f"Training round {number}", self.steps, "updates") as advance:
-            for _ in range(self.steps):
+            for step in range(self.steps):
                 real = self._images(chance.choice(rows, _BATCH_SIZE))
                 fake = maker(torch.randn(_BATCH_SIZE, LATENT, device=device))
                 of_real, of_fake = critic(torch.cat([real, fake.detach()])).chunk(2)
                 _descend(for_critic, softplus(-of_real).mean() + softplus(of_fake).mean(), critic)
                 _descend(for_maker, softplus(-critic(fake)).mean(), maker)
-                steady.update(critic)
+                if step in looks:
+                    losses += self._losses(critic) / len(looks)
                 advance(1)
         latents = torch.randn(_GRID_SIDE**2, LATENT, generator=torch.Generator().manual_seed(0))
-        blocks = np.array_split(np.arange(len(self.pack)), math.ceil(len(self.pack) / 512))
         with torch.no_grad():
-            losses = torch.cat([softplus(-steady.module(self._images(block))) for block in blocks])
             grid = make_grid(maker.eval()(latents.to(device)) / 2 + 0.5, _GRID_SIDE)
         return {**maker.state_dict(), "losses": losses, "grid": grid}
+
+    @torch.no_grad()
+    def _losses(self, critic: nn.Module) -> Tensor:
+        rows = np.arange(len(self.pack))
+        batches = (self._images(rows[block]) for block in blocks(len(rows), 256))
+        return torch.cat([softplus(-critic(batch)).cpu() for batch in batches])
 
     def _images(self, rows: Ints) -> Tensor:
         pixels = self.runtime.send(torch.from_numpy(self.pack[rows][..., : self.channels].copy()))

@@ -9,7 +9,7 @@ from cleanlab_lite.data.cache import Store
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.vision.backbone import Backbone
-from cleanlab_lite.vision.inference import run_network
+from cleanlab_lite.vision.inference import run_network, shared_by_ranks
 from cleanlab_lite.vision.runtime import Runtime
 
 _SHARDS_A_RUN = 16
@@ -28,8 +28,10 @@ class Embedder:
 
     def embed(self, images: Images, rows: Ints, side: int) -> Floats:
         """Features (len(rows), d), which are zero for a row that turns out not to decode."""
+        return shared_by_ranks(images, rows, lambda own: self._embed(images, own, side))
+
+    def _embed(self, images: Images, distinct: Ints, side: int) -> Floats:
         store = Store("features", self.backbone.identity, side, self.runtime.dtype)
-        distinct, spread = np.unique(images.first[rows], return_inverse=True)
         features = np.zeros((len(distinct), 0), np.float32)
         todo = np.ones(len(distinct), dtype=bool)
 
@@ -43,7 +45,7 @@ class Embedder:
             fill(places, values)
         missing = distinct[todo]
         if not len(missing):
-            return features[spread]
+            return features
         store.prepare()
         # Small shards, so that a killed run loses little.
         shard, unsaved = min(len(missing) // _SHARDS_A_RUN, _LARGEST_SHARD), 0
@@ -65,4 +67,4 @@ class Embedder:
                 self.embedded += len(done)
                 advance(len(done))
         store.flush()
-        return features[spread]
+        return features

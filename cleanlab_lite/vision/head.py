@@ -1,5 +1,7 @@
 """Linear classifiers on frozen features, one for each fold, all fitted in one pass."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,6 +17,8 @@ _STRENGTH = 3.0
 _FIRST_STEPS = 30
 _LATER_STEPS = 15
 _BLOCK_VALUES = 1 << 20
+_LOWEST_LOG = -40.0
+"""Smaller probabilities lead to denormal floats, which slow a head with many classes badly."""
 
 
 def on_sphere(features: Floats, centred_on: Ints) -> Floats:
@@ -81,10 +85,11 @@ class Heads:
                     wanted = torch.nn.functional.one_hot(labels[rows], self.weights.shape[2])
                 else:
                     wanted = soft[rows.cpu()].to(device, torch.float32)
+                    wanted.masked_fill_(wanted < math.exp(_LOWEST_LOG), 0)
                 log_probs = self._logits(features).log_softmax(2)
                 mass = share * wanted[:, None]
                 loss -= (mass * log_probs).sum()
-                error = log_probs.exp_().mul_(share).sub_(mass)
+                error = log_probs.clamp_(min=_LOWEST_LOG).exp_().mul_(share).sub_(mass)
                 gradient[:-1] += torch.tensordot(features, error, ([0], [0]))
                 gradient[-1] += error.sum(0)
             self.weights.grad = gradient

@@ -8,13 +8,26 @@ import torch
 from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
+from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.stream import in_threads
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.vision import ranks
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.runtime import Runtime
 
 _CPU_BATCH_PIXELS = 32 * 112**2
 _GPU_BATCH_PIXELS = 256 * 224**2
+
+
+def shared_by_ranks(images: Images, rows: Ints, work: Callable[[Ints], Floats]) -> Floats:
+    """`work` gives a line for each row. Rows with the same bytes, and all ranks, share it."""
+    distinct, spread = np.unique(images.first[rows], return_inverse=True)
+    own = distinct[ranks.own_part()]
+    lines = ranks.gather_rows(work(own))
+    if ranks.count() > 1:
+        for findings in ranks.gather(images.findings(own)):
+            images.adopt(findings)
+    return lines[spread]
 
 
 def run_network(

@@ -1,5 +1,6 @@
 """The one place that decides the device and the precision."""
 
+import os
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import torch
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.settings import DEFAULT_DEVICE
+from cleanlab_lite.vision import ranks
 
 
 @dataclass(frozen=True)
@@ -33,17 +35,26 @@ class Runtime:
 
 
 def choose_runtime(name: str = DEFAULT_DEVICE) -> Runtime:
+    """Under torchrun, join the other ranks, each on its own GPU."""
+    runtime = _find_device(name)
+    if runtime.device.type == "cuda":
+        torch.cuda.set_device(runtime.device)
+    ranks.join(cuda=runtime.device.type == "cuda")
+    return runtime
+
+
+def _find_device(name: str) -> Runtime:
     if name == DEFAULT_DEVICE:
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    torch.set_flush_denormal(True)  # Denormal floats slow a head with many classes badly.
     kind, _, index = name.partition(":")
+    index = index or os.environ.get("LOCAL_RANK", "0")
     if name == "cpu":
         native = torch.cpu._is_avx512_bf16_supported()
         return Runtime(torch.device(name), torch.bfloat16 if native else torch.float32)
     if name == "mps" and torch.backends.mps.is_available():
         return Runtime(torch.device(name), torch.float32)
-    if kind == "cuda" and (index or "0") in map(str, range(torch.cuda.device_count())):
-        device = torch.device(kind, int(index or 0))
+    if kind == "cuda" and index in map(str, range(torch.cuda.device_count())):
+        device = torch.device(kind, int(index))
         native = torch.cuda.get_device_capability(device) >= (8, 0)
         return Runtime(device, torch.bfloat16 if native else torch.float16)
     if kind in ("cuda", "mps"):

@@ -12,11 +12,12 @@ from timm.scheduler import CosineLRScheduler
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.data.pack import Pack
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Advance
 from cleanlab_lite.selection.loop import Targets
+from cleanlab_lite.vision import ranks
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.checkpoints import State, pack_state, unpack_state
 from cleanlab_lite.vision.runtime import Runtime
@@ -58,6 +59,13 @@ class Trainer:
         runtime: Runtime,
     ) -> None:
         self.model = model.to(runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._in_step = self.model
+        if ranks.count() > 1:
+            if recipe.batch_size < 2 * ranks.count():
+                raise InputError(
+                    f"The ranks share each batch. Give --batch-size {2 * ranks.count()} at least."
+                )
+            self._in_step = nn.parallel.DistributedDataParallel(self.model)
         self.epoch = 0
         self._backbone, self._pack, self._recipe, self._runtime = backbone, pack, recipe, runtime
         self._optimizer = create_optimizer_v2(
@@ -77,20 +85,21 @@ class Trainer:
     def train_epoch(self, labels: Ints, targets: Targets, seed: int, advance: Advance) -> None:
         """All chance in an epoch follows from `seed` and its number, so that it can resume."""
         chance = np.random.default_rng([seed, self.epoch])
-        torch.manual_seed(int(chance.integers(1 << 62)))
+        torch.manual_seed(int(chance.integers(1 << 62)) + ranks.rank())
         rows = np.flatnonzero(targets.weights)
         steps, size = self._recipe.steps, self._recipe.batch_size
         passes = [chance.permutation(rows) for _ in range(math.ceil(steps * size / len(rows)))]
+        batches = np.concatenate(passes)[: steps * size].reshape(-1, size)
         weights = (targets.weights / targets.weights[rows].mean()).astype(np.float32)
         wanted = labels if targets.soft_labels is None else targets.soft_labels
         send = self._runtime.send
         self.model.train()
         with self._enough_memory():
-            for step, batch in enumerate(np.concatenate(passes)[: steps * size].reshape(-1, size)):
+            for step, batch in enumerate(batches[:, ranks.own_part()]):
                 self._schedule.step_update(self.epoch * steps + step)
                 images = augment(self._inputs(batch))
                 with self._runtime.autocast():
-                    logits = self.model(images)
+                    logits = self._in_step(images)
                 losses = functional.cross_entropy(
                     logits.float(), send(torch.from_numpy(wanted[batch])), reduction="none"
                 )
@@ -100,12 +109,14 @@ class Trainer:
 
     def log_probs(self, rows: Ints) -> Floats:
         self.model.eval()
-        batches = np.array_split(rows, math.ceil(len(rows) / (2 * self._recipe.batch_size)))
+        own = np.resize(rows, max(len(rows), ranks.count()))[ranks.own_part()]  # None is empty.
+        batches = (own[block] for block in blocks(len(own), 2 * self._recipe.batch_size))
         with self._enough_memory(), torch.no_grad(), self._runtime.autocast():
             logits = torch.cat([self.model(self._inputs(batch)).float().cpu() for batch in batches])
-        if not logits.isfinite().all():
+        log_probs = ranks.gather_rows(logits.log_softmax(1).numpy())[: len(rows)]
+        if not np.isfinite(log_probs).all():
             raise InputError("Training diverged. Run again with a lower --lr.")
-        return logits.log_softmax(1).numpy()
+        return log_probs
 
     def state(self) -> State:
         scale = self._scaler.state_dict()

@@ -29,6 +29,8 @@ class Fit:
     weights: Floats
     layer: LastLayer | None = None
     rounds: list[Round] = field(default_factory=list)
+    held_back: int = 0
+    """Good rows that were left out of training, to watch it."""
 
     def answers(self, exam: Exam, look: Look) -> Ints:
         embedder = look.embedder
@@ -36,8 +38,7 @@ class Fit:
         if self.layer:
             features = embedder.embed(exam.images, exam.rows, self.classifier.side)
             return self.layer.logits(features).argmax(axis=1)
-        best, _ = predict(self.classifier, exam.images, exam.rows, look.runtime, embedder.progress)
-        return best[exam.rows]
+        return predict(self.classifier, exam.images, exam.rows, look.runtime, embedder.progress)[0]
 
 
 def fit_head(look: Look, labels: Labels, weights: Floats) -> Fit:
@@ -70,8 +71,8 @@ def fit_with_epoch_weights(tuning: Tuning, labels: Labels, weights: Floats, lots
     learner = Epochs(tuning, "the model", labels.fitted, start)
     stage = Stage(EpochWeights(start.weights, labels.fitted, watched), tuning.recipe.epochs - 1)
     outcome = run_aloud(learner, start, [stage], tuning.progress)
-    fit = _fit_of(tuning, learner.trainer, labels, weights)
-    return replace(fit, rounds=outcome.rounds)
+    fit = _fit_of(tuning, learner.trainer, labels, start.weights)
+    return replace(fit, rounds=outcome.rounds, held_back=int(watched.sum()))
 
 
 def _fit_of(tuning: Tuning, trainer: Trainer, labels: Labels, weights: Floats) -> Fit:

@@ -51,7 +51,9 @@ def run_gan(
             f"{source.data} has too few images to tell what is typical. "
             f"Give {_FEWEST_IMAGES} at least."
         )
-    likes = scoring.like and Images(read_samples(Source(scoring.like), Needs(False), out), progress)
+    likes = None
+    if scoring.like:
+        likes = Images(read_samples(Source(scoring.like), Needs(labels=False), out), progress)
     look, vectors = scorers.look_at_corpus(
         samples, likes, out, network, scoring, embeddings, selection.seed, progress
     )

@@ -13,12 +13,13 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.cautions import cautions, remarks
 from cleanlab_lite.selection.judging import THRESHOLD, UNSEEN_LOSS, Belief, beyond_share
 from cleanlab_lite.selection.labels import Labels, LowestOfEachClass, class_names, label_losses
-from cleanlab_lite.selection.loop import Learner, Outcome, Stage
+from cleanlab_lite.selection.loop import Evidence, Learner, Outcome, Stage
 from cleanlab_lite.selection.neighbourhood import VOTERS, fits_no_class, vote_logits
 from cleanlab_lite.selection.noise import LabelPosterior, estimate_noise, true_classes
 from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.verdict import Verdict
 from cleanlab_lite.settings import Network, Selection
+from cleanlab_lite.vision import ranks
 from cleanlab_lite.vision.finetune import Refits, usual_epochs
 from cleanlab_lite.vision.head import Heads, on_sphere
 from cleanlab_lite.vision.neighbours import nearest
@@ -58,7 +59,7 @@ def judge_labels(
             epochs = min(tuning.recipe.epochs, usual_epochs(tuning.backbone, tuning.recipe.steps))
             tuning = replace(tuning, recipe=replace(tuning.recipe, epochs=epochs))
         outcome = run_rounds(Refits(tuning, labels.fitted, folds), labels, selection, progress)
-        belief = Belief.of(_log_probs(outcome), labels, outcome)
+        belief = Belief.of(_log_probs(outcome.last), labels, outcome)
     else:
         assert look.features is not None
         belief = _believe_heads(look, look.features, labels, selection, progress)
@@ -116,19 +117,19 @@ def _believe_heads(
         features = on_sphere(features, training)
         heads = Heads(features, labels.fitted, labels.balance, labels.folds, look.runtime)
         outcome = run_rounds(heads, labels, selection, progress)
-        logits = _log_probs(outcome)
+        logits = _log_probs(outcome.last)
         if selection.method == "rlvi":
             # Three opinions whose mistakes differ: the last head, the first, and the neighbours.
             noise = estimate_noise(logits, labels)
             voters = nearest(features, training, VOTERS, look.survey.cohort.kin, look.runtime)
             vote = vote_logits(true_classes(noise, logits, labels), labels, *voters)
-            logits = noise.temperature * logits + outcome.first.log_probs + vote
+            logits = noise.temperature * logits + _log_probs(outcome.first) + vote
         return Belief.of(logits, labels, outcome)
 
 
 def _second_look(look: Look, belief: Belief) -> Floats | None:
     """The features, with those of the rows in doubt taken again at a higher resolution."""
-    rows = belief.in_doubt(SECOND_LOOK_SHARE)
+    rows = ranks.agree(belief.in_doubt(SECOND_LOOK_SHARE))
     training = belief.labels.training[rows]
     if len(look.sides) < 2 or training.sum() < _FEWEST_FOR_SECOND_LOOK:
         return None
@@ -147,7 +148,7 @@ def _conclude(look: Look, belief: Belief, selection: Selection) -> Verdict:
         threshold = THRESHOLD if selection.threshold is None else selection.threshold
         losses, suspect = belief.losses, belief.inlier_prob < threshold
     else:
-        losses = label_losses(_log_probs(belief.outcome), labels.given)
+        losses = label_losses(_log_probs(belief.outcome.last), labels.given)
         suspect = beyond_share(losses, labels, selection.keep)
     suggested, suggested_prob = belief.suggestions(suspect)
     outlier = np.zeros_like(suspect)
@@ -168,6 +169,6 @@ def _conclude(look: Look, belief: Belief, selection: Selection) -> Verdict:
     )
 
 
-def _log_probs(outcome: Outcome) -> Floats:
-    assert outcome.last.log_probs is not None
-    return outcome.last.log_probs
+def _log_probs(evidence: Evidence) -> Floats:
+    assert evidence.log_probs is not None
+    return evidence.log_probs

@@ -1,6 +1,7 @@
 """ilfb predict: label images with a trained model."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import Network, Source
 from cleanlab_lite.storage import ensure_writable, replacing
+from cleanlab_lite.vision import ranks
 from cleanlab_lite.vision.classifier import load_classifier
 from cleanlab_lite.vision.predictions import predict
 from cleanlab_lite.vision.runtime import choose_runtime
@@ -42,22 +44,18 @@ def run_predict(
 
     images = Images(samples, progress)
     images.require_mostly_sound()
-    best, chance = predict(
-        classifier, images, images.sound(), runtime, progress, network.batch_size
-    )
+    tried = images.sound()
+    best, chance = predict(classifier, images, tried, runtime, progress, network.batch_size)
     images.require_mostly_sound()
+    answers = dict(zip(tried.tolist(), zip(best, chance.tolist(), strict=True), strict=True))
     lines = [
         (name, fault.status, None, None)
         if (fault := images.fault(row))
-        else (name, "ok", classifier.classes[best[row]], float(chance[row]))
+        else (name, "ok", classifier.classes[answers[row][0]], answers[row][1])
         for row, name in enumerate(samples.ids)
     ]
-    with replacing(out) as path:
-        if out.suffix.lower() == ".csv":
-            write_csv(path, _SCHEMA.names, lines)
-        else:
-            with path.open("wb") as file:
-                pq.write_table(pa.table([*zip(*lines, strict=True)], schema=_SCHEMA), file)
+    if ranks.rank() == 0:
+        _write(out, lines)
     status = Counter(line[1] for line in lines)
     return {
         "samples": len(lines),
@@ -69,6 +67,15 @@ def run_predict(
         "file": str(out),
         "warnings": samples.warnings,
     }
+
+
+def _write(out: Path, lines: Sequence[Sequence[object]]) -> None:
+    with replacing(out) as path:
+        if out.suffix.lower() == ".csv":
+            write_csv(path, _SCHEMA.names, lines)
+        else:
+            with path.open("wb") as file:
+                pq.write_table(pa.table([*zip(*lines, strict=True)], schema=_SCHEMA), file)
 
 
 def _refuse_to_overwrite_data(out: Path) -> None:

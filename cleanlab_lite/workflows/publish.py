@@ -12,6 +12,7 @@ from cleanlab_lite.report.summary import summarise
 from cleanlab_lite.report.table import build_table
 from cleanlab_lite.report.write import PAGE, write_report
 from cleanlab_lite.selection.verdict import METHOD_VERSION, Verdict
+from cleanlab_lite.vision import ranks
 from cleanlab_lite.vision.checkpoints import clear_checkpoints
 from cleanlab_lite.workflows.look import Look
 from cleanlab_lite.workflows.result import Result
@@ -34,7 +35,9 @@ def publish(
     report = Report(build_table(survey, verdict, labelled=command == "scan"), command, settings)
     summary = summarise(report, survey.samples, verdict)
     summary["warnings"] += look.warnings
-    summary["embedded"] = look.embedder.embedded if look.embedder else 0
+    summary["embedded"] = sum(ranks.gather(look.embedder.embedded if look.embedder else 0))
+    if ranks.rank():
+        return Result(out, summary, report.table)
     grids = [content for name, content in files.items() if name.endswith(".png")]
     page = render_page(report, summary, survey.images, progress, clusters, grids)
     summary["seconds"] = round(time.monotonic() - started, 2)

@@ -25,6 +25,7 @@ from cleanlab_lite.selection.labels import Labels, class_names
 from cleanlab_lite.selection.verdict import Verdict
 from cleanlab_lite.settings import Cleaning, Evaluation, Network, Selection, Source
 from cleanlab_lite.storage import SUMMARY, staged, write_json
+from cleanlab_lite.vision import ranks
 from cleanlab_lite.vision.backbone import MODEL_FORMAT_VERSION
 from cleanlab_lite.vision.checkpoints import clear_checkpoints
 from cleanlab_lite.workflows import fitting
@@ -94,7 +95,7 @@ def run_train(
     summary = {
         "format_version": MODEL_FORMAT_VERSION,
         "command": "train",
-        **_counts(images, given, labels, model.weights),
+        **_counts(images, given, labels, model),
         **scores,
         "noise_rate": verdict.noise_rate if verdict.rounds else None,
         "rounds": [asdict(record) for record in verdict.rounds + model.rounds],
@@ -106,10 +107,11 @@ def run_train(
         "versions": versions(),
         "seconds": round(time.monotonic() - started, 2),
     }
-    with staged(out) as stage:
-        model.classifier.save(stage)
-        write_json(stage / SUMMARY, summary)
-    clear_checkpoints(out)
+    if ranks.rank() == 0:
+        with staged(out) as stage:
+            model.classifier.save(stage)
+            write_json(stage / SUMMARY, summary)
+        clear_checkpoints(out)
     return Result(out, summary, table)
 
 
@@ -160,15 +162,16 @@ def _training_rows(look: Look, plan: Plan, decided: list[int]) -> tuple[Labels, 
     return given, replace(labels, confirmed=np.isin(rows, decided)), weights * labels.training
 
 
-def _counts(images: Images, given: Labels, labels: Labels, weights: Floats) -> dict[str, Any]:
+def _counts(images: Images, given: Labels, labels: Labels, model: fitting.Fit) -> dict[str, Any]:
     faults = Counter(f.status for row in range(len(images.samples)) if (f := images.fault(row)))
-    used = weights > 0
+    used = model.weights > 0
     sizes = np.bincount(labels.given[used], minlength=len(labels.names))
     return {
         "samples": len(images.samples),
         "trained_on": int(used.sum()),
         "relabelled": int(np.sum(used & (labels.given != given.given))),
-        "dropped": int(np.sum(given.training & ~used)),
+        "dropped": int(np.sum(given.training & ~used)) - model.held_back,
+        "held_back": model.held_back,
         "unreadable": faults["unreadable"],
         "missing": faults["missing"],
         "ignored": images.samples.ignored.total(),

@@ -53,7 +53,8 @@ def training(terminal: Terminal, result: "Result") -> None:
     terminal.say(
         f"Trained on {summary['trained_on']:,} of {plural(summary['samples'], 'image')}, "
         f"{duration(summary['seconds'])}: ",
-        _counts(summary, "relabelled", "dropped", "unreadable", "missing") or "no changes.",
+        _counts(summary, "relabelled", "dropped", "held_back", "unreadable", "missing")
+        or "no changes.",
     )
     if "accuracy" in summary:
         accuracy = (f"{summary['accuracy']:.1%}", "bold")
@@ -125,7 +126,9 @@ def _worst(terminal: Terminal, result: "Result", columns: list[str]) -> None:
 
 
 def _counts(summary: dict[str, Any], *names: str) -> str:
-    counts = ", ".join(f"{summary[name]:,} {name}" for name in names if summary[name])
+    counts = ", ".join(
+        f"{summary[name]:,} {name.replace('_', ' ')}" for name in names if summary[name]
+    )
     ignored = f" {plural(summary['ignored'], 'other file')} ignored." if summary["ignored"] else ""
     return f"{counts}.{ignored}" if counts else ignored.strip()
 

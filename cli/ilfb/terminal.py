@@ -1,6 +1,7 @@
 """Progress and messages on stderr, results on stdout, and users' text as text in both."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +27,8 @@ class Terminal(Progress):
     """Bars and tables on a terminal. Plain lines, never wrapped, in a pipe or a CI log."""
 
     def __init__(self, as_json: bool = False, quiet: bool = False) -> None:
-        self._as_json, self._quiet = as_json, quiet
+        self._first_rank = os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
+        self._as_json, self._quiet = as_json, quiet or not self._first_rank
         self._out = Console(soft_wrap=True)
         self._err = Console(soft_wrap=True, stderr=True)
 
@@ -69,6 +71,8 @@ class Terminal(Progress):
 
     def finish(self, summary: dict[str, Any], show: Callable[[], None]) -> None:
         """Give the warnings, then the result in the form that was asked for."""
+        if not self._first_rank:  # Under torchrun, every rank has the same result.
+            return
         for warning in summary.get("warnings", []):
             self.warn(warning)
         if self._as_json:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Baseline:
             new.write_text(f'{{\n{head},\n"accepted": [\n{body}\n]\n}}\n', encoding="utf-8")
 
 
-def key(report: Report, kind: str, row: int) -> Key:
+def key(report: Report, kind: str, row: SupportsIndex) -> Key:
     """A missing file has no hash, so its id stands in."""
     return kind, report.texts("sha256")[row] or report.texts("id")[row], report.texts("label")[row]
 

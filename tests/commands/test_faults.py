@@ -1,0 +1,166 @@
+"""Real processes that are killed, that race, or that run out of room."""
+
+import os
+import resource
+import signal
+import subprocess
+import time
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from making import ILFB, SMALL, contents, encoded, report_of, summary_of, wardrobe, write_tree
+
+SCRATCH = ("--backbone", "small-cnn", "--epochs", 6)
+
+
+def start(folder, *words):
+    return subprocess.Popen([ILFB, *map(str, words)], cwd=folder, stderr=subprocess.PIPE, text=True)
+
+
+def stop_when(process, ready, how=signal.SIGKILL):
+    while not ready():
+        assert process.poll() is None, "The run ended before it could be stopped."
+        time.sleep(0.002)
+    process.send_signal(how)
+    return process.communicate()[1]
+
+
+def shards(cache):
+    return list(cache.glob("features/*/*.shard"))
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_tree(tmp_path / "data", wardrobe(stop=80, wrong=8))
+
+
+@pytest.mark.parametrize(
+    ("how", "code", "share"), [(signal.SIGINT, 130, 0.2), (signal.SIGKILL, -9, 0.8)]
+)
+def test_a_stopped_scan_keeps_old_outputs_and_resumes(
+    ilfb, data, tmp_path, empty_cache, how, code, share
+):
+    options = ("scan", data, "--image-size", 84, "--batch-size", 16)
+    ilfb(*options)
+    whole, before, total = (
+        report_of("ilfb-scan"),
+        contents(tmp_path / "ilfb-scan"),
+        len(shards(empty_cache)),
+    )
+    ilfb("cache", "--clear")
+    process = start(tmp_path, *options)
+    said = stop_when(process, lambda: len(shards(empty_cache)) >= share * total, how)
+    assert (process.returncode, "Traceback" in said) == (code, False)
+    assert contents(tmp_path / "ilfb-scan") == before
+    ilfb(*options)
+    assert summary_of("ilfb-scan")["embedded"] <= (1.1 - share) * 240
+    pd.testing.assert_frame_equal(report_of("ilfb-scan"), whole)
+
+
+@pytest.mark.parametrize(
+    ("words", "mark", "result"),
+    [
+        (("train", *SCRATCH, "--rounds", 1), "the model, epoch 2", "model.safetensors"),
+        (("train", *SCRATCH, "--keep", 0.8, "--rounds", 2), "round 1", "model.safetensors"),
+        (
+            ("gan", "--scorer", "discriminator", "--keep", 0.8, "--rounds", 2, "--steps", 15),
+            "round 0",
+            "report.parquet",
+        ),
+    ],
+    ids=["rlvi", "ilfb", "gan"],
+)
+def test_killed_training_resumes_to_the_same_result(ilfb, data, tmp_path, words, mark, result):
+    ilfb(*words, data, "-o", "whole")
+    process = start(tmp_path, *words, data, "-o", "broken")
+    stop_when(process, lambda: any(tmp_path.glob(f"broken/.ilfb-resume-*/{mark}")))
+    [finished] = tmp_path.glob("broken/.ilfb-resume-*/round 0")
+    (tmp_path / "mark").hardlink_to(finished)
+    with pytest.MonkeyPatch.context() as patch:  # Keeps the checkpoints, to see what was redone.
+        for module in ("train", "publish"):
+            patch.setattr(f"cleanlab_lite.workflows.{module}.clear_checkpoints", lambda out: None)
+        ilfb(*words, data, "-o", "broken")
+    assert finished.samefile(tmp_path / "mark")
+    assert contents(tmp_path / "broken")[result] == contents(tmp_path / "whole")[result]
+    assert not any(tmp_path.glob("whole/.ilfb*"))
+
+
+def test_two_runs_share_a_cache(data, tmp_path, empty_cache):
+    runs = [start(tmp_path, "scan", data, *SMALL, "-o", out, "--quiet") for out in "ab"]
+    assert [(run.communicate()[1], run.returncode) for run in runs] == [("", 0), ("", 0)]
+    assert report_of(tmp_path / "a").suspect.equals(report_of(tmp_path / "b").suspect)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b[: len(b) // 2], lambda b: b[:-600] + bytes(300) + b"\1" * 300],
+    ids=["cut", "overwritten"],
+)
+def test_a_damaged_cache_is_recomputed(ilfb, scanned, empty_cache, damage):
+    ilfb("scan", scanned / "data", *SMALL)
+    before = report_of("ilfb-scan")
+    for path in empty_cache.rglob("*.shard"):
+        path.write_bytes(damage(path.read_bytes()))
+    ilfb("scan", scanned / "data", *SMALL)
+    assert summary_of("ilfb-scan")["embedded"] == 120
+    pd.testing.assert_frame_equal(report_of("ilfb-scan"), before)
+
+
+def test_cache_is_measured_and_cleared_of_its_own_files_alone(ilfb, scanned, empty_cache):
+    ilfb("scan", scanned / "data", *SMALL)
+    size = sum(path.stat().st_size for path in empty_cache.rglob("*.shard"))
+    write_tree(empty_cache, {"features/mine.txt": b"mine"})
+    assert f'"bytes": {size},' in ilfb("cache", "--json").out
+    ilfb("cache", "--clear")
+    assert list(contents(empty_cache)) == ["features/mine.txt"]
+
+
+def limit(kind, size):
+    return lambda: resource.setrlimit(kind, (size, size))
+
+
+def test_a_write_that_finds_no_room_leaves_the_old_outputs(ilfb, installed, scanned, tmp_path):
+    ilfb("scan", scanned / "data", *SMALL)
+    before = contents(tmp_path / "ilfb-scan")
+    result = installed(
+        "scan",
+        scanned / "data",
+        *SMALL,
+        "--threshold",
+        0.5,
+        code=2,
+        preexec_fn=limit(resource.RLIMIT_FSIZE, 25_000),
+    )
+    assert "Free some space" in result.err
+    assert contents(tmp_path / "ilfb-scan") == before
+
+
+def test_an_export_to_a_small_disk_leaves_nothing(ilfb, scanned, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if (
+        os.geteuid()
+        or subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", disk]).returncode
+    ):
+        pytest.skip("needs the right to mount a small disk")
+    try:
+        assert "No space left" in ilfb("export", scanned / "out", "disk/clean", code=2).err
+        assert not any(disk.iterdir())
+    finally:
+        subprocess.run(["umount", disk], check=True)
+
+
+def test_inputs_at_and_past_the_limits_fit_in_2_gb(installed, data, tmp_path):
+    for name, side in (("large", 10_000), ("past", 17_000)):
+        (data / f"bag/{name}.png").write_bytes(encoded(Image.new("1", (side, side))))
+    (data / "bag/long.tif").touch()
+    os.truncate(data / "bag/long.tif", 3 << 30)
+    installed(
+        "scan", data, *SMALL, "--device", "cpu", preexec_fn=limit(resource.RLIMIT_DATA, 2 << 30)
+    )
+    report = report_of(tmp_path / "ilfb-scan")
+    assert report.status["bag/large.png"] == "ok"
+    assert "250 megapixels" in report.detail["bag/past.png"]
+    assert "1 GiB" in report.detail["bag/long.tif"]

@@ -1,0 +1,97 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors
+import torch
+from PIL import Image
+
+import cleanlab_lite
+from cleanlab_lite.vision import dcgan
+from making import (
+    SMALL,
+    blobs,
+    encoded,
+    photo,
+    report_of,
+    summary_of,
+    wardrobe,
+    with_embeddings,
+    write_tree,
+)
+
+SHOES = ("boot", "sneaker")
+
+
+def patterns(start, stop):
+    return {f"patterns/{n}.png": encoded(photo(n)) for n in range(start, stop)}
+
+
+def test_junk_is_inferred_and_the_report_works_downstream(ilfb, tmp_path):
+    shoes, junk = wardrobe(stop=80, names=SHOES), patterns(0, 40)
+    extra = {"cut.png": b"", "copy.png": shoes["boot/boot-1.png"]}
+    ilfb("gan", write_tree(tmp_path / "data", shoes | junk | extra), *SMALL)
+    report = report_of("ilfb-gan")
+    assert report.label.isna().all()
+    assert report.suspect[list(junk)].all()
+    assert report.selected[list(shoes)].mean() >= 0.97
+    assert list(report.issues["patterns/0.png"]) == ["outlier"]
+    assert "duplicate" in report.issues["copy.png"]
+    assert summary_of("ilfb-gan")["noise_rate"] == pytest.approx(0.2, abs=0.03)
+    ilfb("gate", "ilfb-gan", "--max-suspect-rate", "25%", "--max-unreadable", 1)
+    ilfb("export", "ilfb-gan", "clean")
+    assert len(list(tmp_path.glob("clean/*.png"))) == report.selected.sum() - 1
+
+
+@pytest.mark.parametrize("wanted", ["patterns", "shoes"])
+def test_like_chooses_either_group_even_the_smaller(tmp_path, wanted):
+    groups = {"shoes": wardrobe(stop=70, names=SHOES), "patterns": patterns(0, 60)}
+    likes = {"shoes": wardrobe(70, 75, names=SHOES), "patterns": patterns(60, 70)}
+    data = write_tree(tmp_path / "data", groups["shoes"] | groups["patterns"])
+    like = write_tree(tmp_path / "like", likes[wanted])
+    frame = cleanlab_lite.filter_corpus(
+        data, tmp_path / "out", like=like, image_size=56
+    ).to_pandas()
+    kept = set(frame.id[frame.selected])
+    assert kept <= groups[wanted].keys()
+    assert len(kept) >= 0.9 * len(groups[wanted])
+
+
+def test_a_clean_corpus_keeps_its_rare_kinds(ilfb, tmp_path):
+    features, kinds = blobs([800, 400, 200, 60, 30], spread=2)
+    ilfb("gan", *with_embeddings(tmp_path, features + 3, kinds))
+    assert report_of("ilfb-gan").selected.groupby(kinds).mean().min() >= 0.85
+    assert summary_of("ilfb-gan")["warnings"] == []
+
+
+def test_two_large_groups_are_called_ambiguous(ilfb, tmp_path):
+    result = ilfb("gan", *with_embeddings(tmp_path, *blobs([300, 200])))
+    assert "two distinct groups, of 60% and 40%" in result.err and "--like" in result.err
+
+
+@pytest.mark.parametrize(("side", "channels"), [(32, 3), (64, 1)])
+def test_the_discriminator_leaves_a_generator_and_its_grids(ilfb, tmp_path, side, channels):
+    files = wardrobe() | (patterns(0, 10) if channels == 3 else {})
+    options = ("--scorer", "discriminator", "--keep", 0.8, "--steps", 8, "--image-size", side)
+    write_tree(tmp_path / "ilfb-gan", {"samples-round-5.png": b"from an earlier run"})
+    ilfb("gan", write_tree(tmp_path / "data", files), *options, "--rounds", 1, "--like", "data/bag")
+    assert report_of("ilfb-gan").selected.mean() == 0.8
+    grids = sorted(Path("ilfb-gan").glob("samples-*"))
+    assert [Image.open(path).width for path in grids] == [8 * side + 18] * 2
+    assert Path("ilfb-gan/report.html").read_text().count("data:image/png") == 2
+    model = dcgan.generator(side, channels)
+    with safetensors.safe_open("ilfb-gan/generator.safetensors", "pt") as file:
+        model.load_state_dict({name: file.get_tensor(name) for name in model.state_dict()})
+        latents = torch.zeros(2, int(file.metadata()["latent"]))
+    assert model(latents).shape == (2, channels, side, side)
+
+
+def test_the_discriminator_rejects_a_minority_of_noise(ilfb, tmp_path):
+    chance = np.random.default_rng(0)
+    noise = {
+        f"{n}.png": encoded(Image.fromarray(chance.integers(0, 256, (28, 28), np.uint8)))
+        for n in range(16)
+    }
+    data = write_tree(tmp_path / "data", wardrobe(stop=80, names=SHOES) | noise)
+    ilfb("gan", data, "--scorer", "discriminator", "--keep", 0.85, "--steps", 120, "--rounds", 1)
+    assert report_of("ilfb-gan").suspect[list(noise)].all()

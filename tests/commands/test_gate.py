@@ -1,0 +1,91 @@
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from making import SMALL, clothes, wardrobe, write_tree
+
+FIVE = tuple(sorted(clothes()))
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        ((), 3),
+        (("--max-suspect-rate", "7.5%"), 0),
+        (("--max-suspect-rate", 0.07), 3),
+        (("--threshold", 0), 0),
+    ],
+)
+def test_the_suspect_rate_is_held_to_its_limit(ilfb, scanned, options, code):
+    result = ilfb("gate", scanned / "out", *options, code=code)
+    assert result.out.count("      - train/") == (9 if code else 0)
+
+
+def test_unreadable_files_and_leaks_each_have_a_rule(ilfb, tmp_path):
+    extra = {"train/bag/empty.png": b"", "test/bag/leak.png": clothes()["bag"][0]}
+    ilfb("scan", write_tree(tmp_path / "data", wardrobe(prefix="train/") | extra), *SMALL)
+    ilfb("gate", "ilfb-scan", "--junit", "junit.xml", code=3)
+    cases = {
+        case.get("name"): case.findtext("failure")
+        for case in ElementTree.parse("junit.xml").iter("testcase")
+    }
+    assert cases["suspects"] is None
+    assert "empty.png" in cases["unreadable"] and "leak.png" in cases["leaks"]
+    ilfb("gate", "ilfb-scan", "--max-leaks", 1, code=3)
+    ilfb("gate", "ilfb-scan", "--max-leaks", 1, "--max-unreadable", 1)
+
+
+def test_a_baseline_passes_clean_additions_and_names_wrong_ones(ilfb, tmp_path):
+    data = write_tree(tmp_path / "data", wardrobe(stop=55, wrong=4, names=FIVE))
+    gate = ("gate", "ilfb-scan", "--baseline", "baseline.json")
+    ilfb("scan", data)
+    ilfb(*gate, "--update-baseline")
+    lines = [line for line in Path("baseline.json").read_text().splitlines() if '"kind"' in line]
+    assert len(lines) >= 20 and lines == sorted(lines)
+
+    for path in list(data.rglob("*.png")):
+        path.rename(path.with_stem(f"renamed {path.stem}"))
+    ilfb("scan", write_tree(data, wardrobe(55, 75, names=FIVE)))
+    ilfb(*gate)
+
+    wrong = {
+        f"trouser/{name}-{n}.png": clothes()[name][n]
+        for name, n in zip(("bag", "sneaker", "boot", "bag", "sneaker"), range(75, 80), strict=True)
+    }
+    ilfb("scan", write_tree(data, wrong))
+    result = json.loads(ilfb(*gate, "--json", code=3).out)
+    assert {case["id"] for case in result["checks"][0]["cases"]} == set(wrong)
+
+
+def test_a_fixed_share_has_no_rate_limit_and_differs_from_the_baseline(ilfb, scanned):
+    ilfb("gate", scanned / "out", "--baseline", "b.json", "--update-baseline")
+    ilfb("scan", scanned / "data", *SMALL, "--keep", 0.5)
+    ilfb("gate", "ilfb-scan")
+    assert "--keep" in ilfb("gate", "ilfb-scan", "--max-suspect-rate", "2%", code=2).err
+    assert (
+        "made with method rlvi, and this scan with ilfb"
+        in ilfb("gate", "ilfb-scan", "--baseline", "b.json").err
+    )
+
+
+def test_hostile_names_stay_text_in_the_terminal_and_in_ci(ilfb, tmp_path, monkeypatch):
+    name = "::error::x\n::stop-commands::%0A\x1b[31m[red]`<script>##[error].png"
+    files = {path.replace("bag/", "=1+1/"): data for path, data in wardrobe().items()}
+    files[f"=1+1/{name}"] = clothes()["trouser"][50]
+    scanned = ilfb("scan", write_tree(tmp_path / "data", files), *SMALL)
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "step.md")
+    gated = ilfb("gate", "ilfb-scan", "--max-suspect-rate", 0, "--junit", "junit.xml", code=3)
+    for text in (scanned.out, gated.out):
+        assert r"x\x0a::stop-commands::%0A\x1b[31m[red]`<script>" in text
+        assert "\x1b" not in text and "##[" not in text
+    commands = [
+        line for line in (scanned.out + gated.out).splitlines() if line.strip().startswith("::")
+    ]
+    assert [line.split("::")[1] for line in commands] == ["error title=ilfb gate suspects"] * 2
+    assert "%250A" in commands[1]
+    assert "- `` =1+1/::error::x" in Path("step.md").read_text()
+    assert "<script>" in ElementTree.parse("junit.xml").findtext(".//failure")
+    assert ",'=1+1," in Path("ilfb-scan/suspects.csv").read_text()

@@ -1,0 +1,83 @@
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from cleanlab_lite import scan
+from ilfb.main import main
+from making import ILFB, wardrobe, write_tree
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Run:
+    out: str
+    err: str
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ILFB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "FORCE_COLOR"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ILFB_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def ilfb(tmp_path, monkeypatch, capsys):
+    """The command's entry point in this process, which saves importing torch each time."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, code=0):
+        monkeypatch.setattr(sys, "argv", ["ilfb", *map(str, words)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        result = Run(*capsys.readouterr())
+        assert stop.value.code == code, result.out + result.err
+        return result
+
+    return run
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """The installed command, in a process of its own."""
+
+    def run(*words, code=0, before=(), **options):
+        command = [*map(str, (*before, ILFB, *words))]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return Run(done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def scanned(tmp_path_factory, own_cache):
+    """A folder `data` with 9 wrong labels, and its scan `out`. Tests must change neither."""
+    home = tmp_path_factory.mktemp("scanned")
+    files = wardrobe(wrong=3, prefix="train/") | wardrobe(30, 40, prefix="test/")
+    scan(write_tree(home / "data", files), home / "out", image_size=56)
+    return home
+
+
+@pytest.fixture
+def torchrun():
+    """The words that start a command as two ranks on this machine."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = ("--master-addr", "127.0.0.1", "--master-port", free.getsockname()[1])
+    return ILFB.with_name("torchrun"), "--nproc-per-node", 2, *address, "--no-python"

@@ -1,0 +1,115 @@
+"""Make the images and data sets that the tests run on."""
+
+import hashlib
+import io
+import json
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+import ilfb_samples
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = Path(os.environ.get("ILFB_SHARED", ROOT.parent / "shared"))
+ILFB = Path(sys.executable).with_name("ilfb")
+SMALL = ("--image-size", 56)
+"""The real backbone, at a size that is quick and still tells the demo's classes apart."""
+
+
+def shared(name):
+    if not (SHARED / name).exists():
+        pytest.skip(f"needs {name}, in the folder that ILFB_SHARED names")
+    return SHARED / name
+
+
+def photo(seed, size=(96, 64)):
+    """A smooth colour pattern that is like no other seed's."""
+    coarse = np.random.default_rng(seed).integers(0, 256, (6, 6, 3), dtype=np.uint8)
+    return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
+
+
+def encoded(image, kind="PNG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def write_tree(root, files):
+    """`files` maps paths to bytes. A list of paths gets a different picture for each."""
+    if not isinstance(files, dict):
+        files = {name: encoded(photo(seed)) for seed, name in enumerate(files)}
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+    return root
+
+
+def contents(root):
+    """Every file below `root` with the hash of its bytes."""
+    files = (path for path in root.rglob("*") if path.is_file())
+    return {str(p.relative_to(root)): hashlib.sha256(p.read_bytes()).hexdigest() for p in files}
+
+
+@cache
+def clothes():
+    """The demo's images as PNG bytes, by their true class."""
+    truth = pd.read_csv(ilfb_samples.PLANTED).set_index("id").truth
+    found = {}
+    for row in pq.read_table(ilfb_samples.MANIFEST).to_pylist():
+        name = truth.get(row["image"]["path"], row["label"])
+        found.setdefault(name, []).append(row["image"]["bytes"])
+    return found
+
+
+def wardrobe(start=0, stop=30, wrong=0, prefix="", names=("bag", "sneaker", "trouser")):
+    """Files for class folders. The first `wrong` of each class lie in the next class's folder."""
+    files = {}
+    for place, name in enumerate(names):
+        for number in range(start, stop):
+            folder = names[(place + 1) % len(names)] if number - start < wrong else name
+            files[f"{prefix}{folder}/{name}-{number}.png"] = clothes()[name][number]
+    return files
+
+
+def misplaced(names):
+    return {name for name in names if not Path(name).name.startswith(Path(name).parent.name)}
+
+
+def blobs(sizes, seed=0, spread=0.5, width=24):
+    """Features around one centre for each class, and the classes' numbers."""
+    chance = np.random.default_rng(seed)
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    centres = chance.normal(size=(len(sizes), width))
+    return centres[truth] + spread * chance.normal(size=(len(truth), width)), truth
+
+
+def with_embeddings(folder, features, labels, **columns):
+    """Write a manifest with no images, and give the arguments that scan it."""
+    pq.write_table(pa.table({"label": [*map(str, labels)], **columns}), folder / "rows.parquet")
+    np.save(folder / "rows.npy", features)
+    return folder / "rows.parquet", "--embeddings", folder / "rows.npy"
+
+
+def report_of(out):
+    return pd.read_parquet(Path(out) / "report.parquet").set_index("id")
+
+
+def summary_of(out):
+    return json.loads((Path(out) / "summary.json").read_text())
+
+
+def suspects_of(out):
+    report = report_of(out)
+    return set(report.index[report.suspect])
+
+
+def f1(flagged, wrong):
+    return 2 * np.sum(flagged & wrong) / (np.sum(flagged) + np.sum(wrong))
