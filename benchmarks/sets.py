@@ -70,7 +70,7 @@ def scratch() -> Iterator[Path]:
 
 
 def features_of(path: Path, side: int) -> Floats:
-    """The default backbone's features, for the peers. They come from ilfb's cache if it has them."""
+    """The default backbone's features, for the peers. ilfb's cache may have them."""
     images = Images(read_samples(Source(path), Needs(labels=False)), SILENT)
     return open_network(Network(), SILENT).embed(images, images.sound(), side)
 

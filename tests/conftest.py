@@ -71,7 +71,7 @@ def scanned(tmp_path_factory, own_cache):
     """A folder `data` with 9 wrong labels, and its scan `out`. Tests must change neither."""
     home = tmp_path_factory.mktemp("scanned")
     files = wardrobe(wrong=3, prefix="train/") | wardrobe(30, 40, prefix="test/")
-    scan(write_tree(home / "data", files), home / "out", image_size=56)
+    scan(write_tree(home / "data", files), home / "out", image_size=112)
     return home
 
 

@@ -20,8 +20,8 @@ import ilfb_samples
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("ILFB_SHARED", ROOT.parent / "shared"))
 ILFB = Path(sys.executable).with_name("ilfb")
-SMALL = ("--image-size", 56)
-"""The real backbone, at a size that is quick and still tells the demo's classes apart."""
+SMALL = ("--image-size", 112)
+"""The real backbone, with no second look."""
 
 
 def shared(name):

@@ -10,6 +10,7 @@ NEIGHBOURS = 32
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 _FARTHEST = 0.2
 _SHARE_OF_CROWD = 0.22
+_GAP = 0.45
 _GREY_TINT = 1.5
 _TINT_GAP = 10.0
 
@@ -25,13 +26,16 @@ def signatures(thumbs: Pixels) -> Floats:
 def copy_pairs(thumbs: Pixels, neighbours: Ints, cosines: Floats) -> Ints:
     """The pairs (2, m) of rows that are copies, from the nearest `signatures` of each.
 
-    A copy is near, and far nearer than the crowd of other lookalikes. Nearness alone would join
-    thousands of handwritten ones, or all the frames of a fixed camera.
+    A copy is near, far nearer than the crowd of other lookalikes, and parted from them by a gap.
+    Nearness alone would join thousands of handwritten ones, or all the frames of a fixed camera.
     """
     distances = np.sqrt(np.clip(2 - 2 * cosines, 0, 1))
     crowd = distances[:, -1]
     limits = np.minimum(_SHARE_OF_CROWD * np.minimum(crowd[:, None], crowd[neighbours]), _FARTHEST)
-    left, place = np.nonzero(distances < limits)
+    gaps = distances < _GAP * np.c_[distances[:, 1:], np.ones(len(distances))]
+    near = distances < limits
+    before_a_gap = np.logical_or.accumulate((near & gaps)[:, ::-1], axis=1)[:, ::-1]
+    left, place = np.nonzero(near & before_a_gap)
     right = neighbours[left, place]
     one, other = _tints(thumbs[left]), _tints(thumbs[right])
     either_grey = np.minimum(_size(one), _size(other)) < _GREY_TINT

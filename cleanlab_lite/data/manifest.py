@@ -65,6 +65,12 @@ class _File:
         with self._parquet() as file:
             return _checked(file.read(columns)).replace_schema_metadata(file.schema_arrow.metadata)
 
+    def count(self) -> int:
+        if self._table is not None:
+            return self._table.num_rows
+        with self._parquet() as file:
+            return file.metadata.num_rows
+
     def embedded(self, column: str) -> Iterator[bytes | None]:
         with self._parquet() as file:
             for batch in file.iter_batches(64, columns=[column], use_threads=False):
@@ -136,7 +142,7 @@ def _read_part(part: Part, source: Source, needs: Needs) -> Samples:
     table = file.read(list({column for column in (label, split, group) if column}))
     paths = file.paths(image, header.head[image].type) if image else None
     if paths is None:
-        paths = [None] * table.num_rows
+        paths = [None] * file.count()
     root = source.image_root or part.path.parent
 
     def names(column: str | None, default: str | None = None) -> list[str | None]:

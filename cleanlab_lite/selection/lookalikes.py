@@ -9,7 +9,7 @@ from cleanlab_lite.selection.labels import FEWEST_TO_JUDGE, Labels
 _PARTNERS = 3
 _MUTUAL_SHARE = 0.5
 _CHANCE_AUC = 0.53
-_HIGHEST_CUT = 0.62
+_USEFUL_AUC = 0.66
 
 
 def lookalike_groups(log_probs: Floats, labels: Labels) -> Ints:
@@ -41,4 +41,4 @@ def _no_better_than_chance(higher: Floats, lower: Floats) -> bool:
     below = np.searchsorted(ordered, higher, "left") + np.searchsorted(ordered, higher, "right")
     auc = below.mean() / (2 * len(lower))
     error = np.sqrt((len(higher) + len(lower) + 1) / (12 * len(higher) * len(lower)))
-    return bool(auc < min(_CHANCE_AUC + 2 * error, _HIGHEST_CUT))
+    return bool(auc < min(_CHANCE_AUC + 2 * error, _USEFUL_AUC - 1.5 * error))

@@ -10,7 +10,6 @@ from cleanlab_lite.selection.rules import NO_LABEL
 VOTERS = 20
 
 _VOTE_SOFTNESS = 0.1
-_VOTE_WEIGHT = 0.5
 _COSINE_SHARE = 0.35
 _DISTANCE_TIMES = 5
 
@@ -24,7 +23,7 @@ def vote_logits(posterior: Floats, labels: Labels, neighbours: Ints, cosines: Fl
     vote *= labels.balance  # A large class has more neighbours to offer.
     vote /= vote.sum(axis=1, keepdims=True) + 1e-30
     vote += 0.1 / classes
-    return np.log(vote, out=vote) * _VOTE_WEIGHT
+    return np.log(vote, out=vote)
 
 
 def fits_no_class(features: Floats, likeliest: Ints, labels: Labels) -> Mask:
@@ -49,4 +48,4 @@ def fits_no_class(features: Floats, likeliest: Ints, labels: Labels) -> Mask:
     low, usual, high = np.percentile(cosines[training], [25, 50, 75])
     far = (cosines < _COSINE_SHARE * usual) | (1 - cosines > _DISTANCE_TIMES * (1 - usual) + 1e-4)
     thin = labels.unjudged & (labels.given != NO_LABEL)
-    return far & (cosines < low - 1.5 * (high - low)) & ~thin
+    return far & (cosines < low - (high - low)) & ~thin

@@ -96,10 +96,14 @@ class LabelPosterior:
 
 
 def _next_temperature(temperature: float, z: Floats, posterior: Floats) -> float:
-    """A Newton step on the cross-entropy against the posterior, of a factor of 2 at most."""
+    """A Newton step on the cross-entropy against the posterior, of a factor of 2 at most.
+
+    One more row counts as a close call, or classes that never overlap would give certainty.
+    """
     weighted = softmax(temperature * z, axis=1) * z
     mean = weighted.sum(axis=1)
     slope = mean.sum(dtype=float) - np.sum(posterior * z, dtype=float)
+    slope -= np.median(np.partition(z, -2, axis=1)[:, -2]) / 2
     curvature = np.sum(weighted * z, dtype=float) - np.sum(mean**2, dtype=float)
     step = temperature - slope / max(curvature, 1e-9)
     return float(np.clip(np.clip(step, temperature / 2, temperature * 2), 1e-3, 1e3))

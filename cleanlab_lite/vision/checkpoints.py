@@ -80,3 +80,7 @@ def unpack_state(state: State, model: nn.Module, optimizer: torch.optim.Optimize
                 moments.setdefault(int(index), {})[name] = tensor
     model.load_state_dict(weights)
     optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+    for parameter, tensors in optimizer.state.items():
+        for name, tensor in tensors.items():
+            if tensor.shape == parameter.shape:  # A fused optimiser takes their layouts to agree.
+                tensors[name] = torch.empty_like(parameter).copy_(tensor)

@@ -20,14 +20,14 @@ from cleanlab_lite.vision.checkpoints import Checkpoints, State
 from cleanlab_lite.vision.runtime import Runtime
 
 SIDES = (32, 64)
-STEPS = 1500
+STEPS = 1000
 LATENT = 64
 
 _WIDTH = 16
 _HIDDEN = 256
 _BATCH_SIZE = 64
-_RATE = 2e-4
-_LOOKS = 16
+_RATE = 1e-3
+_LOOKS = 20
 _GRID_SIDE = 8
 
 
@@ -88,7 +88,7 @@ class Gan:
             for network in (maker, critic)
         )
         # The loss swings with the generator's latest flaws, so it is averaged over many looks.
-        looks = set(np.linspace(self.steps // 3, self.steps - 1, _LOOKS).astype(int))
+        looks = set(np.linspace(self.steps // _LOOKS, self.steps - 1, _LOOKS).astype(int))
         losses = torch.zeros(len(self.pack))
         with self.progress.task(f"Training round {number}", self.steps, "updates") as advance:
             for step in range(self.steps):

@@ -2,7 +2,13 @@
 
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import (
+    constants,
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
 from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
 
 from cleanlab_lite.errors import InputError
@@ -18,6 +24,9 @@ def fetch(hub_id: str, filename: str, progress: Progress) -> Path:
         if isinstance(cached, str):
             return Path(cached)
         with progress.task(f"Downloading {repository}/{filename}"):
+            # One try to reach the hub, since the download would retry for half a minute.
+            address = hf_hub_url(repository, filename, revision=revision)
+            get_hf_file_metadata(address, timeout=constants.HF_HUB_ETAG_TIMEOUT)
             return Path(hf_hub_download(repository, filename, revision=revision))
     except HFValidationError:
         raise InputError(f"'{hub_id}' is no hub id. Write it as hf-hub:owner/name.") from None

@@ -83,7 +83,7 @@ def run_gan(
 
 
 def _stand_ins(vectors: Floats, look: Look) -> Ints:
-    """For each known-good image, which follow the corpus in `vectors`, its nearest in the corpus."""
+    """The corpus rows nearest to each known-good image. Those come last in `vectors`."""
     every = np.arange(len(vectors))
     corpus, likes = np.split(every, [len(look.survey.cohort)])
     return nearest(vectors, corpus, _STAND_INS, every, look.runtime, of=likes)[0]

@@ -119,11 +119,11 @@ def _believe_heads(
         outcome = run_rounds(heads, labels, selection, progress)
         logits = _log_probs(outcome.last)
         if selection.method == "rlvi":
-            # Three opinions whose mistakes differ: the last head, the first, and the neighbours.
+            # Two opinions whose mistakes differ: the last head's, and the neighbours'.
             noise = estimate_noise(logits, labels)
             voters = nearest(features, training, VOTERS, look.survey.cohort.kin, look.runtime)
             vote = vote_logits(true_classes(noise, logits, labels), labels, *voters)
-            logits = noise.temperature * logits + _log_probs(outcome.first) + vote
+            logits = noise.temperature * logits + vote
         return Belief.of(logits, labels, outcome)
 
 
@@ -134,6 +134,7 @@ def _second_look(look: Look, belief: Belief) -> Floats | None:
     if len(look.sides) < 2 or training.sum() < _FEWEST_FOR_SECOND_LOOK:
         return None
     assert look.embedder and look.survey.images and look.features is not None
+    look.embedder.progress.note(f"A second look at the {len(rows):,} images most in doubt")
     features = unit_length(look.features)
     close = look.embedder.embed(look.survey.images, look.survey.cohort.rows[rows], look.sides[1])
     change = unit_length(close) - features[rows]

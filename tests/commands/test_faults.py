@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import time
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -16,7 +17,12 @@ SCRATCH = ("--backbone", "small-cnn", "--epochs", 6)
 
 
 def start(folder, *words):
-    return subprocess.Popen([ILFB, *map(str, words)], cwd=folder, stderr=subprocess.PIPE, text=True)
+    # A shell makes its background jobs deaf to Ctrl-C, and their children too.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [ILFB, *map(str, words)]
+    return subprocess.Popen(
+        command, cwd=folder, stderr=subprocess.PIPE, text=True, preexec_fn=listen
+    )
 
 
 def stop_when(process, ready, how=signal.SIGKILL):

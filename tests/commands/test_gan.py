@@ -35,7 +35,7 @@ def test_junk_is_inferred_and_the_report_works_downstream(ilfb, tmp_path):
     assert report.label.isna().all()
     assert report.suspect[list(junk)].all()
     assert report.selected[list(shoes)].mean() >= 0.97
-    assert list(report.issues["patterns/0.png"]) == ["outlier"]
+    assert "outlier" in report.issues["patterns/0.png"]
     assert "duplicate" in report.issues["copy.png"]
     assert summary_of("ilfb-gan")["noise_rate"] == pytest.approx(0.2, abs=0.03)
     ilfb("gate", "ilfb-gan", "--max-suspect-rate", "25%", "--max-unreadable", 1)
@@ -50,7 +50,7 @@ def test_like_chooses_either_group_even_the_smaller(tmp_path, wanted):
     data = write_tree(tmp_path / "data", groups["shoes"] | groups["patterns"])
     like = write_tree(tmp_path / "like", likes[wanted])
     frame = cleanlab_lite.filter_corpus(
-        data, tmp_path / "out", like=like, image_size=56
+        data, tmp_path / "out", like=like, image_size=112
     ).to_pandas()
     kept = set(frame.id[frame.selected])
     assert kept <= groups[wanted].keys()

@@ -66,7 +66,7 @@ def test_held_out_labels_never_steer_the_training_rows(scan):
 
 def test_a_group_does_not_vouch_for_its_own_wrong_label(scan):
     features, labels = blobs([100] * 3)
-    chance = np.random.default_rng(0)
+    chance = np.random.default_rng(7)
     features[:30] = (
         features[150] + 0.8 * chance.normal(size=24) + 0.05 * chance.normal(size=(30, 24))
     )

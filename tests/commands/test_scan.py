@@ -70,7 +70,7 @@ def test_second_scan_gives_the_same_report_and_embeds_nothing(ilfb, scanned, mon
 
 
 def test_python_api_gives_the_commands_report(scanned, tmp_path):
-    frame = cleanlab_lite.scan(str(scanned / "data"), tmp_path, image_size=56).to_pandas()
+    frame = cleanlab_lite.scan(str(scanned / "data"), tmp_path, image_size=112).to_pandas()
     pd.testing.assert_frame_equal(frame.set_index("id"), report_of(scanned / "out"))
 
 

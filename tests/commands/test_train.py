@@ -49,7 +49,7 @@ def test_plain_timm_gives_the_answers_of_predict(ilfb, scanned, options):
 
 @pytest.mark.parametrize("on_suspect", ["relabel", "drop", "weight", "keep"])
 def test_suspects_are_treated_as_asked_and_test_rows_are_never_used(scanned, tmp_path, on_suspect):
-    options = {"report": scanned / "out", "on_suspect": on_suspect, "image_size": 56}
+    options = {"report": scanned / "out", "on_suspect": on_suspect, "image_size": 112}
     frame = cleanlab_lite.train(scanned / "data", tmp_path, **options).to_pandas().set_index("id")
     wrong = frame.loc[sorted(misplaced(frame.index))]
     assert (frame.weight[frame.split == "test"] == 0).all()
@@ -67,7 +67,7 @@ def test_suspects_are_treated_as_asked_and_test_rows_are_never_used(scanned, tmp
 def test_decisions_override_the_scan(scanned, tmp_path):
     path = tmp_path / "d.csv"
     path.write_text("id,decision\ntrain/sneaker/bag-0.png,keep\ntrain/bag/bag-9.png,drop\n")
-    result = cleanlab_lite.train(scanned / "data", tmp_path / "out", decisions=path, image_size=56)
+    result = cleanlab_lite.train(scanned / "data", tmp_path / "out", decisions=path, image_size=112)
     frame = result.to_pandas().set_index("id")
     assert frame.trained_as["train/sneaker/bag-0.png"] == "sneaker"
     assert frame.trained_as["train/sneaker/bag-1.png"] == "bag"
@@ -122,7 +122,7 @@ def test_predict_takes_loose_and_broken_files_and_spares_other_tables(ilfb, scan
     ilfb("train", scanned / "data", *SMALL)
     files = {Path(name).name: data for name, data in wardrobe(60, 61).items()} | {"cut.png": b""}
     ilfb("predict", "ilfb-train", write_tree(tmp_path / "new", files))
-    answers = pd.read_csv("predictions.csv").fillna("")
+    answers = pd.read_csv("predictions.csv", keep_default_na=False)
     assert list(answers.predicted_label) == ["bag", "", "sneaker", "trouser"]
     assert list(answers.status) == ["ok", "unreadable", "ok", "ok"]
     Path("mine.csv").write_text("image,label\n")

@@ -1,0 +1,42 @@
+# Each target sets up what it needs in $(VENV) first.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# Python compiles the few modules that it uses, which is quicker than pip compiling them all.
+PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint docs bench gpu
+
+demo: $(VENV)/.base
+	$(BIN)/ilfb demo
+
+test: $(VENV)/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/.base
+	$(BIN)/python docs/make_commands.py > docs/commands.md
+
+bench: $(VENV)/.bench
+	$(BIN)/python benchmarks/accuracy.py
+
+gpu: $(VENV)/.dev $(VENV)/.bench
+	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no GPU.')"
+	$(BIN)/pytest tests/vision/test_cuda.py
+	$(BIN)/python benchmarks/speed.py --device cuda
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	@echo "Installing ilfb and torch in $(VENV). The first time, this takes a few minutes."
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base
+	$(PIP) --editable ".[$*]"
+	touch $@

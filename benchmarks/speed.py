@@ -1,0 +1,148 @@
+"""Whole processes, timed one after another: ilfb, and the script in peer_scan.py.
+
+python benchmarks/speed.py [PART ...] [--rows N] [--device cpu]
+"""
+
+import argparse
+import io
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.manifest import Needs
+from cleanlab_lite.data.read import read_samples
+from cleanlab_lite.progress import SILENT
+from cleanlab_lite.settings import Network, Source
+from cleanlab_lite.vision.inference import run_network
+from cleanlab_lite.workflows.look import open_network
+from sets import column, f1, load, print_table, scratch
+
+ILFB = Path(sys.executable).with_name("ilfb")
+PEER = (sys.executable, Path(__file__).with_name("peer_scan.py"))
+
+
+def timed(*words: object, cache: Path | None = None) -> float:
+    env, started = os.environ | {"ILFB_CACHE": str(cache)}, time.perf_counter()
+    subprocess.run([*map(str, words)], env=env, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - started
+
+
+def write_folders(root: Path, name: str, labels: str, rows: slice) -> None:
+    table = load(name)
+    lines = list(enumerate(zip(table["image"].to_pylist(), column(table, labels), strict=True)))
+    for row, (image, label) in lines[rows]:
+        (root / label).mkdir(parents=True, exist_ok=True)
+        (root / label / f"{row}.png").write_bytes(image["bytes"])
+
+
+def scans(rows: int, device: str) -> None:
+    table = load("cifar10n").slice(0, rows)
+    wrong = column(table, "random1") != column(table, "truth")
+
+    def score(names: list[str]) -> float:
+        return f1(np.isin(np.arange(rows), [int(Path(name).stem) for name in names]), wrong)
+
+    def runs(home: Path) -> Iterator[tuple[str, float, object]]:
+        def ours(cache: str, *options: object) -> tuple[float, float]:
+            words = (ILFB, "scan", home / "data", "-o", home / "out", "-q", "--device", device)
+            seconds = timed(*words, *options, cache=home / cache)
+            return seconds, score(pd.read_csv(home / "out/suspects.csv").id.tolist())
+
+        write_folders(home / "data", "cifar10n", "random1", slice(rows))
+        yield "ilfb", *ours("cache")
+        yield "ilfb, again", *ours("cache")
+        yield "ilfb --image-size 112", *ours("cache-112", "--image-size", 112)
+        for side in (112, 224):
+            seconds = timed(*PEER, home / "data", side, device, home / "flagged.txt")
+            yield (
+                f"the peer at {side} px",
+                seconds,
+                score((home / "flagged.txt").read_text().split()),
+            )
+
+    with scratch() as home:
+        lines = ([name, f"{seconds:.1f}", quality] for name, seconds, quality in runs(home))
+        print_table(f"{rows:,} images of cifar10n random1", ("", "Seconds", "F1"), lines)
+
+
+def large_photos(_: int, device: str) -> None:
+    table, count = load("flowers"), 150
+    with scratch() as home:
+        for row in np.random.default_rng(0).choice(len(table), count, replace=False).tolist():
+            image = Image.open(io.BytesIO(table["image"][row]["bytes"].as_py())).resize(
+                (4000, 3000)
+            )
+            grain = np.random.default_rng(row).integers(-4, 5, (3000, 4000, 1), dtype=np.int8)
+            path = home / "data" / table["truth"][row].as_py() / f"{row}.jpg"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray((np.asarray(image) + grain).clip(0, 255).astype(np.uint8)).save(
+                path, quality=90
+            )
+        words = (ILFB, "scan", home / "data", "-o", home / "out", "-q", "--device", device)
+        lines = [
+            ("ilfb --image-size 112", timed(*words, "--image-size", 112, cache=home / "cache"))
+        ]
+        lines += [("the peer at 112 px", timed(*PEER, home / "data", 112, device, home / "f.txt"))]
+    print_table(f"{count} JPEGs of 12 MP", ("", "Seconds"), ([n, f"{s:.1f}"] for n, s in lines))
+
+
+def rates(_: int, device: str) -> None:
+    embedder = open_network(Network(device=device), SILENT)
+    backbone = embedder.backbone
+
+    def bare(side: int, count: int) -> float:
+        pixels = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
+        model, started = backbone.build(side), time.perf_counter()
+        list(run_network(lambda: model, backbone, enumerate([pixels] * count), embedder.runtime))
+        return count / (time.perf_counter() - started)
+
+    with scratch() as home:
+        os.environ["ILFB_CACHE"] = str(home / "cache")
+        write_folders(home / "data", "flowers", "truth", slice(None))
+        images = Images(read_samples(Source(home / "data"), Needs()), SILENT)
+        bare(112, 64)
+        started = time.perf_counter()
+        whole = len(embedder.embed(images, images.sound(), 112)) / (time.perf_counter() - started)
+    lines = [
+        ("the model alone, 112 px", bare(112, 1500)),
+        ("the model alone, 224 px", bare(224, 320)),
+    ]
+    lines += [("embedding the flowers, 112 px", whole)]
+    title = f"Rates in {embedder.runtime.dtype}, on {torch.get_num_threads()} threads"
+    print_table(title, ("", "Images a second"), ([name, f"{rate:.1f}"] for name, rate in lines))
+
+
+def start_up(_: int, __: str) -> None:
+    with scratch() as home:
+        timed(ILFB, "demo", "-q", "-o", home / "out", cache=home / "cache")
+        commands = {
+            "--help": lambda run: ("--help",),
+            "gate": lambda run: ("gate", home / "out", "--max-suspect-rate", 1),
+            "export": lambda run: ("export", home / "out", home / str(run)),
+        }
+        lines = [
+            [name, f"{min(timed(ILFB, *words(run), cache=home) for run in range(3)):.2f}"]
+            for name, words in commands.items()
+        ]
+    print_table("Light commands, on the demo", ("", "Seconds"), lines)
+
+
+PARTS = {part.__name__: part for part in (start_up, rates, large_photos, scans)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
+    parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--device", default="cpu")
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        PARTS[part](arguments.rows, arguments.device)
