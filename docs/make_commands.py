@@ -1,23 +1,15 @@
-"""Print docs/commands.md from what each command's --help shows. `make docs` runs this."""
+"""Print docs/commands.md from each command's --help. `make docs` runs this."""
 
-from typing import Any
+import os
+
+os.environ["TYPER_USE_RICH"] = "0"
 
 from typer.main import get_group
+from typer.testing import CliRunner
 
 from ilfb.main import app
 
-
-def row(parameter: Any) -> str:
-    names = parameter.opts + parameter.secondary_opts
-    value = parameter.metavar or "\\|".join(getattr(parameter.type, "choices", ()))
-    if parameter.param_type_name == "argument":
-        names = []
-    usage = f"{', '.join(names)} {value}".strip()
-    default = "" if parameter.default is None or not value else f"`{parameter.default}`"
-    return f"| `{usage}` | {parameter.help} | {default} |"
-
-
-print("# Commands\n\n`make docs` writes this page from the commands' `--help`.")
-for name, command in get_group(app).commands.items():
-    print(f"\n## ilfb {name}\n\n{command.help}\n\n| Option | Meaning | Default |\n|---|---|---|")
-    print(*map(row, command.params), sep="\n")
+print("# Commands\n\n`make docs` writes this page from `--help`.")
+for name in get_group(app).commands:
+    text = CliRunner().invoke(app, [name, "--help"], prog_name="ilfb", terminal_width=100).output
+    print(f"\n## ilfb {name}\n\n```text\n{text.strip()}\n```")

@@ -10,7 +10,7 @@ NEIGHBOURS = 32
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 _FARTHEST = 0.2
 _SHARE_OF_CROWD = 0.22
-_GAP = 0.45
+_GAP = 0.35
 _GREY_TINT = 1.5
 _TINT_GAP = 10.0
 

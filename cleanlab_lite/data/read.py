@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cleanlab_lite.data.folder import Listing, Place, list_files, read_folder
 from cleanlab_lite.data.manifest import PARQUET_SUFFIXES, TEXT_READERS, Needs, Part, read_manifest
-from cleanlab_lite.data.samples import SPLITS, Samples, as_text
+from cleanlab_lite.data.samples import SPLITS, Samples, as_text, loosely
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.settings import Source
 
@@ -33,7 +33,12 @@ def read_samples(source: Source, needs: Needs, out: Path | None = None) -> Sampl
         )
     if not len(samples):
         raise InputError(f"{path} has no rows. It needs one row for each image.")
-    return samples if needs.labels else replace(samples, labels=[None] * len(samples))
+    if not needs.labels:
+        return replace(samples, labels=[None] * len(samples))
+    if odd := sorted(name for name in set(samples.splits) if name and loosely(name) not in SPLITS):
+        warning = f"Read as training data, since not named val or test: {listing(odd)}."
+        return replace(samples, warnings=[*samples.warnings, warning])
+    return samples
 
 
 def _read_directory(source: Source, files: Listing, needs: Needs) -> Samples:

@@ -1,9 +1,10 @@
 """A data set as rows. Every reader gives this, and every later step keeps its row numbers."""
 
-import os
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -41,12 +42,18 @@ class Samples:
 
 def held_out(splits: Iterable[str | None]) -> Mask:
     """Mark validation and test rows. Any other split, or none, is training data."""
-    return np.array([(split or "").lower() in HELD_OUT_SPLITS for split in splits], dtype=bool)
+    return np.array([loosely(split or "") in HELD_OUT_SPLITS for split in splits], dtype=bool)
+
+
+@lru_cache(maxsize=1024)
+def loosely(name: str) -> str:
+    """A name without what differs between two people's typing of it."""
+    return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
 def as_text(name: str | Path) -> str:
     r"""A file name that any output can hold: bytes that are not UTF-8 become \xNN."""
-    return os.fsencode(name).decode("utf-8", "backslashreplace")
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def unique_ids(names: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ from cleanlab_lite.errors import InputError, listing
 
 # A spreadsheet would run this as a formula, unless a quote mark stands before it.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)'*\s*[-=+@]")
+_LONGEST_PREAMBLE = 5
 
 
 def column_key(name: str) -> str:
@@ -38,7 +39,8 @@ def read_csv(path: Path) -> pa.Table:
     if not lines:
         raise InputError(f"{path} is empty. It needs a header line, then one line for each image.")
     (_, header), *body = lines
-    if body and sum(map(bool, header)) == 1 and _has_several_cells(body[0][1]):
+    below = [cells for _, cells in body[:_LONGEST_PREAMBLE]]
+    if sum(map(bool, header)) == 1 and any(map(_has_several_cells, below)):
         raise InputError(
             f"{path} starts with '{first.strip()}', which looks like a title. "
             "Remove all that is above the line of column names."
@@ -47,7 +49,7 @@ def read_csv(path: Path) -> pa.Table:
         if any(cells[len(header) :]):
             raise InputError(
                 f"{path}, line {number}, has {len(cells)} cells, and the header has {len(header)}. "
-                f"Put quotes around text that holds '{separator}'."
+                f"Put quotes around text that holds '{separator}', and nothing above the header."
             )
         if cells == header:
             raise InputError(f"{path}, line {number}, repeats the header. Remove that line.")

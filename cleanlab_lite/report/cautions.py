@@ -1,11 +1,11 @@
 """Say where a scan cannot tell."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from cleanlab_lite.data.samples import loosely
 from cleanlab_lite.errors import listing
 from cleanlab_lite.selection.judging import Belief
 from cleanlab_lite.selection.labels import FEWEST_TO_JUDGE, Labels
@@ -34,7 +34,7 @@ def cautions(belief: Belief, given: Sequence[str | None], tune: Tune) -> Iterato
     every = sorted({label for label in given if label is not None})
     spellings = defaultdict(list)
     for name in every:
-        spellings[unicodedata.normalize("NFKC", name).casefold().strip()].append(f"'{name}'")
+        spellings[loosely(name)].append(f"'{name}'")
     for alike in (alike for alike in spellings.values() if len(alike) > 1):
         yield f"The classes {' and '.join(alike)} are kept apart. If they are one, rename one."
     if unseen := sorted(set(every) - set(labels.names)):

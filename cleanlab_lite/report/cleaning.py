@@ -37,7 +37,8 @@ def plan_cleaning(
     labels, status = report.texts("label"), report.texts("status")
     suggested, sureness = report.texts("suggested_label"), report.texts("suggested_prob")
     plan = Plan(list(labels), np.ones(len(report)))
-    training = ~held_out(report.texts("split")) & report.with_status("ok")
+    spared = held_out(report.texts("split")) & (report.command == "scan")
+    training = ~spared & report.with_status("ok")
     if on_suspect == "weight":
         plan.weights[training] = report.numbers("inlier_prob")[training]
     elif on_suspect != "keep":

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cleanlab_lite.data.samples import loosely
 from cleanlab_lite.data.tables import column_key, read_csv
 from cleanlab_lite.errors import InputError, listing
 
@@ -42,7 +43,7 @@ def read_decisions(
         if not action and not label:
             continue
         where = f"{path}, at {name or digest or 'a line with no id'},"
-        decision = _decision(action.lower(), label, classes, where)
+        decision = _decision(loosely(action), label, classes, where)
         rows = rows_with_hash.get(digest.lower(), [])
         if name in row_with_id and (not digest or row_with_id[name] in rows):
             rows, chosen = [row_with_id[name]], named
@@ -105,4 +106,4 @@ def _as_a_spreadsheet_has_it(label: str) -> str | float:
     try:
         return float(label)
     except ValueError:
-        return label.strip().casefold()
+        return loosely(label)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cleanlab_lite.data.cohort import Cohort
-from cleanlab_lite.data.samples import Samples
+from cleanlab_lite.data.samples import Samples, loosely
 from cleanlab_lite.data.traits import Traits
 from cleanlab_lite.errors import listing
 
@@ -38,7 +38,7 @@ def copy_groups(cohort: Cohort) -> list[list[int]]:
 def copy_findings(samples: Samples, groups: list[list[int]]) -> Iterator[Finding]:
     for rows in groups:
         labels = sorted({label for row in rows if (label := samples.labels[row])})
-        splits = sorted({split.lower() for row in rows if (split := samples.splits[row])})
+        splits = sorted({loosely(split) for row in rows if (split := samples.splits[row])})
         more = f" and {len(rows) - 2} more" if len(rows) > 2 else ""
         for row in rows:
             other = rows[1] if row == rows[0] else rows[0]

@@ -54,6 +54,9 @@ def discriminator(side: int, channels: int) -> nn.Sequential:
 class Gan:
     """Each step trains a new pair of networks on the selected rows, for `steps` updates.
 
+    The loss is the mean over the rounds so far. A discriminator that was shown no junk has no
+    opinion of it, and alone would let it back in.
+
     It leaves a PNG in `grids`, from the same latent vectors each time, and the last `weights`.
     """
 
@@ -66,15 +69,17 @@ class Gan:
     progress: Progress
     grids: list[bytes] = field(default_factory=list)
     weights: State = field(default_factory=dict)
+    _losses_so_far: list[Tensor] = field(default_factory=list)
 
     def step(self, targets: Targets) -> Evidence:
         number = len(self.grids)
         train = partial(self._train, number, np.flatnonzero(targets.weights))
         self.weights = self.checkpoints.once(f"round {number}", train)
-        losses, grid = self.weights.pop("losses"), io.BytesIO()
+        self._losses_so_far.append(self.weights.pop("losses"))
+        grid = io.BytesIO()
         to_pil_image(self.weights.pop("grid")).save(grid, "PNG")
         self.grids.append(grid.getvalue())
-        return Evidence(losses.numpy())
+        return Evidence(torch.stack(self._losses_so_far).mean(0).numpy())
 
     def _train(self, number: int, rows: Ints) -> State:
         chance, device = np.random.default_rng([self.seed, number]), self.runtime.device

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from torchvision.datasets import ImageFolder
 
+from cleanlab_lite.report.decisions import read_decisions
 from making import (
     SMALL,
     clothes,
@@ -170,3 +171,12 @@ def test_label_studio_tasks_fit_their_config(ilfb, scanned):
         assert task["data"][view.find("Image").get("value")[1:]].startswith(
             "data:image/jpeg;base64,"
         )
+
+
+@pytest.mark.parametrize(
+    ("typed", "label"), [("7", "007"), ("TRUE", "True"), ("cafe\u0301", "café")]
+)
+def test_a_label_that_a_spreadsheet_respelled_is_understood(tmp_path, typed, label):
+    (tmp_path / "d.csv").write_text(f"id,decision,label\na.png,relabel,{typed}\n", encoding="utf-8")
+    decisions, _ = read_decisions(tmp_path / "d.csv", ["a.png"], [None], {"007", "True", "café"})
+    assert decisions[0].label == label

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.manifest import Needs
 from cleanlab_lite.data.read import read_samples
+from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.data.stream import sha256
 from cleanlab_lite.data.tables import read_csv, write_csv
 from cleanlab_lite.errors import InputError
@@ -135,6 +136,7 @@ def test_a_csv_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
     ("name", "content", "cause"),
     [
         ("m.csv", b"My pets\n" + CLEAN.encode(), "looks like a title"),
+        ("m.csv", b"My pets\nSaved today\n" + CLEAN.encode(), "looks like a title"),
         ("m.csv", CLEAN.encode("utf-16"), "not UTF-8"),
         ("m.csv", CLEAN.encode() + b"d.png,tabby,cat\n", "line 5, has 3 cells"),
         ("m.csv", CLEAN.encode() + b'"d.png,cat\n', "quotes"),
@@ -159,6 +161,19 @@ def test_json_lines_take_mixed_and_missing_labels(tmp_path):
     ]
     (tmp_path / "m.jsonl").write_text("\r\n".join(lines))
     assert read(tmp_path / "m.jsonl").labels == ["3", "cat", None]
+
+
+def test_splits_are_understood_as_typed_or_else_named(tmp_path):
+    samples = read(
+        parquet(
+            tmp_path / "m.parquet",
+            image=FILES,
+            label=list("aba"),
+            split=["Train", " TEST ", "holdout"],
+        )
+    )
+    assert list(held_out(samples.splits)) == [False, True, False]
+    assert samples.warnings == ["Read as training data, since not named val or test: holdout."]
 
 
 def test_shards_are_one_set_in_order_with_the_split_from_the_name(tmp_path):

@@ -19,8 +19,8 @@ _ROW_GROUP_ROWS = 1000
 
 
 def write_folders(cleaned: Cleaned, folder: Path) -> None:
-    """`folder/[split/]class/name`. A manifest's other columns go to manifest.csv."""
-    names, lines, has_splits = Names(), [], cleaned.has_splits
+    """`folder/[split/]class/name`, or flat with no classes. Other columns go to manifest.csv."""
+    names, lines, has_splits = Names(), [], cleaned.has_splits and bool(cleaned.classes)
     made = {folder}
     for item in cleaned.items():
         parts = (has_splits and (item.split or "train"), item.label)

@@ -1,0 +1,90 @@
+"""Files as each released format wrote them. Never rewrite one: add a folder for a new version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from making import contents, summary_of
+
+V1 = Path(__file__).with_name("v1")
+DATA = V1 / "data.parquet"
+WRONG = {"train/bag/trouser-0.png", "train/sneaker/bag-0.png", "train/trouser/sneaker-0.png"}
+
+
+def test_report_and_baseline_of_version_1(ilfb):
+    checks = json.loads(ilfb("gate", V1 / "scan", "--json", code=3).out)["checks"]
+    assert [{case["id"] for case in check["cases"]} for check in checks] == [
+        WRONG,
+        {"train/bag/empty.png"},
+        {"test/bag/leak.png", "train/bag/bag-5.png"},
+    ]
+    ilfb("gate", V1 / "scan", "--baseline", V1 / "baseline.json")
+
+
+def test_decisions_of_version_1(ilfb):
+    ilfb("export", V1 / "scan", "clean", "--data", DATA, "--decisions", V1 / "decisions.csv")
+    assert pd.read_csv("clean/changes.csv").set_index("id").change.to_dict() == {
+        "train/sneaker/bag-0.png": "relabelled",
+        "train/trouser/sneaker-0.png": "dropped",
+        "train/bag/bag-1.png": "dropped",
+        "train/bag/bag-5.png": "dropped",
+        "train/bag/empty.png": "dropped",
+    }
+
+
+def test_corpus_report_of_version_1(ilfb):
+    ilfb("export", V1 / "gan", "clean", "--data", DATA)
+    kept = pd.read_parquet(V1 / "gan/report.parquet").query("selected")
+    assert {
+        digest for name, digest in contents(Path("clean")).items() if name.endswith(".png")
+    } == set(kept.sha256)
+
+
+def test_model_of_version_1(ilfb):
+    ilfb("predict", V1 / "model", DATA)
+    pd.testing.assert_frame_equal(
+        pd.read_csv("predictions.csv"), pd.read_csv(V1 / "predictions.csv"), atol=1e-4
+    )
+
+
+def test_todays_outputs_have_all_that_version_1_had(ilfb):
+    ilfb("scan", DATA, "--image-size", 112)
+    ilfb("train", DATA, "--report", "ilfb-scan", "--backbone", "small-cnn", "--epochs", 1)
+    old, new = (pq.read_schema(out / "report.parquet") for out in (V1 / "scan", Path("ilfb-scan")))
+    assert all(new.field(field.name) == field for field in old)
+    assert summary_of(V1 / "scan").keys() <= summary_of("ilfb-scan").keys()
+    assert summary_of(V1 / "model").keys() <= summary_of("ilfb-train").keys()
+
+
+COMMANDS = {
+    "scan/report.parquet": ("gate", "v1/scan"),
+    "baseline.json": ("gate", "v1/scan", "--baseline", "v1/baseline.json"),
+    "model/config.json": ("predict", "v1/model", DATA),
+    "model/model.safetensors": ("predict", "v1/model", DATA),
+}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_damaged_file_is_named(ilfb, name):
+    path = Path(shutil.copytree(V1, "v1")) / name
+    path.write_bytes(path.read_bytes()[:-40])
+    message = ilfb(*COMMANDS[name], code=2).err
+    assert str(path) in message and "damaged" in message
+
+
+@pytest.mark.parametrize("name", list(COMMANDS)[:3])
+def test_a_newer_format_asks_for_an_upgrade(ilfb, name):
+    path = Path(shutil.copytree(V1, "v1")) / name
+    if path.suffix == ".parquet":
+        newer = {"ilfb": '{"format_version": 99}'}
+        pq.write_table(pq.read_table(path).replace_schema_metadata(newer), path)
+    else:
+        path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 99'))
+    assert (
+        "format version 99, and this ilfb reads up to 1. Upgrade"
+        in ilfb(*COMMANDS[name], code=2).err
+    )
