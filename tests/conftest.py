@@ -8,7 +8,7 @@ from hypothesis import settings
 
 from cleanlab_lite import scan
 from ilfb.main import main
-from making import ILFB, wardrobe, write_tree
+from making import ILFB, wardrobe, words_of, write_tree
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -41,7 +41,7 @@ def ilfb(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(*words, code=0):
-        monkeypatch.setattr(sys, "argv", ["ilfb", *map(str, words)])
+        monkeypatch.setattr(sys, "argv", words_of("ilfb", *words))
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:
             main()
@@ -57,7 +57,7 @@ def installed(tmp_path):
     """The installed command, in a process of its own."""
 
     def run(*words, code=0, before=(), **options):
-        command = [*map(str, (*before, ILFB, *words))]
+        command = words_of(*before, ILFB, *words)
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr

@@ -24,6 +24,13 @@ SMALL = ("--image-size", 112)
 """The real backbone, with no second look."""
 
 
+def words_of(*parts):
+    """A command line. Text is split at spaces, as a shell would, and a path is one word."""
+    return [
+        word for part in parts for word in (part.split() if isinstance(part, str) else [str(part)])
+    ]
+
+
 def shared(name):
     if not (SHARED / name).exists():
         pytest.skip(f"needs {name}, in the folder that ILFB_SHARED names")

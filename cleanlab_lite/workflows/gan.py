@@ -112,8 +112,8 @@ def _ambiguous(share: float) -> str:
     larger = max(share, 1 - share)
     return (
         f"The corpus is ambiguous: it falls into two distinct groups, of {larger:.0%} and "
-        f"{1 - larger:.0%}. Check the clusters in report.html. If only one group is wanted, give a few "
-        "of its images with --like."
+        f"{1 - larger:.0%}. Check the clusters in report.html. If only one group is wanted, "
+        "give a few of its images with --like."
     )
 
 

@@ -1,7 +1,6 @@
 """Wrong usage and unusable input: exit code 2, and a message with the way out."""
 
 import os
-import shlex
 import socket
 import subprocess
 import sys
@@ -79,14 +78,14 @@ CASES = {
 
 @pytest.mark.parametrize("command", CASES)
 def test_the_message_says_what_to_do(ilfb, places, command):
-    result = ilfb(*shlex.split(command), code=2)
+    result = ilfb(command, code=2)
     assert CASES[command] in result.err
     assert result.out == ""
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
 def test_cuda_without_a_gpu(ilfb, places):
-    assert "Use --device cpu" in ilfb("scan", "data", "--device", "cuda", code=2).err
+    assert "Use --device cpu" in ilfb("scan data --device cuda", code=2).err
 
 
 def test_no_network_and_no_weights_names_the_way_out(installed, places, tmp_path):
@@ -97,7 +96,7 @@ def test_no_network_and_no_weights_names_the_way_out(installed, places, tmp_path
             "HF_HOME": str(tmp_path),
             "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
         }
-        result = installed("scan", "data", code=2, env=env, timeout=100)
+        result = installed("scan data", code=2, env=env, timeout=100)
     assert "give their folder as --backbone" in result.err
 
 

@@ -40,7 +40,7 @@ def test_folder_has_all_but_the_suspects_unchanged(ilfb, scanned, tmp_path):
 
 
 def test_relabel_moves_suspects_to_their_class(ilfb, scanned, tmp_path):
-    ilfb("export", scanned / "out", "clean", "--on-suspect", "relabel")
+    ilfb("export", scanned / "out", "clean --on-suspect relabel")
     assert set(images_in(tmp_path / "clean")) == {
         *wardrobe(prefix="train/"),
         *wardrobe(30, 40, prefix="test/"),
@@ -48,7 +48,7 @@ def test_relabel_moves_suspects_to_their_class(ilfb, scanned, tmp_path):
 
 
 def test_parquet_loads_in_hugging_face_datasets(ilfb, scanned, tmp_path):
-    ilfb("export", scanned / "out", "clean", "--format", "parquet")
+    ilfb("export", scanned / "out", "clean --format parquet")
     loaded = datasets.load_dataset(str(tmp_path / "clean"), cache_dir=str(tmp_path / "hf"))
     assert loaded.num_rows == {"train": 81, "test": 30}
     assert loaded["train"].features["label"].names == ["bag", "sneaker", "trouser"]
@@ -61,12 +61,12 @@ def test_an_export_scans_again_and_keeps_other_columns(ilfb, tmp_path, dest):
     write_tree(tmp_path / "data", files)
     rows = [(name, Path(name).parent.name, f"by {name}") for name in files]
     pd.DataFrame(rows, columns=["file", "label", "credit"]).to_csv("data/m.csv", index=False)
-    ilfb("scan", "data/m.csv", *SMALL)
-    ilfb("export", "ilfb-scan", dest)
+    ilfb("scan data/m.csv", *SMALL)
+    ilfb("export ilfb-scan", dest)
     manifest = "new/manifest.csv" if dest == "new" else dest
     frame = pd.read_parquet(manifest) if dest.endswith("parquet") else pd.read_csv(manifest)
     assert list(frame.credit) == [f"by {name}" for name in files if not misplaced([name])]
-    ilfb("scan", manifest, *SMALL, "-o", "again")
+    ilfb("scan", manifest, *SMALL, "-o again")
     kept = report_of("ilfb-scan").query("selected")
     assert (
         report_of("again")[["sha256", "label"]].values.tolist()
@@ -85,7 +85,7 @@ def test_one_of_each_copy_is_kept_and_test_rows_stay(ilfb, tmp_path):
     files = wardrobe(prefix="train/") | extra
     ilfb("scan", write_tree(tmp_path / "data", files), *SMALL)
     assert report_of("ilfb-scan").suspect["test/bag/wrong.png"]
-    ilfb("export", "ilfb-scan", "clean", "--on-suspect", "keep")
+    ilfb("export ilfb-scan clean --on-suspect keep")
     gone = {"train/bag/small.png", "train/trouser/conflict.png", "train/bag/bag-6.png"}
     assert files.keys() - images_in(tmp_path / "clean").keys() == gone
 
@@ -113,7 +113,7 @@ def test_decisions_override_the_scan(ilfb, scanned, tmp_path, saved):
     }
     text = "".join(f"{name},{hashes[name]},{rest}\n" for name, rest in lines.items())
     Path("d.csv").write_bytes(saved("id,sha256,decision,label\n" + text).encode())
-    ilfb("export", scanned / "out", "clean", "--decisions", "d.csv")
+    ilfb("export", scanned / "out", "clean --decisions d.csv")
     written = images_in(tmp_path / "clean").keys()
     assert {WRONG, "train/trouser/bag-5.png"} <= written
     assert not {"train/bag/bag-5.png", "test/bag/bag-30.png"} & written
@@ -130,7 +130,7 @@ def test_decisions_override_the_scan(ilfb, scanned, tmp_path, saved):
 )
 def test_unclear_decisions_are_refused(ilfb, scanned, lines, cause):
     Path("d.csv").write_text(f"id,sha256,decision,label\n{lines}\n")
-    assert cause in ilfb("export", scanned / "out", "clean", "--decisions", "d.csv", code=2).err
+    assert cause in ilfb("export", scanned / "out", "clean --decisions d.csv", code=2).err
     assert not Path("clean").exists()
 
 
@@ -138,7 +138,7 @@ def test_moved_and_changed_data_is_matched_by_content(ilfb, scanned, tmp_path):
     data = Path(shutil.copytree(scanned / "data", tmp_path / "moved"))
     (data / WRONG).rename(data / "train/sneaker/renamed.png")
     (data / "train/bag/bag-9.png").write_bytes(clothes()["bag"][70])
-    result = ilfb("export", scanned / "out", "clean", "--data", data)
+    result = ilfb("export", scanned / "out", "clean --data", data)
     assert "changed or gone since: 1 (train/bag/bag-9.png)" in result.err
     assert len(images_in(tmp_path / "clean")) == 110
     assert not Path("clean/train/sneaker/renamed.png").exists()
@@ -151,9 +151,9 @@ def test_labels_and_paths_never_lead_outside_dest(ilfb, tmp_path):
         for name, data in wardrobe().items()
     ]
     pd.DataFrame(rows, columns=["image", "label"]).assign(split="../up").to_parquet("m.parquet")
-    ilfb("scan", "m.parquet", *SMALL)
+    ilfb("scan m.parquet", *SMALL)
     before = contents(tmp_path)
-    ilfb("export", "ilfb-scan", "a/b/clean")
+    ilfb("export ilfb-scan a/b/clean")
     new = contents(tmp_path).keys() - before.keys()
     assert len(new) == 91
     assert all(name.startswith("a/b/clean/") for name in new)

@@ -11,15 +11,25 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from making import ILFB, SMALL, contents, encoded, report_of, summary_of, wardrobe, write_tree
+from making import (
+    ILFB,
+    SMALL,
+    contents,
+    encoded,
+    report_of,
+    summary_of,
+    wardrobe,
+    words_of,
+    write_tree,
+)
 
-SCRATCH = ("--backbone", "small-cnn", "--epochs", 6)
+SCRATCH = ("--backbone small-cnn --epochs 6",)
 
 
 def start(folder, *words):
     # A shell makes its background jobs deaf to Ctrl-C, and their children too.
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    command = [ILFB, *map(str, words)]
+    command = words_of(ILFB, *words)
     return subprocess.Popen(
         command, cwd=folder, stderr=subprocess.PIPE, text=True, preexec_fn=listen
     )
@@ -55,7 +65,7 @@ def test_a_stopped_scan_keeps_old_outputs_and_resumes(
         contents(tmp_path / "ilfb-scan"),
         len(shards(empty_cache)),
     )
-    ilfb("cache", "--clear")
+    ilfb("cache --clear")
     process = start(tmp_path, *options)
     said = stop_when(process, lambda: len(shards(empty_cache)) >= share * total, how)
     assert (process.returncode, "Traceback" in said) == (code, False)
@@ -79,7 +89,7 @@ def test_a_stopped_scan_keeps_old_outputs_and_resumes(
     ids=["rlvi", "ilfb", "gan"],
 )
 def test_killed_training_resumes_to_the_same_result(ilfb, data, tmp_path, words, mark, result):
-    ilfb(*words, data, "-o", "whole")
+    ilfb(*words, data, "-o whole")
     process = start(tmp_path, *words, data, "-o", "broken")
     stop_when(process, lambda: any(tmp_path.glob(f"broken/.ilfb-resume-*/{mark}")))
     [finished] = tmp_path.glob("broken/.ilfb-resume-*/round 0")
@@ -87,7 +97,7 @@ def test_killed_training_resumes_to_the_same_result(ilfb, data, tmp_path, words,
     with pytest.MonkeyPatch.context() as patch:  # Keeps the checkpoints, to see what was redone.
         for module in ("train", "publish"):
             patch.setattr(f"cleanlab_lite.workflows.{module}.clear_checkpoints", lambda out: None)
-        ilfb(*words, data, "-o", "broken")
+        ilfb(*words, data, "-o broken")
     assert finished.samefile(tmp_path / "mark")
     assert contents(tmp_path / "broken")[result] == contents(tmp_path / "whole")[result]
     assert not any(tmp_path.glob("whole/.ilfb*"))
@@ -118,8 +128,8 @@ def test_cache_is_measured_and_cleared_of_its_own_files_alone(ilfb, scanned, emp
     ilfb("scan", scanned / "data", *SMALL)
     size = sum(path.stat().st_size for path in empty_cache.rglob("*.shard"))
     write_tree(empty_cache, {"features/mine.txt": b"mine"})
-    assert f'"bytes": {size},' in ilfb("cache", "--json").out
-    ilfb("cache", "--clear")
+    assert f'"bytes": {size},' in ilfb("cache --json").out
+    ilfb("cache --clear")
     assert list(contents(empty_cache)) == ["features/mine.txt"]
 
 
@@ -134,8 +144,7 @@ def test_a_write_that_finds_no_room_leaves_the_old_outputs(ilfb, installed, scan
         "scan",
         scanned / "data",
         *SMALL,
-        "--threshold",
-        0.5,
+        "--threshold 0.5",
         code=2,
         preexec_fn=limit(resource.RLIMIT_FSIZE, 25_000),
     )
@@ -163,9 +172,7 @@ def test_inputs_at_and_past_the_limits_fit_in_2_gb(installed, data, tmp_path):
         (data / f"bag/{name}.png").write_bytes(encoded(Image.new("1", (side, side))))
     (data / "bag/long.tif").touch()
     os.truncate(data / "bag/long.tif", 3 << 30)
-    installed(
-        "scan", data, *SMALL, "--device", "cpu", preexec_fn=limit(resource.RLIMIT_DATA, 2 << 30)
-    )
+    installed("scan", data, *SMALL, "--device cpu", preexec_fn=limit(resource.RLIMIT_DATA, 2 << 30))
     report = report_of(tmp_path / "ilfb-scan")
     assert report.status["bag/large.png"] == "ok"
     assert "250 megapixels" in report.detail["bag/past.png"]

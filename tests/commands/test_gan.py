@@ -38,8 +38,8 @@ def test_junk_is_inferred_and_the_report_works_downstream(ilfb, tmp_path):
     assert "outlier" in report.issues["patterns/0.png"]
     assert "duplicate" in report.issues["copy.png"]
     assert summary_of("ilfb-gan")["noise_rate"] == pytest.approx(0.2, abs=0.03)
-    ilfb("gate", "ilfb-gan", "--max-suspect-rate", "25%", "--max-unreadable", 1)
-    ilfb("export", "ilfb-gan", "clean")
+    ilfb("gate ilfb-gan --max-suspect-rate 25% --max-unreadable 1")
+    ilfb("export ilfb-gan clean")
     assert len(list(tmp_path.glob("clean/*.png"))) == report.selected.sum() - 1
 
 
@@ -72,9 +72,9 @@ def test_two_large_groups_are_called_ambiguous(ilfb, tmp_path):
 @pytest.mark.parametrize(("side", "channels"), [(32, 3), (64, 1)])
 def test_the_discriminator_leaves_a_generator_and_its_grids(ilfb, tmp_path, side, channels):
     files = wardrobe() | (patterns(0, 10) if channels == 3 else {})
-    options = ("--scorer", "discriminator", "--keep", 0.8, "--steps", 8, "--image-size", side)
+    options = ("--scorer discriminator --keep 0.8 --steps 8 --image-size", side)
     write_tree(tmp_path / "ilfb-gan", {"samples-round-5.png": b"from an earlier run"})
-    ilfb("gan", write_tree(tmp_path / "data", files), *options, "--rounds", 1, "--like", "data/bag")
+    ilfb("gan", write_tree(tmp_path / "data", files), *options, "--rounds 1 --like data/bag")
     assert report_of("ilfb-gan").selected.mean() == 0.8
     grids = sorted(Path("ilfb-gan").glob("samples-*"))
     assert [Image.open(path).width for path in grids] == [8 * side + 18] * 2
@@ -93,5 +93,5 @@ def test_the_discriminator_rejects_a_minority_of_noise(ilfb, tmp_path):
         for n in range(16)
     }
     data = write_tree(tmp_path / "data", wardrobe(stop=80, names=SHOES) | noise)
-    ilfb("gan", data, "--scorer", "discriminator", "--keep", 0.85, "--steps", 120, "--rounds", 1)
+    ilfb("gan", data, "--scorer discriminator --keep 0.85 --steps 120 --rounds 1")
     assert report_of("ilfb-gan").suspect[list(noise)].all()

@@ -26,15 +26,15 @@ def test_the_suspect_rate_is_held_to_its_limit(ilfb, scanned, options, code):
 def test_unreadable_files_and_leaks_each_have_a_rule(ilfb, tmp_path):
     extra = {"train/bag/empty.png": b"", "test/bag/leak.png": clothes()["bag"][0]}
     ilfb("scan", write_tree(tmp_path / "data", wardrobe(prefix="train/") | extra), *SMALL)
-    ilfb("gate", "ilfb-scan", "--junit", "junit.xml", code=3)
+    ilfb("gate ilfb-scan --junit junit.xml", code=3)
     cases = {
         case.get("name"): case.findtext("failure")
         for case in ElementTree.parse("junit.xml").iter("testcase")
     }
     assert cases["suspects"] is None
     assert "empty.png" in cases["unreadable"] and "leak.png" in cases["leaks"]
-    ilfb("gate", "ilfb-scan", "--max-leaks", 1, code=3)
-    ilfb("gate", "ilfb-scan", "--max-leaks", 1, "--max-unreadable", 1)
+    ilfb("gate ilfb-scan --max-leaks 1", code=3)
+    ilfb("gate ilfb-scan --max-leaks 1 --max-unreadable 1")
 
 
 def test_a_baseline_passes_clean_additions_and_names_wrong_ones(ilfb, tmp_path):
@@ -60,13 +60,13 @@ def test_a_baseline_passes_clean_additions_and_names_wrong_ones(ilfb, tmp_path):
 
 
 def test_a_fixed_share_has_no_rate_limit_and_differs_from_the_baseline(ilfb, scanned):
-    ilfb("gate", scanned / "out", "--baseline", "b.json", "--update-baseline")
-    ilfb("scan", scanned / "data", *SMALL, "--keep", 0.5)
-    ilfb("gate", "ilfb-scan")
-    assert "--keep" in ilfb("gate", "ilfb-scan", "--max-suspect-rate", "2%", code=2).err
+    ilfb("gate", scanned / "out", "--baseline b.json --update-baseline")
+    ilfb("scan", scanned / "data", *SMALL, "--keep 0.5")
+    ilfb("gate ilfb-scan")
+    assert "--keep" in ilfb("gate ilfb-scan --max-suspect-rate 2%", code=2).err
     assert (
         "made with method rlvi, and this scan with ilfb"
-        in ilfb("gate", "ilfb-scan", "--baseline", "b.json").err
+        in ilfb("gate ilfb-scan --baseline b.json").err
     )
 
 
@@ -77,7 +77,7 @@ def test_hostile_names_stay_text_in_the_terminal_and_in_ci(ilfb, tmp_path, monke
     scanned = ilfb("scan", write_tree(tmp_path / "data", files), *SMALL)
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "step.md")
-    gated = ilfb("gate", "ilfb-scan", "--max-suspect-rate", 0, "--junit", "junit.xml", code=3)
+    gated = ilfb("gate ilfb-scan --max-suspect-rate 0 --junit junit.xml", code=3)
     for text in (scanned.out, gated.out):
         assert r"x\x0a::stop-commands::%0A\x1b[31m[red]`<script>" in text
         assert "\x1b" not in text and "##[" not in text

@@ -76,11 +76,11 @@ def test_decisions_made_by_keys_reach_the_exported_set(page, ilfb, scanned, tmp_
         dropped: None,
         chosen: "bag",
     }
-    ilfb("export", scanned / "out", "folder", "--decisions", "decisions.csv")
+    ilfb("export", scanned / "out", "folder --decisions decisions.csv")
     folder = ImageFolder("folder/train")
     in_folder = {path.split("/")[-1]: folder.classes[number] for path, number in folder.samples}
     assert {name: in_folder.get(name) for name in wanted} == wanted
-    ilfb("export", scanned / "out", "hub", "--decisions", "decisions.csv", "--format", "parquet")
+    ilfb("export", scanned / "out", "hub --decisions decisions.csv --format parquet")
     hub = datasets.load_dataset(
         str(tmp_path / "hub"), split="train", cache_dir=str(tmp_path / "hf")
     )
@@ -109,12 +109,12 @@ def test_hostile_names_stay_text_and_copies_stand_together(page, ilfb, tmp_path)
     page.click("text=Copies 2")
     expect(page.locator(".copies .card")).to_have_count(2)
     save(page, tmp_path / "decisions.csv")
-    ilfb("export", "ilfb-scan", "clean", "--decisions", "decisions.csv")
+    ilfb("export ilfb-scan clean --decisions decisions.csv")
     assert (tmp_path / "clean" / label / name).read_bytes() == clothes()["bag"][50]
 
 
 def test_a_long_list_is_cut_and_the_page_says_so(page, ilfb, tmp_path):
-    ilfb("scan", *with_embeddings(tmp_path, *blobs([3000, 3000])), "--keep", 0.5, "--rounds", 0)
+    ilfb("scan", *with_embeddings(tmp_path, *blobs([3000, 3000])), "--keep 0.5 --rounds 0")
     page.goto((tmp_path / "ilfb-scan/report.html").as_uri())
     expect(page.locator("#note")).to_contain_text("of these 3,000 and leaves out")
 
@@ -133,11 +133,11 @@ def test_a_whole_cluster_is_dropped_at_a_key(page, ilfb, tmp_path):
     files = wardrobe(stop=25, names=["trouser"]) | {
         f"{n}.png": encoded(photo(n)) for n in range(12)
     }
-    ilfb("gan", write_tree(tmp_path / "data", files), *SMALL, "--keep", 1)
+    ilfb("gan", write_tree(tmp_path / "data", files), *SMALL, "--keep 1")
     page.goto((tmp_path / "ilfb-gan/report.html").as_uri())
     page.locator(".card", has_text="100% kept of 12").get_by_text("Drop all").click()
     save(page, tmp_path / "decisions.csv")
-    ilfb("export", "ilfb-gan", "clean", "--decisions", "decisions.csv")
+    ilfb("export ilfb-gan clean --decisions decisions.csv")
     assert {path.name for path in tmp_path.glob("clean/*.png")} == {
         f"trouser-{n}.png" for n in range(25)
     }

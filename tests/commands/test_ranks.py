@@ -26,7 +26,7 @@ def test_two_ranks_share_the_embedding_and_flag_the_same(
 
 
 def test_two_ranks_train_one_network(installed, scanned, torchrun, tmp_path):
-    options = ("--backbone", "small-cnn", "--epochs", 12, "--rounds", 1, *CPU)
+    options = ("--backbone small-cnn --epochs 12 --rounds 1", *CPU)
     installed("train", scanned / "data", *options, before=torchrun)
     assert summary_of(tmp_path / "ilfb-train")["accuracy"] >= 0.9
     assert sorted(path.name for path in (tmp_path / "ilfb-train").iterdir()) == [

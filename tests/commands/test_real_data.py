@@ -30,5 +30,5 @@ def test_wrong_labels_and_strangers_are_found_among_flowers(ilfb, flowers, tmp_p
 def test_all_exif_orientations_are_one_picture(ilfb, flowers, tmp_path):
     turned = {path.name: path.read_bytes() for path in shared("images/exif").glob("*.jpg")}
     others = {f"other-{n}.jpg": data for n, data in enumerate(flowers.data[:40])}
-    ilfb("gan", write_tree(tmp_path / "data", turned | others), "--image-size", 28)
+    ilfb("gan", write_tree(tmp_path / "data", turned | others), "--image-size 28")
     assert report_of("ilfb-gan").duplicate_group.dropna().to_dict() == dict.fromkeys(turned, 1)

@@ -29,7 +29,7 @@ from making import (
 
 
 def test_demo_finds_the_planted_errors_with_the_real_weights(installed, tmp_path):
-    summary = json.loads(installed("demo", "--json").out)
+    summary = json.loads(installed("demo --json").out)
     assert (summary["samples"], summary["planted"]) == (400, 32)
     assert summary["found"] >= 30
     assert summary["false_alarms"] <= 10
@@ -98,7 +98,7 @@ def test_names_and_row_order_do_not_change_the_result(ilfb, scanned, tmp_path, s
     for (name, *_), line in zip(rows, lines, strict=True):
         shutil.copy(scanned / "data" / line.Index, tmp_path / name)
     pd.DataFrame(rows, columns=["path", "label", "split"]).to_csv("m.csv", index=False)
-    ilfb("scan", "m.csv", *SMALL)
+    ilfb("scan m.csv", *SMALL)
     after = report_of("ilfb-scan")
     assert list(after.index) == [name for name, *_ in rows]
     assert list(after.inlier_prob) == [line.inlier_prob for line in lines]
@@ -110,14 +110,14 @@ def test_only_new_and_edited_images_are_embedded_again(ilfb, tmp_path, scanned):
     for seed in (901, 902):
         edited.write_bytes(encoded(photo(seed), "BMP"))
         os.utime(edited, (0, 0))
-        ilfb("scan", "data", *SMALL)
+        ilfb("scan data", *SMALL)
         assert summary_of("ilfb-scan")["embedded"] == 1
 
 
 def test_output_inside_the_data_is_not_read(ilfb, tmp_path):
     write_tree(tmp_path / "data", wardrobe(stop=10))
     for _ in range(2):
-        ilfb("scan", "data", "-o", "data/out", *SMALL)
+        ilfb("scan data -o data/out", *SMALL)
         assert (summary_of("data/out")["samples"], summary_of("data/out")["ignored"]) == (30, 0)
 
 
@@ -197,28 +197,15 @@ def test_copies_of_a_wrong_label_do_not_vouch_for_it(ilfb, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        ("--backbone", "small-cnn", "--epochs", 10, "--rounds", 2),
-        ("--backbone", "small-cnn", "--epochs", 10, "--rounds", 1, "--folds", 2),
-        ("--backbone", "resnet18", "--image-size", 64, "--rounds", 2),
-        (
-            "--backbone",
-            "resnet18",
-            "--image-size",
-            32,
-            "--tune",
-            "full",
-            "--epochs",
-            2,
-            "--rounds",
-            1,
-            "--folds",
-            2,
-        ),
+        ("--backbone small-cnn --epochs 10 --rounds 2",),
+        ("--backbone small-cnn --epochs 10 --rounds 1 --folds 2",),
+        ("--backbone resnet18 --image-size 64 --rounds 2",),
+        ("--backbone resnet18 --image-size 32 --tune full --epochs 2 --rounds 1 --folds 2",),
     ],
     ids=["from scratch", "in folds", "a timm head", "pretrained and tuned"],
 )
 def test_ilfb_keeps_the_share_of_each_class_that_is_right(ilfb, tmp_path, options):
-    ilfb("scan", write_tree(tmp_path / "data", wardrobe(stop=50, wrong=5)), "--keep", 0.7, *options)
+    ilfb("scan", write_tree(tmp_path / "data", wardrobe(stop=50, wrong=5)), "--keep 0.7", *options)
     report = report_of("ilfb-scan")
     assert report[report.selected].label.value_counts().tolist() == [35, 35, 35]
     assert len(misplaced(report.index[report.selected])) <= 2
@@ -231,5 +218,5 @@ def test_a_local_copy_of_the_weights_gives_the_same_report(ilfb, scanned, tmp_pa
     (tmp_path / "weights").mkdir()
     for name in ("config.json", "model.safetensors"):
         shutil.copy(hf_hub_download("facebook/dinov2-small", name), tmp_path / "weights")
-    ilfb("scan", scanned / "data", "--backbone", "weights", *SMALL)
+    ilfb("scan", scanned / "data", "--backbone weights", *SMALL)
     assert report_of("ilfb-scan").loss.equals(report_of(scanned / "out").loss)

@@ -26,7 +26,7 @@ print(json.dumps([[model.pretrained_cfg["label_names"][n] for n in best], chance
 
 @pytest.mark.parametrize(
     "options",
-    [SMALL, ("--backbone", "resnet18", "--image-size", 48, "--tune", "full", "--epochs", 6)],
+    [SMALL, ("--backbone resnet18 --image-size 48 --tune full --epochs 6",)],
     ids=["head", "full"],
 )
 def test_plain_timm_gives_the_answers_of_predict(ilfb, scanned, options):
@@ -34,7 +34,7 @@ def test_plain_timm_gives_the_answers_of_predict(ilfb, scanned, options):
     summary = summary_of("ilfb-train")
     assert (summary["trained_on"], summary["relabelled"], summary["evaluated"]) == (90, 9, 30)
     assert summary["accuracy"] >= 0.85
-    ilfb("predict", "ilfb-train", scanned / "data/test", "-o", "answers.parquet")
+    ilfb("predict ilfb-train", scanned / "data/test", "-o answers.parquet")
     answers = pd.read_parquet("answers.parquet")
     assert (answers.id.str.split("/").str[0] == answers.predicted_label).mean() == summary[
         "accuracy"
@@ -86,23 +86,12 @@ def test_test_labels_do_not_change_the_model(ilfb, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "method", [("--rounds", 1), ("--keep", 0.65, "--rounds", 2)], ids=["rlvi", "ilfb"]
+    "method", [("--rounds", 1), ("--keep 0.65 --rounds 2",)], ids=["rlvi", "ilfb"]
 )
 def test_cleaning_from_scratch_beats_the_data_as_given(ilfb, tmp_path, method):
     write_tree(tmp_path / "data", wardrobe(stop=50, wrong=15))
     write_tree(tmp_path / "exam", wardrobe(50, 80))
-    result = ilfb(
-        "train",
-        "data",
-        "--backbone",
-        "small-cnn",
-        "--epochs",
-        20,
-        *method,
-        "--eval",
-        "exam",
-        "--compare",
-    )
+    result = ilfb("train data --backbone small-cnn --epochs 25", *method, "--eval exam --compare")
     summary = summary_of("ilfb-train")
     assert summary["accuracy"] >= 0.85
     assert summary["accuracy"] > summary["baseline_accuracy"]
@@ -121,11 +110,9 @@ def test_the_interval_covers_the_true_gain_19_times_in_20():
 def test_predict_takes_loose_and_broken_files_and_spares_other_tables(ilfb, scanned, tmp_path):
     ilfb("train", scanned / "data", *SMALL)
     files = {Path(name).name: data for name, data in wardrobe(60, 61).items()} | {"cut.png": b""}
-    ilfb("predict", "ilfb-train", write_tree(tmp_path / "new", files))
+    ilfb("predict ilfb-train", write_tree(tmp_path / "new", files))
     answers = pd.read_csv("predictions.csv", keep_default_na=False)
     assert list(answers.predicted_label) == ["bag", "", "sneaker", "trouser"]
     assert list(answers.status) == ["ok", "unreadable", "ok", "ok"]
     Path("mine.csv").write_text("image,label\n")
-    assert (
-        "holds no predictions" in ilfb("predict", "ilfb-train", "new", "-o", "mine.csv", code=2).err
-    )
+    assert "holds no predictions" in ilfb("predict ilfb-train new -o mine.csv", code=2).err

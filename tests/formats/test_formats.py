@@ -26,7 +26,7 @@ def test_report_and_baseline_of_version_1(ilfb):
 
 
 def test_decisions_of_version_1(ilfb):
-    ilfb("export", V1 / "scan", "clean", "--data", DATA, "--decisions", V1 / "decisions.csv")
+    ilfb("export", V1 / "scan", "clean --data", DATA, "--decisions", V1 / "decisions.csv")
     assert pd.read_csv("clean/changes.csv").set_index("id").change.to_dict() == {
         "train/sneaker/bag-0.png": "relabelled",
         "train/trouser/sneaker-0.png": "dropped",
@@ -37,7 +37,7 @@ def test_decisions_of_version_1(ilfb):
 
 
 def test_corpus_report_of_version_1(ilfb):
-    ilfb("export", V1 / "gan", "clean", "--data", DATA)
+    ilfb("export", V1 / "gan", "clean --data", DATA)
     kept = pd.read_parquet(V1 / "gan/report.parquet").query("selected")
     assert {
         digest for name, digest in contents(Path("clean")).items() if name.endswith(".png")
@@ -52,8 +52,8 @@ def test_model_of_version_1(ilfb):
 
 
 def test_todays_outputs_have_all_that_version_1_had(ilfb):
-    ilfb("scan", DATA, "--image-size", 112)
-    ilfb("train", DATA, "--report", "ilfb-scan", "--backbone", "small-cnn", "--epochs", 1)
+    ilfb("scan", DATA, "--image-size 112")
+    ilfb("train", DATA, "--report ilfb-scan --backbone small-cnn --epochs 1")
     old, new = (pq.read_schema(out / "report.parquet") for out in (V1 / "scan", Path("ilfb-scan")))
     assert all(new.field(field.name) == field for field in old)
     assert summary_of(V1 / "scan").keys() <= summary_of("ilfb-scan").keys()

@@ -11,50 +11,29 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 def test_gpu_and_processor_flag_the_same_samples(ilfb):
     for device in ("cpu", "cuda"):
-        ilfb("demo", "--device", device, "-o", device)
+        ilfb("demo --device", device, "-o", device)
     assert summary_of("cuda")["settings"]["device"] == "cuda:0"
     assert (report_of("cpu").suspect == report_of("cuda").suspect).mean() >= 0.99
 
 
 def test_full_tuning_in_mixed_precision_finds_the_wrong_labels(ilfb, scanned):
-    ilfb(
-        "scan",
-        scanned / "data",
-        "--backbone",
-        "resnet18",
-        "--tune",
-        "full",
-        *SMALL,
-        "--device",
-        "cuda",
-    )
+    ilfb("scan", scanned / "data", "--backbone resnet18 --tune full", *SMALL, "--device cuda")
     assert len(misplaced(suspects_of("ilfb-scan"))) >= 8
 
 
 def test_model_from_a_gpu_predicts_on_a_processor(ilfb, scanned):
-    ilfb("train", scanned / "data", "--backbone", "small-cnn", "--device", "cuda")
-    ilfb("predict", "ilfb-train", scanned / "data/test", "--device", "cpu")
+    ilfb("train", scanned / "data", "--backbone small-cnn --device cuda")
+    ilfb("predict ilfb-train", scanned / "data/test", "--device cpu")
     answers = pd.read_csv("predictions.csv")
     assert (answers.id.str.split("/").str[0] == answers.predicted_label).mean() >= 0.9
 
 
 def test_dcgan_trains_on_a_gpu(ilfb, scanned):
-    ilfb(
-        "gan",
-        scanned / "data",
-        "--scorer",
-        "discriminator",
-        "--keep",
-        0.5,
-        "--steps",
-        50,
-        "--device",
-        "cuda",
-    )
+    ilfb("gan", scanned / "data", "--scorer discriminator --keep 0.5 --steps 50 --device cuda")
     assert report_of("ilfb-gan").selected.sum() == 60
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
 def test_two_gpus_train_one_model(installed, scanned, torchrun, tmp_path):
-    installed("train", scanned / "data", "--backbone", "small-cnn", before=torchrun)
+    installed("train", scanned / "data", "--backbone small-cnn", before=torchrun)
     assert summary_of(tmp_path / "ilfb-train")["accuracy"] >= 0.9
