@@ -115,7 +115,7 @@ def draw_grids(paths: list[Path]) -> None:
 
 def discriminator(seeds: list[int]) -> None:
     def rows() -> Iterator[list[object]]:
-        return (by_discriminator(share, seed) for seed in seeds for share in (0.8, 0.7, 0.9))
+        return (by_discriminator(share, seed) for seed in seeds for share in (0.7, 0.8, 0.9))
 
     header = ("Good", "Seed", "Purity in rounds 1 to 5", "In the report", "The paper", "Minutes")
     print_table("MNIST + Fashion, by the discriminator", header, rows())

@@ -12,7 +12,7 @@ from torch.nn.functional import softplus
 from torchvision.transforms.functional import to_pil_image
 from torchvision.utils import make_grid
 
-from cleanlab_lite.arrays import Ints, blocks
+from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.data.pack import Pack
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.selection.loop import Evidence, Targets
@@ -54,8 +54,8 @@ def discriminator(side: int, channels: int) -> nn.Sequential:
 class Gan:
     """Each step trains a new pair of networks on the selected rows, for `steps` updates.
 
-    The loss is the mean over the rounds so far. A discriminator that was shown no junk has no
-    opinion of it, and alone would let it back in.
+    An image's loss is its highest so far, relative to each round's median. A discriminator that
+    was shown no junk has no opinion of it, and alone would let it back in.
 
     It leaves a PNG in `grids`, from the same latent vectors each time, and the last `weights`.
     """
@@ -69,17 +69,18 @@ class Gan:
     progress: Progress
     grids: list[bytes] = field(default_factory=list)
     weights: State = field(default_factory=dict)
-    _losses_so_far: list[Tensor] = field(default_factory=list)
+    _highest: Floats | float = 0.0
 
     def step(self, targets: Targets) -> Evidence:
         number = len(self.grids)
         train = partial(self._train, number, np.flatnonzero(targets.weights))
         self.weights = self.checkpoints.once(f"round {number}", train)
-        self._losses_so_far.append(self.weights.pop("losses"))
+        losses = self.weights.pop("losses").numpy()
+        self._highest = highest = np.maximum(self._highest, losses / np.median(losses))
         grid = io.BytesIO()
         to_pil_image(self.weights.pop("grid")).save(grid, "PNG")
         self.grids.append(grid.getvalue())
-        return Evidence(torch.stack(self._losses_so_far).mean(0).numpy())
+        return Evidence(highest)
 
     def _train(self, number: int, rows: Ints) -> State:
         chance, device = np.random.default_rng([self.seed, number]), self.runtime.device
