@@ -192,7 +192,7 @@ def ablation(_: int) -> None:
     without: dict[str, AbstractContextManager[Any]] = {
         "the second look": nullcontext(),
         "that and the ILFB rounds": mock.patch.object(judge, "OPENING_ROUNDS", 0),
-        "that and the transition matrix": mock.patch.object(noise, "_smooth", even),
+        "that and the transition matrix": mock.patch.object(noise, "estimate_transition", even),
         "that and the neighbours": mock.patch.object(judge, "vote_logits", return_value=0),
         "that and the lean": mock.patch.object(judging, "MOST_LEAN", 0),
     }

@@ -12,12 +12,13 @@ script, and above 0 for people, who slip on the images that are hard to tell.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln, softmax
+from scipy.special import softmax
 
 from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.selection.labels import Labels
 from cleanlab_lite.selection.loop import Evidence, Targets
 from cleanlab_lite.selection.rules import NO_LABEL
+from cleanlab_lite.selection.transition import estimate_transition
 
 MOST_LEAN = 0.2
 """As a share of the temperature. With more, the classifier's own mistakes pass for noise."""
@@ -25,8 +26,6 @@ MOST_LEAN = 0.2
 _FIRST_RATE = 0.2
 _STEPS = 12
 _STEPS_WITH_LEAN = 30
-_RATE_PRIOR_ROWS = 40
-_CONCENTRATIONS = np.geomspace(8, 1000, 12)
 _ENOUGH_ROWS = 50_000
 _BLOCK_VALUES = 1 << 22
 
@@ -67,7 +66,7 @@ def estimate_noise(logits: Floats, labels: Labels, most_lean: float = 0) -> Nois
         )
         temperature = _next_temperature(noise.temperature, z, posterior)
         lean = float(np.clip(lean, 0, most_lean * temperature))
-        noise = Noise(_smooth(counts, labels.counts), temperature, lean)
+        noise = Noise(estimate_transition(counts, labels.counts), temperature, lean)
     return noise
 
 
@@ -122,29 +121,3 @@ def _without_lean(
     rates = counts / (share.T @ tilt + 1e-9)
     rates /= rates.sum(axis=1, keepdims=True) + 1e-30
     return rates * counts.sum(axis=1, keepdims=True), noise.lean + slope / max(curvature, 1e-9)
-
-
-def _smooth(counts: Floats, sizes: Ints) -> Floats:
-    """A transition matrix from soft counts of (true class, label).
-
-    Each class's noise rate is drawn towards the overall one. Where its wrong labels go is drawn
-    towards the labels' own frequencies, as strongly as fits the counts best: much for scattered
-    errors, little for systematic ones.
-    """
-    other = ~np.eye(len(counts), dtype=bool)
-    wrong = counts.astype(float) * other
-    total, errors = counts.sum(axis=1, dtype=float), wrong.sum(axis=1)
-    overall = (errors.sum() + 1) / (total.sum() + 2)
-    rate = ((errors + _RATE_PRIOR_ROWS * overall) / (total + _RATE_PRIOR_ROWS))[:, None]
-    usual = other * np.maximum(sizes, 1)
-    usual = usual / usual.sum(axis=1, keepdims=True)
-    seen = wrong > 1e-4  # The rest add nothing to the evidence, and with many classes are most.
-
-    def evidence(strength: float) -> float:
-        prior = strength * usual[seen]
-        cells = np.sum(gammaln(prior + wrong[seen]) - gammaln(prior))
-        return float(cells + np.sum(gammaln(strength) - gammaln(strength + errors)))
-
-    strength = max(_CONCENTRATIONS, key=evidence)
-    spread = (wrong + strength * usual) / (errors + strength)[:, None]
-    return np.where(other, rate * spread, 1 - rate).astype(np.float32)

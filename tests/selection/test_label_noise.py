@@ -8,6 +8,7 @@ from cleanlab_lite.selection.labels import Labels
 from cleanlab_lite.selection.loop import Evidence
 from cleanlab_lite.selection.mixture import score_posterior
 from cleanlab_lite.selection.noise import MOST_LEAN, Noise, estimate_noise
+from cleanlab_lite.selection.transition import estimate_transition
 from cleanlab_lite.selection.truncation import EpochWeights, type_ii_cut
 
 PAIR = 0.7 * np.eye(4) + 0.3 * np.roll(np.eye(4), 1, axis=1)
@@ -34,6 +35,11 @@ def test_transition_and_temperature_are_recovered(transition):
     assert (truth == labels.given)[middle].mean() == pytest.approx(
         inlier_prob[middle].mean(), abs=0.05
     )
+
+
+def test_a_systematic_error_does_not_raise_the_rate_of_the_others():
+    counts = 35 * np.eye(100) + 15 * np.roll(np.eye(100), 1, axis=1)
+    assert estimate_transition(counts, np.full(100, 50)) == pytest.approx(counts / 50, abs=0.001)
 
 
 def test_posterior_is_bayes_rule():
