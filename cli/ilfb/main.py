@@ -1,6 +1,8 @@
 """The entry point: the list of commands, and how errors become exit codes."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -53,6 +55,7 @@ def ilfb(
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # They would fight with ours.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    atexit.register(gc.freeze)  # Collecting torch's objects would delay the exit by a second.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
