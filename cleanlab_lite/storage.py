@@ -16,7 +16,14 @@ from cleanlab_lite.errors import InputError
 
 SUMMARY = "summary.json"
 REPORT = "report.parquet"
+PAGE = "report.html"
+SUSPECTS = "suspects.csv"
+GENERATOR = "generator.safetensors"
+GRID = "samples-round-{}.png"
 WEIGHTS = "model.safetensors"
+CONFIG = "config.json"
+
+_STAGE = ".ilfb-stage-"
 
 
 def cache_folder() -> Path:
@@ -25,8 +32,30 @@ def cache_folder() -> Path:
 
 def is_output(folder: Path) -> bool:
     """Tell whether ilfb wrote this folder."""
-    has = [os.access(folder / name, os.F_OK) for name in (SUMMARY, REPORT, WEIGHTS)]
-    return has[0] and any(has[1:])
+    try:
+        with (folder / SUMMARY).open("rb") as file:
+            start = file.read(100)
+        return b'"format_version"' in start and b'"command"' in start
+    except OSError:
+        # A first run that was killed as it moved its files into place.
+        return any(os.access(path / SUMMARY, os.F_OK) for path in folder.glob(f"{_STAGE}*"))
+
+
+def claim_output(out: Path, for_model: bool = False) -> None:
+    """Make sure that writing to `out` works, and replaces nothing but an earlier such output."""
+    other, kind = (REPORT, "a report") if for_model else (WEIGHTS, "a model")
+    if os.access(out / other, os.F_OK):
+        raise InputError(f"{out} holds {kind}. Choose another folder with -o.")
+    ensure_writable(out)
+    names = (
+        (WEIGHTS, CONFIG) if for_model else (REPORT, PAGE, SUSPECTS, GENERATOR, GRID.format("*"))
+    )
+    taken = [path for name in (*names, SUMMARY) for path in out.glob(name)]
+    if taken and not is_output(out):
+        raise InputError(
+            f"{taken[0]} would be replaced, and {out} has no {SUMMARY} of ilfb's to show that "
+            "ilfb wrote it. Choose another folder with -o."
+        )
 
 
 def ensure_writable(folder: Path, way_out: str = "Choose another place with -o.") -> None:
@@ -50,7 +79,7 @@ def staged(folder: Path) -> Iterator[Path]:
     The summary moves last, so a new summary means that the files beside it are new too.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    stage = Path(tempfile.mkdtemp(prefix=".ilfb-", dir=folder))
+    stage = Path(tempfile.mkdtemp(prefix=_STAGE, dir=folder))
     try:
         yield stage
         for path in sorted(stage.iterdir(), key=lambda path: path.name == SUMMARY):

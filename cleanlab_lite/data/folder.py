@@ -45,6 +45,8 @@ def list_files(root: Path, out: Path | None) -> Listing:
             name, suffix = entry.name, Path(entry.name).suffix.lower()
             hidden = name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
             if not os.path.isdir(entry):  # noqa: PTH112 (DirEntry.is_dir raises on a link loop)
+                if skipped and name == skipped.name and Path(entry).resolve() == skipped:
+                    continue
                 if hidden:
                     listing.ignored["hidden"] += 1
                 elif suffix in EXTENSIONS:
@@ -57,7 +59,11 @@ def list_files(root: Path, out: Path | None) -> Listing:
                         listing.warnings.append(f"The link {as_text(entry.path)} leads nowhere.")
                 continue
             real = Path(entry).resolve()
-            if real == skipped or is_output(real) or any(a.is_relative_to(real) for a in ancestors):
+            if is_output(real) or any(above.is_relative_to(real) for above in ancestors):
+                continue
+            if real == skipped:
+                if any(path.suffix.lower() in EXTENSIONS for path in real.rglob("*")):
+                    raise InputError(f"{out} holds images of the data. Choose another -o.")
                 continue
             if hidden:
                 listing.ignored["hidden"] += sum(len(files) for _, _, files in os.walk(entry))
@@ -78,6 +84,12 @@ def read_folder(root: Path, listing: Listing) -> Samples:
     if wrappers:
         wrapper = as_text(root.joinpath(*places[0][:wrappers]))
         warnings.append(f"All images lie under {wrapper}, so it is read as the data folder.")
+    nested = {place[:2] for place in inner if len(place) > 2 and "train" in place[0].lower()}
+    if len(nested) > 1 and not has_splits:
+        warnings.append(
+            f"{as_text(min(nested)[0])} is read as a class. If it is a split, name the folders "
+            "train, val and test, or give that folder alone."
+        )
 
     def folders(depth: int) -> list[str | None]:
         return [as_text(place[depth]) if len(place) > depth + 1 else None for place in inner]

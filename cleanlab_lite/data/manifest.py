@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from cleanlab_lite.data.columns import Header, as_names, holds_bytes, refuse_continuous
 from cleanlab_lite.data.samples import Location, Samples, as_text, unique_ids
-from cleanlab_lite.data.tables import read_csv, read_json_lines
+from cleanlab_lite.data.tables import join_tables, read_csv, read_json_lines
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.settings import Source
 
@@ -121,7 +121,7 @@ def read_manifest(parts: list[Part], source: Source, needs: Needs) -> Samples:
         tables = [table for part in read if (table := part.other_columns()) is not None]
         if len(tables) < len(read):
             return None
-        return pa.concat_tables(tables, promote_options="permissive")
+        return join_tables(tables)
 
     return Samples(
         ids=unique_ids([name or str(row) for row, name in enumerate(names)]),

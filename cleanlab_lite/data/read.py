@@ -11,7 +11,7 @@ from cleanlab_lite.data.samples import SPLITS, Samples, as_text, loosely
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.settings import Source
 
-_SHARD = re.compile(r"(.*)-\d+-of-\d+")
+_SHARD = re.compile(r"(.*)-\d+-of-(\d+)")
 
 
 def read_samples(source: Source, needs: Needs, out: Path | None = None) -> Samples:
@@ -49,9 +49,7 @@ def _read_directory(source: Source, files: Listing, needs: Needs) -> Samples:
     if metadata and files.images:
         return _read_described(source, files, metadata, needs)
     if chosen := shards or ([] if files.images else parquet):
-        parts = [Part(root.joinpath(*place), _split_in(place)) for place in chosen]
-        unused = Counter({"not in the manifest": len(files.images + files.tables) - len(chosen)})
-        return replace(read_manifest(parts, source, needs), ignored=files.ignored + unused)
+        return _read_shards(source, files, chosen, needs)
     tables = listing(as_text(root.joinpath(*place)) for place in files.tables[:3])
     hint = f" To read a manifest, give its own path: {tables}." if tables else ""
     if not files.images:
@@ -66,6 +64,23 @@ def _read_directory(source: Source, files: Listing, needs: Needs) -> Samples:
     if needs.labels and tables and not any(samples.labels):
         raise InputError(f"{root} has no class folders.{hint}")
     return samples
+
+
+def _read_shards(source: Source, files: Listing, shards: list[Place], needs: Needs) -> Samples:
+    """Where the names differ before their numbers, each name is a split."""
+    numbered = {place: found for place in shards if (found := _SHARD.match(place[-1]))}
+    names = {place: as_text(found[1]) for place, found in numbered.items()}
+    names = names if len(set(names.values())) > 1 else {}
+    parts = [Part(source.data.joinpath(*p), _split_in(p) or names.get(p)) for p in shards]
+    series = Counter((place[:-1], found[1], int(found[2])) for place, found in numbered.items())
+    warnings = [
+        f"Only {count} of the {wanted} shards of {as_text(name)} are here."
+        for (_, name, wanted), count in series.items()
+        if count < wanted
+    ]
+    unused = Counter({"not in the manifest": len(files.images + files.tables) - len(shards)})
+    samples = read_manifest(parts, source, needs)
+    return replace(samples, ignored=files.ignored + unused, warnings=warnings)
 
 
 def _read_described(source: Source, files: Listing, metadata: list[Place], needs: Needs) -> Samples:
@@ -86,6 +101,13 @@ def _read_described(source: Source, files: Listing, metadata: list[Place], needs
     listed = {location for location in samples.locations() if isinstance(location, Path)}
     unlisted = sum(source.data.joinpath(*place) not in listed for place in files.images)
     warnings = [f"{unlisted:,} images are not in the metadata, and are ignored."] * bool(unlisted)
+    folders = set(read_folder(source.data, files).labels) - {None}
+    labels = sorted({label for label in samples.labels if label})
+    if len(folders) > 1 and labels and folders.isdisjoint(labels) and not source.label_column:
+        warnings.append(
+            f"The labels ({listing(labels, 3)}) are the metadata's, not the folders' names. "
+            "If they are the wrong ones, give --label-column."
+        )
     unused = Counter({"not in the manifest": unlisted + len(files.tables) - len(metadata)})
     return replace(
         samples,

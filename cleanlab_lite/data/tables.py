@@ -5,6 +5,8 @@ import io
 import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -91,6 +93,19 @@ def read_json_lines(path: Path) -> pa.Table:
         raise InputError(f"{path} has a \\u escape that is no character. Remove it.") from error
 
 
+def join_tables(tables: list[pa.Table]) -> pa.Table:
+    """Stack tables. A column that Arrow cannot stack, or parquet cannot hold, is made anew."""
+    columns = {}
+    for name in dict.fromkeys(name for table in tables for name in table.column_names):
+        parts = [t[name] if name in t.column_names else pa.nulls(len(t)) for t in tables]
+        kinds = {str(part.type) for part in parts}
+        if len(kinds) == 1 and not re.search("_view|struct<>", kinds.pop()):
+            columns[name] = pa.concat_tables(pa.table([part], [name]) for part in parts)[name]
+        else:
+            columns[name] = _column([value for part in parts for value in part.to_pylist()])
+    return pa.table(columns)
+
+
 def _read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
@@ -114,7 +129,8 @@ def _has_several_cells(cells: list[str]) -> bool:
 
 
 def _column(values: list[Any]) -> pa.Array:
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # Mixed types, such as 3 beside "cat".
-        return pa.array([v if v is None or isinstance(v, str) else json.dumps(v) for v in values])
+    with suppress(pa.ArrowException, OverflowError):  # Mixed types, such as 3 beside "cat".
+        if "struct<>" not in str((array := pa.array(values, from_pandas=True)).type):
+            return array
+    as_json = partial(json.dumps, default=str)
+    return pa.array([v if v is None or isinstance(v, str) else as_json(v) for v in values])

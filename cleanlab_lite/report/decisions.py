@@ -2,7 +2,7 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,12 +25,16 @@ class Decision:
 
 
 def read_decisions(
-    path: Path, ids: Sequence[str], hashes: Sequence[str | None], classes: set[str]
+    path: Path,
+    ids: Sequence[str],
+    hashes: Sequence[str | None],
+    classes: set[str],
+    scanned: Set[str] = frozenset(),
 ) -> tuple[dict[int, Decision], list[str]]:
     """The decision for each sample row that has one, and warnings.
 
     A line matches by `sha256`, and its `id` chooses among rows with the same bytes. A line with
-    no hash matches by `id`.
+    no hash matches by `id`. `scanned` are the ids that the scan saw.
     """
     row_with_id = {name: row for row, name in enumerate(ids)}
     rows_with_hash = defaultdict(list)
@@ -48,7 +52,9 @@ def read_decisions(
         if name in row_with_id and (not digest or row_with_id[name] in rows):
             rows, chosen = [row_with_id[name]], named
         else:
+            # Its file was renamed or deleted. A copy that was there all along is another file.
             chosen = by_content
+            rows = [row for row in rows if name not in scanned or ids[row] not in scanned]
         if not rows:
             unmatched.append(name or digest)
         for row in rows:
@@ -56,7 +62,7 @@ def read_decisions(
                 chosen is by_content and row in named
             ):
                 raise InputError(f"{where} decides twice on one image, in two ways. Keep one line.")
-    if unmatched and not named and not by_content:
+    if unmatched and not named and not by_content and scanned.isdisjoint(unmatched):
         raise InputError(
             f"No line of {path} matches an image of this data, such as {unmatched[0]}. "
             "Give the decisions that were saved for this data set."

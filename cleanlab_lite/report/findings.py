@@ -38,7 +38,7 @@ def copy_groups(cohort: Cohort) -> list[list[int]]:
 def copy_findings(samples: Samples, groups: list[list[int]]) -> Iterator[Finding]:
     for rows in groups:
         labels = sorted({label for row in rows if (label := samples.labels[row])})
-        splits = sorted({loosely(split) for row in rows if (split := samples.splits[row])})
+        splits = sorted({loosely(samples.splits[row] or "train") for row in rows})
         more = f" and {len(rows) - 2} more" if len(rows) > 2 else ""
         for row in rows:
             other = rows[1] if row == rows[0] else rows[0]

@@ -38,6 +38,13 @@ def align(report: Report, images: Images) -> tuple[Report, list[str]]:
     for row in np.flatnonzero(changed & old.with_status("ok", "unlabeled")):
         columns["status"][row] = "ok" if samples.labels[row] else "unlabeled"
         columns["suspect"][row], columns["inlier_prob"][row] = False, 1.0
+    by_id = not any(report.texts("sha256"))
+    if by_id:
+        images.traits()  # The scan decoded nothing, so find now what cannot be.
+    for each in range(len(samples)):
+        if fault := images.fault(each):
+            columns["status"][each], columns["suspect"][each] = fault.status, False
+            columns["inlier_prob"][each] = None
     today = {"id": samples.ids, "label": samples.labels, "split": samples.splits}
     table = pa.table(columns | today | {"sha256": images.hashes}, schema=SCHEMA)
 
@@ -52,6 +59,7 @@ def align(report: Report, images: Images) -> tuple[Report, list[str]]:
         for title, ids, rows in differences
         if len(rows)
     ]
+    warnings += ["The scan saw no images, so they are matched by id alone."] * by_id
     return replace(report, table=table), warnings
 
 
@@ -67,7 +75,7 @@ def _match(report: Report, images: Images) -> np.ndarray:
         free = defaultdict(list)
         for row in np.setdiff1d(np.arange(len(report)), place)[::-1]:
             free[tuple(old[field][row] for field in fields)].append(row)
-        for row in np.flatnonzero(place < 0):
+        for row in np.flatnonzero(place < 0).tolist():
             candidates = free.get(tuple(new[field][row] for field in fields))
             if candidates and (hashes[row] or 1 in fields):
                 place[row] = candidates.pop()

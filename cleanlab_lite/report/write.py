@@ -5,12 +5,7 @@ from typing import Any
 
 from cleanlab_lite.data.tables import write_csv
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.storage import REPORT, SUMMARY, staged, write_json
-
-PAGE = "report.html"
-SUSPECTS = "suspects.csv"
-GENERATOR = "generator.safetensors"
-GRID = "samples-round-{}.png"
+from cleanlab_lite.storage import GENERATOR, GRID, REPORT, SUMMARY, SUSPECTS, staged, write_json
 
 _SUSPECT_COLUMNS = (
     *("id", "label", "suggested_label", "inlier_prob", "suggested_prob", "loss", "split"),

@@ -16,10 +16,9 @@ from torch import Tensor, nn
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import DEFAULT_BACKBONE
-from cleanlab_lite.storage import WEIGHTS, check_format, file_sha256
+from cleanlab_lite.storage import CONFIG, WEIGHTS, check_format, file_sha256
 from cleanlab_lite.vision import dinov2, hub, small_cnn
 
-CONFIG = "config.json"
 MODEL_FORMAT_VERSION = 1
 
 _SMALL_CNN = "small-cnn"
@@ -68,8 +67,8 @@ class Backbone:
             ) from error
         if self.weights and 2 * len(stored.keys() & model.state_dict().keys()) <= len(stored):
             raise InputError(f"{self.weights} holds no {self.architecture}. Check its {CONFIG}.")
-        patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
-        if isinstance(patch, tuple) and side % patch[0]:
+        patch = getattr(getattr(getattr(model, "patch_embed", None), "proj", None), "stride", None)
+        if isinstance(patch, tuple) and side % patch[0] and side not in self.sides:
             below = side - side % patch[0]
             raise InputError(
                 f"--image-size must be a multiple of {patch[0]} for {self.name}, "

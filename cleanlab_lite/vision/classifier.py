@@ -10,9 +10,8 @@ from torch import nn
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.selection.loop import Targets
-from cleanlab_lite.storage import WEIGHTS, write_json
+from cleanlab_lite.storage import CONFIG, WEIGHTS, write_json
 from cleanlab_lite.vision.backbone import (
-    CONFIG,
     MODEL_FORMAT_VERSION,
     Backbone,
     describe,
@@ -37,18 +36,16 @@ class LastLayer:
     def logits(self, features: Floats) -> Floats:
         return features @ self.weight.T + self.bias
 
-    def attach(self, backbone: Backbone, side: int) -> nn.Module:
-        model = backbone.build(side, len(self.bias))
+    def copy_into(self, model: nn.Module) -> bool:
+        """False if the model ends in more than a plain linear layer, as LeViT does."""
         found = model.get_classifier()  # type: ignore[operator]
         for layer in found if isinstance(found, tuple) else (found,):  # Distilled models have two.
             weight, bias = getattr(layer, "weight", None), getattr(layer, "bias", None)
             if weight is None or bias is None or weight.numel() != self.weight.size:
-                raise InputError(
-                    f"{backbone.name} has no plain last layer. Use another --backbone."
-                )
+                return False
             weight.data.copy_(torch.from_numpy(self.weight).view_as(weight))
             bias.data.copy_(torch.from_numpy(self.bias))
-        return model
+        return True
 
 
 def fit_last_layer(

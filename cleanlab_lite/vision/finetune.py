@@ -108,6 +108,8 @@ class Refits:
             if self._folds.any():
                 name = f"{name}, fold {fold + 1}"
                 others = replace(targets, weights=targets.weights * ~own)
+                if not others.weights.any():  # In a tiny set, one fold can hold all that was kept.
+                    others = Targets(1.0 * ((self._labels >= 0) & ~own))
             measure = partial(self._measure, name, others, np.flatnonzero(own))
             parts.append(self._tuning.once(name, measure))
         log_probs = np.concatenate(parts)[np.argsort(np.argsort(self._folds, kind="stable"))]

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from cleanlab_lite.arrays import Floats, Ints, Pixels
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.stream import in_threads
-from cleanlab_lite.errors import InputError
 from cleanlab_lite.vision import ranks
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.runtime import Runtime
@@ -66,10 +65,7 @@ def run_network(
                 return np.array(rows), torch.cat([*map(forward, pixels.split(limit))]).numpy()
             except torch.OutOfMemoryError:
                 if limit == 1:
-                    raise InputError(
-                        "The GPU has too little free memory for one image. "
-                        "Use a smaller --image-size or --backbone, or --device cpu."
-                    ) from None
+                    raise
                 limit //= 2
 
     # One single-threaded stream a core beats one stream on all cores, and its results do not

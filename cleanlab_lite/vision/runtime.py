@@ -1,7 +1,8 @@
 """The one place that decides the device and the precision."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,12 +35,25 @@ class Runtime:
         return tensor.to(self.device)
 
 
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise InputError(
+            "The GPU ran out of memory. Run again with a smaller --batch-size, --image-size or "
+            "--backbone, or with --device cpu."
+        ) from None
+
+
 def choose_runtime(name: str = DEFAULT_DEVICE) -> Runtime:
     """Under torchrun, join the other ranks, each on its own GPU."""
     runtime = _find_device(name)
     if runtime.device.type == "cuda":
         torch.cuda.set_device(runtime.device)
     ranks.join(cuda=runtime.device.type == "cuda")
+    if ranks.count() > 1 and ":" in name:
+        raise InputError(f"--device {name} would put all ranks on one GPU. Use --device cuda.")
     return runtime
 
 

@@ -1,8 +1,6 @@
 """The one training step for a whole network, with its recipe and its augmentation."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,7 +63,7 @@ class Trainer:
                 raise InputError(
                     f"The ranks share each batch. Give --batch-size {2 * ranks.count()} at least."
                 )
-            self._in_step = nn.parallel.DistributedDataParallel(self.model)
+            self._in_step = nn.parallel.DistributedDataParallel(self.model, static_graph=True)
         self.epoch = 0
         self._backbone, self._pack, self._recipe, self._runtime = backbone, pack, recipe, runtime
         self._optimizer = create_optimizer_v2(
@@ -76,7 +74,7 @@ class Trainer:
             layer_decay=0.8 if backbone.weights else None,
             fused=True,
         )
-        updates = recipe.epochs * recipe.steps
+        updates = max(recipe.epochs * recipe.steps, 2)
         self._schedule = CosineLRScheduler(
             self._optimizer, updates, warmup_t=updates // 10, t_in_epochs=False
         )
@@ -94,24 +92,23 @@ class Trainer:
         wanted = labels if targets.soft_labels is None else targets.soft_labels
         send = self._runtime.send
         self.model.train()
-        with self._enough_memory():
-            for step, batch in enumerate(batches[:, ranks.own_part()]):
-                self._schedule.step_update(self.epoch * steps + step)
-                images = augment(self._inputs(batch))
-                with self._runtime.autocast():
-                    logits = self._in_step(images)
-                losses = functional.cross_entropy(
-                    logits.float(), send(torch.from_numpy(wanted[batch])), reduction="none"
-                )
-                self._update((losses * send(torch.from_numpy(weights[batch]))).mean())
-                advance(1)
+        for step, batch in enumerate(batches[:, ranks.own_part()]):
+            self._schedule.step_update(self.epoch * steps + step)
+            images = augment(self._inputs(batch))
+            with self._runtime.autocast():
+                logits = self._in_step(images)
+            losses = functional.cross_entropy(
+                logits.float(), send(torch.from_numpy(wanted[batch])), reduction="none"
+            )
+            self._update((losses * send(torch.from_numpy(weights[batch]))).mean())
+            advance(1)
         self.epoch += 1
 
     def log_probs(self, rows: Ints) -> Floats:
         self.model.eval()
         own = np.resize(rows, max(len(rows), ranks.count()))[ranks.own_part()]  # None is empty.
         batches = (own[block] for block in blocks(len(own), 2 * self._recipe.batch_size))
-        with self._enough_memory(), torch.no_grad(), self._runtime.autocast():
+        with torch.no_grad(), self._runtime.autocast():
             logits = torch.cat([self.model(self._inputs(batch)).float().cpu() for batch in batches])
         log_probs = ranks.gather_rows(logits.log_softmax(1).numpy())[: len(rows)]
         if not np.isfinite(log_probs).all():
@@ -143,16 +140,6 @@ class Trainer:
         nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         self._scaler.step(self._optimizer)
         self._scaler.update()
-
-    @contextmanager
-    def _enough_memory(self) -> Iterator[None]:
-        try:
-            yield
-        except torch.OutOfMemoryError:
-            raise InputError(
-                f"The GPU ran out of memory at a batch of {self._recipe.batch_size}. "
-                "Run again with a smaller --batch-size or --image-size."
-            ) from None
 
 
 def _usual_rate(model: nn.Module, backbone: Backbone) -> float:

@@ -1,7 +1,9 @@
 """The held-out images on which `train` measures accuracy."""
 
+import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.manifest import Needs
 from cleanlab_lite.data.read import read_samples
-from cleanlab_lite.data.samples import held_out
+from cleanlab_lite.data.samples import Samples, held_out
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import Source
@@ -50,19 +52,27 @@ class Exam:
         ]
 
 
+def _read_alike(source: Source, like: Source, out: Path) -> Samples:
+    """Take the options that `source` leaves open from `like`, the training data, where they fit."""
+    label = source.label_column or like.label_column
+    alike = replace(source, image_column=like.image_column, label_column=label)
+    for attempt in (replace(alike, split_column=like.split_column), alike):
+        with suppress(InputError):
+            samples = read_samples(attempt, Needs(), out)
+            break
+    else:
+        attempt, samples = source, read_samples(source, Needs(), out)
+    paths = [path for path in islice(samples.locations(), 20) if isinstance(path, Path)]
+    if like.image_root and paths and not any(map(os.path.exists, paths)):
+        return read_samples(replace(attempt, image_root=like.image_root), Needs(), out)
+    return samples
+
+
 def open_exam(
     source: Source, like: Source, classes: set[str], out: Path, progress: Progress
 ) -> Exam:
-    """Read --eval: its validation and test rows if it has any, or else all of it.
-
-    Columns that `source` leaves open are taken from `like`, the training data, if they are there.
-    """
-    label = source.label_column or like.label_column
-    samples = None
-    with suppress(InputError):
-        alike = replace(source, image_column=like.image_column, label_column=label)
-        samples = read_samples(alike, Needs(), out)
-    samples = samples or read_samples(source, Needs(), out)
+    """Read --eval: its validation and test rows if it has any, or else all of it."""
+    samples = _read_alike(source, like, out)
     if classes.isdisjoint(samples.labels):
         found = listing(sorted({label for label in samples.labels if label})) or "none"
         raise InputError(

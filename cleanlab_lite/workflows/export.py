@@ -22,7 +22,7 @@ from cleanlab_lite.report.export.writers import write_folders, write_manifest, w
 from cleanlab_lite.report.schema import Report, load_report
 from cleanlab_lite.settings import Cleaning, ExportFormat, Source
 from cleanlab_lite.storage import ensure_writable, replacing, staged
-from cleanlab_lite.workflows.reopen import decisions_for, reopen
+from cleanlab_lite.workflows.reopen import reopen
 
 _FORMAT_OF: dict[str, ExportFormat] = {
     ".parquet": "parquet",
@@ -54,7 +54,8 @@ def run_export(
 
     now = reopen(stored, source, out, progress)
     report, images = now.report, now.images
-    decisions, warnings = decisions_for(cleaning.decisions, images.samples, images.hashes)
+    assert report is not None
+    decisions, warnings = now.decisions(cleaning.decisions)
     plan = plan_cleaning(report, decisions, cleaning.on_suspect, cleaning.threshold)
     changes: list[tuple[str | None, ...]] = []
     if form == "label-studio":

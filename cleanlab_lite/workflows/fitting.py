@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.selection.labels import Labels
 from cleanlab_lite.selection.loop import Round, Stage, Targets
+from cleanlab_lite.selection.rules import lowest_loss
 from cleanlab_lite.selection.truncation import EpochWeights
 from cleanlab_lite.settings import Selection
 from cleanlab_lite.vision.classifier import Classifier, LastLayer, fit_last_layer
@@ -18,7 +20,7 @@ from cleanlab_lite.workflows.judge import run_rounds
 from cleanlab_lite.workflows.look import Look
 from cleanlab_lite.workflows.rounds import run_aloud
 
-_WATCH_ONE_IN = 10
+_WATCHED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,12 @@ def fit_head(look: Look, labels: Labels, weights: Floats) -> Fit:
     with look.embedder.progress.task("Fitting the head"):
         targets = Targets(weights)
         layer = fit_last_layer(look.features, labels.fitted, len(classes), targets, look.runtime)
-        model = layer.attach(backbone, side)
+        model = backbone.build(side, len(classes))
+    if not layer.copy_into(model):
+        raise InputError(
+            f"{backbone.name} has no plain last layer to hold a head. "
+            "Use --tune full, or another --backbone."
+        )
     return Fit(Classifier(model, backbone, side, classes), weights, layer)
 
 
@@ -64,9 +71,9 @@ def fit_in_rounds(tuning: Tuning, labels: Labels, selection: Selection) -> Fit:
     return replace(fit, rounds=outcome.rounds)
 
 
-def fit_with_epoch_weights(tuning: Tuning, labels: Labels, weights: Floats, lots: Ints) -> Fit:
-    """The slides' RLVI. A tenth of the rows, chosen by their `lots`, tell when to truncate."""
-    watched = (weights > 0) & ~labels.trusted & (lots % np.uint64(_WATCH_ONE_IN) == 0)
+def fit_with_epoch_weights(tuning: Tuning, labels: Labels, weights: Floats) -> Fit:
+    """The slides' RLVI. A tenth of each class, the first in the random order, tells when to cut."""
+    watched = lowest_loss(np.zeros(len(weights)), labels.fitted, _WATCHED_SHARE) & ~labels.trusted
     start = Targets(weights * ~watched)
     learner = Epochs(tuning, "the model", labels.fitted, start)
     stage = Stage(EpochWeights(start.weights, labels.fitted, watched), tuning.recipe.epochs - 1)

@@ -22,6 +22,7 @@ from cleanlab_lite.selection.verdict import Verdict
 from cleanlab_lite.settings import Network, Scoring, Selection, Source
 from cleanlab_lite.vision.dcgan import Gan
 from cleanlab_lite.vision.neighbours import nearest
+from cleanlab_lite.vision.runtime import enough_memory
 from cleanlab_lite.workflows import scorers
 from cleanlab_lite.workflows.look import Look
 from cleanlab_lite.workflows.publish import publish
@@ -34,6 +35,7 @@ _STAND_INS = 5
 _EXAMPLES = 12
 
 
+@enough_memory()
 def run_gan(
     source: Source,
     out: Path,

@@ -86,7 +86,8 @@ def require_classes(labels: Sequence[str | None], splits: Sequence[str | None]) 
         found = f"only one class to train on, '{names[0]}'" if names else "no labels"
         raise InputError(
             f"The data has {found}, and two classes are needed: a subfolder for each, or a label "
-            "column. To clean a set without classes, use `ilfb gan`."
+            "column. If the classes lie one folder down, give that folder. To clean a set without "
+            "classes, use `ilfb gan`."
         )
     if len(names) > MOST_CLASSES or len(names) == training.sum() > 20:
         raise InputError(

@@ -19,7 +19,7 @@ from cleanlab_lite.storage import ensure_writable, replacing
 from cleanlab_lite.vision import ranks
 from cleanlab_lite.vision.classifier import load_classifier
 from cleanlab_lite.vision.predictions import predict
-from cleanlab_lite.vision.runtime import choose_runtime
+from cleanlab_lite.vision.runtime import choose_runtime, enough_memory
 
 _SCHEMA = pa.schema(
     {
@@ -31,13 +31,14 @@ _SCHEMA = pa.schema(
 )
 
 
+@enough_memory()
 def run_predict(
     model: Path, source: Source, out: Path, network: Network, progress: Progress
 ) -> dict[str, Any]:
     if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
         raise InputError(f"-o names a file that ends in .csv or .parquet, and {out} is not one.")
     classifier = load_classifier(model)
-    samples = read_samples(source, Needs(labels=False))
+    samples = read_samples(source, Needs(labels=False), out)
     _refuse_to_overwrite_data(out)
     runtime = choose_runtime(network.device)
     ensure_writable(out.parent)

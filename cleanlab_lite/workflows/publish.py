@@ -10,8 +10,9 @@ from cleanlab_lite.report.page.render import Cluster, render_page
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.summary import summarise
 from cleanlab_lite.report.table import build_table
-from cleanlab_lite.report.write import PAGE, write_report
+from cleanlab_lite.report.write import write_report
 from cleanlab_lite.selection.verdict import METHOD_VERSION, Verdict
+from cleanlab_lite.storage import PAGE
 from cleanlab_lite.vision import ranks
 from cleanlab_lite.vision.checkpoints import clear_checkpoints
 from cleanlab_lite.workflows.look import Look

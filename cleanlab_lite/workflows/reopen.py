@@ -1,13 +1,11 @@
 """Open the data of an earlier scan again. `export` and `train` both start here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.manifest import Needs
 from cleanlab_lite.data.read import read_samples
-from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.decisions import Decision, read_decisions
 from cleanlab_lite.report.matching import align
@@ -16,15 +14,23 @@ from cleanlab_lite.settings import Source, pick
 
 
 @dataclass(frozen=True)
-class Reopened:
-    """`report` has one row for each of today's samples."""
+class Opened:
+    """A `report` has one row for each of today's samples. `scanned` are the ids that it had."""
 
     images: Images
-    report: Report
-    warnings: list[str]
+    report: Report | None = None
+    warnings: list[str] = field(default_factory=list)
+    scanned: frozenset[str] = frozenset()
+
+    def decisions(self, path: Path | None) -> tuple[dict[int, Decision], list[str]]:
+        if path is None:
+            return {}, []
+        samples = self.images.samples
+        classes = {label for label in samples.labels if label}
+        return read_decisions(path, samples.ids, self.images.hashes, classes, self.scanned)
 
 
-def reopen(report: Report, source: Source, out: Path, progress: Progress) -> Reopened:
+def reopen(report: Report, source: Source, out: Path, progress: Progress) -> Opened:
     """Read `source` as the scan read its own, except for the options that `source` sets."""
     stored = pick(Source, report.settings)
     if source.data.is_dir() == stored.data.is_dir() or not stored.data.exists():
@@ -32,12 +38,4 @@ def reopen(report: Report, source: Source, out: Path, progress: Progress) -> Reo
         source = replace(source, **unset)
     images = Images(read_samples(source, Needs(labels=report.command == "scan"), out), progress)
     images.require_mostly_sound()
-    return Reopened(images, *align(report, images))
-
-
-def decisions_for(
-    path: Path | None, samples: Samples, hashes: Sequence[str | None]
-) -> tuple[dict[int, Decision], list[str]]:
-    if path is None:
-        return {}, []
-    return read_decisions(path, samples.ids, hashes, {label for label in samples.labels if label})
+    return Opened(images, *align(report, images), frozenset(report.texts("id")))

@@ -9,12 +9,15 @@ from cleanlab_lite.data.manifest import Needs
 from cleanlab_lite.data.read import read_samples
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import Network, Selection, Source
+from cleanlab_lite.storage import claim_output
+from cleanlab_lite.vision.runtime import enough_memory
 from cleanlab_lite.workflows.judge import count_folds, judge_labels, require_classes
 from cleanlab_lite.workflows.look import look_at_embeddings, look_at_images, open_network
 from cleanlab_lite.workflows.publish import publish
-from cleanlab_lite.workflows.result import Result, claim_output
+from cleanlab_lite.workflows.result import Result
 
 
+@enough_memory()
 def run_scan(
     source: Source,
     out: Path,

@@ -13,8 +13,8 @@ from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.summary import versions
-from cleanlab_lite.report.write import GENERATOR, GRID
 from cleanlab_lite.settings import DEFAULT_BACKBONE, Network, Scoring, Selection
+from cleanlab_lite.storage import GENERATOR, GRID, claim_output
 from cleanlab_lite.vision import dcgan
 from cleanlab_lite.vision.checkpoints import Checkpoints, as_safetensors
 from cleanlab_lite.vision.runtime import choose_runtime
@@ -25,7 +25,6 @@ from cleanlab_lite.workflows.look import (
     open_network,
     survey_images,
 )
-from cleanlab_lite.workflows.result import claim_output
 
 _GENERATOR_FORMAT_VERSION = 1
 _GREY_SPREAD = 2

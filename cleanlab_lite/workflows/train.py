@@ -24,19 +24,21 @@ from cleanlab_lite.report.table import build_table
 from cleanlab_lite.selection.labels import Labels, class_names
 from cleanlab_lite.selection.verdict import Verdict
 from cleanlab_lite.settings import Cleaning, Evaluation, Network, Selection, Source
-from cleanlab_lite.storage import SUMMARY, staged, write_json
+from cleanlab_lite.storage import SUMMARY, claim_output, staged, write_json
 from cleanlab_lite.vision import ranks
 from cleanlab_lite.vision.backbone import MODEL_FORMAT_VERSION
 from cleanlab_lite.vision.checkpoints import clear_checkpoints
+from cleanlab_lite.vision.runtime import enough_memory
 from cleanlab_lite.workflows import fitting
 from cleanlab_lite.workflows.exam import Exam, open_exam
 from cleanlab_lite.workflows.judge import judge_labels, require_classes
 from cleanlab_lite.workflows.look import Look, look_at_images, open_network
-from cleanlab_lite.workflows.reopen import decisions_for, reopen
-from cleanlab_lite.workflows.result import Result, claim_output
+from cleanlab_lite.workflows.reopen import Opened, reopen
+from cleanlab_lite.workflows.result import Result
 from cleanlab_lite.workflows.tuning import prepare_tuning
 
 
+@enough_memory()
 def run_train(
     source: Source,
     out: Path,
@@ -48,9 +50,10 @@ def run_train(
     progress: Progress,
 ) -> Result:
     started = time.monotonic()
-    images, report, warnings = _open(source, out, report_path, selection, evaluation, progress)
+    now = _open(source, out, report_path, selection, evaluation, progress)
+    images, report, warnings = now.images, now.report, now.warnings
     samples, classes = images.samples, {label for label in images.samples.labels if label}
-    decisions, unmatched = decisions_for(cleaning.decisions, samples, images.hashes)
+    decisions, unmatched = now.decisions(cleaning.decisions)
     embedder = open_network(network, progress)
     claim_output(out, for_model=True)
     exam = evaluation.source and open_exam(evaluation.source, source, classes, out, progress)
@@ -75,7 +78,7 @@ def run_train(
             return fitting.fit_network(tuning, name, labels, weights)
         if in_rounds:
             return fitting.fit_in_rounds(tuning, labels, selection)
-        return fitting.fit_with_epoch_weights(tuning, labels, weights, look.survey.cohort.lots)
+        return fitting.fit_with_epoch_weights(tuning, labels, weights)
 
     model = fit("the model", labels, weights, selects)
     scores: dict[str, Any] = {}
@@ -91,6 +94,8 @@ def run_train(
     table = _what_was_used(look, plan, model.weights)
     cohort = look.survey.cohort
     warnings += [*unmatched, *samples.warnings, *look.warnings, *verdict.warnings]
+    if evaluation.compare and not scores:
+        warnings.append("Nothing was compared, since no held-out image with a label can be read.")
     warnings += exam.warnings(labels.names, images.digests(cohort.rows[model.weights > 0]))
     summary = {
         "format_version": MODEL_FORMAT_VERSION,
@@ -122,10 +127,9 @@ def _open(
     selection: Selection,
     evaluation: Evaluation,
     progress: Progress,
-) -> tuple[Images, Report | None, list[str]]:
-    report, warnings = None, []
+) -> Opened:
     if report_path is None:
-        images = Images(read_samples(source, Needs(), out), progress)
+        now = Opened(Images(read_samples(source, Needs(), out), progress))
     else:
         if selection.keep is not None or selection.rounds is not None:
             raise InputError(
@@ -135,8 +139,7 @@ def _open(
         if stored.command != "scan":
             raise InputError(f"{report_path} is a report of ilfb gan. Give one of ilfb scan.")
         now = reopen(stored, source, out, progress)
-        images, report, warnings = now.images, now.report, now.warnings
-    samples = images.samples
+    samples = now.images.samples
     is_held_out = held_out(samples.splits)
     if is_held_out.all():
         raise InputError(f"{source.data} has only validation and test rows, and none to train on.")
@@ -144,7 +147,7 @@ def _open(
     has_exam = any(label for label, held in zip(samples.labels, is_held_out, strict=True) if held)
     if evaluation.compare and not evaluation.eval and not has_exam:
         raise InputError("--compare needs images to test on: give --eval, or a test split.")
-    return images, report, warnings
+    return now
 
 
 def _training_rows(look: Look, plan: Plan, decided: list[int]) -> tuple[Labels, Labels, Floats]:

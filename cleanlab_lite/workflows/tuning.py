@@ -25,11 +25,11 @@ def prepare_tuning(
     classes = len(given.names)
 
     def start(labels: Ints, targets: Targets) -> nn.Module:
-        if look.features is None:
-            return backbone.build(side, classes)
-        # A random last layer would send large gradients into the pretrained ones.
-        layer = fit_last_layer(look.features, labels, classes, targets, look.runtime)
-        return layer.attach(backbone, side)
+        model = backbone.build(side, classes)
+        if look.features is not None:
+            # A random last layer would send large gradients into the pretrained ones.
+            fit_last_layer(look.features, labels, classes, targets, look.runtime).copy_into(model)
+        return model
 
     data = sha256("".join(survey.cohort.contents).encode() + survey.cohort.lots.tobytes())
     recipe = choose_recipe(network, backbone, int(given.training.sum()))

@@ -26,6 +26,7 @@ def places(tmp_path, scanned):
         {
             "m.csv": b"image,breed,kind\na.png,x,y\n",
             "file": b"",
+            "mine/suspects.csv": b"",
             "bin/config.json": b'{"architecture": "resnet18"}',
         },
     )
@@ -53,6 +54,9 @@ CASES = {
     "scan data --keep 80": "such as 0.8",
     "scan data --device tpu": "auto, cpu, cuda",
     "scan data -o file/out": "Cannot write to file/out",
+    "scan data -o data/bag": "holds images of the data",
+    "scan data -o mine": "mine/suspects.csv would be replaced",
+    "train data -o bin": "bin/config.json would be replaced",
     "scan data -o data": "both the data and the output",
     "scan data --embeddings short.npy": "the data has 18 rows",
     "scan data --embeddings nan.npy": "NaN",
@@ -86,6 +90,14 @@ def test_the_message_says_what_to_do(ilfb, places, command):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
 def test_cuda_without_a_gpu(ilfb, places):
     assert "Use --device cpu" in ilfb("scan data --device cuda", code=2).err
+
+
+def test_a_full_gpu_names_the_way_out(ilfb, places, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("cleanlab_lite.vision.trainer.augment", full)
+    assert "smaller --batch-size" in ilfb("train data --backbone small-cnn", code=2).err
 
 
 def test_no_network_and_no_weights_names_the_way_out(installed, places, tmp_path):

@@ -11,6 +11,7 @@ from torchvision.datasets import ImageFolder
 from cleanlab_lite.report.decisions import read_decisions
 from making import (
     SMALL,
+    blobs,
     clothes,
     contents,
     encoded,
@@ -18,6 +19,7 @@ from making import (
     photo,
     report_of,
     wardrobe,
+    with_embeddings,
     write_tree,
 )
 
@@ -132,6 +134,25 @@ def test_unclear_decisions_are_refused(ilfb, scanned, lines, cause):
     Path("d.csv").write_text(f"id,sha256,decision,label\n{lines}\n")
     assert cause in ilfb("export", scanned / "out", "clean --decisions d.csv", code=2).err
     assert not Path("clean").exists()
+
+
+def test_a_decision_on_a_deleted_file_does_not_pass_to_its_copy(ilfb, tmp_path):
+    data = write_tree(tmp_path / "data", wardrobe() | {"trouser/copy.png": clothes()["bag"][3]})
+    ilfb("scan data", *SMALL)
+    Path("d.csv").write_text(
+        f"id,sha256,decision\ntrouser/copy.png,{contents(data)['bag/bag-3.png']},drop"
+    )
+    (data / "trouser/copy.png").unlink()
+    ilfb("export ilfb-scan clean --decisions d.csv")
+    assert images_in(tmp_path / "clean") == contents(data)
+
+
+def test_a_scan_that_saw_no_images_exports_those_that_are_sound(ilfb, tmp_path):
+    names = [f"{n}.png" for n in range(20)]
+    ilfb("scan", *with_embeddings(tmp_path, *blobs([10, 10]), image=names))
+    write_tree(write_tree(tmp_path / "store", names[1:]), {"1.png": b"cut"})
+    assert "by id alone" in ilfb("export ilfb-scan clean --image-root store").err
+    assert list(pd.read_csv("clean/changes.csv").reason) == ["missing", "unreadable"]
 
 
 def test_moved_and_changed_data_is_matched_by_content(ilfb, scanned, tmp_path):

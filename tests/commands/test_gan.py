@@ -73,7 +73,11 @@ def test_two_large_groups_are_called_ambiguous(ilfb, tmp_path):
 def test_the_discriminator_leaves_a_generator_and_its_grids(ilfb, tmp_path, side, channels):
     files = wardrobe() | (patterns(0, 10) if channels == 3 else {})
     options = ("--scorer discriminator --keep 0.8 --steps 8 --image-size", side)
-    write_tree(tmp_path / "ilfb-gan", {"samples-round-5.png": b"from an earlier run"})
+    earlier = {
+        "summary.json": b'{"format_version": 1, "command": "gan"}',
+        "samples-round-5.png": b"",
+    }
+    write_tree(tmp_path / "ilfb-gan", earlier)
     ilfb("gan", write_tree(tmp_path / "data", files), *options, "--rounds 1 --like data/bag")
     assert report_of("ilfb-gan").selected.mean() == 0.8
     grids = sorted(Path("ilfb-gan").glob("samples-*"))

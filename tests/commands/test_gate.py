@@ -59,6 +59,21 @@ def test_a_baseline_passes_clean_additions_and_names_wrong_ones(ilfb, tmp_path):
     assert {case["id"] for case in result["checks"][0]["cases"]} == set(wrong)
 
 
+def test_a_baseline_accepts_only_as_many_equal_files_as_it_saw(ilfb, tmp_path):
+    gate = "gate ilfb-scan --baseline b.json"
+    ilfb("scan", write_tree(tmp_path / "data", wardrobe() | {"bag/a.png": b""}), *SMALL)
+    ilfb(gate, "--update-baseline")
+    ilfb("scan", write_tree(tmp_path / "data", {"bag/b.png": b""}), *SMALL)
+    assert "1 new file unreadable" in ilfb(gate, code=3).out
+
+
+def test_rows_with_no_split_leak_into_the_test_split(ilfb, tmp_path):
+    lines = [f"{name},{name.split('/')[0]}," for name in wardrobe()] + ["bag/bag-0.png,bag,test"]
+    write_tree(tmp_path, wardrobe() | {"m.csv": "\n".join(["image,label,split", *lines]).encode()})
+    ilfb("scan m.csv", *SMALL)
+    assert "1 picture in several splits" in ilfb("gate ilfb-scan", code=3).out
+
+
 def test_a_fixed_share_has_no_rate_limit_and_differs_from_the_baseline(ilfb, scanned):
     ilfb("gate", scanned / "out", "--baseline b.json --update-baseline")
     ilfb("scan", scanned / "data", *SMALL, "--keep 0.5")

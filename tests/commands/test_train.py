@@ -98,6 +98,18 @@ def test_cleaning_from_scratch_beats_the_data_as_given(ilfb, tmp_path, method):
     assert "95% interval" in result.out
 
 
+def test_groups_and_the_training_sets_options_carry_through(ilfb, tmp_path):
+    files = wardrobe(prefix="a/") | wardrobe(30, 40, prefix="b/")
+    rows = [(name, name.split("/")[1], {"a": "train", "b": "test"}[name[0]]) for name in files]
+    write_tree(tmp_path / "store", files)
+    pd.DataFrame(rows, columns=["image", "label", "part"]).assign(site="one").to_csv("m.csv")
+    options = "--split-column part --group-column site --image-root store --eval m.csv"
+    ilfb("train m.csv --backbone small-cnn --epochs 2 --rounds 0 --threshold 0", options)
+    summary = summary_of("ilfb-train")
+    assert (summary["evaluated"], summary["held_back"]) == (30, 9)
+    assert summary["classes"] == {"bag": 27, "sneaker": 27, "trouser": 27}
+
+
 def test_the_interval_covers_the_true_gain_19_times_in_20():
     chance, covered = np.random.default_rng(0), 0
     for _ in range(1000):

@@ -188,6 +188,28 @@ def test_shards_are_one_set_in_order_with_the_split_from_the_name(tmp_path):
     assert samples.splits == ["test", "train", "train"]
 
 
+def test_shards_with_unusual_names_or_missing_parts_are_named(tmp_path):
+    for name in ("train-00000-of-00003", "test_ood-00000-of-00001"):
+        parquet(tmp_path / f"{name}.parquet", image=[ONE], label=["a"])
+    samples = read(tmp_path)
+    assert samples.splits == ["test_ood", "train"]
+    assert "Only 1 of the 3 shards of train" in samples.warnings[0]
+    assert "test_ood" in samples.warnings[1]
+
+
+def test_other_columns_of_any_types_can_be_written_again(tmp_path):
+    columns = {"image": [ONE], "label": ["a"], "note": pa.array(["x"], pa.string_view())}
+    parquet(tmp_path / "a.parquet", **columns, patient=[7], age=[1])
+    parquet(tmp_path / "b.parquet", **columns, patient=["p8"], age=[2], site=["s"])
+    others = read(tmp_path).other_columns().take([0, 1]).to_pydict()
+    assert others == {
+        "note": ["x", "x"],
+        "patient": ["7", "p8"],
+        "age": [1, 2],
+        "site": [None, "s"],
+    }
+
+
 def test_a_large_row_group_is_streamed(tmp_path):
     noise = np.random.default_rng(0).bytes(50_000)
     images = [{"bytes": noise + str(n).encode(), "path": f"{n}.png"} for n in range(4000)]

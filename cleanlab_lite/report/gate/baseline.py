@@ -1,6 +1,7 @@
 """The findings that a team has accepted, in a file to commit."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import SupportsIndex
@@ -23,18 +24,19 @@ _SCAN_SETTINGS = ("backbone", "method", "method_version")
 @dataclass(frozen=True)
 class Baseline:
     scan: dict[str, object]
-    accepted: frozenset[Key]
+    accepted: Counter[Key]
+    """Counted, since failed downloads and copies share their bytes."""
 
     @classmethod
     def of(cls, report: Report, findings: dict[str, Mask]) -> "Baseline":
         rows = ((kind, row) for kind, found in findings.items() for row in np.flatnonzero(found))
-        return cls(scan_settings(report), frozenset(key(report, kind, row) for kind, row in rows))
+        return cls(scan_settings(report), Counter(key(report, kind, row) for kind, row in rows))
 
     def save(self, path: Path) -> None:
         """JSON with one sorted finding on each line, so that a diff shows just what changed."""
         lines = sorted(
             json.dumps({"kind": kind, "sha256": digest, "label": label}, ensure_ascii=False)
-            for kind, digest, label in self.accepted
+            for kind, digest, label in self.accepted.elements()
         )
         head = f'"format_version": {FORMAT_VERSION},\n"scan": {json.dumps(self.scan)}'
         body = ",\n".join(lines)
@@ -60,7 +62,7 @@ def load_baseline(path: Path) -> Baseline:
         stored = dict(json.loads(path.read_bytes()))
         check_format(path, stored.get("format_version"), FORMAT_VERSION)
         keys = ((line["kind"], line["sha256"], line["label"]) for line in stored["accepted"])
-        return Baseline(dict(stored["scan"]), frozenset(keys))
+        return Baseline(dict(stored["scan"]), Counter(keys))
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:

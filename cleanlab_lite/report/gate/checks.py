@@ -1,5 +1,6 @@
 """The gate's three rules."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,10 +53,12 @@ def run_checks(report: Report, limits: Limits, baseline: Baseline | None) -> lis
     found = findings(report, limits.threshold)
 
     def new(kind: str, *accepted_as: str) -> Mask:
-        rows = found[kind].copy()
-        for row in np.flatnonzero(rows) if baseline else ():
-            keys = {key(report, each, row) for each in (kind, *accepted_as)}
-            rows[row] = baseline is None or keys.isdisjoint(baseline.accepted)
+        rows, unused = found[kind].copy(), Counter(baseline.accepted if baseline else ())
+        for row in np.flatnonzero(rows):
+            keys = (key(report, each, row) for each in (kind, *accepted_as))
+            if accepted := next((each for each in keys if unused[each]), None):
+                unused[accepted] -= 1
+                rows[row] = False
         return rows
 
     word = "new " if baseline else ""
