@@ -1,6 +1,6 @@
 """From a classifier's logits to a verdict on each label."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -38,11 +38,6 @@ class Belief:
     def of(cls, logits: Floats, labels: Labels, outcome: Outcome) -> "Belief":
         noise = estimate_noise(logits, labels, MOST_LEAN)
         posterior = true_classes(noise, logits, labels)
-        labelled = labels.given != NO_LABEL
-        if (held_out := labelled & ~labels.training).any():
-            # A test split may have errors of a kind that the training split lacks.
-            pooled = estimate_noise(logits, replace(labels, training=labelled), MOST_LEAN)
-            posterior[held_out] = true_classes(pooled, logits, labels)[held_out]
         log_probs = noise.temperature * logits
         log_probs -= logsumexp(log_probs, axis=1, keepdims=True)
         sureness = float(np.exp(log_probs.max(axis=1)[labels.training]).mean())

@@ -59,7 +59,7 @@ def test_held_out_labels_never_steer_the_training_rows(scan):
     test = np.arange(480) % 3 == 0
     split = np.where(test, "test", "train")
     first = scan(features, labels, split=split)
-    second = scan(features, np.where(test, (labels + 2) % 4, labels), split=split)
+    second = scan(features, np.where(test, (truth + 1) % 4, labels), split=split)
     assert first.inlier_prob[~test].to_numpy() == pytest.approx(second.inlier_prob[~test], abs=1e-3)
     assert second.suspect[test].mean() > 0.8
 
