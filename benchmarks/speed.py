@@ -5,6 +5,7 @@ python benchmarks/speed.py [PART ...] [--rows N] [--device cpu]
 
 import argparse
 import io
+import json
 import os
 import subprocess
 import sys
@@ -51,11 +52,12 @@ def scans(rows: int, device: str) -> None:
     def score(names: list[str]) -> float:
         return f1(np.isin(np.arange(rows), [int(Path(name).stem) for name in names]), wrong)
 
-    def runs(home: Path) -> Iterator[tuple[str, float, object]]:
-        def ours(cache: str, *options: object) -> tuple[float, float]:
+    def runs(home: Path) -> Iterator[tuple[str, float, float, int]]:
+        def ours(cache: str, *options: object) -> tuple[float, float, int]:
             words = (ILFB, "scan", home / "data", "-o", home / "out", "-q", "--device", device)
             seconds = timed(*words, *options, cache=home / cache)
-            return seconds, score(pd.read_csv(home / "out/suspects.csv").id.tolist())
+            embedded = json.loads((home / "out/summary.json").read_text())["embedded"]
+            return seconds, score(pd.read_csv(home / "out/suspects.csv").id.tolist()), embedded
 
         write_folders(home / "data", "cifar10n", "random1", slice(rows))
         yield "ilfb", *ours("cache")
@@ -63,15 +65,16 @@ def scans(rows: int, device: str) -> None:
         yield "ilfb --image-size 112", *ours("cache-112", "--image-size", 112)
         for side in (112, 224):
             seconds = timed(*PEER, home / "data", side, device, home / "flagged.txt")
-            yield (
-                f"the peer at {side} px",
-                seconds,
-                score((home / "flagged.txt").read_text().split()),
-            )
+            quality = score((home / "flagged.txt").read_text().split())
+            yield f"the peer at {side} px", seconds, quality, rows
+        for path in sorted(home.glob("data/*/*"))[::100]:  # The same picture in other bytes.
+            Image.open(path).copy().save(path, compress_level=0)
+        yield "ilfb, with 1% of the files new", *ours("cache")
 
     with scratch() as home:
-        lines = ([name, f"{seconds:.1f}", quality] for name, seconds, quality in runs(home))
-        print_table(f"{rows:,} images of cifar10n random1", ("", "Seconds", "F1"), lines)
+        lines = ([name, f"{seconds:.1f}", *rest] for name, seconds, *rest in runs(home))
+        header = ("", "Seconds", "F1", "Images embedded")
+        print_table(f"{rows:,} images of cifar10n random1", header, lines)
 
 
 def large_photos(_: int, device: str) -> None:

@@ -5,9 +5,9 @@ import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-import timm
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -17,7 +17,7 @@ from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import DEFAULT_BACKBONE
 from cleanlab_lite.storage import CONFIG, WEIGHTS, check_format, file_sha256
-from cleanlab_lite.vision import dinov2, hub, small_cnn
+from cleanlab_lite.vision import dinov2, hub
 
 MODEL_FORMAT_VERSION = 1
 
@@ -55,7 +55,7 @@ class Backbone:
         config |= {"state_dict": stored} if stored else {}
         arguments = self.arguments_at(side) | {"num_classes": classes}
         try:
-            model = timm.create_model(
+            model = _timm().create_model(
                 self.architecture, bool(self.weights), pretrained_cfg_overlay=config, **arguments
             )
             with torch.no_grad():
@@ -93,12 +93,12 @@ class Backbone:
 
 def find_backbone(name: str, pretrained: bool, progress: Progress) -> Backbone:
     """Resolve a name, and download its weights if they are wanted and not yet here."""
-    timm_name = small_cnn.small_cnn.__name__ if name == _SMALL_CNN else name
+    timm_name = "small_cnn" if name == _SMALL_CNN else name
     folder = Path(name.removeprefix("local-dir:"))
     if name == DEFAULT_BACKBONE or name.startswith("hf-hub:"):
         hub_id = dinov2.HUB_ID if name == DEFAULT_BACKBONE else name.removeprefix("hf-hub:")
         backbone = describe(name, read_config(hub.fetch(hub_id, CONFIG, progress)))
-    elif timm.is_model(timm_name):
+    elif _timm().is_model(timm_name):
         backbone = _registered(name, timm_name)
         hub_id = backbone.config.get("hf_hub_id", "")
         if pretrained and not hub_id and backbone.config.get("url"):
@@ -110,7 +110,8 @@ def find_backbone(name: str, pretrained: bool, progress: Progress) -> Backbone:
         backbone = describe(name, read_config(folder / CONFIG))
         return replace(backbone, weights=local_weights(folder) if pretrained else None)
     else:
-        close = difflib.get_close_matches(name, [DEFAULT_BACKBONE, _SMALL_CNN, *timm.list_models()])
+        known = [DEFAULT_BACKBONE, _SMALL_CNN, *_timm().list_models()]
+        close = difflib.get_close_matches(name, known)
         raise InputError(
             f"Unknown backbone '{name}'. {f'Close names: {listing(close)}. ' if close else ''}"
             f"Give {DEFAULT_BACKBONE}, {_SMALL_CNN}, a timm name, hf-hub:owner/name, or a model "
@@ -146,8 +147,8 @@ def describe(name: str, config: dict[str, Any]) -> Backbone:
     """Read a config.json, as timm writes it or as DINOv2 has it for transformers."""
     if architecture := dinov2.architecture(config):
         sides = (dinov2.FIRST_LOOK, dinov2.SECOND_LOOK)
-        return replace(_registered(name, architecture), sides=sides, from_transformers=True)
-    if not timm.is_model(str(config.get("architecture"))):
+        return Backbone(name, architecture, dinov2.CONFIG, sides, from_transformers=True)
+    if not _timm().is_model(str(config.get("architecture"))):
         raise InputError(
             f"{name} is not a model that this timm knows. Choose a timm model, or upgrade timm."
         )
@@ -165,7 +166,7 @@ def describe(name: str, config: dict[str, Any]) -> Backbone:
 
 
 def _registered(name: str, timm_name: str) -> Backbone:
-    architecture = timm_name.partition(".")[0]
+    architecture, timm = timm_name.partition(".")[0], _timm()
     try:
         config = timm.get_pretrained_cfg(timm_name) or timm.models.PretrainedCfg()
     except RuntimeError:
@@ -173,3 +174,12 @@ def _registered(name: str, timm_name: str) -> Backbone:
         raise InputError(f"timm has no weights called {timm_name}. It has: {tags}.") from None
     side = config.input_size[-1]
     return Backbone(name, timm_name, config.to_dict(remove_null=True), (side,))
+
+
+def _timm() -> ModuleType:
+    """timm, with small-cnn registered. Its import takes seconds, which a rescan can spare."""
+    import timm
+
+    from cleanlab_lite.vision import small_cnn  # noqa: F401
+
+    return timm

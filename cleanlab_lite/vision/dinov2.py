@@ -9,6 +9,14 @@ from torch import Tensor
 HUB_ID = "facebook/dinov2-small"
 FIRST_LOOK = 112
 SECOND_LOOK = 224
+CONFIG = {
+    "mean": (0.485, 0.456, 0.406),
+    "std": (0.229, 0.224, 0.225),
+    "fixed_input_size": True,
+    "first_conv": "patch_embed.proj",
+    "classifier": "head",
+}
+"""As timm has it. A scan whose features are all cached then never imports timm."""
 
 _ARCHITECTURES = {
     384: "vit_small_patch14_dinov2",

@@ -1,5 +1,6 @@
 """Linear classifiers on frozen features, one for each fold, all fitted in one pass."""
 
+import inspect
 import math
 
 import numpy as np
@@ -19,6 +20,11 @@ _LATER_STEPS = 15
 _BLOCK_VALUES = 1 << 20
 _LOWEST_LOG = -40.0
 """Smaller probabilities lead to denormal floats, which slow a head with many classes badly."""
+
+
+class _LBFGS(torch.optim.LBFGS):
+    # torch wraps this method for its compiler, whose import takes longer than most fits.
+    add_param_group = inspect.unwrap(torch.optim.LBFGS.add_param_group)
 
 
 def on_sphere(features: Floats, centred_on: Ints) -> Floats:
@@ -95,9 +101,9 @@ class Heads:
             self.weights.grad = gradient
             return loss
 
-        torch.optim.LBFGS(
-            [self.weights], max_iter=steps, history_size=10, line_search_fn="strong_wolfe"
-        ).step(objective)
+        _LBFGS([self.weights], max_iter=steps, history_size=10, line_search_fn="strong_wolfe").step(
+            objective
+        )
 
     def _logits(self, features: Tensor) -> Tensor:
         return torch.tensordot(features, self.weights[:-1], 1) + self.weights[-1]

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from timm.optim import create_optimizer_v2
-from timm.scheduler import CosineLRScheduler
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -56,6 +54,9 @@ class Trainer:
         recipe: Recipe,
         runtime: Runtime,
     ) -> None:
+        from timm.optim import create_optimizer_v2  # Late, since a scan with a head needs neither.
+        from timm.scheduler import CosineLRScheduler
+
         self.model = model.to(runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._in_step = self.model
         if ranks.count() > 1:

@@ -104,6 +104,13 @@ def test_names_and_row_order_do_not_change_the_result(ilfb, scanned, tmp_path, s
     assert list(after.inlier_prob) == [line.inlier_prob for line in lines]
 
 
+def test_a_rescan_imports_neither_timm_nor_the_compiler(installed, scanned):
+    env = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    lines = installed("scan", scanned / "data", *SMALL, env=env).err.splitlines()
+    modules = {line.rpartition("|")[2].strip() for line in lines}
+    assert modules & {"torch", "timm", "torch._dynamo"} == {"torch"}
+
+
 def test_only_new_and_edited_images_are_embedded_again(ilfb, tmp_path, scanned):
     edited = tmp_path / "data/train/bag/edited.bmp"
     shutil.copytree(scanned / "data", "data")

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+import timm
 import torch
 from sklearn.linear_model import LogisticRegression
 
 from cleanlab_lite.arrays import unit_length
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.selection.loop import Targets
-from cleanlab_lite.vision import neighbours
+from cleanlab_lite.vision import dinov2, neighbours
 from cleanlab_lite.vision.backbone import find_backbone
 from cleanlab_lite.vision.head import Heads
 from cleanlab_lite.vision.inference import run_network
@@ -41,6 +42,12 @@ def test_neighbours_are_the_nearest_that_are_not_kin(monkeypatch, limit, recall)
     _, cosines = neighbours.nearest(vectors, among, 5, kin, CPU)
     every = np.where(kin[:2000, None] == kin[among], -1, vectors[:2000] @ vectors[among].T)
     assert np.isclose(cosines[:2000], -np.sort(-every)[:, :5], atol=1e-5).mean() >= recall
+
+
+@pytest.mark.parametrize("width", [384, 768, 1024])
+def test_dinov2_is_described_as_timm_describes_it(width):
+    name = dinov2.architecture({"model_type": "dinov2", "hidden_size": width})
+    assert dinov2.CONFIG.items() <= timm.get_pretrained_cfg(name).to_dict().items()
 
 
 def test_a_batch_shrinks_when_memory_runs_out():
