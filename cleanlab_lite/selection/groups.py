@@ -21,6 +21,7 @@ _ROWS_A_CLUSTER = 20
 _WALK_STEPS = 100
 _WALK_GOES_ON = 0.97
 _FAINTEST_REACH = 0.04
+_MOST_STRANGE = 2.5
 _MOST_CROSSING = 0.005
 _LARGE = 0.25
 _NOTABLE = 0.08
@@ -57,6 +58,15 @@ def rival_share(clusters: Ints, neighbours: Ints, kept: Mask) -> float | None:
         if apart and lowest <= share <= 1 - _LARGE:
             return share
     return None
+
+
+def at_home(to_nearest: Floats, among_neighbours: Floats) -> Mask:
+    """Mark the examples that lie about as near to their nearest row as its neighbours do.
+
+    Both are cosines. The row nearest to an odd example may be junk, and would let its kind in.
+    """
+    ratios = (1 - to_nearest).clip(1e-3, 2) / (1 - among_neighbours).clip(1e-3, 2)
+    return ratios <= _MOST_STRANGE * max(float(np.median(ratios)), 1)
 
 
 def out_of_reach(neighbours: Ints, known: Ints) -> Mask:

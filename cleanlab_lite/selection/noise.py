@@ -81,9 +81,14 @@ def true_classes(noise: Noise, logits: Floats, labels: Labels) -> Floats:
 
 @dataclass
 class LabelPosterior:
-    """RLVI's rule: refit on each training row's probable true classes, as soft labels."""
+    """RLVI's rule: refit on each training row's probable true classes, as soft labels.
+
+    A learner that `memorises` would learn its own guesses, and drift further in each round. For
+    it, a row counts only as far as its label is believed.
+    """
 
     labels: Labels
+    memorises: bool = False
     name: str = "rlvi"
 
     def update(self, evidence: Evidence) -> Targets:
@@ -91,7 +96,10 @@ class LabelPosterior:
         assert logits is not None
         posterior = true_classes(estimate_noise(logits, labels), logits, labels)
         inlier_prob = posterior[labels.training, labels.given[labels.training]]
-        return Targets(labels.training.astype(float), posterior, float(1 - inlier_prob.mean()))
+        weights = labels.training.astype(float)
+        if self.memorises:
+            weights[labels.training] = inlier_prob
+        return Targets(weights, posterior, float(1 - inlier_prob.mean()))
 
 
 def _next_temperature(temperature: float, z: Floats, posterior: Floats) -> float:

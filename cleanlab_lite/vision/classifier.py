@@ -22,7 +22,6 @@ from cleanlab_lite.vision.checkpoints import as_safetensors
 from cleanlab_lite.vision.head import Heads
 from cleanlab_lite.vision.runtime import Runtime
 
-_STRENGTH = 10.0
 _STEPS = 100
 
 
@@ -55,7 +54,7 @@ def fit_last_layer(
     used = features[targets.weights > 0]
     centre, scale = used.mean(axis=0), max(float(np.sqrt(used.var(axis=0).sum())), 1e-12)
     one_fold, even = np.zeros(len(labels), dtype=np.int64), np.ones(classes, np.float32)
-    heads = Heads((features - centre) / scale, labels, even, one_fold, runtime, _STRENGTH)
+    heads = Heads((features - centre) / scale, labels, even, one_fold, runtime)
     heads.fit(targets, _STEPS)
     fitted = heads.weights[:, 0].cpu().numpy()
     weight = np.ascontiguousarray(fitted[:-1].T / scale)

@@ -41,16 +41,9 @@ class Heads:
     """
 
     def __init__(
-        self,
-        features: Floats,
-        labels: Ints,
-        balance: Floats,
-        folds: Ints,
-        runtime: Runtime,
-        strength: float = _STRENGTH,
+        self, features: Floats, labels: Ints, balance: Floats, folds: Ints, runtime: Runtime
     ) -> None:
-        self._labels = labels
-        self._balance, self._strength = balance, strength
+        self._labels, self._balance = labels, balance
         self._features = torch.from_numpy(features).to(runtime.device)
         self._folds = torch.from_numpy(folds).to(runtime.device)
         heads, classes = int(folds.max()) + 1, len(balance)
@@ -77,7 +70,7 @@ class Heads:
         if heads > 1:
             shares = shares * (self._folds[:, None] != torch.arange(heads, device=device))
         shares = shares / shares.sum(0).clamp(min=1e-12)
-        penalty = 1 / (self._strength * max(int((self._labels >= 0).sum()), 1))
+        penalty = 1 / (_STRENGTH * max(int((self._labels >= 0).sum()), 1))
         labels = torch.from_numpy(self._labels).to(device)
         soft = None if soft_labels is None else torch.from_numpy(soft_labels)
 

@@ -61,9 +61,9 @@ def run_gan(
     )
     cohort = look.survey.cohort
     vectors = unit_length(vectors)
-    known = _stand_ins(vectors, look) if likes else None
-    vectors, sample = vectors[: len(cohort)], np.arange(len(cohort))[: groups.SAMPLE]
-    neighbours, _ = nearest(vectors, sample, groups.NEIGHBOURS, cohort.kin, look.runtime)
+    corpus, sample = vectors[: len(cohort)], np.arange(len(cohort))[: groups.SAMPLE]
+    neighbours, cosines = nearest(corpus, sample, groups.NEIGHBOURS, cohort.kin, look.runtime)
+    known = _stand_ins(vectors, cosines, look) if likes else None
 
     learner: Learner
     remote = np.zeros(len(cohort), dtype=bool)
@@ -71,10 +71,10 @@ def run_gan(
         learner = scorers.prepare_gan(look, selection, scoring, known, out, progress)
     else:
         remote = remote if known is None else groups.out_of_reach(neighbours, known[:, 0])
-        learner = HeldOutGaussian(vectors, cohort.folds(_FOLDS), remote)
+        learner = HeldOutGaussian(corpus, cohort.folds(_FOLDS), remote)
     verdict = _select(learner, remote, known, selection, progress)
 
-    numbers = groups.find_clusters(vectors, selection.seed)
+    numbers = groups.find_clusters(corpus, selection.seed)
     if not likes and scoring.scorer == "features":
         rival = groups.rival_share(numbers, neighbours, ~verdict.suspect)
         verdict = replace(verdict, warnings=[_ambiguous(rival)] if rival else [])
@@ -84,11 +84,12 @@ def run_gan(
     return publish("gan", look, verdict, settings, out, started, progress, clusters, files)
 
 
-def _stand_ins(vectors: Floats, look: Look) -> Ints:
+def _stand_ins(vectors: Floats, cosines: Floats, look: Look) -> Ints:
     """The corpus rows nearest to each known-good image. Those come last in `vectors`."""
     every = np.arange(len(vectors))
     corpus, likes = np.split(every, [len(look.survey.cohort)])
-    return nearest(vectors, corpus, _STAND_INS, every, look.runtime, of=likes)[0]
+    rows, closeness = nearest(vectors, corpus, _STAND_INS, every, look.runtime, of=likes)
+    return rows[groups.at_home(closeness[:, 0], cosines[rows[:, 0], -1])]
 
 
 def _select(

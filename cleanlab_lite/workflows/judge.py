@@ -105,7 +105,7 @@ def run_rounds(
     else:
         stages = [
             Stage(LowestOfEachClass(0.5, labels), OPENING_ROUNDS),
-            Stage(LabelPosterior(labels), count_rounds(selection)),
+            Stage(LabelPosterior(labels, isinstance(learner, Refits)), count_rounds(selection)),
         ]
     return run_aloud(learner, labels.as_given(), stages, progress)
 

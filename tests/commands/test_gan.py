@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 
 import cleanlab_lite
+from cleanlab_lite.selection import groups
 from cleanlab_lite.vision import dcgan
 from making import (
     SMALL,
@@ -45,16 +46,21 @@ def test_junk_is_inferred_and_the_report_works_downstream(ilfb, tmp_path):
 
 @pytest.mark.parametrize("wanted", ["patterns", "shoes"])
 def test_like_chooses_either_group_even_the_smaller(tmp_path, wanted):
-    groups = {"shoes": wardrobe(stop=70, names=SHOES), "patterns": patterns(0, 60)}
+    kinds = {"shoes": wardrobe(stop=70, names=SHOES), "patterns": patterns(0, 60)}
     likes = {"shoes": wardrobe(70, 75, names=SHOES), "patterns": patterns(60, 70)}
-    data = write_tree(tmp_path / "data", groups["shoes"] | groups["patterns"])
+    data = write_tree(tmp_path / "data", kinds["shoes"] | kinds["patterns"])
     like = write_tree(tmp_path / "like", likes[wanted])
     frame = cleanlab_lite.filter_corpus(
         data, tmp_path / "out", like=like, image_size=112
     ).to_pandas()
     kept = set(frame.id[frame.selected])
-    assert kept <= groups[wanted].keys()
-    assert len(kept) >= 0.9 * len(groups[wanted])
+    assert kept <= kinds[wanted].keys()
+    assert len(kept) >= 0.9 * len(kinds[wanted])
+
+
+def test_an_example_far_from_the_tight_group_that_is_nearest_vouches_for_nothing():
+    to_nearest, among_neighbours = np.array([[0.6, 0.5, 0.95, 0.5], [0.5, 0.5, 0.9, 0.9]])
+    assert groups.at_home(to_nearest, among_neighbours).tolist() == [True, True, True, False]
 
 
 def test_a_clean_corpus_keeps_its_rare_kinds(ilfb, tmp_path):

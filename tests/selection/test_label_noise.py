@@ -7,7 +7,7 @@ from scipy.special import log_softmax, softmax
 from cleanlab_lite.selection.labels import Labels
 from cleanlab_lite.selection.loop import Evidence
 from cleanlab_lite.selection.mixture import score_posterior
-from cleanlab_lite.selection.noise import MOST_LEAN, Noise, estimate_noise
+from cleanlab_lite.selection.noise import MOST_LEAN, LabelPosterior, Noise, estimate_noise
 from cleanlab_lite.selection.transition import estimate_transition
 from cleanlab_lite.selection.truncation import EpochWeights, type_ii_cut
 
@@ -40,6 +40,14 @@ def test_transition_and_temperature_are_recovered(transition):
 def test_a_systematic_error_does_not_raise_the_rate_of_the_others():
     counts = 35 * np.eye(100) + 15 * np.roll(np.eye(100), 1, axis=1)
     assert estimate_transition(counts, np.full(100, 50)) == pytest.approx(counts / 50, abs=0.001)
+
+
+def test_a_learner_that_memorises_is_not_taught_its_own_guesses():
+    logits, labels, truth = drawn(PAIR, 2000)
+    evidence, wrong = Evidence(np.zeros(2000), logits), truth != labels.given
+    assert LabelPosterior(labels).update(evidence).weights.min() == 1
+    weights = LabelPosterior(labels, memorises=True).update(evidence).weights
+    assert weights[wrong].mean() < 0.2 < 0.9 < weights[~wrong].mean()
 
 
 def test_posterior_is_bayes_rule():
