@@ -97,7 +97,9 @@ def main() -> None:
     options, cells = SET_UPS[arguments.set_up]
     options = options | {"epochs": 80}
     if arguments.smoke:
-        options, cells = options | {"epochs": 1, "rounds": 1, "batch_size": 6}, cells[:1]
+        # So short a training doubts every label, and would drop them all.
+        options |= {"epochs": 1, "rounds": 1, "batch_size": 6, "on_suspect": "weight"}
+        cells = cells[:1]
     table, truth = read(arguments.train, arguments.label_column, arguments.smoke)
     test_table, test_truth = read(arguments.test, arguments.label_column, arguments.smoke)
     with scratch() as folder:

@@ -155,10 +155,12 @@ def _training_rows(look: Look, plan: Plan, decided: list[int]) -> tuple[Labels, 
     survey, rows = look.survey, look.survey.cohort.rows
     training, one_fold = ~held_out(survey.splits), survey.cohort.folds(1)
     cleaned, weights = [plan.labels[row] for row in rows], plan.weights[rows] * training
-    require_classes(
-        [label if weight else None for label, weight in zip(cleaned, weights, strict=True)],
-        survey.splits,
-    )
+    if len(class_names(cleaned, weights > 0)) < 2:
+        raise InputError(
+            "Cleaning leaves fewer than two classes to train on. Check the decisions and "
+            "--threshold. If the model has learnt nothing, all labels are in doubt: give more "
+            "--epochs, or use --on-suspect keep."
+        )
     names = sorted({*class_names(survey.labels, training), *class_names(cleaned, training)})
     labels = Labels.of(cleaned, names, weights > 0, one_fold)
     given = Labels.of(survey.labels, names, training, one_fold)

@@ -128,3 +128,10 @@ def test_predict_takes_loose_and_broken_files_and_spares_other_tables(ilfb, scan
     assert list(answers.status) == ["ok", "unreadable", "ok", "ok"]
     Path("mine.csv").write_text("image,label\n")
     assert "holds no predictions" in ilfb("predict ilfb-train new -o mine.csv", code=2).err
+
+
+def test_cleaning_that_leaves_one_class_says_so(ilfb, scanned):
+    lines = [f"{name},,drop," for name in contents(scanned / "data") if "/bag/" not in name]
+    Path("decisions.csv").write_text("\n".join(["id,sha256,decision,label", *lines]))
+    words = ("train", scanned / "data", "--decisions decisions.csv --on-suspect keep", *SMALL)
+    assert "Cleaning leaves fewer than two classes" in ilfb(*words, code=2).err
