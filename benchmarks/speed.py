@@ -77,6 +77,15 @@ def scans(rows: int, device: str) -> None:
         print_table(f"{rows:,} images of cifar10n random1", header, lines)
 
 
+def rescan(_: int, device: str) -> None:
+    """On a small set, where starting Python and torch weighs most."""
+    with scratch() as home:
+        write_folders(home / "data", "cifar10n", "random1", slice(4000))
+        words = (ILFB, "scan", home / "data", "-o", home / "out", "-q", "--device", device)
+        lines = ([run, f"{timed(*words, cache=home / 'cache'):.1f}"] for run in ("cold", "again"))
+        print_table("4,000 images of cifar10n random1", ("", "Seconds"), lines)
+
+
 def large_photos(_: int, device: str) -> None:
     table, count = load("flowers"), 150
     with scratch() as home:
@@ -139,7 +148,7 @@ def start_up(_: int, __: str) -> None:
     print_table("Light commands, on the demo", ("", "Seconds"), lines)
 
 
-PARTS = {part.__name__: part for part in (start_up, rates, large_photos, scans)}
+PARTS = {part.__name__: part for part in (start_up, rates, large_photos, rescan, scans)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
