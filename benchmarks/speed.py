@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -87,18 +88,18 @@ def rescan(_: int, device: str) -> None:
 
 
 def large_photos(_: int, device: str) -> None:
-    table, count = load("flowers"), 150
+    table, count = load("flowers"), 500
+    grain = np.random.default_rng(0).integers(0, 9, (3000, 4000, 1), dtype=np.uint8).repeat(3, 2)
+
+    def write(row: int) -> None:
+        image = Image.open(io.BytesIO(table["image"][row]["bytes"].as_py())).resize((4000, 3000))
+        path = home / "data" / table["truth"][row].as_py() / f"{row}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.minimum(image, 247) + grain).save(path, quality=90)
+
     with scratch() as home:
-        for row in np.random.default_rng(0).choice(len(table), count, replace=False).tolist():
-            image = Image.open(io.BytesIO(table["image"][row]["bytes"].as_py())).resize(
-                (4000, 3000)
-            )
-            grain = np.random.default_rng(row).integers(-4, 5, (3000, 4000, 1), dtype=np.int8)
-            path = home / "data" / table["truth"][row].as_py() / f"{row}.jpg"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray((np.asarray(image) + grain).clip(0, 255).astype(np.uint8)).save(
-                path, quality=90
-            )
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(write, np.random.default_rng(0).permutation(len(table))[:count].tolist()))
         words = (ILFB, "scan", home / "data", "-o", home / "out", "-q", "--device", device)
         lines = [
             ("ilfb --image-size 112", timed(*words, "--image-size", 112, cache=home / "cache"))
@@ -113,22 +114,24 @@ def rates(_: int, device: str) -> None:
 
     def bare(side: int, count: int) -> float:
         pixels = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
-        model, started = backbone.build(side), time.perf_counter()
-        list(run_network(lambda: model, backbone, enumerate([pixels] * count), embedder.runtime))
+        started, stream = time.perf_counter(), enumerate([pixels] * count)
+        list(run_network(lambda: backbone.build(side), backbone, stream, embedder.runtime))
         return count / (time.perf_counter() - started)
 
-    with scratch() as home:
-        os.environ["ILFB_CACHE"] = str(home / "cache")
-        write_folders(home / "data", "flowers", "truth", slice(None))
-        images = Images(read_samples(Source(home / "data"), Needs()), SILENT)
-        bare(112, 64)
-        started = time.perf_counter()
-        whole = len(embedder.embed(images, images.sound(), 112)) / (time.perf_counter() - started)
-    lines = [
-        ("the model alone, 112 px", bare(112, 1500)),
-        ("the model alone, 224 px", bare(224, 320)),
-    ]
-    lines += [("embedding the flowers, 112 px", whole)]
+    def flowers() -> float:
+        with scratch() as home:
+            os.environ["ILFB_CACHE"] = str(home / "cache")
+            write_folders(home / "data", "flowers", "truth", slice(None))
+            images = Images(read_samples(Source(home / "data"), Needs()), SILENT)
+            started = time.perf_counter()
+            count = len(embedder.embed(images, images.sound(), 112))
+            return count / (time.perf_counter() - started)
+
+    bare(112, 64)
+    # In turns, since a machine's speed drifts. Each rate includes building the network.
+    turns = [(flowers(), bare(112, 1500), bare(224, 320)) for _ in range(2)]
+    names = ("embedding the flowers, 112 px", "the model alone, 112 px", "the model alone, 224 px")
+    lines = zip(names, np.mean(turns, axis=0), strict=True)
     title = f"Rates in {embedder.runtime.dtype}, on {torch.get_num_threads()} threads"
     print_table(title, ("", "Images a second"), ([name, f"{rate:.1f}"] for name, rate in lines))
 

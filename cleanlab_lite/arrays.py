@@ -1,4 +1,4 @@
-"""The kinds of array that pass between modules, and two steps that all layers take on them."""
+"""The kinds of array that pass between modules, and the steps that all layers take on them."""
 
 from typing import Any
 
@@ -17,6 +17,10 @@ def blocks(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
+def lengths(vectors: Floats) -> Floats:
+    """Never 0, so that they can be divided by."""
+    return np.maximum(np.sqrt(np.einsum("nd,nd->n", vectors, vectors)), 1e-12)
+
+
 def unit_length(vectors: Floats) -> Floats:
-    lengths = np.sqrt(np.einsum("nd,nd->n", vectors, vectors))
-    return vectors / np.maximum(lengths, 1e-12)[:, None]
+    return vectors / lengths(vectors)[:, None]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from cleanlab_lite.arrays import Floats, Ints, Mask, blocks, unit_length
+from cleanlab_lite.arrays import Floats, Ints, Mask, blocks, lengths, unit_length
 from cleanlab_lite.selection.labels import Labels
 from cleanlab_lite.selection.rules import NO_LABEL
 
@@ -31,19 +31,15 @@ def fits_no_class(features: Floats, likeliest: Ints, labels: Labels) -> Mask:
 
     Far is a small share of the usual cosine, or in a tight set many times the usual distance.
     """
-    unit, training = unit_length(features), np.flatnonzero(labels.training)
-    shape = (len(labels.names), len(unit))
-    sums = (
-        csr_array((np.ones(len(training), np.float32), (likeliest[training], training)), shape)
-        @ unit
-    )
-    cosines = np.empty(len(unit))
-    for rows in blocks(len(unit), 4096):
-        each = unit[rows] @ unit_length(sums).T
-        without_itself = sums[likeliest[rows]] - unit[rows] * labels.training[rows, None]
-        each[np.arange(len(each)), likeliest[rows]] = np.vecdot(
-            unit_length(without_itself), unit[rows]
-        )
+    training, shape = np.flatnonzero(labels.training), (len(labels.names), len(features))
+    scales = 1 / lengths(features)[training]
+    sums = csr_array((scales, (likeliest[training], training)), shape) @ features
+    centres, cosines = unit_length(sums), np.empty(len(features))
+    for rows in blocks(len(features), 4096):
+        unit = unit_length(features[rows])
+        each = unit @ centres.T
+        without_itself = sums[likeliest[rows]] - unit * labels.training[rows, None]
+        each[np.arange(len(each)), likeliest[rows]] = np.vecdot(unit_length(without_itself), unit)
         cosines[rows] = each.max(axis=1)
     low, usual, high = np.percentile(cosines[training], [25, 50, 75])
     far = (cosines < _COSINE_SHARE * usual) | (1 - cosines > _DISTANCE_TIMES * (1 - usual) + 1e-4)

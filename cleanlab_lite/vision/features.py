@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.data import mapped
 from cleanlab_lite.data.cache import Store
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.progress import Progress
@@ -38,7 +39,7 @@ class Embedder:
         def fill(places: Ints, values: Floats) -> None:
             nonlocal features
             if not features.shape[1]:  # Only the network's own output tells its width.
-                features = np.zeros((len(distinct), values.shape[1]), np.float32)
+                features = mapped.zeros(len(distinct), values.shape[1])
             features[places], todo[places] = values, False
 
         for places, values in store.find(images.digests(distinct)):

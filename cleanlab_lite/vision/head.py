@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cleanlab_lite.arrays import Floats, Ints, unit_length
+from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.data import mapped
 from cleanlab_lite.selection.labels import label_losses
 from cleanlab_lite.selection.loop import Evidence, Targets
 from cleanlab_lite.vision.runtime import Runtime
@@ -29,9 +30,9 @@ class _LBFGS(torch.optim.LBFGS):
 
 def on_sphere(features: Floats, centred_on: Ints) -> Floats:
     """Normalise, take away the mean of the rows `centred_on`, and normalise again."""
-    unit = unit_length(features)
-    unit -= unit[centred_on].mean(axis=0)
-    return unit_length(unit)
+    unit = mapped.unit_rows(features)
+    unit -= unit.mean(axis=0, where=np.isin(np.arange(len(unit)), centred_on)[:, None])
+    return mapped.unit_rows(unit, out=unit)
 
 
 class Heads:

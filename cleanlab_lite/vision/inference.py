@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
+from cleanlab_lite.data import mapped
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.stream import in_threads
 from cleanlab_lite.vision import ranks
@@ -26,7 +27,7 @@ def shared_by_ranks(images: Images, rows: Ints, work: Callable[[Ints], Floats]) 
     if ranks.count() > 1:
         for findings in ranks.gather(images.findings(own)):
             images.adopt(findings)
-    return lines[spread]
+    return mapped.take(lines, spread)
 
 
 def run_network(

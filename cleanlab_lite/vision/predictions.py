@@ -43,4 +43,4 @@ def predict(
         return answers
 
     best, chance = shared_by_ranks(images, rows, work).T
-    return best.astype(int), chance
+    return best.astype(int), chance.astype(float)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cleanlab_lite.arrays import Floats, Ints, Mask, unit_length
+from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.data import mapped
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.manifest import Needs
 from cleanlab_lite.data.read import read_samples
@@ -60,7 +61,7 @@ def run_gan(
         samples, likes, out, network, scoring, embeddings, selection.seed, progress
     )
     cohort = look.survey.cohort
-    vectors = unit_length(vectors)
+    vectors = mapped.unit_rows(vectors)
     corpus, sample = vectors[: len(cohort)], np.arange(len(cohort))[: groups.SAMPLE]
     neighbours, cosines = nearest(corpus, sample, groups.NEIGHBOURS, cohort.kin, look.runtime)
     known = _stand_ins(vectors, cosines, look) if likes else None

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Mask, unit_length
+from cleanlab_lite.data import mapped
 from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import Progress
@@ -136,7 +137,7 @@ def _second_look(look: Look, belief: Belief) -> Floats | None:
         return None
     assert look.embedder and look.survey.images and look.features is not None
     look.embedder.progress.note(f"A second look at the {len(rows):,} images most in doubt")
-    features = unit_length(look.features)
+    features = mapped.unit_rows(look.features)
     close = look.embedder.embed(look.survey.images, look.survey.cohort.rows[rows], look.sides[1])
     change = unit_length(close) - features[rows]
     # What all images gain from the resolution says nothing of their class.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints
-from cleanlab_lite.data import copies
+from cleanlab_lite.data import copies, mapped
 from cleanlab_lite.data.cohort import Cohort, content_order, linked, same_value
 from cleanlab_lite.data.embeddings import read_embeddings
 from cleanlab_lite.data.images import Images
@@ -77,7 +77,7 @@ def look_at_images(images: Images, embedder: Embedder, network: Network, seed: i
     return Look(
         survey,
         embedder.runtime,
-        None if features is None else features[np.searchsorted(tried, rows)],
+        None if features is None else mapped.take(features, np.searchsorted(tried, rows)),
         None if pack is None else pack.subset(rows),
         embedder,
         sides,
@@ -107,9 +107,7 @@ def look_at_embeddings(
         rows = content_order(contents, samples.labels, seed)
         cohort = _cohort(samples, rows, [contents[row] for row in rows], [], seed)
         survey = Survey(samples, None, cohort)
-    return Look(
-        survey, runtime, np.asarray(array[survey.cohort.rows], np.float32), warnings=warnings
-    )
+    return Look(survey, runtime, mapped.take(array, survey.cohort.rows), warnings=warnings)
 
 
 def survey_images(images: Images, runtime: Runtime, seed: int, progress: Progress) -> Survey:

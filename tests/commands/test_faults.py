@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import time
 from functools import partial
 
@@ -23,6 +24,7 @@ from making import (
     write_tree,
 )
 
+TINY = ("--image-size", 56)
 SCRATCH = ("--backbone small-cnn --epochs 6",)
 
 
@@ -52,13 +54,8 @@ def data(tmp_path):
     return write_tree(tmp_path / "data", wardrobe(stop=80, wrong=8))
 
 
-@pytest.mark.parametrize(
-    ("how", "code", "share"), [(signal.SIGINT, 130, 0.2), (signal.SIGKILL, -9, 0.8)]
-)
-def test_a_stopped_scan_keeps_old_outputs_and_resumes(
-    ilfb, data, tmp_path, empty_cache, how, code, share
-):
-    options = ("scan", data, "--image-size", 84, "--batch-size", 16)
+def test_a_stopped_scan_keeps_old_outputs_and_resumes(ilfb, data, tmp_path, empty_cache):
+    options = ("scan", data, *TINY, "--batch-size", 16)
     ilfb(*options)
     whole, before, total = (
         report_of("ilfb-scan"),
@@ -66,12 +63,13 @@ def test_a_stopped_scan_keeps_old_outputs_and_resumes(
         len(shards(empty_cache)),
     )
     ilfb("cache --clear")
-    process = start(tmp_path, *options)
-    said = stop_when(process, lambda: len(shards(empty_cache)) >= share * total, how)
-    assert (process.returncode, "Traceback" in said) == (code, False)
-    assert contents(tmp_path / "ilfb-scan") == before
+    for how, code, share in (signal.SIGINT, 130, 0.2), (signal.SIGKILL, -9, 0.8):
+        process, saved = start(tmp_path, *options), share * total
+        said = stop_when(process, lambda saved=saved: len(shards(empty_cache)) >= saved, how)
+        assert (process.returncode, "Traceback" in said) == (code, False)
+        assert contents(tmp_path / "ilfb-scan") == before
     ilfb(*options)
-    assert summary_of("ilfb-scan")["embedded"] <= (1.1 - share) * 240
+    assert summary_of("ilfb-scan")["embedded"] <= 0.3 * 240
     pd.testing.assert_frame_equal(report_of("ilfb-scan"), whole)
 
 
@@ -104,7 +102,7 @@ def test_killed_training_resumes_to_the_same_result(ilfb, data, tmp_path, words,
 
 
 def test_two_runs_share_a_cache(data, tmp_path, empty_cache):
-    runs = [start(tmp_path, "scan", data, *SMALL, "-o", out, "--quiet") for out in "ab"]
+    runs = [start(tmp_path, "scan", data, *TINY, "-o", out, "--quiet") for out in "ab"]
     assert [(run.communicate()[1], run.returncode) for run in runs] == [("", 0), ("", 0)]
     assert report_of(tmp_path / "a").suspect.equals(report_of(tmp_path / "b").suspect)
 
@@ -115,17 +113,17 @@ def test_two_runs_share_a_cache(data, tmp_path, empty_cache):
     ids=["cut", "overwritten"],
 )
 def test_a_damaged_cache_is_recomputed(ilfb, scanned, empty_cache, damage):
-    ilfb("scan", scanned / "data", *SMALL)
+    ilfb("scan", scanned / "data", *TINY)
     before = report_of("ilfb-scan")
     for path in empty_cache.rglob("*.shard"):
         path.write_bytes(damage(path.read_bytes()))
-    ilfb("scan", scanned / "data", *SMALL)
+    ilfb("scan", scanned / "data", *TINY)
     assert summary_of("ilfb-scan")["embedded"] == 120
     pd.testing.assert_frame_equal(report_of("ilfb-scan"), before)
 
 
 def test_cache_is_measured_and_cleared_of_its_own_files_alone(ilfb, scanned, empty_cache):
-    ilfb("scan", scanned / "data", *SMALL)
+    ilfb("scan", scanned / "data", *TINY)
     size = sum(path.stat().st_size for path in empty_cache.rglob("*.shard"))
     write_tree(empty_cache, {"features/mine.txt": b"mine"})
     assert f'"bytes": {size},' in ilfb("cache --json").out
@@ -150,6 +148,18 @@ def test_a_write_that_finds_no_room_leaves_the_old_outputs(ilfb, installed, scan
     )
     assert "Free some space" in result.err
     assert contents(tmp_path / "ilfb-scan") == before
+
+
+def test_no_room_to_map_features_names_the_way_out(empty_cache):
+    code = "from cleanlab_lite.data import mapped; mapped.zeros(1_000_000, 384)"
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        capture_output=True,
+        text=True,
+        preexec_fn=limit(resource.RLIMIT_FSIZE, 25_000),
+    )
+    assert "InputError: The features need another 1.5 GB" in done.stderr
+    assert not any(empty_cache.iterdir())
 
 
 def test_an_export_to_a_small_disk_leaves_nothing(ilfb, scanned, tmp_path):

@@ -1,8 +1,10 @@
 """What a scan concludes, on features whose classes are known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from cleanlab_lite.data import mapped
 from making import blobs, f1, report_of, summary_of, with_embeddings
 
 
@@ -80,6 +82,16 @@ def test_a_sample_that_fits_no_class_is_an_outlier(scan):
     features[:3] = np.random.default_rng(5).normal(size=(3, 64))
     issues = scan(features, labels).issues
     assert [row for row, found in enumerate(issues) if "outlier" in found] == [0, 1, 2]
+
+
+def test_features_in_a_mapped_file_give_the_same_report(scan, monkeypatch, empty_cache):
+    features, truth = blobs([3000] * 3, spread=2)
+    labels, _ = moved(truth, 0.2)
+    in_memory = scan(features, labels)
+    monkeypatch.setattr(mapped, "MOST_IN_MEMORY", 0)
+    assert isinstance(mapped.zeros(2, 2).base, np.memmap)
+    pd.testing.assert_frame_equal(scan(features, labels), in_memory)
+    assert not any(empty_cache.iterdir())
 
 
 def test_threshold_sets_the_cut(scan):
