@@ -23,9 +23,12 @@ def run_aloud(
 
     def note(record: Round) -> None:
         noise = "" if record.noise_rate is None else f", noise {record.noise_rate:.1%}"
+        # A rule that finds noise and leaves no row out has moved the labels instead.
+        used = (
+            "soft labels" if record.kept == 1 and record.noise_rate else f"kept {record.kept:.0%}"
+        )
         progress.note(
-            f"Round {record.round} of {last}, {record.rule}: "
-            f"kept {record.kept:.0%}, loss {record.loss:.3f}{noise}"
+            f"Round {record.round} of {last}, {record.rule}: {used}, loss {record.loss:.3f}{noise}"
         )
 
     return run_loop(learner, start, stages, note, whole)

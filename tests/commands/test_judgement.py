@@ -34,6 +34,13 @@ def test_systematic_errors_are_found_and_their_rate_estimated(scan, share):
     assert summary_of("ilfb-scan")["warnings"] == []
 
 
+def test_each_round_says_what_it_was_fitted_on(ilfb, tmp_path):
+    features, truth = blobs([100] * 3)
+    said = ilfb("scan", *with_embeddings(tmp_path, features, moved(truth, 0.2)[0])).err
+    assert "Round 1 of 6, ilfb: kept 50%" in said
+    assert "Round 6 of 6, rlvi: soft labels" in said
+
+
 def test_rarity_alone_makes_no_suspect(scan):
     report = scan(*blobs([600, 200, 40, 10, 5, 3, 1]))
     assert not report.suspect.any()
