@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import platformdirs
 
@@ -70,6 +70,23 @@ def ensure_writable(folder: Path, way_out: str = "Choose another place with -o."
 
 def ensure_cache(folder: Path) -> None:
     ensure_writable(folder, "Set ILFB_CACHE to a folder that can be written.")
+
+
+@contextmanager
+def file_to_map(need: str, way_out: str = "") -> Iterator[IO[bytes]]:
+    """Yield a file in the cache's folder. It has no name, so it goes when the run ends in any way.
+
+    Fill it before mapping it: on a full disk a write gives an error, where a map would crash.
+    """
+    ensure_cache(cache_folder())
+    try:
+        with tempfile.TemporaryFile(dir=cache_folder()) as file:
+            yield file
+    except OSError as error:
+        raise InputError(
+            f"{need} in {cache_folder()}: {error.strerror}. "
+            f"Set ILFB_CACHE to a larger disk{way_out}."
+        ) from error
 
 
 @contextmanager
