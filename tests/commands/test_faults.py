@@ -54,7 +54,12 @@ def data(tmp_path):
     return write_tree(tmp_path / "data", wardrobe(stop=80, wrong=8))
 
 
-def test_a_stopped_scan_keeps_old_outputs_and_resumes(ilfb, data, tmp_path, empty_cache):
+@pytest.mark.parametrize(
+    ("how", "code", "share"), [(signal.SIGINT, 130, 0.2), (signal.SIGKILL, -9, 0.8)]
+)
+def test_a_stopped_scan_keeps_old_outputs_and_resumes(
+    ilfb, data, tmp_path, empty_cache, how, code, share
+):
     options = ("scan", data, *TINY, "--batch-size", 16)
     ilfb(*options)
     whole, before, total = (
@@ -63,13 +68,12 @@ def test_a_stopped_scan_keeps_old_outputs_and_resumes(ilfb, data, tmp_path, empt
         len(shards(empty_cache)),
     )
     ilfb("cache --clear")
-    for how, code, share in (signal.SIGINT, 130, 0.2), (signal.SIGKILL, -9, 0.8):
-        process, saved = start(tmp_path, *options), share * total
-        said = stop_when(process, lambda saved=saved: len(shards(empty_cache)) >= saved, how)
-        assert (process.returncode, "Traceback" in said) == (code, False)
-        assert contents(tmp_path / "ilfb-scan") == before
+    process = start(tmp_path, *options)
+    said = stop_when(process, lambda: len(shards(empty_cache)) >= share * total, how)
+    assert (process.returncode, "Traceback" in said) == (code, False)
+    assert contents(tmp_path / "ilfb-scan") == before
     ilfb(*options)
-    assert summary_of("ilfb-scan")["embedded"] <= 0.3 * 240
+    assert summary_of("ilfb-scan")["embedded"] <= (1.1 - share) * 240
     pd.testing.assert_frame_equal(report_of("ilfb-scan"), whole)
 
 
