@@ -38,6 +38,11 @@ def timed(*words: object, cache: Path | None = None) -> float:
     return time.perf_counter() - started
 
 
+def timed_scan(home: Path, device: str, *options: object, cache: str = "cache") -> float:
+    words = (ILFB, "scan", home / "data", "-o", home / "out", "-q", "--device", device)
+    return timed(*words, *options, cache=home / cache)
+
+
 def write_folders(root: Path, name: str, labels: str, rows: slice) -> None:
     table = load(name)
     lines = list(enumerate(zip(table["image"].to_pylist(), column(table, labels), strict=True)))
@@ -55,8 +60,7 @@ def scans(rows: int, device: str) -> None:
 
     def runs(home: Path) -> Iterator[tuple[str, float, float, int]]:
         def ours(cache: str, *options: object) -> tuple[float, float, int]:
-            words = (ILFB, "scan", home / "data", "-o", home / "out", "-q", "--device", device)
-            seconds = timed(*words, *options, cache=home / cache)
+            seconds = timed_scan(home, device, *options, cache=cache)
             embedded = json.loads((home / "out/summary.json").read_text())["embedded"]
             return seconds, score(pd.read_csv(home / "out/suspects.csv").id.tolist()), embedded
 
@@ -82,8 +86,7 @@ def rescan(_: int, device: str) -> None:
     """On a small set, where starting Python and torch weighs most."""
     with scratch() as home:
         write_folders(home / "data", "cifar10n", "random1", slice(4000))
-        words = (ILFB, "scan", home / "data", "-o", home / "out", "-q", "--device", device)
-        lines = ([run, f"{timed(*words, cache=home / 'cache'):.1f}"] for run in ("cold", "again"))
+        lines = ([run, f"{timed_scan(home, device):.1f}"] for run in ("cold", "again"))
         print_table("4,000 images of cifar10n random1", ("", "Seconds"), lines)
 
 
@@ -100,10 +103,7 @@ def large_photos(_: int, device: str) -> None:
     with scratch() as home:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(write, np.random.default_rng(0).permutation(len(table))[:count].tolist()))
-        words = (ILFB, "scan", home / "data", "-o", home / "out", "-q", "--device", device)
-        lines = [
-            ("ilfb --image-size 112", timed(*words, "--image-size", 112, cache=home / "cache"))
-        ]
+        lines = [("ilfb --image-size 112", timed_scan(home, device, "--image-size", 112))]
         lines += [("the peer at 112 px", timed(*PEER, home / "data", 112, device, home / "f.txt"))]
     print_table(f"{count} JPEGs of 12 MP", ("", "Seconds"), ([n, f"{s:.1f}"] for n, s in lines))
 
