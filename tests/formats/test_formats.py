@@ -1,6 +1,7 @@
 """Files as each released format wrote them. Never rewrite one: add a folder for a new version."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from cleanlab_lite import selection
 from making import contents, summary_of
 
 V1 = Path(__file__).with_name("v1")
 DATA = V1 / "data.parquet"
 WRONG = {"train/bag/trouser-0.png", "train/sneaker/bag-0.png", "train/trouser/sneaker-0.png"}
+ESTIMATORS = ("RobustGaussian", "RobustLinearRegression", "RobustLogisticRegression", "RobustPCA")
 
 
 def test_report_and_baseline_of_version_1(ilfb):
@@ -88,3 +91,26 @@ def test_a_newer_format_asks_for_an_upgrade(ilfb, name):
         "format version 99, and this ilfb reads up to 1. Upgrade"
         in ilfb(*COMMANDS[name], code=2).err
     )
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_pickled_estimator_of_version_1_gives_its_stored_answers(name):
+    stored = pickle.loads((V1 / "pickles" / f"{name}.pickle").read_bytes())
+    estimator = stored["estimator"]
+    assert type(estimator) is getattr(selection, name)
+    for attribute, expected in stored["answers"].items():
+        found = getattr(estimator, attribute)
+        assert (found(stored["X"]) if callable(found) else found) == pytest.approx(expected)
+
+
+def test_pickled_classifier_of_version_1_goes_on_learning():
+    stored = pickle.loads((V1 / "pickles/RobustLogisticRegression.pickle").read_bytes())
+    assert stored["estimator"].partial_fit(stored["X"], stored["y"]).coef_ == pytest.approx(
+        stored["coef_after_partial_fit"], rel=1e-3
+    )
+
+
+def test_pickled_selection_result_of_version_1():
+    result = pickle.loads((V1 / "pickles/ilfb.pickle").read_bytes())
+    assert (result.model, result.weights.tolist()) == (1.5, [1, 1, 0, 0])
+    assert [record.kept for record in result.rounds] == [1, 0.5]
