@@ -18,8 +18,8 @@ from sklearn.metrics import average_precision_score
 
 import peers
 from cleanlab_lite import scan
-from cleanlab_lite.selection import judging, noise
-from cleanlab_lite.workflows import judge
+from cleanlab_lite.pipeline import probing, rounds
+from cleanlab_lite.selection.label_noise import noise_model, posterior
 from sets import IMAGES, Found, column, corrupt, f1, features_of, load, print_table, save, scratch
 
 PEOPLE = [*(("cifar10n", c) for c in ("aggre", "random1", "worst")), ("cifar100n_25", "human")]
@@ -80,10 +80,10 @@ def ours(case: Case, seed: int) -> Found:
 
 
 @cache
-def theirs(case: Case, seeds: int, side: int = 112) -> dict[str, list[list[Found]]]:
+def theirs(case: Case, seeds: int, image_size: int = 112) -> dict[str, list[list[Found]]]:
     """For each peer and each strength, the findings of each seed."""
     with scratch() as folder:
-        features = features_of(save(folder / "set.parquet", case.table), side)
+        features = features_of(save(folder / "set.parquet", case.table), image_size)
     runs = [peers.by_heads(features, case.given, seed) for seed in range(seeds)]
     found = {name: [*map(list, zip(*(r[name] for r in runs), strict=True))] for name in runs[0]}
     return found | {"Datalab": [[peers.by_datalab(features, case.given)]]}
@@ -190,11 +190,13 @@ def ablation(_: int) -> None:
         return np.where(np.eye(classes), 1 - rate, rate / (classes - 1)).astype(np.float32)
 
     without: dict[str, AbstractContextManager[Any]] = {
-        "the second look": nullcontext(),
-        "that and the ILFB rounds": mock.patch.object(judge, "OPENING_ROUNDS", 0),
-        "that and the transition matrix": mock.patch.object(noise, "estimate_transition", even),
-        "that and the neighbours": mock.patch.object(judge, "vote_logits", return_value=0),
-        "that and the lean": mock.patch.object(judging, "MOST_LEAN", 0),
+        "re-embedding": nullcontext(),
+        "that and the ILFB rounds": mock.patch.object(rounds, "WARM_UP_ROUNDS", 0),
+        "that and the transition matrix": mock.patch.object(
+            noise_model, "estimate_transition", even
+        ),
+        "that and the neighbours": mock.patch.object(probing, "vote_logits", return_value=0),
+        "that and instance dependence": mock.patch.object(posterior, "MAX_DEPENDENCE", 0),
     }
     cases = [stored(*pair) for pair in PEOPLE + PLANTED]
 

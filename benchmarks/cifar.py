@@ -12,8 +12,7 @@ import pyarrow as pa
 from timm.models import BasicBlock, ResNet, generate_default_cfgs, register_model
 from torch import Tensor, nn
 
-from cleanlab_lite.data.manifest import Needs
-from cleanlab_lite.data.read import read_samples
+from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.data.stream import read_bytes
 from cleanlab_lite.settings import Source
 from sets import corrupt, print_table, save, scratch
@@ -75,7 +74,7 @@ def cifar_resnet18(num_classes: int, **_: object) -> nn.Module:
 
 
 def read(path: Path, label_column: str, smoke: bool) -> tuple[pa.Table, np.ndarray]:
-    samples = read_samples(Source(path, label_column=label_column), Needs())
+    samples = read_samples(Source(path, label_column=label_column))
     table, truth = (
         pa.table({"image": [*map(read_bytes, samples.locations())]}),
         np.array(samples.labels),

@@ -16,9 +16,9 @@ from PIL import Image
 
 from cleanlab_lite import filter_corpus
 from cleanlab_lite.arrays import Mask
-from cleanlab_lite.selection.loop import Evidence, Targets
+from cleanlab_lite.commands import gan
+from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import LowestLoss
-from cleanlab_lite.workflows import scorers
 from sets import IMAGES, column, load, print_table, save, scratch
 
 SETS = {"MNIST": "mnist", "Fashion": "fashion", "flowers": "flowers", "CIFAR": "cifar10_test"}
@@ -33,9 +33,9 @@ PAPER = {
 
 def mix(folder: Path, good: str, junk: str, share: float, seed: int, size: int) -> pa.Table:
     """Write corpus.parquet and likes.parquet. `truth` is null for junk."""
-    chance = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     wanted, other = (load(SETS[name]).slice(0, size + 1000) for name in (good, junk))
-    wanted, other = (table.take(chance.permutation(len(table))) for table in (wanted, other))
+    wanted, other = (table.take(rng.permutation(len(table))) for table in (wanted, other))
     size = min(size, int((len(wanted) - LIKES) / share))
     count = int(size * share)
     save(folder / "likes.parquet", wanted.slice(len(wanted) - LIKES))
@@ -82,24 +82,24 @@ def features() -> None:
 
 def by_discriminator(share: float, seed: int) -> list[object]:
     picks: list[Mask] = []
-    update, prepare = LowestLoss.update, scorers.prepare_gan
+    update, prepare = LowestLoss.update, gan.make_gan
 
-    def record(rule: LowestLoss, evidence: Evidence) -> Targets:
-        targets = update(rule, evidence)
+    def record(rule: LowestLoss, output: FitOutput) -> Targets:
+        targets = update(rule, output)
         picks.append(targets.weights > 0)
         return targets
 
     with (
         scratch() as folder,
         mock.patch.object(LowestLoss, "update", record),
-        mock.patch.object(scorers, "prepare_gan", wraps=prepare) as spy,
+        mock.patch.object(gan, "make_gan", wraps=prepare) as spy,
     ):
         is_good = column(mix(folder, "MNIST", "Fashion", share, seed, 5000), "truth").astype(bool)
         options = {"scorer": "discriminator", "keep": round(share - 0.05, 2), "seed": seed}
         result = filter_corpus(folder / "corpus.parquet", folder / "out", **options)
         if share == 0.8 and seed == 0:
             draw_grids([folder / "out" / f"samples-round-{number}.png" for number in (0, 5)])
-    is_good = is_good[spy.call_args.args[0].survey.cohort.rows]
+    is_good = is_good[spy.call_args.args[0].index.readable.rows]
     *rounds, last = (f"{100 * is_good[pick].mean():.1f}" for pick in picks)
     minutes = f"{result.summary['seconds'] / 60:.1f}"
     return [f"{share:.0%}", seed, ", ".join(rounds), last, PAPER[share], minutes]

@@ -21,9 +21,11 @@ from cleanlab_lite.progress import SILENT
 from cleanlab_lite.vision.backbone import find_backbone
 
 if __name__ == "__main__":
-    folder, side, device, flagged = sys.argv[1:]
-    model = find_backbone("dinov2-small", True, SILENT).build(int(side)).eval().to(device)
-    data = ImageFolder(folder, create_transform(int(side), interpolation="bicubic", crop_pct=1.0))
+    folder, image_size, device, flagged = sys.argv[1:]
+    model = find_backbone("dinov2-small", True, SILENT).build(int(image_size)).eval().to(device)
+    data = ImageFolder(
+        folder, create_transform(int(image_size), interpolation="bicubic", crop_pct=1.0)
+    )
     loader = DataLoader(data, batch_size=64, num_workers=min(os.cpu_count() or 1, 8))
     with torch.inference_mode():
         features = np.concatenate([model(x.to(device)).cpu().numpy().copy() for x, _ in loader])

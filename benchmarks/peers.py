@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 from cleanlab_lite.arrays import Floats, Ints
-from cleanlab_lite.vision.head import on_sphere
+from cleanlab_lite.data.memmap import center_and_normalize
 from sets import Found
 
 STRENGTHS = (1, 3, 10, 30)
@@ -19,12 +19,12 @@ STRENGTHS = (1, 3, 10, 30)
 
 def held_out_probs(features: Floats, labels: Ints, seed: int) -> Iterator[Floats]:
     """A five-fold logistic regression's probabilities, for each of STRENGTHS."""
-    features = on_sphere(features, np.arange(len(features)))
+    features = center_and_normalize(features, np.arange(len(features)))
     folds = list(KFold(5, shuffle=True, random_state=seed).split(features))
-    heads = [LogisticRegression(max_iter=300, warm_start=True) for _ in folds]
+    probes = [LogisticRegression(max_iter=300, warm_start=True) for _ in folds]
     for strength in STRENGTHS:
         probs = np.zeros((len(labels), labels.max() + 1))
-        for head, (train, test) in zip(heads, folds, strict=True):
+        for head, (train, test) in zip(probes, folds, strict=True):
             head.set_params(C=strength).fit(features[train], labels[train])
             probs[np.ix_(test, head.classes_)] = head.predict_proba(features[test])
         yield probs
@@ -46,7 +46,7 @@ def by_datalab(features: Floats, given: np.ndarray) -> Found:
     """Datalab judges labels by the nearest neighbours, which has no strength and no seed."""
     with contextlib.redirect_stdout(io.StringIO()):
         lab = Datalab({"label": given.tolist()}, label_name="label")
-        features = on_sphere(features, np.arange(len(features)))
+        features = center_and_normalize(features, np.arange(len(features)))
         lab.find_issues(features=features, issue_types={"label": {}})
     issues = lab.get_issues("label")
     flagged, score = issues.is_label_issue.to_numpy(), issues.label_score.to_numpy()

@@ -16,7 +16,7 @@ import torch
 from onnxruntime.quantization import quantize_dynamic
 from PIL import Image
 
-from cleanlab_lite.arrays import Floats, unit_length
+from cleanlab_lite.arrays import Floats, l2_normalize
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.vision.backbone import find_backbone
 from sets import load, print_table, scratch
@@ -52,7 +52,7 @@ def runtimes(home: Path) -> Iterator[tuple[str, Forward]]:
 def rows(home: Path) -> Iterator[list[object]]:
     exact, started = None, time.process_time()
     for name, forward in runtimes(home):
-        features, ready = unit_length(forward()), time.process_time()
+        features, ready = l2_normalize(forward()), time.process_time()
         exact = features if exact is None else exact
         for _ in range(TURNS):
             forward()

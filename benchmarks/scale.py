@@ -17,14 +17,12 @@ from speed import ILFB
 
 def row(size: str, width: int) -> list[object]:
     count, classes = map(int, size.split(":"))
-    chance = np.random.default_rng(0)
-    truth, wrong = chance.integers(classes, size=count), chance.random(count) < 0.2
-    labels = (truth + wrong * chance.integers(1, classes, count)) % classes
+    rng = np.random.default_rng(0)
+    truth, wrong = rng.integers(classes, size=count), rng.random(count) < 0.2
+    labels = (truth + wrong * rng.integers(1, classes, count)) % classes
     with scratch() as home:
-        features = chance.standard_normal((count, width), np.float32) * np.sqrt(
-            width / 24, dtype="f4"
-        )
-        features += chance.standard_normal((classes, width), np.float32)[truth]
+        features = rng.standard_normal((count, width), np.float32) * np.sqrt(width / 24, dtype="f4")
+        features += rng.standard_normal((classes, width), np.float32)[truth]
         np.save(home / "features.npy", features)
         del features
         pd.DataFrame({"label": labels}).to_parquet(home / "rows.parquet")

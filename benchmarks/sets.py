@@ -20,11 +20,10 @@ import pyarrow.parquet as pq
 
 from cleanlab_lite.arrays import Floats, Mask
 from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.manifest import Needs
-from cleanlab_lite.data.read import read_samples
+from cleanlab_lite.data.readers import read_samples
+from cleanlab_lite.pipeline.prepare import load_extractor
 from cleanlab_lite.progress import SILENT
-from cleanlab_lite.settings import Network, Source
-from cleanlab_lite.workflows.look import open_network
+from cleanlab_lite.settings import ModelConfig, Source
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("ILFB_SHARED", ROOT.parent / "shared")) / "data"
@@ -69,21 +68,21 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def features_of(path: Path, side: int) -> Floats:
+def features_of(path: Path, image_size: int) -> Floats:
     """The default backbone's features, for the peers. ilfb's cache may have them."""
-    images = Images(read_samples(Source(path), Needs(labels=False)), SILENT)
-    return open_network(Network(), SILENT).embed(images, images.sound(), side)
+    images = Images(read_samples(Source(path), labels=False), SILENT)
+    return load_extractor(ModelConfig(), SILENT).extract(images, images.readable_rows(), image_size)
 
 
 def corrupt(labels: np.ndarray, share: float, kind: str, seed: int = 0) -> np.ndarray:
     """Move a share of each class's labels: `pair` to the next class, `random` to any other."""
-    chance = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     names, numbers = np.unique(labels, return_inverse=True)
     moved = np.zeros(len(labels), dtype=bool)
     for number in range(len(names)):
         own = np.flatnonzero(numbers == number)
-        moved[chance.choice(own, round(share * len(own)), replace=False)] = True
-    steps = 1 if kind == "pair" else chance.integers(1, len(names), len(labels))
+        moved[rng.choice(own, round(share * len(own)), replace=False)] = True
+    steps = 1 if kind == "pair" else rng.integers(1, len(names), len(labels))
     return names[(numbers + moved * steps) % len(names)]
 
 

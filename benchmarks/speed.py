@@ -20,12 +20,11 @@ import torch
 from PIL import Image
 
 from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.manifest import Needs
-from cleanlab_lite.data.read import read_samples
+from cleanlab_lite.data.readers import read_samples
+from cleanlab_lite.pipeline.prepare import load_extractor
 from cleanlab_lite.progress import SILENT
-from cleanlab_lite.settings import Network, Source
+from cleanlab_lite.settings import ModelConfig, Source
 from cleanlab_lite.vision.inference import run_network
-from cleanlab_lite.workflows.look import open_network
 from sets import column, f1, load, print_table, scratch
 
 ILFB = Path(sys.executable).with_name("ilfb")
@@ -68,10 +67,10 @@ def scans(rows: int, device: str) -> None:
         yield "ilfb", *ours("cache")
         yield "ilfb, again", *ours("cache")
         yield "ilfb --image-size 112", *ours("cache-112", "--image-size", 112)
-        for side in (112, 224):
-            seconds = timed(*PEER, home / "data", side, device, home / "flagged.txt")
+        for image_size in (112, 224):
+            seconds = timed(*PEER, home / "data", image_size, device, home / "flagged.txt")
             quality = score((home / "flagged.txt").read_text().split())
-            yield f"the peer at {side} px", seconds, quality, rows
+            yield f"the peer at {image_size} px", seconds, quality, rows
         for path in sorted(home.glob("data/*/*"))[::100]:  # The same picture in other bytes.
             Image.open(path).copy().save(path, compress_level=0)
         yield "ilfb, with 1% of the files new", *ours("cache")
@@ -109,22 +108,22 @@ def large_photos(_: int, device: str) -> None:
 
 
 def rates(_: int, device: str) -> None:
-    embedder = open_network(Network(device=device), SILENT)
-    backbone = embedder.backbone
+    extractor = load_extractor(ModelConfig(device=device), SILENT)
+    backbone = extractor.backbone
 
-    def bare(side: int, count: int) -> float:
-        pixels = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
+    def bare(image_size: int, count: int) -> float:
+        pixels = np.random.default_rng(0).integers(0, 256, (image_size, image_size, 3), np.uint8)
         started, stream = time.perf_counter(), enumerate([pixels] * count)
-        list(run_network(lambda: backbone.build(side), backbone, stream, embedder.runtime))
+        list(run_network(lambda: backbone.build(image_size), backbone, stream, extractor.runtime))
         return count / (time.perf_counter() - started)
 
     def flowers() -> float:
         with scratch() as home:
             os.environ["ILFB_CACHE"] = str(home / "cache")
             write_folders(home / "data", "flowers", "truth", slice(None))
-            images = Images(read_samples(Source(home / "data"), Needs()), SILENT)
+            images = Images(read_samples(Source(home / "data")), SILENT)
             started = time.perf_counter()
-            count = len(embedder.embed(images, images.sound(), 112))
+            count = len(extractor.extract(images, images.readable_rows(), 112))
             return count / (time.perf_counter() - started)
 
     bare(112, 64)
@@ -132,7 +131,7 @@ def rates(_: int, device: str) -> None:
     turns = [(flowers(), bare(112, 1500), bare(224, 320)) for _ in range(2)]
     names = ("embedding the flowers, 112 px", "the model alone, 112 px", "the model alone, 224 px")
     lines = zip(names, np.mean(turns, axis=0), strict=True)
-    title = f"Rates in {embedder.runtime.dtype}, on {torch.get_num_threads()} threads"
+    title = f"Rates in {extractor.runtime.dtype}, on {torch.get_num_threads()} threads"
     print_table(title, ("", "Images a second"), ([name, f"{rate:.1f}"] for name, rate in lines))
 
 

@@ -21,9 +21,9 @@ from sklearn.metrics import average_precision_score
 
 import peers
 from cleanlab_lite import scan, train
-from cleanlab_lite.selection.truncation import EpochWeights
-from cleanlab_lite.selection.verdict import Verdict
-from cleanlab_lite.vision import trainer
+from cleanlab_lite.selection.label_noise.truncation import EpochWeights
+from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.vision.training import trainer
 from sets import IMAGES, column, corrupt, features_of, load, path_of, print_table, save, scratch
 
 MNIST_ROWS = 3000
@@ -180,8 +180,8 @@ def truncation() -> None:
     inputs = torch.from_numpy(pixels / np.float32(127.5) - 1).permute(0, 3, 1, 2)
     train_epoch, curves = trainer.Trainer.train_epoch, {}
 
-    def trusting(look: Any, *_: object, **__: object) -> Verdict:
-        return Verdict.trusting(len(look.survey.cohort))
+    def all_inliers(data: Any, *_: object, **__: object) -> SampleScores:
+        return SampleScores.all_inliers(len(data.index.readable))
 
     for name in ("plain training", "RLVI", "RLVI with truncation"):
         curves[name] = []
@@ -197,7 +197,9 @@ def truncation() -> None:
         with ExitStack() as stack, scratch() as folder:
             stack.enter_context(mock.patch.object(trainer, "augment", lambda images: images))
             stack.enter_context(mock.patch.object(trainer.Trainer, "train_epoch", and_test))
-            stack.enter_context(mock.patch("cleanlab_lite.workflows.train.judge_labels", trusting))
+            stack.enter_context(
+                mock.patch("cleanlab_lite.commands.train.score_labels", all_inliers)
+            )
             if name == "RLVI":
                 stack.enter_context(
                     mock.patch.object(EpochWeights, "_accuracy_fell", return_value=False)

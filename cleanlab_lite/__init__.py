@@ -1,4 +1,9 @@
-"""Find the bad samples in an image data set, and train well despite them."""
+"""Find the bad samples in an image data set, and train well despite them.
+
+ILFB (Iteratively Learning From the Best) refits on the samples with the lowest loss. RLVI (Robust
+Learning using Variational Inference) infers each sample's probability of being an inlier.
+`cleanlab_lite.selection` cites both papers.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

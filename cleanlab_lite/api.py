@@ -1,14 +1,13 @@
-"""The commands as Python functions. An argument means what the option of its name means."""
+"""The commands as Python functions. Each argument is the command-line option of the same name."""
 
-from os import PathLike
+from pathlib import Path
 
 from cleanlab_lite import settings
-from cleanlab_lite.progress import SILENT
-from cleanlab_lite.settings import Method, OnSuspect, Scorer, Tune
-from cleanlab_lite.workflows import commands
-from cleanlab_lite.workflows.result import Result
-
-AnyPath = str | PathLike[str]
+from cleanlab_lite.commands.gan import run_gan
+from cleanlab_lite.commands.scan import run_scan
+from cleanlab_lite.commands.train import run_train
+from cleanlab_lite.pipeline.run import Result, Run
+from cleanlab_lite.settings import AnyPath, ModelConfig, SelectionConfig, Source, as_path
 
 
 def scan(
@@ -20,24 +19,56 @@ def scan(
     split_column: str | None = None,
     group_column: str | None = None,
     image_root: AnyPath | None = None,
-    backbone: str = settings.DEFAULT_BACKBONE,
+    backbone: str = ModelConfig.backbone,
     image_size: int | None = None,
-    pretrained: bool = True,
+    pretrained: bool = ModelConfig.pretrained,
     embeddings: AnyPath | None = None,
-    tune: Tune | None = None,
+    tune: settings.Tune | None = None,
     epochs: int | None = None,
     lr: float | None = None,
     batch_size: int | None = None,
-    method: Method | None = None,
+    method: settings.Method | None = None,
     keep: float | None = None,
     rounds: int | None = None,
     folds: int | None = None,
     threshold: float | None = None,
-    device: str = settings.DEFAULT_DEVICE,
-    seed: int = settings.DEFAULT_SEED,
+    device: str = ModelConfig.device,
+    seed: int = SelectionConfig.seed,
 ) -> Result:
-    """Find the suspect samples of a labelled set. The result's frame is the report."""
-    return commands.scan(locals(), SILENT)
+    """Find wrong labels, copies and poor images in a labelled set, as `ilfb scan` does.
+
+    Parameters
+    ----------
+    data : path
+        An image folder, a manifest (parquet, CSV or JSON Lines), or a folder of parquet shards.
+    out : path
+        The folder to write.
+    image_column, label_column, split_column, group_column : str, optional
+        A manifest's columns, where they cannot be guessed. Rows of one group share a fold.
+    image_root : path, optional
+        Where a manifest's paths start, if not at its own folder.
+    backbone, image_size, pretrained, device
+        The network, its input size in pixels, whether it loads weights, and where it runs.
+    embeddings : path, optional
+        A .npy file of shape (n_samples, n_features), in place of the backbone.
+    tune, epochs, lr, batch_size
+        "head" fits linear probes on frozen features. "full" trains the whole network.
+    method, keep, rounds, seed
+        "rlvi" infers the noise rate. "ilfb" keeps the share `keep` that has the lowest loss.
+    folds, threshold
+        The number of cross-validation folds, and the inlier probability below which to flag.
+
+    Returns
+    -------
+    Result
+        `to_pandas()` is the report, with one row for each sample.
+    """
+    columns = (image_column, label_column, split_column, group_column)
+    source = Source(Path(data), *columns, as_path(image_root))
+    fitting = (tune, epochs, lr, batch_size, device)
+    model = ModelConfig(backbone, pretrained, image_size, *fitting, as_path(embeddings))
+    selection = SelectionConfig(method, keep, rounds, folds, threshold, seed)
+    return run_scan(Run(source, Path(out), model, selection))
 
 
 def train(
@@ -46,38 +77,73 @@ def train(
     *,
     report: AnyPath | None = None,
     decisions: AnyPath | None = None,
-    on_suspect: OnSuspect = settings.TRAIN_ON_SUSPECT,
+    on_suspect: settings.OnSuspect = settings.CleaningConfig.on_suspect,
     eval: AnyPath | None = None,
     eval_label_column: str | None = None,
-    compare: bool = False,
+    compare: bool = settings.EvalConfig.compare,
     image_column: str | None = None,
     label_column: str | None = None,
     split_column: str | None = None,
     group_column: str | None = None,
     image_root: AnyPath | None = None,
-    backbone: str = settings.DEFAULT_BACKBONE,
+    backbone: str = ModelConfig.backbone,
     image_size: int | None = None,
-    pretrained: bool = True,
-    tune: Tune | None = None,
+    pretrained: bool = ModelConfig.pretrained,
+    tune: settings.Tune | None = None,
     epochs: int | None = None,
     lr: float | None = None,
     batch_size: int | None = None,
-    method: Method | None = None,
+    method: settings.Method | None = None,
     keep: float | None = None,
     rounds: int | None = None,
     threshold: float | None = None,
-    device: str = settings.DEFAULT_DEVICE,
-    seed: int = settings.DEFAULT_SEED,
+    device: str = ModelConfig.device,
+    seed: int = SelectionConfig.seed,
 ) -> Result:
-    """Refit on the cleaned set. The result's frame has each sample's `trained_as` and `weight`."""
-    return commands.train(locals(), SILENT)
+    """Train a classifier on the cleaned set and save it as a timm model, as `ilfb train` does.
+
+    Parameters
+    ----------
+    data : path
+        An image folder, a manifest (parquet, CSV or JSON Lines), or a folder of parquet shards.
+    out : path
+        The folder to write.
+    report, decisions : path, optional
+        An earlier scan to clean by, and a reviewer's decisions, which override it.
+    on_suspect, threshold
+        What to do with a suspect, and the inlier probability below which a row is one.
+    eval, eval_label_column, compare
+        A set to measure accuracy on, and whether to train on the uncleaned data as well.
+    image_column, label_column, split_column, group_column : str, optional
+        A manifest's columns, where they cannot be guessed. Rows of one group share a fold.
+    image_root : path, optional
+        Where a manifest's paths start, if not at its own folder.
+    backbone, image_size, pretrained, device
+        The network, its input size in pixels, whether it loads weights, and where it runs.
+    tune, epochs, lr, batch_size
+        "head" fits linear probes on frozen features. "full" trains the whole network.
+    method, keep, rounds, seed
+        "rlvi" infers the noise rate. "ilfb" keeps the share `keep` that has the lowest loss.
+
+    Returns
+    -------
+    Result
+        `to_pandas()` has one row for each sample, with its `trained_as` label and `weight`.
+    """
+    columns = (image_column, label_column, split_column, group_column)
+    source = Source(Path(data), *columns, as_path(image_root))
+    model = ModelConfig(backbone, pretrained, image_size, tune, epochs, lr, batch_size, device)
+    selection = SelectionConfig(method, keep, rounds, threshold=threshold, seed=seed)
+    cleaning = settings.CleaningConfig(on_suspect, as_path(decisions), as_path(report))
+    evaluation = settings.EvalConfig(as_path(eval), eval_label_column, compare)
+    return run_train(Run(source, Path(out), model, selection), cleaning, evaluation)
 
 
 def filter_corpus(
     data: AnyPath,
     out: AnyPath = settings.GAN_OUT,
     *,
-    scorer: Scorer = settings.DEFAULT_SCORER,
+    scorer: settings.Scorer = settings.CorpusConfig.scorer,
     like: AnyPath | None = None,
     steps: int | None = None,
     image_column: str | None = None,
@@ -85,15 +151,48 @@ def filter_corpus(
     split_column: str | None = None,
     group_column: str | None = None,
     image_root: AnyPath | None = None,
-    backbone: str = settings.DEFAULT_BACKBONE,
+    backbone: str = ModelConfig.backbone,
     image_size: int | None = None,
-    pretrained: bool = True,
+    pretrained: bool = ModelConfig.pretrained,
     embeddings: AnyPath | None = None,
-    method: Method | None = None,
+    method: settings.Method | None = None,
     keep: float | None = None,
     rounds: int | None = None,
-    device: str = settings.DEFAULT_DEVICE,
-    seed: int = settings.DEFAULT_SEED,
+    device: str = ModelConfig.device,
+    seed: int = SelectionConfig.seed,
 ) -> Result:
-    """Say what to keep of an unlabeled corpus, as `ilfb gan` does. The frame is the report."""
-    return commands.gan(locals(), SILENT)
+    """Say what to keep of an unlabeled corpus, as `ilfb gan` does.
+
+    Parameters
+    ----------
+    data : path
+        An image folder, a manifest (parquet, CSV or JSON Lines), or a folder of parquet shards.
+    out : path
+        The folder to write.
+    scorer, steps
+        "features" fits a density. "discriminator" trains a DCGAN for `steps` updates a round.
+    like : path, optional
+        A few images that are known to be wanted.
+    image_column, label_column, split_column, group_column : str, optional
+        A manifest's columns, where they cannot be guessed. Rows of one group share a fold.
+    image_root : path, optional
+        Where a manifest's paths start, if not at its own folder.
+    backbone, image_size, pretrained, device
+        The network, its input size in pixels, whether it loads weights, and where it runs.
+    embeddings : path, optional
+        A .npy file of shape (n_samples, n_features), in place of the backbone.
+    method, keep, rounds, seed
+        "rlvi" infers the noise rate. "ilfb" keeps the share `keep` that has the lowest loss.
+
+    Returns
+    -------
+    Result
+        `to_pandas()` is the report, with one row for each image. `selected` marks those to keep.
+    """
+    columns = (image_column, label_column, split_column, group_column)
+    source = Source(Path(data), *columns, as_path(image_root))
+    features = as_path(embeddings)
+    model = ModelConfig(backbone, pretrained, image_size, device=device, embeddings=features)
+    selection = SelectionConfig(method, keep, rounds, seed=seed)
+    corpus = settings.CorpusConfig(scorer, as_path(like), steps)
+    return run_gan(Run(source, Path(out), model, selection), corpus)

@@ -1,5 +1,6 @@
-"""The kinds of array that pass between modules, and the steps that all layers take on them."""
+"""Array type aliases, and small array helpers."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,23 @@ Pixels = NDArray[np.uint8]
 
 
 def blocks(count: int, size: int) -> list[slice]:
-    """Cut `count` rows into runs of `size`, to bound the memory of a step."""
+    """Slices that cut `count` rows into blocks of `size`, to bound the memory of a step."""
     size = max(size, 1)
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def lengths(vectors: Floats) -> Floats:
-    """Never 0, so that they can be divided by."""
+def row_norms(vectors: Floats) -> Floats:
+    """The L2 norm of each row, clamped above 0."""
     return np.maximum(np.sqrt(np.einsum("nd,nd->n", vectors, vectors)), 1e-12)
 
 
-def unit_length(vectors: Floats) -> Floats:
-    return vectors / lengths(vectors)[:, None]
+def l2_normalize(vectors: Floats) -> Floats:
+    return vectors / row_norms(vectors)[:, None]
+
+
+def repeated(keys: Iterable[tuple[int, Hashable]]) -> list[list[int]]:
+    """Group (row, key) pairs by key, and return the groups of several rows. None is skipped."""
+    groups: dict[Hashable, list[int]] = {}
+    for row, key in keys:
+        groups.setdefault(key, []).append(row)
+    return [rows for key, rows in groups.items() if key is not None and len(rows) > 1]

@@ -1,4 +1,4 @@
-"""The one error that a user can put right."""
+"""The error that is raised for anything a user can put right."""
 
 from collections.abc import Iterable
 

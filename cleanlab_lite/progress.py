@@ -7,7 +7,7 @@ Advance = Callable[[int], None]
 
 
 class Progress:
-    """Says nothing. The command line overrides both methods."""
+    """Receives progress events and ignores them. The command line overrides both methods."""
 
     @contextmanager
     def task(self, title: str, total: int | None = None, unit: str = "images") -> Iterator[Advance]:

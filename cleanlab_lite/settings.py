@@ -1,9 +1,10 @@
-"""What a user can choose, with its default and its checks. Made once, at the edge."""
+"""Every option, with its default and its checks. The CLI and the API build these objects."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from cleanlab_lite.errors import InputError
 
@@ -13,15 +14,13 @@ Scorer = Literal["features", "discriminator"]
 OnSuspect = Literal["relabel", "drop", "weight", "keep"]
 ExportFormat = Literal["folder", "parquet", "csv", "label-studio"]
 
+AnyPath = str | PathLike[str]
+
 DEFAULT_BACKBONE = "dinov2-small"
-DEFAULT_DEVICE = "auto"
-DEFAULT_SEED = 0
+DEFAULT_SUSPECT_RATE = 0.05
 SCAN_OUT = Path("ilfb-scan")
 TRAIN_OUT = Path("ilfb-train")
 GAN_OUT = Path("ilfb-gan")
-TRAIN_ON_SUSPECT: OnSuspect = "relabel"
-DEFAULT_SCORER: Scorer = "features"
-DEFAULT_SUSPECT_RATE = 0.05
 
 
 @dataclass(frozen=True)
@@ -37,16 +36,18 @@ class Source:
     label_option: str = "--label-column"
     """The option that messages name for `label_column`."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "data", Path(self.data))
-        object.__setattr__(self, "image_root", self.image_root and Path(self.image_root))
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Source":
+        """Rebuild the source that `record` wrote into a report's settings."""
+        columns = {name: value for name, value in record.items() if name.endswith("_column")}
+        return cls(Path(record["data"]), image_root=as_path(record.get("image_root")), **columns)
 
     def record(self) -> dict[str, object]:
-        """As JSON that `pick` reads back, from any working folder."""
+        """The fields as JSON values, with absolute paths."""
         root = self.image_root and str(self.image_root.absolute())
-        fields = asdict(self) | {"data": str(self.data.absolute()), "image_root": root}
-        del fields["label_option"]
-        return fields
+        values = asdict(self) | {"data": str(self.data.absolute()), "image_root": root}
+        del values["label_option"]
+        return values
 
     @property
     def names_columns(self) -> bool:
@@ -54,7 +55,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Network:
+class ModelConfig:
     """The backbone, where it runs, and how it is trained. None leaves the choice to ilfb."""
 
     backbone: str = DEFAULT_BACKBONE
@@ -64,7 +65,9 @@ class Network:
     epochs: int | None = None
     lr: float | None = None
     batch_size: int | None = None
-    device: str = DEFAULT_DEVICE
+    device: str = "auto"
+    embeddings: Path | None = None
+    """The user's own features, in place of the backbone."""
 
     def __post_init__(self) -> None:
         one_of("--tune", self.tune, Tune)
@@ -73,18 +76,24 @@ class Network:
         at_least("--batch-size", self.batch_size, 2)
         if self.lr is not None and not 0 < self.lr < float("inf"):
             raise InputError(f"--lr must be above 0, not {self.lr}.")
+        chosen = self.backbone != DEFAULT_BACKBONE or self.image_size or not self.pretrained
+        if self.embeddings and (chosen or self.tune == "full"):
+            raise InputError(
+                "--embeddings takes the place of a backbone. "
+                "Leave out --backbone, --image-size, --no-pretrained and --tune full."
+            )
 
 
 @dataclass(frozen=True)
-class Selection:
-    """How losses become a verdict. `keep` is set for ILFB, and for it alone."""
+class SelectionConfig:
+    """The selection method and its options. `keep` is set for ILFB only."""
 
     method: Method | None = None
     keep: float | None = None
     rounds: int | None = None
     folds: int | None = None
     threshold: float | None = None
-    seed: int = DEFAULT_SEED
+    seed: int = 0
 
     def __post_init__(self) -> None:
         one_of("--method", self.method, Method)
@@ -109,13 +118,16 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Limits:
-    """What the gate allows."""
+class GateConfig:
+    """The gate's limits, and the files that it reads and writes."""
 
     max_suspect_rate: float | None = None
     max_unreadable: int = 0
     max_leaks: int = 0
     threshold: float | None = None
+    baseline: Path | None = None
+    update_baseline: bool = False
+    junit: Path | None = None
 
     def __post_init__(self) -> None:
         at_least("--max-unreadable", self.max_unreadable, 0)
@@ -125,25 +137,45 @@ class Limits:
             raise InputError(
                 f"--max-suspect-rate is a rate such as 0.02 or 2%, not {self.max_suspect_rate:g}."
             )
+        if self.update_baseline and self.baseline is None:
+            raise InputError("--update-baseline needs the file to write. Add --baseline FILE.")
+
+    def max_issues(self, kind: str) -> int:
+        return self.max_leaks if kind == "leak" else 0
 
 
 @dataclass(frozen=True)
-class Cleaning:
-    """What is done about a report's suspects. The `decisions` file overrides it."""
+class CleaningConfig:
+    """What `train` does with suspects. The `decisions` file overrides it."""
 
-    on_suspect: OnSuspect
+    on_suspect: OnSuspect = "relabel"
     decisions: Path | None = None
-    threshold: float | None = None
+    report: Path | None = None
+    """The earlier scan that `train` cleans by. Without one, it scores the labels itself."""
 
     def __post_init__(self) -> None:
         one_of("--on-suspect", self.on_suspect, OnSuspect)
-        check_threshold(self.threshold)
-        object.__setattr__(self, "decisions", self.decisions and Path(self.decisions))
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """What `train` measures its model on, and whether against one trained on the data as given."""
+class ExportConfig:
+    """Where and how `export` writes. `data` and `image_root` are for data that has moved."""
+
+    dest: Path
+    format: ExportFormat | None = None
+    decisions: Path | None = None
+    on_suspect: OnSuspect = "drop"
+    data: Path | None = None
+    image_root: Path | None = None
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        check_threshold(self.threshold)
+
+
+@dataclass(frozen=True)
+class EvalConfig:
+    """The set that `train` measures accuracy on, and whether it trains a baseline too."""
 
     eval: Path | None = None
     eval_label_column: str | None = None
@@ -155,18 +187,15 @@ class Evaluation:
 
     @property
     def source(self) -> Source | None:
-        if self.eval is None:
-            return None
-        return Source(
-            self.eval, label_column=self.eval_label_column, label_option="--eval-label-column"
-        )
+        column, option = self.eval_label_column, "--eval-label-column"
+        return Source(self.eval, label_column=column, label_option=option) if self.eval else None
 
 
 @dataclass(frozen=True)
-class Scoring:
+class CorpusConfig:
     """How `gan` gives an unlabeled image its loss."""
 
-    scorer: Scorer = DEFAULT_SCORER
+    scorer: Scorer = "features"
     like: Path | None = None
     steps: int | None = None
 
@@ -180,12 +209,8 @@ class Scoring:
         return asdict(self) | {"like": self.like and str(self.like)}
 
 
-Settings = TypeVar("Settings")
-
-
-def pick(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
-    """Make settings from those of a command's `options` that have the names of their fields."""
-    return kind(**{name: options[name] for name in kind.__annotations__ if name in options})
+def as_path(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path)
 
 
 def check_threshold(threshold: float | None) -> None:

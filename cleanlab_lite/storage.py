@@ -1,4 +1,4 @@
-"""Where files go, and the one way to write them: whole or not at all."""
+"""Output file names, and atomic writes."""
 
 import hashlib
 import json
@@ -31,7 +31,7 @@ def cache_folder() -> Path:
 
 
 def is_output(folder: Path) -> bool:
-    """Tell whether ilfb wrote this folder."""
+    """Whether ilfb wrote this folder."""
     try:
         with (folder / SUMMARY).open("rb") as file:
             start = file.read(100)
@@ -42,7 +42,7 @@ def is_output(folder: Path) -> bool:
 
 
 def claim_output(out: Path, for_model: bool = False) -> None:
-    """Make sure that writing to `out` works, and replaces nothing but an earlier such output."""
+    """Check that `out` is writable, and that only an earlier such output would be replaced."""
     other, kind = (REPORT, "a report") if for_model else (WEIGHTS, "a model")
     if os.access(out / other, os.F_OK):
         raise InputError(f"{out} holds {kind}. Choose another folder with -o.")
@@ -58,14 +58,14 @@ def claim_output(out: Path, for_model: bool = False) -> None:
         )
 
 
-def ensure_writable(folder: Path, way_out: str = "Choose another place with -o.") -> None:
+def ensure_writable(folder: Path, advice: str = "Choose another place with -o.") -> None:
     """Make `folder` and prove that it takes a file, so that no long run fails at its end."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
             probe.write(bytes(4096))
     except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. {way_out}") from error
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. {advice}") from error
 
 
 def ensure_cache(folder: Path) -> None:
@@ -73,10 +73,10 @@ def ensure_cache(folder: Path) -> None:
 
 
 @contextmanager
-def file_to_map(need: str, way_out: str = "") -> Iterator[IO[bytes]]:
-    """Yield a file in the cache's folder. It has no name, so it goes when the run ends in any way.
+def file_to_map(need: str, advice: str = "") -> Iterator[IO[bytes]]:
+    """Yield an unnamed temporary file in the cache folder, to be memory-mapped.
 
-    Fill it before mapping it: on a full disk a write gives an error, where a map would crash.
+    Fill it before mapping it: on a full disk a write raises an error, but a map would crash.
     """
     ensure_cache(cache_folder())
     try:
@@ -85,7 +85,7 @@ def file_to_map(need: str, way_out: str = "") -> Iterator[IO[bytes]]:
     except OSError as error:
         raise InputError(
             f"{need} in {cache_folder()}: {error.strerror}. "
-            f"Set ILFB_CACHE to a larger disk{way_out}."
+            f"Set ILFB_CACHE to a larger disk{advice}."
         ) from error
 
 

@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("ILFB_SHARED", ROOT.parent / "shared"))
 ILFB = Path(sys.executable).with_name("ilfb")
 SMALL = ("--image-size", 112)
-"""The real backbone, with no second look."""
+"""The real backbone, with no image embedded again at a larger size."""
 
 
 def words_of(*parts):
@@ -47,6 +47,12 @@ def encoded(image, kind="PNG", **options):
     buffer = io.BytesIO()
     image.save(buffer, kind, **options)
     return buffer.getvalue()
+
+
+def static(count):
+    """Files of grey pixel noise."""
+    pixels = np.random.default_rng(0).integers(0, 256, (count, 28, 28), np.uint8)
+    return {f"{n}.png": encoded(Image.fromarray(each)) for n, each in enumerate(pixels)}
 
 
 def write_tree(root, files):
@@ -92,10 +98,10 @@ def misplaced(names):
 
 def blobs(sizes, seed=0, spread=0.5, width=24):
     """Features around one centre for each class, and the classes' numbers."""
-    chance = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     truth = np.repeat(np.arange(len(sizes)), sizes)
-    centres = chance.normal(size=(len(sizes), width))
-    return centres[truth] + spread * chance.normal(size=(len(truth), width)), truth
+    centres = rng.normal(size=(len(sizes), width))
+    return centres[truth] + spread * rng.normal(size=(len(truth), width)), truth
 
 
 def with_embeddings(folder, features, labels, **columns):

@@ -21,23 +21,24 @@ from cleanlab_lite.data.decode import DECODER_VERSION
 from cleanlab_lite.storage import cache_folder, ensure_cache, file_sha256, replacing
 
 Kind = Literal["features", "traits", "thumbnails"]
+"""The cache's subfolders. `traits` holds the image statistics."""
 
 
 def fingerprint(*parts: object) -> str:
-    """A short name for a list of settings."""
+    """A short hash of a list of settings."""
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]
 
 
 def shard_files() -> list[Path]:
-    """Only ilfb's own files, in case ILFB_CACHE names a folder that holds others."""
+    """The cache's own files. ILFB_CACHE may name a folder that holds others."""
     return [path for kind in get_args(Kind) for path in cache_folder().glob(f"{kind}/**/*.shard")]
 
 
-class Store:
-    """One row of numbers for each image. `recipe` is all else that the numbers depend on."""
+class CacheStore:
+    """Caches one array for each image. `key_parts` is whatever else the arrays depend on."""
 
-    def __init__(self, kind: Kind, *recipe: object) -> None:
-        self._folder = cache_folder() / kind / fingerprint(DECODER_VERSION, *recipe)
+    def __init__(self, kind: Kind, *key_parts: object) -> None:
+        self._folder = cache_folder() / kind / fingerprint(DECODER_VERSION, *key_parts)
         self._new: dict[str, NDArray[Any]] = {}
 
     def find(self, hashes: Sequence[str]) -> Iterator[tuple[Ints, NDArray[Any]]]:

@@ -1,11 +1,14 @@
-"""The one way to read an image: bytes in, an upright 8-bit RGB picture out."""
+"""Decode image bytes into an upright 8-bit RGB picture."""
 
 import io
 import math
 import threading
 import warnings
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -27,15 +30,29 @@ _WORKING_SIDE = 4096
 _GIANT_PIXELS = 40_000_000
 _one_giant_at_a_time = threading.Lock()
 
-with suppress(ImportError):
-    from pillow_heif import register_heif_opener
 
-    register_heif_opener()
-    _FORMATS.append("HEIF")
+@contextmanager
+def pillow_settings() -> Iterator[None]:
+    """Apply ilfb's pixel limit and silence Pillow's warnings, then restore the caller's settings.
 
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-# Pillow warns of broken EXIF and of large images. Neither is the user's concern here.
-warnings.filterwarnings("ignore", module=r"PIL\.")
+    Both are global to the process, so they hold only while a command runs.
+    """
+    before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"PIL\.")
+            yield
+    finally:
+        Image.MAX_IMAGE_PIXELS = before
+
+
+@cache
+def _formats() -> list[str]:
+    """The formats that are read. The optional HEIC plugin is registered on first use."""
+    with suppress(ImportError):
+        import_module("pillow_heif").register_heif_opener()
+        return [*_FORMATS, "HEIF"]
+    return _FORMATS
 
 
 class ImageFault(Exception):
@@ -48,8 +65,8 @@ class ImageFault(Exception):
 
 
 @dataclass(frozen=True)
-class Picture:
-    """`image` may be smaller than the file's own `size`."""
+class DecodedImage:
+    """`image` may be downsampled. `size` is the width and height in the file."""
 
     image: Image.Image
     size: tuple[int, int]
@@ -59,11 +76,11 @@ class Picture:
         return np.asarray(self.image.resize((side, side), Image.Resampling.BICUBIC))
 
 
-def decode(data: bytes, side: int = 0) -> Picture:
+def decode(data: bytes, side: int = 0) -> DecodedImage:
     """Read the first frame, at no less than `side` pixels a side if the file has that many."""
     too_large = ImageFault(f"over the limit of {MAX_PIXELS // 10**6} megapixels")
     try:
-        image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        image: Image.Image = Image.open(io.BytesIO(data), formats=_formats())
         size = image.size
         if math.prod(size) > MAX_PIXELS:
             raise too_large
@@ -71,9 +88,9 @@ def decode(data: bytes, side: int = 0) -> Picture:
         with _one_giant_at_a_time if math.prod(image.size) > _GIANT_PIXELS else nullcontext():
             image.load()
             image = _thin_out(image)
-        with suppress(Exception):  # Broken EXIF raises all kinds, and the pixels are still sound.
+        with suppress(Exception):  # Broken EXIF raises all kinds, and the pixels are still intact.
             ImageOps.exif_transpose(image, in_place=True)
-        return Picture(_to_rgb(image), size)
+        return DecodedImage(_to_rgb(image), size)
     except ImageFault:
         raise
     except Image.DecompressionBombError:
@@ -85,7 +102,7 @@ def decode(data: bytes, side: int = 0) -> Picture:
 
 
 def _thin_out(image: Image.Image) -> Image.Image:
-    """Sample a huge image down before conversions copy it. Only NEAREST works in every mode."""
+    """Downsample a huge image before conversions copy it. Only NEAREST works in every mode."""
     if max(image.size) <= _WORKING_SIDE:
         return image
     width, height = (side // math.ceil(side / _WORKING_SIDE) for side in image.size)
@@ -127,6 +144,6 @@ def _what_it_is(data: bytes) -> str:
         return "a Git LFS pointer, not the image: run `git lfs pull`"
     if b"<html" in head or b"<!doctype html" in head:
         return "a web page, not an image"
-    if data[4:8] == b"ftyp" and data[8:11] in (b"hei", b"mif") and "HEIF" not in _FORMATS:
+    if data[4:8] == b"ftyp" and data[8:11] in (b"hei", b"mif") and "HEIF" not in _formats():
         return "a HEIC image: install ilfb with its extra, cleanlab-lite[heic], to read it"
     return "not an image in a known format, or its header is damaged"

@@ -1,4 +1,4 @@
-"""A data set as rows. Every reader gives this, and every later step keeps its row numbers."""
+"""A data set as rows. Every reader returns this, and later steps keep its row numbers."""
 
 import unicodedata
 from collections import Counter
@@ -22,14 +22,14 @@ Location = Path | bytes | str | None
 
 @dataclass(frozen=True)
 class Samples:
-    """The lists have one item for each row."""
+    """Each list has one item for each row."""
 
     ids: list[str]
     labels: list[str | None]
     splits: list[str | None]
     groups: list[str | None]
     locations: Callable[[], Iterator[Location]]
-    """Walks every row in order, since embedded images can only be streamed."""
+    """Yields every row's image in order. Embedded images can only be streamed."""
     other_columns: Callable[[], pa.Table | None] = lambda: None
     """Loads a manifest's columns, except those of the image, the label and the split."""
     ignored: Counter[str] = field(default_factory=Counter)
@@ -42,12 +42,14 @@ class Samples:
 
 def held_out(splits: Iterable[str | None]) -> Mask:
     """Mark validation and test rows. Any other split, or none, is training data."""
-    return np.array([loosely(split or "") in HELD_OUT_SPLITS for split in splits], dtype=bool)
+    return np.array(
+        [normalize_name(split or "") in HELD_OUT_SPLITS for split in splits], dtype=bool
+    )
 
 
 @lru_cache(maxsize=1024)
-def loosely(name: str) -> str:
-    """A name without what differs between two people's typing of it."""
+def normalize_name(name: str) -> str:
+    """A name in a form that ignores letter case, outer spaces and Unicode normalisation."""
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 

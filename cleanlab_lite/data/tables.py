@@ -21,12 +21,12 @@ _LONGEST_PREAMBLE = 5
 
 
 def column_key(name: str) -> str:
-    """What is left of a column's name without letter case and separators."""
+    """A column's name without letter case and separators."""
     return "".join(filter(str.isalnum, name)).casefold()
 
 
 def read_csv(path: Path) -> pa.Table:
-    """Every cell as the text that was typed, so `007` and `NA` stay what they are."""
+    """Read every cell as text, so that `007` and `NA` stay as they were typed."""
     text = _read_text(path)
     first = next((line for line in text.splitlines() if line.strip(' \t,;|"')), "")
     separator = max(",;\t|", key=first.count)
@@ -66,7 +66,7 @@ def read_csv(path: Path) -> pa.Table:
 def write_csv(
     path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8"
 ) -> None:
-    """Text stays text in a spreadsheet. Excel reads UTF-8 only with the mark of `utf-8-sig`."""
+    """Write a CSV, escaping cells that would run as formulas. Excel needs `utf-8-sig`."""
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file).writerows(map(_quote, row) for row in chain([header], rows))
 
@@ -94,7 +94,7 @@ def read_json_lines(path: Path) -> pa.Table:
 
 
 def join_tables(tables: list[pa.Table]) -> pa.Table:
-    """Stack tables. A column that Arrow cannot stack, or parquet cannot hold, is made anew."""
+    """Concatenate tables. A column with differing or unsupported types is converted first."""
     columns = {}
     for name in dict.fromkeys(name for table in tables for name in table.column_names):
         parts = [t[name] if name in t.column_names else pa.nulls(len(t)) for t in tables]
@@ -124,7 +124,7 @@ def _unquote(cell: str) -> str:
 
 
 def _has_several_cells(cells: list[str]) -> bool:
-    """Under a title the separator is unknown, so look for any of them."""
+    """Whether a line holds several cells under any of the usual separators."""
     return sum(map(bool, cells)) > 1 or any(mark in "".join(cells) for mark in ";\t|")
 
 

@@ -7,16 +7,17 @@ import numpy as np
 
 from cleanlab_lite.arrays import Floats
 from cleanlab_lite.data.samples import held_out
+from cleanlab_lite.issues import KINDS
 from cleanlab_lite.report.decisions import Decision
 from cleanlab_lite.report.matching import UNSCANNED
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import OnSuspect
 
-SURE_ENOUGH_TO_RELABEL = 0.5
+MIN_RELABEL_PROB = 0.5
 
 
 @dataclass
-class Plan:
+class CleaningPlan:
     """Each row's label and weight. A weight of 0 drops it. `reasons` explain every change."""
 
     labels: list[str | None]
@@ -32,22 +33,28 @@ class Plan:
 
 def plan_cleaning(
     report: Report, decisions: dict[int, Decision], on_suspect: OnSuspect, threshold: float | None
-) -> Plan:
-    """Validation and test rows change only by a decision: dropping hard ones inflates accuracy."""
+) -> CleaningPlan:
+    """Decide each row's label and weight.
+
+    Validation and test rows change only by a decision, since dropping hard ones inflates accuracy.
+    """
     labels, status = report.texts("label"), report.texts("status")
-    suggested, sureness = report.texts("suggested_label"), report.texts("suggested_prob")
-    plan = Plan(list(labels), np.ones(len(report)))
+    suggested, suggested_prob = report.texts("suggested_label"), report.texts("suggested_prob")
+    plan = CleaningPlan(list(labels), np.ones(len(report)))
     spared = held_out(report.texts("split")) & (report.command == "scan")
     training = ~spared & report.with_status("ok")
     if on_suspect == "weight":
         plan.weights[training] = report.numbers("inlier_prob")[training]
     elif on_suspect != "keep":
         for row in np.flatnonzero(report.suspects(threshold) & training).tolist():
-            sure = suggested[row] != labels[row] and (sureness[row] or 0) >= SURE_ENOUGH_TO_RELABEL
+            sure = suggested[row] != labels[row] and (suggested_prob[row] or 0) >= MIN_RELABEL_PROB
             if on_suspect == "relabel" and sure:
                 plan.relabel(row, suggested[row], "suspect")
             else:
                 plan.drop(row, "suspect")
+    for kind in (kind for kind in KINDS if kind.action == "drop"):
+        for row in np.flatnonzero(report.with_issue(kind.name) & training).tolist():
+            plan.drop(row, kind.name)
     for row in np.flatnonzero(~report.with_status("ok")).tolist():
         plan.drop(row, status[row])
     for row, decision in decisions.items():
@@ -61,7 +68,7 @@ def plan_cleaning(
 
 
 def drop_copies(
-    plan: Plan,
+    plan: CleaningPlan,
     report: Report,
     decisions: dict[int, Decision],
     areas: Callable[[list[int]], dict[int, int]],
@@ -70,7 +77,8 @@ def drop_copies(
 
     A row that a reviewer kept stays. Otherwise the most probable label wins, then the largest.
     """
-    groups = [[row for row in rows if plan.weights[row]] for rows in report.copy_groups()]
+    copies = report.with_issue(*(kind.name for kind in KINDS if kind.action == "keep_one"))
+    groups = [[r for r in rows if plan.weights[r] and copies[r]] for rows in report.copy_groups()]
     area = areas([row for rows in groups if len(rows) > 1 for row in rows])
     is_held_out = held_out(report.texts("split"))
     ids, inlier_prob = report.texts("id"), report.numbers("inlier_prob")

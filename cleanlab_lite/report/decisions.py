@@ -6,12 +6,12 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from cleanlab_lite.data.samples import loosely
+from cleanlab_lite.data.samples import normalize_name
 from cleanlab_lite.data.tables import column_key, read_csv
 from cleanlab_lite.errors import InputError, listing
 
 HEADER = ("id", "sha256", "decision", "label")
-"""Also the format's version: a later format adds or renames a column."""
+"""The header is also the format's version: a later format adds or renames a column."""
 
 _ACTIONS = ("keep", "relabel", "drop")
 
@@ -47,7 +47,7 @@ def read_decisions(
         if not action and not label:
             continue
         where = f"{path}, at {name or digest or 'a line with no id'},"
-        decision = _decision(loosely(action), label, classes, where)
+        decision = _decision(normalize_name(action), label, classes, where)
         rows = rows_with_hash.get(digest.lower(), [])
         if name in row_with_id and (not digest or row_with_id[name] in rows):
             rows, chosen = [row_with_id[name]], named
@@ -108,8 +108,8 @@ def _decision(action: str, label: str, classes: set[str], where: str) -> Decisio
 
 
 def _as_a_spreadsheet_has_it(label: str) -> str | float:
-    """A spreadsheet saves 007 as 7, and True as TRUE."""
+    """Normalise a label as a spreadsheet would: it saves 007 as 7, and True as TRUE."""
     try:
         return float(label)
     except ValueError:
-        return loosely(label)
+        return normalize_name(label)

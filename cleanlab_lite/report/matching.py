@@ -1,4 +1,4 @@
-"""Line a stored report up with the data as it is now, by the images' bytes."""
+"""Match a stored report's rows to the data as it is now, by the images' hashes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,21 +26,18 @@ def align(report: Report, images: Images) -> tuple[Report, list[str]]:
             " Scan this data, and use that report."
         )
     old = Report(report.table.take(pa.array(place, mask=~known)), report.command, report.settings)
-    # A verdict on another label says nothing of today's.
+    # Scores that were computed for another label do not apply to today's.
     changed = known & [a != b for a, b in zip(old.texts("label"), samples.labels, strict=True)]
     columns = {name: list(old.texts(name)) for name in SCHEMA.names}
     for row in np.flatnonzero(~known):
-        columns["status"][row], columns["suspect"][row], columns["issues"][row] = (
-            UNSCANNED,
-            False,
-            [],
-        )
+        columns["status"][row], columns["suspect"][row] = UNSCANNED, False
+        columns["issues"][row] = []
     for row in np.flatnonzero(changed & old.with_status("ok", "unlabeled")):
         columns["status"][row] = "ok" if samples.labels[row] else "unlabeled"
         columns["suspect"][row], columns["inlier_prob"][row] = False, 1.0
     by_id = not any(report.texts("sha256"))
     if by_id:
-        images.traits()  # The scan decoded nothing, so find now what cannot be.
+        images.stats()  # The scan decoded nothing, so find now what cannot be.
     for each in range(len(samples)):
         if fault := images.fault(each):
             columns["status"][each], columns["suspect"][each] = fault.status, False

@@ -11,13 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.arrays import Floats, Ints, Mask, repeated
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.storage import REPORT, check_format
 
 FORMAT_VERSION = 1
 
-ISSUES = ("label", "outlier", "duplicate", "conflict", "leak", "blank", "dark", "blurry", "tiny")
 SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -55,17 +54,18 @@ class Report:
         return self._lists[column]
 
     def numbers(self, column: str) -> Floats:
-        """Nulls are NaN."""
+        """A numeric column, with NaN for null."""
         return self.table[column].to_numpy()
 
     def with_status(self, *statuses: str) -> Mask:
         return np.isin(self.texts("status"), statuses)
 
-    def with_issue(self, issue: str) -> Mask:
-        return np.array([issue in issues for issues in self.texts("issues")], dtype=bool)
+    def with_issue(self, *names: str) -> Mask:
+        wanted = set(names)
+        return np.array([not wanted.isdisjoint(each) for each in self.texts("issues")], dtype=bool)
 
     def suspects(self, threshold: float | None = None) -> Mask:
-        """The stored verdict, or the one at another `threshold`."""
+        """The stored `suspect` flags, or those at another `threshold`."""
         if threshold is None:
             return np.array(self.texts("suspect"), dtype=bool)
         return self.numbers("inlier_prob") < threshold
@@ -75,11 +75,7 @@ class Report:
         return order[among[order]]
 
     def copy_groups(self) -> list[list[int]]:
-        groups: dict[int, list[int]] = {}
-        for row, group in enumerate(self.texts("duplicate_group")):
-            if group is not None:
-                groups.setdefault(group, []).append(row)
-        return list(groups.values())
+        return repeated(enumerate(self.texts("duplicate_group")))
 
     def save(self, path: Path) -> None:
         header = {

@@ -1,4 +1,4 @@
-"""summary.json: a run in numbers."""
+"""summary.json: a run's counts, estimates, warnings and settings."""
 
 import platform
 from collections import Counter
@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from cleanlab_lite.data.samples import Samples
-from cleanlab_lite.report.schema import FORMAT_VERSION, ISSUES, Report
-from cleanlab_lite.selection.verdict import Verdict
+from cleanlab_lite.issues import KINDS
+from cleanlab_lite.report.schema import FORMAT_VERSION, Report
+from cleanlab_lite.selection.scores import SampleScores
 
-_MOST_CONFUSIONS = 100
+_MAX_CONFUSIONS = 100
 
 
-def summarise(report: Report, samples: Samples, verdict: Verdict) -> dict[str, Any]:
+def summarise(report: Report, samples: Samples, scores: SampleScores) -> dict[str, Any]:
     status = Counter(report.texts("status"))
     issues = Counter(issue for issues in report.texts("issues") for issue in issues)
     classes = Counter(label for label in samples.labels if label is not None)
@@ -30,15 +31,15 @@ def summarise(report: Report, samples: Samples, verdict: Verdict) -> dict[str, A
         "ignored_kinds": dict(sorted((+samples.ignored).items())),
         "suspects": suspects,
         "suspect_rate": suspects / status["ok"],
-        "noise_rate": verdict.noise_rate,
+        "noise_rate": scores.noise_rate,
         "classes": dict(sorted(classes.items())),
-        "issues": {issue: issues[issue] for issue in ISSUES},
+        "issues": {kind.name: issues[kind.name] for kind in KINDS},
         "confusions": [
             {"label": label, "suggested_label": suggested, "count": count}
-            for (label, suggested), count in confusions(report).most_common(_MOST_CONFUSIONS)
+            for (label, suggested), count in confusions(report).most_common(_MAX_CONFUSIONS)
         ],
-        "rounds": [asdict(record) for record in verdict.rounds],
-        "warnings": samples.warnings + verdict.warnings,
+        "rounds": [asdict(record) for record in scores.rounds],
+        "warnings": samples.warnings + scores.warnings,
         "settings": report.settings,
         "versions": versions(),
     }

@@ -1,20 +1,21 @@
-"""From a verdict on the readable images to a table with a row for every sample."""
+"""Build the report's table, with a row for every sample, readable or not."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from cleanlab_lite.arrays import Mask
-from cleanlab_lite.data.survey import Survey
-from cleanlab_lite.report.findings import Finding, copy_findings, copy_groups, quality_findings
-from cleanlab_lite.report.schema import ISSUES, SCHEMA
-from cleanlab_lite.selection.verdict import Verdict
+from cleanlab_lite.data.index import DatasetIndex
+from cleanlab_lite.issues import Issues
+from cleanlab_lite.report.schema import SCHEMA
+from cleanlab_lite.selection.scores import SampleScores
 
 
-def build_table(survey: Survey, verdict: Verdict, labelled: bool) -> pa.Table:
-    samples, images, cohort = survey.samples, survey.images, survey.cohort
+def build_table(
+    index: DatasetIndex, scores: SampleScores, issues: Issues, labelled: bool
+) -> pa.Table:
+    samples, images, readable = index.samples, index.images, index.readable
     count = len(samples)
     faults = [images.fault(row) if images else None for row in range(count)]
     status = [
@@ -22,53 +23,40 @@ def build_table(survey: Survey, verdict: Verdict, labelled: bool) -> pa.Table:
         for fault, label in zip(faults, samples.labels, strict=True)
     ]
     ok = np.array(status) == "ok"
-    readable = np.isin(np.arange(count), cohort.rows)
+    decoded = np.isin(np.arange(count), readable.rows)
     place = np.zeros(count, dtype=int)
-    place[cohort.rows] = np.arange(len(cohort))
+    place[readable.rows] = np.arange(len(readable))
 
     def spread(values: Any, where: Mask) -> pa.Array:
         if values is None:
             return pa.nulls(count)
         return pa.array(values).take(pa.array(place, mask=~where))
 
-    groups = copy_groups(cohort)
-    group_of = {row: number for number, rows in enumerate(groups, start=1) for row in rows}
-    findings = [*_verdict_findings(survey, verdict), *copy_findings(samples, groups)]
-    if images:
-        findings += quality_findings(cohort, images.traits())
-    issues: dict[int, list[str]] = {}
+    groups = enumerate(readable.copy_groups, start=1)
+    group_of = {row: number for number, rows in groups for row in rows}
+    names: dict[int, list[str]] = {}
     details = {row: [fault.detail] for row, fault in enumerate(faults) if fault}
-    details |= {int(cohort.rows[at]): [remark] for at, remark in verdict.remarks.items()}
-    for finding in sorted(findings, key=lambda finding: ISSUES.index(finding.issue)):
-        issues.setdefault(finding.row, []).append(finding.issue)
-        details.setdefault(finding.row, []).append(finding.detail)
+    details |= {int(readable.rows[at]): [text] for at, text in scores.unscored_reasons.items()}
+    for name, findings in issues.items():
+        for row, finding in findings.items():
+            names.setdefault(row, []).append(name)
+            details.setdefault(row, []).append(finding.reason)
 
-    suspect = ok & verdict.suspect[place]
+    suspect = ok & scores.suspect[place]
     columns = {
         "id": samples.ids,
         "label": samples.labels,
         "split": samples.splits,
         "status": status,
-        "loss": spread(verdict.loss, ok),
-        "inlier_prob": spread(verdict.inlier_prob, ok),
+        "loss": spread(scores.loss, ok),
+        "inlier_prob": spread(scores.inlier_prob, ok),
         "selected": ok & ~suspect,
         "suspect": suspect,
-        "suggested_label": spread(verdict.suggested, readable),
-        "suggested_prob": spread(verdict.suggested_prob, readable),
+        "suggested_label": spread(scores.suggested or None, decoded),
+        "suggested_prob": spread(scores.suggested_prob, decoded),
         "sha256": images.hashes if images else pa.nulls(count),
         "duplicate_group": [group_of.get(row) for row in range(count)],
-        "issues": [issues.get(row, []) for row in range(count)],
+        "issues": [names.get(row, []) for row in range(count)],
         "detail": ["; ".join(details.get(row, [])) or None for row in range(count)],
     }
     return pa.table(columns, schema=SCHEMA)
-
-
-def _verdict_findings(survey: Survey, verdict: Verdict) -> Iterator[Finding]:
-    rows, suggested = survey.cohort.rows, verdict.suggested
-    for at in np.flatnonzero(verdict.outlier):
-        reason = "fits no class" if suggested else "unlike the images that were kept"
-        yield Finding(int(rows[at]), "outlier", reason)
-    if suggested:
-        for at in np.flatnonzero(verdict.suspect):
-            label = survey.samples.labels[rows[at]]
-            yield Finding(int(rows[at]), "label", f"labelled {label}, may be {suggested[at]}")

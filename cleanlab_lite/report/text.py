@@ -1,4 +1,4 @@
-"""Keep users' text as text in a terminal, a CI log or an XML file."""
+"""Escape users' text for a terminal, a CI log or an XML file."""
 
 import re
 
@@ -10,7 +10,7 @@ _ACTIVE = re.compile(
 
 
 def printable(text: str) -> str:
-    """Spell out what would act instead of show. Never start a line with it: `::` is a command."""
+    """Escape control codes. Do not start a line with the result: `::` begins a CI command."""
     return _ACTIVE.sub(lambda found: _spelled(ord(found[0])), text)
 
 

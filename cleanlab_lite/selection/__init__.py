@@ -1,38 +1,40 @@
-"""The maths of sample selection, for any model that has a loss. Imports no torch."""
+"""Sample selection for any model that has a loss. Imports no torch.
 
+ILFB (Iteratively Learning From the Best) keeps a fixed share of the samples with the lowest loss:
+Shen and Sanghavi, "Learning with Bad Training Data via Iterative Trimmed Loss Minimization", ICML
+2019, first circulated as "Iteratively Learning from the Best".
+
+RLVI (Robust Learning using Variational Inference) infers each sample's probability of being an
+inlier, and so the noise rate: Karakulev, Zachariah and Singh, "Adaptive Robust Learning using
+Latent Bernoulli Variables", arXiv:2312.00585.
+"""
+
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cleanlab_lite.selection.methods import ilfb, rlvi
 
 if TYPE_CHECKING:
-    from cleanlab_lite.selection.gaussian import RobustGaussian
-    from cleanlab_lite.selection.logistic import RobustLogisticRegression
-    from cleanlab_lite.selection.pca import RobustPCA
-    from cleanlab_lite.selection.regression import RobustLinearRegression
+    from cleanlab_lite.selection.estimators.gaussian import RobustGaussian
+    from cleanlab_lite.selection.estimators.logistic import RobustLogisticRegression
+    from cleanlab_lite.selection.estimators.pca import RobustPCA
+    from cleanlab_lite.selection.estimators.regression import RobustLinearRegression
 
-__all__ = [
-    "RobustGaussian",
-    "RobustLinearRegression",
-    "RobustLogisticRegression",
-    "RobustPCA",
-    "ilfb",
-    "rlvi",
-]
+__all__ = ["ilfb", "rlvi"]
+__all__ += ["RobustGaussian", "RobustLinearRegression", "RobustLogisticRegression", "RobustPCA"]
 
 # Loaded on first use, because every command imports this package and scikit-learn is slow to load.
-_ESTIMATOR_MODULES = {
-    "RobustGaussian": "gaussian",
-    "RobustLinearRegression": "regression",
-    "RobustLogisticRegression": "logistic",
-    "RobustPCA": "pca",
-}
+_LAZY = {"RobustGaussian": "gaussian", "RobustLinearRegression": "regression", "RobustPCA": "pca"}
+_LAZY |= {"RobustLogisticRegression": "logistic", "Memory": "softmax"}
+# Stored pickles name these classes as, for example, cleanlab_lite.selection.pca.RobustPCA.
+sys.modules |= {f"{__name__}.{module}": sys.modules[__name__] for module in _LAZY.values()}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _ESTIMATOR_MODULES:
+    if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_ESTIMATOR_MODULES[name]}"), name)
+    return getattr(import_module(f"{__name__}.estimators.{_LAZY[name]}"), name)
 
 
 def __dir__() -> list[str]:

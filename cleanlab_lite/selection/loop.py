@@ -1,7 +1,7 @@
 """The one loop: fit with weights, measure each sample's loss, turn losses into weights."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -10,11 +10,11 @@ from cleanlab_lite.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What a fit says of each sample: `losses` (n,), and a classifier's `log_probs` (n, K)."""
+class FitOutput:
+    """The result of one fit: `losses` (n,), and for a classifier `log_probs` (n, K)."""
 
     losses: Floats
-    log_probs: Floats | None = None
+    log_probs: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,15 @@ class Targets:
 
 
 class Learner(Protocol):
-    def step(self, targets: Targets) -> Evidence:
+    def step(self, targets: Targets) -> FitOutput:
         """Refit, or train one more epoch, then measure every sample."""
 
 
 class Rule(Protocol):
     name: str
 
-    def update(self, evidence: Evidence) -> Targets:
-        """Turn the last fit's evidence into the next fit's targets."""
+    def update(self, output: FitOutput) -> Targets:
+        """Turn the last fit's output into the next fit's targets."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,11 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """The evidence of the first and the last fit, the last fit's targets, and every round."""
+class LoopResult:
+    """The outputs of the first and the last fit, the last fit's targets, and every round."""
 
-    first: Evidence
-    last: Evidence
+    first: FitOutput
+    last: FitOutput
     targets: Targets
     rounds: list[Round]
 
@@ -70,33 +70,33 @@ def run_loop(
     learner: Learner,
     start: Targets,
     stages: Sequence[Stage],
-    on_round: Callable[[Round], None] = lambda record: None,
+    on_round: Callable[[Round, Targets], None] = lambda record, targets: None,
     whole: int = 0,
-) -> Outcome:
+) -> LoopResult:
     """Fit on `start`, which is round 0, then refit once for each step of each stage.
 
-    A rule's state follows from the evidence that it has seen. So a run resumes after any step if
-    its learner gives back the evidence of the steps that it has finished. `whole` is the weight
-    that counts as keeping everything, if that is not the weight of `start`.
+    A rule's state depends only on the outputs that it has seen, so a run resumes after any step if
+    the learner replays them. `whole` is the total weight that `Round.kept` is relative to, if that
+    is not the weight of `start`.
     """
     rounds: list[Round] = []
 
-    def fit(rule: str, targets: Targets) -> Evidence:
-        evidence = learner.step(targets)
+    def fit(rule: str, targets: Targets) -> FitOutput:
+        output = learner.step(targets)
         used = targets.weights > 0
-        losses = evidence.losses
-        if targets.soft_labels is not None and evidence.log_probs is not None:
-            losses = -np.vecdot(targets.soft_labels, evidence.log_probs)
+        losses = output.losses
+        if targets.soft_labels is not None:
+            losses = -np.vecdot(targets.soft_labels, output.log_probs)
         loss = np.average(losses[used], weights=targets.weights[used])
         kept = targets.weights.sum() / (whole or start.weights.sum())
         rounds.append(Round(len(rounds), rule, float(kept), float(loss), targets.noise_rate))
-        on_round(rounds[-1])
-        return evidence
+        on_round(rounds[-1], targets)
+        return output
 
     targets = start
-    first = evidence = fit("start", targets)
+    first = output = fit("start", targets)
     for stage in stages:
         for _ in range(stage.steps):
-            targets = stage.rule.update(evidence)
-            evidence = fit(stage.rule.name, targets)
-    return Outcome(first, evidence, targets, rounds)
+            targets = stage.rule.update(output)
+            output = fit(stage.rule.name, targets)
+    return LoopResult(first, output, targets, rounds)

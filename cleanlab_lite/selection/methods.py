@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from cleanlab_lite.arrays import Floats
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.selection.loop import Evidence, Round, Rule, Stage, Targets, run_loop
+from cleanlab_lite.selection.loop import FitOutput, Round, Rule, Stage, Targets, run_loop
 from cleanlab_lite.selection.rules import LowestLoss, inlier_posterior
 
 Model = TypeVar("Model")
@@ -23,11 +23,12 @@ class NoInliersError(InputError):
 
 
 @dataclass(frozen=True)
-class Selection(Generic[Model]):
-    """The last `model`, the `weights` (n,) that it was fitted with, and its verdict.
+class SelectionResult(Generic[Model]):
+    """The result of `ilfb` or `rlvi`.
 
-    `inlier_prob` (n,) follows from that model's losses, and `noise_rate` is 1 less its mean.
-    `rounds` has one record for the start, then one for each refit.
+    `model` is the last fit, and `weights` (n,) are what it was fitted with. `inlier_prob` (n,)
+    follows from that model's losses, and `noise_rate` is 1 minus its mean. `rounds` has one record
+    for the start, then one for each refit.
     """
 
     model: Model
@@ -35,6 +36,9 @@ class Selection(Generic[Model]):
     inlier_prob: Floats
     noise_rate: float
     rounds: list[Round]
+
+
+Selection = SelectionResult  # The name that stored pickles use.
 
 
 def ilfb(
@@ -47,14 +51,37 @@ def ilfb(
     rounds: int = ROUNDS,
     model: Model | None = None,
     trusted: ArrayLike | None = None,
-) -> Selection[Model]:
-    """Refit `rounds` times, each time on the `keep` share of the samples with the lowest loss.
+) -> SelectionResult[Model]:
+    """Iteratively Learning From the Best: refit on the share of samples with the lowest loss.
 
-    `fit(weights)` takes one weight a sample, here 0 or 1, and returns a model. `loss(model)`
-    returns one loss a sample. With `labels` (n,), the share is taken of each class.
+    Parameters
+    ----------
+    fit : callable
+        Takes weights of shape (n_samples,), each 0 or 1, and returns a model.
+    loss : callable
+        Takes a model and returns the losses, of shape (n_samples,).
+    n_samples : int
+        The number of samples.
+    keep : float in (0, 1]
+        The share to keep. Choose a little less than the share of good samples.
+    labels : array of shape (n_samples,), optional
+        If given, the share is taken of each class.
+    rounds : int
+        The number of refits.
+    model : optional
+        The model to start from. The default is a fit on all samples.
+    trusted : row numbers, or a mask of shape (n_samples,), optional
+        Start from a fit on these samples alone.
 
-    The start is a fit on all samples, or the given `model`, or a fit on the `trusted` samples
-    alone (row numbers or a mask).
+    Returns
+    -------
+    SelectionResult
+        The last model, its weights, and each sample's inlier probability.
+
+    References
+    ----------
+    Shen and Sanghavi, "Learning with Bad Training Data via Iterative Trimmed Loss Minimization",
+    ICML 2019, first circulated as "Iteratively Learning from the Best".
     """
     check_keep(keep)
     classes = None
@@ -76,15 +103,35 @@ def rlvi(
     rounds: int = ROUNDS,
     model: Model | None = None,
     trusted: ArrayLike | None = None,
-) -> Selection[Model]:
-    """Refit `rounds` times, each time with every sample weighted by its chance of being an inlier.
+) -> SelectionResult[Model]:
+    """Robust Learning using Variational Inference: refit with inlier probabilities as weights.
 
-    `fit(weights)` takes one weight a sample and returns a model. `loss(model)` returns each
-    sample's negative log-likelihood, constants included. `log_q` is a sample's log-likelihood as
-    an outlier: one number, or one a sample. The share of outliers is inferred.
+    Parameters
+    ----------
+    fit : callable
+        Takes weights of shape (n_samples,), from 0 to 1, and returns a model.
+    loss : callable
+        Takes a model and returns negative log-likelihoods (n_samples,), constants included.
+    n_samples : int
+        The number of samples.
+    log_q : float, or array of shape (n_samples,)
+        A sample's log-likelihood as an outlier. For labels in K classes, use -log(K).
+    rounds : int
+        The number of refits.
+    model : optional
+        The model to start from. The default is a fit on all samples.
+    trusted : row numbers, or a mask of shape (n_samples,), optional
+        Start from a fit on these samples alone.
 
-    The start is a fit on all samples, or the given `model`, or a fit on the `trusted` samples
-    alone (row numbers or a mask).
+    Returns
+    -------
+    SelectionResult
+        The last model, its weights, and each sample's inlier probability.
+
+    References
+    ----------
+    Karakulev, Zachariah and Singh, "Adaptive Robust Learning using Latent Bernoulli Variables",
+    arXiv:2312.00585.
     """
     log_q = np.asarray(log_q, dtype=float)
     if log_q.shape not in {(), (n_samples,)} or not np.isfinite(log_q).all():
@@ -109,8 +156,8 @@ class _Posterior:
     log_q: Floats
     name: str = "rlvi"
 
-    def update(self, evidence: Evidence) -> Targets:
-        share, inlier_prob = inlier_posterior(evidence.losses, self.log_q)
+    def update(self, output: FitOutput) -> Targets:
+        share, inlier_prob = inlier_posterior(output.losses, self.log_q)
         if share == 0:
             raise NoInliersError(
                 "Every sample looks like an outlier: log_q explains the data better than the model "
@@ -122,14 +169,14 @@ class _Posterior:
 
 @dataclass
 class _Refit(Generic[Model]):
-    """A learner that has its first `model` already, so its first step only measures."""
+    """A learner over the user's functions. Its first step only measures the starting `model`."""
 
     fit: Callable[[Floats], Model]
     loss: Callable[[Model], ArrayLike]
     model: Model
     started: bool = False
 
-    def step(self, targets: Targets) -> Evidence:
+    def step(self, targets: Targets) -> FitOutput:
         if self.started:
             self.model = self.fit(targets.weights.copy())
         self.started = True
@@ -145,7 +192,7 @@ class _Refit(Generic[Model]):
                 f"loss returned {losses[undefined[0]]} for sample {undefined[0]}. Check the data "
                 "for NaN, and the model for a variance of 0."
             )
-        return Evidence(losses)
+        return FitOutput(losses)
 
 
 def _select(
@@ -156,7 +203,7 @@ def _select(
     rounds: int,
     model: Model | None,
     trusted: ArrayLike | None,
-) -> Selection[Model]:
+) -> SelectionResult[Model]:
     for name, count in {"n_samples": n_samples, "rounds": rounds}.items():
         if not isinstance(count, Integral) or count < 1:
             raise InputError(f"{name} must be a whole number, 1 or more.")
@@ -165,11 +212,11 @@ def _select(
     elif trusted is not None:
         raise InputError("model and trusted both say where to start. Give only one of them.")
     learner = _Refit(fit, loss, model)
-    outcome = run_loop(learner, Targets(np.ones(n_samples)), [Stage(rule, rounds)])
-    inlier_prob = rule.update(outcome.last).weights
+    result = run_loop(learner, Targets(np.ones(n_samples)), [Stage(rule, rounds)])
+    inlier_prob = rule.update(result.last).weights
     noise_rate = float(1 - inlier_prob.mean())
-    return Selection(
-        learner.model, outcome.targets.weights, inlier_prob, noise_rate, outcome.rounds
+    return SelectionResult(
+        learner.model, result.targets.weights, inlier_prob, noise_rate, result.rounds
     )
 
 

@@ -1,4 +1,4 @@
-"""The two ways to turn losses into weights: keep the lowest (ILFB), or infer inliers (RLVI)."""
+"""The two rules that turn losses into weights: keep the lowest (ILFB), or infer inliers (RLVI)."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
-from cleanlab_lite.selection.loop import Evidence, Targets
+from cleanlab_lite.selection.loop import FitOutput, Targets
 
 NO_LABEL = -1
 """The label of a row that is measured but takes no part in a fit."""
@@ -35,9 +35,9 @@ class LowestLoss:
     labels: Ints | None = None
     name: str = "ilfb"
 
-    def update(self, evidence: Evidence) -> Targets:
-        labels = np.zeros(len(evidence.losses), int) if self.labels is None else self.labels
-        return Targets(lowest_loss(evidence.losses, labels, self.keep).astype(float))
+    def update(self, output: FitOutput) -> Targets:
+        labels = np.zeros(len(output.losses), int) if self.labels is None else self.labels
+        return Targets(lowest_loss(output.losses, labels, self.keep).astype(float))
 
 
 def inlier_posterior(losses: Floats, log_q: Floats | float) -> tuple[float, Floats]:

@@ -26,50 +26,57 @@ _SMALL_CNN = "small-cnn"
 
 @dataclass(frozen=True)
 class Backbone:
-    """`config` is timm's `pretrained_cfg`. `sides` are the sizes of the first and second look."""
+    """`config` is timm's `pretrained_cfg`. Images are embedded at the first of `image_sizes`.
+
+    If there is a second size, uncertain images are embedded again at it.
+    """
 
     name: str
     architecture: str
     config: dict[str, Any]
-    sides: tuple[int, ...]
+    image_sizes: tuple[int, ...]
     weights: Path | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
     from_transformers: bool = False
 
     @cached_property
     def identity(self) -> list[object]:
-        """All that this backbone's features depend on, whatever its name and place."""
+        """Everything that this backbone's features depend on, for the cache's key."""
         weights = self.weights and file_sha256(self.weights)
         return [self.architecture, self.arguments, weights, self.config["mean"], self.config["std"]]
 
-    def arguments_at(self, side: int) -> dict[str, Any]:
-        """A ViT must be told the image size, and a ResNet rejects it."""
+    def arguments_at(self, image_size: int) -> dict[str, Any]:
+        """timm's model arguments for an image size. A ViT needs `img_size`; a ResNet rejects it."""
         sized = self.config.get("fixed_input_size") or "img_size" in self.arguments
-        return self.arguments | ({"img_size": side} if sized else {})
+        return self.arguments | ({"img_size": image_size} if sized else {})
 
-    def build(self, side: int, classes: int = 0) -> nn.Module:
+    def build(self, image_size: int, classes: int = 0) -> nn.Module:
         """The network with a new classifier, or with none, so that it gives pooled features."""
         # No model has -1 classes, so timm always drops the stored classifier.
         config = self.config | {"num_classes": -1, "custom_load": False, "label_offset": 0}
         stored = self.state() if self.weights else {}
         config |= {"state_dict": stored} if stored else {}
-        arguments = self.arguments_at(side) | {"num_classes": classes}
+        arguments = self.arguments_at(image_size) | {"num_classes": classes}
         try:
             model = _timm().create_model(
                 self.architecture, bool(self.weights), pretrained_cfg_overlay=config, **arguments
             )
             with torch.no_grad():
-                model.eval()(torch.zeros(1, 3, side, side))
+                model.eval()(torch.zeros(1, 3, image_size, image_size))
         except (AssertionError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(
-                f"{self.name} cannot be built for {side} px images: {error}. "
-                f"Try --image-size {self.sides[0]}, or another --backbone."
+                f"{self.name} cannot be built for {image_size} px images: {error}. "
+                f"Try --image-size {self.image_sizes[0]}, or another --backbone."
             ) from error
         if self.weights and 2 * len(stored.keys() & model.state_dict().keys()) <= len(stored):
             raise InputError(f"{self.weights} holds no {self.architecture}. Check its {CONFIG}.")
         patch = getattr(getattr(getattr(model, "patch_embed", None), "proj", None), "stride", None)
-        if isinstance(patch, tuple) and side % patch[0] and side not in self.sides:
-            below = side - side % patch[0]
+        if (
+            isinstance(patch, tuple)
+            and image_size % patch[0]
+            and image_size not in self.image_sizes
+        ):
+            below = image_size - image_size % patch[0]
             raise InputError(
                 f"--image-size must be a multiple of {patch[0]} for {self.name}, "
                 f"such as {below} or {below + patch[0]}."
@@ -84,7 +91,7 @@ class Backbone:
         return dinov2.to_timm(state) if self.from_transformers else state
 
     def normalise(self, pixels: Tensor) -> Tensor:
-        """From (n, side, side, 3) bytes to the (n, 3, side, side) floats that the network takes."""
+        """Convert uint8 images (n, height, width, 3) to normalised floats (n, 3, height, width)."""
         mean, std = (
             torch.tensor(self.config[key], device=pixels.device) for key in ("mean", "std")
         )
@@ -146,8 +153,8 @@ def local_weights(folder: Path) -> Path:
 def describe(name: str, config: dict[str, Any]) -> Backbone:
     """Read a config.json, as timm writes it or as DINOv2 has it for transformers."""
     if architecture := dinov2.architecture(config):
-        sides = (dinov2.FIRST_LOOK, dinov2.SECOND_LOOK)
-        return Backbone(name, architecture, dinov2.CONFIG, sides, from_transformers=True)
+        image_sizes = (dinov2.BASE_SIZE, dinov2.REEMBED_SIZE)
+        return Backbone(name, architecture, dinov2.CONFIG, image_sizes, from_transformers=True)
     if not _timm().is_model(str(config.get("architecture"))):
         raise InputError(
             f"{name} is not a model that this timm knows. Choose a timm model, or upgrade timm."
@@ -159,7 +166,7 @@ def describe(name: str, config: dict[str, Any]) -> Backbone:
         merged = backbone.config | known
         arguments = dict(config.get("model_args") or {})
         return replace(
-            backbone, config=merged, sides=(merged["input_size"][-1],), arguments=arguments
+            backbone, config=merged, image_sizes=(merged["input_size"][-1],), arguments=arguments
         )
     except (IndexError, TypeError, ValueError) as error:
         raise InputError(f"The {CONFIG} of {name} is damaged. Get a new copy.") from error
@@ -172,12 +179,12 @@ def _registered(name: str, timm_name: str) -> Backbone:
     except RuntimeError:
         tags = listing(timm.list_pretrained(f"{architecture}.*"))
         raise InputError(f"timm has no weights called {timm_name}. It has: {tags}.") from None
-    side = config.input_size[-1]
-    return Backbone(name, timm_name, config.to_dict(remove_null=True), (side,))
+    image_size = config.input_size[-1]
+    return Backbone(name, timm_name, config.to_dict(remove_null=True), (image_size,))
 
 
 def _timm() -> ModuleType:
-    """timm, with small-cnn registered. Its import takes seconds, which a rescan can spare."""
+    """Import timm, with small-cnn registered. It takes seconds, so a cached rescan skips it."""
     import timm
 
     from cleanlab_lite.vision import small_cnn  # noqa: F401

@@ -18,16 +18,16 @@ from cleanlab_lite.vision.backbone import (
     local_weights,
     read_config,
 )
-from cleanlab_lite.vision.checkpoints import as_safetensors
-from cleanlab_lite.vision.head import Heads
 from cleanlab_lite.vision.runtime import Runtime
+from cleanlab_lite.vision.training.checkpoints import as_safetensors
+from cleanlab_lite.vision.training.linear_probe import LinearProbes
 
 _STEPS = 100
 
 
 @dataclass(frozen=True)
 class LastLayer:
-    """`weight` is (K, d), for the backbone's features as they come."""
+    """A linear layer with `weight` (K, d) and `bias` (K,), for unnormalised features."""
 
     weight: Floats
     bias: Floats
@@ -36,7 +36,7 @@ class LastLayer:
         return features @ self.weight.T + self.bias
 
     def copy_into(self, model: nn.Module) -> bool:
-        """False if the model ends in more than a plain linear layer, as LeViT does."""
+        """Copy into the model's classifier. False if that is not a plain linear layer."""
         found = model.get_classifier()  # type: ignore[operator]
         for layer in found if isinstance(found, tuple) else (found,):  # Distilled models have two.
             weight, bias = getattr(layer, "weight", None), getattr(layer, "bias", None)
@@ -54,9 +54,9 @@ def fit_last_layer(
     used = features[targets.weights > 0]
     centre, scale = used.mean(axis=0), max(float(np.sqrt(used.var(axis=0).sum())), 1e-12)
     one_fold, even = np.zeros(len(labels), dtype=np.int64), np.ones(classes, np.float32)
-    heads = Heads((features - centre) / scale, labels, even, one_fold, runtime)
-    heads.fit(targets, _STEPS)
-    fitted = heads.weights[:, 0].cpu().numpy()
+    probes = LinearProbes((features - centre) / scale, labels, even, one_fold, runtime)
+    probes.fit(targets, _STEPS)
+    fitted = probes.weights[:, 0].cpu().numpy()
     weight = np.ascontiguousarray(fitted[:-1].T / scale)
     return LastLayer(weight, fitted[-1] - weight @ centre)
 
@@ -65,7 +65,7 @@ def fit_last_layer(
 class Classifier:
     model: nn.Module
     backbone: Backbone
-    side: int
+    image_size: int
     classes: list[str]
 
     def save(self, folder: Path) -> None:
@@ -75,13 +75,16 @@ class Classifier:
         preprocessing = {
             key: self.backbone.config[key] for key in inherited if key in self.backbone.config
         }
-        preprocessing |= {"input_size": [3, self.side, self.side], "num_classes": len(self.classes)}
+        preprocessing |= {
+            "input_size": [3, self.image_size, self.image_size],
+            "num_classes": len(self.classes),
+        }
         preprocessing |= {"interpolation": "bicubic", "crop_pct": 1.0, "crop_mode": "squash"}
         config = {
             "architecture": self.backbone.architecture.partition(".")[0],
             "num_classes": len(self.classes),
             "label_names": self.classes,
-            "model_args": self.backbone.arguments_at(self.side),
+            "model_args": self.backbone.arguments_at(self.image_size),
             "pretrained_cfg": preprocessing,
             "ilfb": {"format_version": MODEL_FORMAT_VERSION},
         }
@@ -97,11 +100,11 @@ def load_classifier(folder: Path) -> Classifier:
         raise InputError(f"{folder} was not written by ilfb train. Train on it as a --backbone.")
     backbone = describe(str(folder), config)
     state = replace(backbone, weights=local_weights(folder)).state()
-    model = backbone.build(backbone.sides[0], len(classes))
+    model = backbone.build(backbone.image_sizes[0], len(classes))
     try:
         model.load_state_dict(state)
     except RuntimeError as error:
         raise InputError(
             f"The weights in {folder} do not fit its {CONFIG}. Train again."
         ) from error
-    return Classifier(model, backbone, backbone.sides[0], [*map(str, classes)])
+    return Classifier(model, backbone, backbone.image_sizes[0], [*map(str, classes)])

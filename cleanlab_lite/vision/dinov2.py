@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 HUB_ID = "facebook/dinov2-small"
-FIRST_LOOK = 112
-SECOND_LOOK = 224
+BASE_SIZE = 112
+REEMBED_SIZE = 224
 CONFIG = {
     "mean": (0.485, 0.456, 0.406),
     "std": (0.229, 0.224, 0.225),
@@ -16,7 +16,7 @@ CONFIG = {
     "first_conv": "patch_embed.proj",
     "classifier": "head",
 }
-"""As timm has it. A scan whose features are all cached then never imports timm."""
+"""A copy of timm's config, so that a scan whose features are all cached never imports timm."""
 
 _ARCHITECTURES = {
     384: "vit_small_patch14_dinov2",

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
-from cleanlab_lite.data import mapped
+from cleanlab_lite.data import memmap
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.stream import in_threads
-from cleanlab_lite.vision import ranks
+from cleanlab_lite.vision import distributed
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.runtime import Runtime
 
@@ -20,14 +20,14 @@ _GPU_BATCH_PIXELS = 256 * 224**2
 
 
 def shared_by_ranks(images: Images, rows: Ints, work: Callable[[Ints], Floats]) -> Floats:
-    """`work` gives a line for each row. Rows with the same bytes, and all ranks, share it."""
+    """Compute `work` (len(rows), d) once for each distinct image, split among the ranks."""
     distinct, spread = np.unique(images.first[rows], return_inverse=True)
-    own = distinct[ranks.own_part()]
-    lines = ranks.gather_rows(work(own))
-    if ranks.count() > 1:
-        for findings in ranks.gather(images.findings(own)):
-            images.adopt(findings)
-    return mapped.take(lines, spread)
+    own = distinct[distributed.local_slice()]
+    lines = distributed.gather_rows(work(own))
+    if distributed.world_size() > 1:
+        for decode_results in distributed.all_gather(images.decode_results(own)):
+            images.merge_decode_results(decode_results)
+    return memmap.take(lines, spread)
 
 
 def run_network(

@@ -33,7 +33,7 @@ def predict(
             for done, logits in run_network(
                 lambda: classifier.model,
                 classifier.backbone,
-                images.pixels(own, classifier.side),
+                images.pixels(own, classifier.image_size),
                 replace(runtime, dtype=torch.float32),
                 batch_size,
             ):
@@ -42,5 +42,5 @@ def predict(
                 advance(len(done))
         return answers
 
-    best, chance = shared_by_ranks(images, rows, work).T
-    return best.astype(int), chance.astype(float)
+    best, prob = shared_by_ranks(images, rows, work).T
+    return best.astype(int), prob.astype(float)

@@ -1,4 +1,4 @@
-"""The one place that decides the device and the precision."""
+"""Choose the device and the precision."""
 
 import os
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.settings import DEFAULT_DEVICE
-from cleanlab_lite.vision import ranks
+from cleanlab_lite.settings import ModelConfig
+from cleanlab_lite.vision import distributed
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Runtime:
 
 
 @contextmanager
-def enough_memory() -> Iterator[None]:
+def explain_out_of_memory() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:
@@ -46,19 +46,19 @@ def enough_memory() -> Iterator[None]:
         ) from None
 
 
-def choose_runtime(name: str = DEFAULT_DEVICE) -> Runtime:
+def choose_runtime(name: str = ModelConfig.device) -> Runtime:
     """Under torchrun, join the other ranks, each on its own GPU."""
     runtime = _find_device(name)
     if runtime.device.type == "cuda":
         torch.cuda.set_device(runtime.device)
-    ranks.join(cuda=runtime.device.type == "cuda")
-    if ranks.count() > 1 and ":" in name:
+    distributed.join(cuda=runtime.device.type == "cuda")
+    if distributed.world_size() > 1 and ":" in name:
         raise InputError(f"--device {name} would put all ranks on one GPU. Use --device cuda.")
     return runtime
 
 
 def _find_device(name: str) -> Runtime:
-    if name == DEFAULT_DEVICE:
+    if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, _, index = name.partition(":")
     index = index or os.environ.get("LOCAL_RANK", "0")

@@ -1,1 +1,1 @@
-"""The ilfb command: options in, a workflow called, results shown."""
+"""The ilfb command: options in, a command run, results shown."""

@@ -1,187 +1,113 @@
-"""The commands that run a model. Each imports its workflow late, since torch takes seconds."""
+"""The commands that run a model. Each imports its code late, since torch takes seconds to load."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from cleanlab_lite import settings
+from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.report.text import plural
+from cleanlab_lite.settings import ModelConfig, SelectionConfig
 from ilfb import options, show
-from ilfb.options import option
-from ilfb.terminal import Terminal
+from ilfb.options import MODEL, SELECTION, only, option, without
+
+_CLEANING = {
+    "report": option(Path | None, "Clean by this scan, and select no further.", "OUT"),
+    "decisions": options.DECISIONS,
+    "on_suspect": option(settings.OnSuspect, options.ON_SUSPECT),
+}
+_accuracy = partial(option, panel="Accuracy")
+_EVALUATION = {
+    "eval": _accuracy(Path | None, "Test on this set, not on DATA's own held-out splits.", "DATA"),
+    "eval_label_column": _accuracy(str | None, "The column of labels in --eval.", "NAME"),
+    "compare": _accuracy(bool, "Also train on the data as given, for the gain.", None, "--compare"),
+}
+_CORPUS = {
+    "scorer": option(settings.Scorer, "A density on features, or a DCGAN, which needs --keep."),
+    "like": option(Path | None, "A few known-good images to start from.", "DATA"),
+    "steps": option(int | None, "Updates of the DCGAN in each round.", "N"),
+}
 
 
 def scan(
-    data: options.Data,
+    *,
+    source: options.LabelledSource,
     out: options.Out = settings.SCAN_OUT,
-    image_column: options.ImageColumn = None,
-    label_column: options.LabelColumn = None,
-    split_column: options.SplitColumn = None,
-    group_column: options.GroupColumn = None,
-    image_root: options.ImageRoot = None,
-    backbone: options.Backbone = settings.DEFAULT_BACKBONE,
-    image_size: options.ImageSize = None,
-    pretrained: options.Pretrained = True,
-    embeddings: options.Embeddings = None,
-    tune: options.Tune = None,
-    epochs: options.Epochs = None,
-    lr: options.Lr = None,
-    batch_size: options.BatchSize = None,
-    device: options.Device = settings.DEFAULT_DEVICE,
-    method: options.Method = None,
-    keep: options.Keep = None,
-    rounds: options.Rounds = None,
-    folds: Annotated[
-        int | None,
-        option(
-            "Selection",
-            "Score each image by a model that left out its fold. 5 for head, 1 for full.",
-            metavar="N",
-        ),
-    ] = None,
-    threshold: options.Threshold = None,
-    seed: options.Seed = settings.DEFAULT_SEED,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    model: Annotated[ModelConfig, MODEL],
+    selection: Annotated[SelectionConfig, SELECTION],
+    terminal: options.Output,
 ) -> None:
     """Find wrong labels, copies and poor images in a labelled set."""
-    from cleanlab_lite.workflows import commands
+    from cleanlab_lite.commands.scan import run_scan
 
-    terminal = Terminal(as_json, quiet)
-    result = commands.scan(locals(), terminal)
+    result = run_scan(Run(source, out, model, selection, terminal))
     terminal.finish(result.summary, lambda: show.report(terminal, result))
 
 
 def train(
-    data: options.Data,
+    *,
+    source: options.LabelledSource,
     out: options.Out = settings.TRAIN_OUT,
-    report: Annotated[
-        Path | None, Option(metavar="OUT", help="Clean by this scan, and select no further.")
-    ] = None,
-    decisions: options.Decisions = None,
-    on_suspect: Annotated[
-        settings.OnSuspect,
-        Option(help="What to do with a suspect. relabel drops it if the suggestion is unsure."),
-    ] = settings.TRAIN_ON_SUSPECT,
-    eval: Annotated[
-        Path | None,
-        option("Accuracy", "Test on this set, not on DATA's own held-out splits.", metavar="DATA"),
-    ] = None,
-    eval_label_column: Annotated[
-        str | None, option("Accuracy", "The column of labels in --eval.", metavar="NAME")
-    ] = None,
-    compare: Annotated[
-        bool, option("Accuracy", "Train on the data as given too, and show the gain.", "--compare")
-    ] = False,
-    image_column: options.ImageColumn = None,
-    label_column: options.LabelColumn = None,
-    split_column: options.SplitColumn = None,
-    group_column: options.GroupColumn = None,
-    image_root: options.ImageRoot = None,
-    backbone: options.Backbone = settings.DEFAULT_BACKBONE,
-    image_size: options.ImageSize = None,
-    pretrained: options.Pretrained = True,
-    tune: options.Tune = None,
-    epochs: options.Epochs = None,
-    lr: options.Lr = None,
-    batch_size: options.BatchSize = None,
-    device: options.Device = settings.DEFAULT_DEVICE,
-    method: options.Method = None,
-    keep: options.Keep = None,
-    rounds: options.Rounds = None,
-    threshold: options.Threshold = None,
-    seed: options.Seed = settings.DEFAULT_SEED,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    cleaning: Annotated[settings.CleaningConfig, _CLEANING],
+    evaluation: Annotated[settings.EvalConfig, _EVALUATION],
+    model: Annotated[ModelConfig, without(MODEL, "embeddings")],
+    selection: Annotated[SelectionConfig, without(SELECTION, "folds")],
+    terminal: options.Output,
 ) -> None:
     """Train a classifier on the cleaned set, and save it as a timm model."""
-    from cleanlab_lite.workflows import commands
+    from cleanlab_lite.commands.train import run_train
 
-    terminal = Terminal(as_json, quiet)
-    result = commands.train(locals(), terminal)
+    result = run_train(Run(source, out, model, selection, terminal), cleaning, evaluation)
     terminal.finish(result.summary, lambda: show.training(terminal, result))
 
 
 def predict(
+    *,
     model: Annotated[Path, Argument(metavar="MODEL", help="The folder that train wrote.")],
-    data: options.Data,
+    source: options.UnlabeledSource,
     out: Annotated[
         Path, Option("--out", "-o", metavar="FILE", help="The .csv or .parquet file to write.")
     ] = Path("predictions.csv"),
-    image_column: options.ImageColumn = None,
-    label_column: options.UnusedLabelColumn = None,
-    split_column: options.SplitColumn = None,
-    group_column: options.GroupColumn = None,
-    image_root: options.ImageRoot = None,
-    batch_size: options.BatchSize = None,
-    device: options.Device = settings.DEFAULT_DEVICE,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    config: Annotated[ModelConfig, only(MODEL, "batch_size", "device")],
+    terminal: options.Output,
 ) -> None:
     """Label images with a trained model."""
-    source, network = (
-        settings.pick(settings.Source, locals()),
-        settings.pick(settings.Network, locals()),
-    )
-    from cleanlab_lite.workflows.predict import run_predict
+    from cleanlab_lite.commands.predict import run_predict
 
-    terminal = Terminal(as_json, quiet)
-    summary = run_predict(model, source, out, network, terminal)
+    summary = run_predict(model, source, out, config, terminal)
     terminal.finish(summary, lambda: show.predictions(terminal, summary))
 
 
 def gan(
-    data: options.Data,
+    *,
+    source: options.UnlabeledSource,
     out: options.Out = settings.GAN_OUT,
-    scorer: Annotated[
-        settings.Scorer,
-        Option(help="A density on backbone features, or the paper's DCGAN, which needs --keep."),
-    ] = settings.DEFAULT_SCORER,
-    like: Annotated[
-        Path | None, Option(metavar="DATA", help="A few known-good images to start from.")
-    ] = None,
-    steps: Annotated[
-        int | None, Option(metavar="N", help="Updates of the DCGAN in each round.")
-    ] = None,
-    image_column: options.ImageColumn = None,
-    label_column: options.UnusedLabelColumn = None,
-    split_column: options.SplitColumn = None,
-    group_column: options.GroupColumn = None,
-    image_root: options.ImageRoot = None,
-    backbone: options.Backbone = settings.DEFAULT_BACKBONE,
-    image_size: options.ImageSize = None,
-    pretrained: options.Pretrained = True,
-    embeddings: options.Embeddings = None,
-    device: options.Device = settings.DEFAULT_DEVICE,
-    method: options.Method = None,
-    keep: options.Keep = None,
-    rounds: options.Rounds = None,
-    seed: options.Seed = settings.DEFAULT_SEED,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    corpus: Annotated[settings.CorpusConfig, _CORPUS],
+    model: Annotated[ModelConfig, without(MODEL, "tune", "epochs", "lr", "batch_size")],
+    selection: Annotated[SelectionConfig, without(SELECTION, "folds", "threshold")],
+    terminal: options.Output,
 ) -> None:
     """Say what to keep of an unlabeled corpus, for training a generative model."""
-    from cleanlab_lite.workflows import commands
+    from cleanlab_lite.commands.gan import run_gan
 
-    terminal = Terminal(as_json, quiet)
-    result = commands.gan(locals(), terminal)
+    result = run_gan(Run(source, out, model, selection, terminal), corpus)
     terminal.finish(result.summary, lambda: show.report(terminal, result))
 
 
 def demo(
+    *,
     out: options.Out = Path("ilfb-demo"),
-    device: options.Device = settings.DEFAULT_DEVICE,
-    seed: options.Seed = settings.DEFAULT_SEED,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    model: Annotated[ModelConfig, only(MODEL, "device")],
+    selection: Annotated[SelectionConfig, only(SELECTION, "seed")],
+    terminal: options.Output,
 ) -> None:
     """Scan the bundled sample set, and count the planted errors that were found."""
-    from cleanlab_lite.workflows import commands
+    from cleanlab_lite.commands.scan import run_scan
     from ilfb_samples import MANIFEST, planted_ids
 
-    terminal = Terminal(as_json, quiet)
-    result = commands.scan({"data": MANIFEST, "out": out, "device": device, "seed": seed}, terminal)
+    result = run_scan(Run(settings.Source(MANIFEST), out, model, selection, terminal))
     frame, planted = result.to_pandas(), planted_ids()
     flagged = set(frame.id[frame.suspect])
     found, false_alarms = len(flagged & planted), len(flagged - planted)

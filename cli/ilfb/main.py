@@ -13,6 +13,7 @@ import typer
 
 from cleanlab_lite.errors import InputError
 from ilfb import learning, reports
+from ilfb.expand import expand
 from ilfb.terminal import Terminal
 
 BAD_INPUT = 2
@@ -33,7 +34,7 @@ for command in (
     *(learning.demo, learning.scan, reports.gate, reports.export),
     *(learning.train, learning.predict, learning.gan, reports.cache),
 ):
-    app.command()(command)
+    app.command()(expand(command))
 
 
 def _show_version(wanted: bool) -> None:
@@ -65,11 +66,11 @@ def main() -> None:
     except OSError as error:
         if error.errno not in _FULL + _REFUSED:
             raise
-        way_out = (
+        advice = (
             "Free some space, or move the output with -o and the cache with ILFB_CACHE."
             if error.errno in _FULL
             else "Check that path and its permissions."
         )
-        message = f"{error.filename or 'Cannot write'}: {error.strerror}. {way_out}"
+        message = f"{error.filename or 'Cannot write'}: {error.strerror}. {advice}"
     Terminal().error(message)
     sys.exit(BAD_INPUT)

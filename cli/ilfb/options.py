@@ -1,90 +1,86 @@
-"""The options that several commands share."""
+"""The options that several commands share. A dict maps the fields of a settings class to options.
 
+`expand` turns a parameter of such a type into those options.
+"""
+
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from cleanlab_lite.settings import Method as MethodName
-from cleanlab_lite.settings import Tune as TuneName
+from cleanlab_lite import settings
+from ilfb.terminal import Terminal
 
 
-def option(panel: str, text: str, *names: str, **more: Any) -> Any:
-    return Option(*names, help=text, rich_help_panel=panel, **more)
+def option(
+    kind: Any, text: str, metavar: str | None = None, *names: str, panel: str | None = None
+) -> Any:
+    return Annotated[kind, Option(*names, help=text, metavar=metavar, rich_help_panel=panel)]
 
 
-def _column(text: str) -> Any:
-    return option("Manifests", text, metavar="NAME")
+def only(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: options[name] for name in names}
 
 
-Data = Annotated[
-    Path,
-    Argument(
-        metavar="DATA",
-        help="An image folder, a manifest (parquet, CSV or JSON Lines), or a folder of shards.",
+def without(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: each for name, each in options.items() if name not in names}
+
+
+_manifest, _model, _selection = (
+    partial(option, panel=p) for p in ("Manifests", "Model", "Selection")
+)
+
+_DATA = "An image folder, a manifest (parquet, CSV or JSON Lines), or a folder of shards."
+SOURCE = {
+    "data": Annotated[Path, Argument(metavar="DATA", help=_DATA)],
+    "image_column": _manifest(str | None, "The column of images or their paths.", "NAME"),
+    "label_column": _manifest(str | None, "The column of labels.", "NAME"),
+    "split_column": _manifest(str | None, "The column of splits, if it is not `split`.", "NAME"),
+    "group_column": _manifest(
+        str | None, "Rows that share this value, such as a patient, share a fold.", "NAME"
     ),
-]
+    "image_root": _manifest(
+        Path | None, "Where paths start, if not at the manifest's folder.", "DIR"
+    ),
+}
+_IGNORED = {"label_column": _manifest(str | None, "Accepted, though labels are ignored.", "NAME")}
+MODEL = {
+    "backbone": _model(
+        str, "dinov2-small, small-cnn, a timm name, hf-hub:owner/name, or a model folder.", "NAME"
+    ),
+    "image_size": _model(int | None, "Embed every image once, at this size.", "PIXELS"),
+    "pretrained": _model(bool, "Start from the backbone's published weights."),
+    "embeddings": _model(Path | None, "Your own features, a row for each sample.", "FILE.npy"),
+    "tune": _model(
+        settings.Tune | None,
+        "Fit a head on frozen features (the default), or train the whole network.",
+    ),
+    "epochs": _model(int | None, "Epochs of each fit, with --tune full.", "N"),
+    "lr": _model(float | None, "The peak learning rate, with --tune full.", "RATE"),
+    "batch_size": _model(int | None, "Images in a batch.", "N"),
+    "device": _model(str, "auto, cpu, cuda, cuda:N or mps.", "NAME"),
+}
+SELECTION = {
+    "method": _selection(
+        settings.Method | None,
+        "rlvi (the default) infers the noise rate. ilfb keeps a fixed share.",
+    ),
+    "keep": _selection(float | None, "The share to keep. Implies --method ilfb.", "SHARE"),
+    "rounds": _selection(int | None, "Rounds of the method.", "N"),
+    "folds": _selection(int | None, "Cross-validation folds: 5 for head, 1 for full.", "N"),
+    "threshold": _selection(float | None, "Flag where inlier_prob is below this.", "P"),
+    "seed": _selection(int, "The same seed gives the same result.", "N"),
+}
+ON_SUSPECT = "What to do with a suspect. relabel drops it if the suggestion is unsure."
+DECISIONS = option(Path | None, "A reviewer's decisions, which override the scan.", "FILE")
+OUTPUT = {
+    "as_json": option(bool, "Print the summary as JSON, and nothing else.", None, "--json"),
+    "quiet": option(bool, "Print only warnings and errors.", None, "--quiet", "-q"),
+}
+
+LabelledSource = Annotated[settings.Source, SOURCE]
+UnlabeledSource = Annotated[settings.Source, SOURCE | _IGNORED]
+Output = Annotated[Terminal, OUTPUT]
 ScanFolder = Annotated[Path, Argument(metavar="OUT", help="The folder that scan or gan wrote.")]
 Out = Annotated[Path, Option("--out", "-o", metavar="OUT", help="The folder to write.")]
-
-ImageColumn = Annotated[str | None, _column("The column of images or their paths.")]
-LabelColumn = Annotated[str | None, _column("The column of labels.")]
-UnusedLabelColumn = Annotated[str | None, _column("Accepted, though labels are ignored.")]
-SplitColumn = Annotated[str | None, _column("The column of splits, if it is not `split`.")]
-GroupColumn = Annotated[
-    str | None, _column("Rows that share this value, such as a patient, share a fold.")
-]
-ImageRoot = Annotated[
-    Path | None,
-    option("Manifests", "Where paths start, if not at the manifest's folder.", metavar="DIR"),
-]
-
-Backbone = Annotated[
-    str,
-    option(
-        "Model",
-        "dinov2-small, small-cnn, a timm name, hf-hub:owner/name, or a model folder.",
-        metavar="NAME",
-    ),
-]
-ImageSize = Annotated[
-    int | None, option("Model", "Look at every image once, at this size.", metavar="PIXELS")
-]
-Pretrained = Annotated[bool, option("Model", "Start from the backbone's published weights.")]
-Embeddings = Annotated[
-    Path | None,
-    option(
-        "Model", "Your own features, a row for each sample, as the backbone.", metavar="FILE.npy"
-    ),
-]
-Tune = Annotated[
-    TuneName | None,
-    option("Model", "Fit a head on frozen features (the default), or train the whole network."),
-]
-Epochs = Annotated[
-    int | None, option("Model", "Epochs of each fit, with --tune full.", metavar="N")
-]
-Lr = Annotated[
-    float | None, option("Model", "The peak learning rate, with --tune full.", metavar="RATE")
-]
-BatchSize = Annotated[int | None, option("Model", "Images in a batch.", metavar="N")]
-Device = Annotated[str, option("Model", "auto, cpu, cuda, cuda:N or mps.", metavar="NAME")]
-
-Method = Annotated[
-    MethodName | None,
-    option("Selection", "rlvi (the default) infers the noise rate. ilfb keeps a fixed share."),
-]
-Keep = Annotated[
-    float | None, option("Selection", "The share to keep. Implies --method ilfb.", metavar="SHARE")
-]
-Rounds = Annotated[int | None, option("Selection", "Rounds of the method.", metavar="N")]
-Threshold = Annotated[
-    float | None, option("Selection", "Flag where inlier_prob is below this.", metavar="P")
-]
-Seed = Annotated[int, option("Selection", "The same seed gives the same result.", metavar="N")]
-Decisions = Annotated[
-    Path | None, Option(metavar="FILE", help="A reviewer's decisions, which override the scan.")
-]
-
-Json = Annotated[bool, Option("--json", help="Print the summary as JSON, and nothing else.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]

@@ -4,19 +4,19 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cleanlab_lite.pipeline.run import Result
 from cleanlab_lite.report.text import plural
 from ilfb.terminal import Terminal, duration
 
 if TYPE_CHECKING:
-    from cleanlab_lite.workflows.gate import GateResult
-    from cleanlab_lite.workflows.result import Result
+    from cleanlab_lite.commands.gate import GateResult
 
-_MOST_PAIRS = 5
-_MOST_SUSPECTS = 10
-_MOST_CLASSES = 3
+_MAX_PAIRS = 5
+_MAX_SUSPECTS = 10
+_MAX_CLASSES = 3
 
 
-def report(terminal: Terminal, result: "Result") -> None:
+def report(terminal: Terminal, result: Result) -> None:
     summary, out = result.summary, result.out
     labelled = summary["command"] == "scan"
     terminal.say()
@@ -35,7 +35,7 @@ def report(terminal: Terminal, result: "Result") -> None:
     own = "label" if labelled else "outlier"
     if others := [f"{n:,} {issue}" for issue, n in summary["issues"].items() if n and issue != own]:
         terminal.say(f"Other issues: {', '.join(others)}.")
-    if pairs := summary["confusions"][:_MOST_PAIRS]:
+    if pairs := summary["confusions"][:_MAX_PAIRS]:
         lines = [(f"{p['count']:,}", p["label"], p["suggested_label"]) for p in pairs]
         terminal.table("Most confused", ("suspects", "label", "suggested"), lines)
     if summary["suspects"]:
@@ -47,7 +47,7 @@ def report(terminal: Terminal, result: "Result") -> None:
         _next(terminal, "Train:  ", "train", _near(summary["settings"]["data"]), "--report", out)
 
 
-def training(terminal: Terminal, result: "Result") -> None:
+def training(terminal: Terminal, result: Result) -> None:
     summary = result.summary
     terminal.say()
     terminal.say(
@@ -71,8 +71,8 @@ def training(terminal: Terminal, result: "Result") -> None:
             ", so no clear difference" if low < 0 < high else "",
         )
         gains = list(summary["class_gains"].items())
-        moved = [pair for pair in gains[:_MOST_CLASSES] if pair[1] > 0]
-        moved += [pair for pair in gains[-_MOST_CLASSES:] if pair[1] < 0]
+        moved = [pair for pair in gains[:_MAX_CLASSES] if pair[1] > 0]
+        moved += [pair for pair in gains[-_MAX_CLASSES:] if pair[1] < 0]
         if moved:
             lines = [(f"{100 * gain:+.1f}", name) for name, gain in moved]
             terminal.table("Classes that gained or lost most", ("points", "class"), lines)
@@ -85,7 +85,7 @@ def predictions(terminal: Terminal, summary: dict[str, Any]) -> None:
         f"Wrote {summary['file']}: {_counts(summary, 'predicted', 'unreadable', 'missing')}"
     )
     lines = [(f"{count:,}", name) for name, count in summary["classes"].items()]
-    terminal.table("Most predicted", ("images", "class"), lines[:_MOST_SUSPECTS])
+    terminal.table("Most predicted", ("images", "class"), lines[:_MAX_SUSPECTS])
 
 
 def export(terminal: Terminal, summary: dict[str, Any]) -> None:
@@ -117,12 +117,12 @@ def gate(terminal: Terminal, result: "GateResult") -> None:
     )
 
 
-def _worst(terminal: Terminal, result: "Result", columns: list[str]) -> None:
+def _worst(terminal: Terminal, result: Result, columns: list[str]) -> None:
     frame = result.to_pandas()
     worst = frame[frame.suspect].sort_values(["inlier_prob", "loss"], ascending=[True, False])
-    rows = worst[["inlier_prob", *columns]].head(_MOST_SUSPECTS).itertuples(index=False)
+    rows = worst[["inlier_prob", *columns]].head(_MAX_SUSPECTS).itertuples(index=False)
     header = ["inlier", *(name.removesuffix("_label") for name in columns)]
-    terminal.table("Worst suspects", header, [(f"{chance:.4f}", *texts) for chance, *texts in rows])
+    terminal.table("Worst suspects", header, [(f"{prob:.4f}", *texts) for prob, *texts in rows])
 
 
 def _counts(summary: dict[str, Any], *names: str) -> str:

@@ -81,7 +81,7 @@ class Terminal(Progress):
             show()
 
     def say(self, *parts: Part) -> None:
-        """The first part must be ours: a CI runner obeys a line that starts with `::`."""
+        """Print a result line. It must not start with users' text: CI runners obey `::`."""
         self._out.print(_text(*parts))
 
     def command(self, line: str) -> None:
@@ -89,7 +89,7 @@ class Terminal(Progress):
         print(line, file=sys.stderr if self._as_json else sys.stdout)
 
     def table(self, title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-        """The first column must be a number, for the same reason."""
+        """Print a table. Its first column must be a number, so that no line starts with `::`."""
         self.say()
         self.say((title, "bold"))
         table = Table(box=None, header_style="dim")

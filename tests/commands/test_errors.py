@@ -96,7 +96,7 @@ def test_a_full_gpu_names_the_way_out(ilfb, places, monkeypatch):
     def full(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr("cleanlab_lite.vision.trainer.augment", full)
+    monkeypatch.setattr("cleanlab_lite.vision.training.trainer.augment", full)
     assert "smaller --batch-size" in ilfb("train data --backbone small-cnn", code=2).err
 
 

@@ -147,7 +147,7 @@ def test_a_decision_on_a_deleted_file_does_not_pass_to_its_copy(ilfb, tmp_path):
     assert images_in(tmp_path / "clean") == contents(data)
 
 
-def test_a_scan_that_saw_no_images_exports_those_that_are_sound(ilfb, tmp_path):
+def test_a_scan_that_saw_no_images_exports_those_that_are_readable(ilfb, tmp_path):
     names = [f"{n}.png" for n in range(20)]
     ilfb("scan", *with_embeddings(tmp_path, *blobs([10, 10]), image=names))
     write_tree(write_tree(tmp_path / "store", names[1:]), {"1.png": b"cut"})

@@ -97,8 +97,8 @@ def test_killed_training_resumes_to_the_same_result(ilfb, data, tmp_path, words,
     [finished] = tmp_path.glob("broken/.ilfb-resume-*/round 0")
     (tmp_path / "mark").hardlink_to(finished)
     with pytest.MonkeyPatch.context() as patch:  # Keeps the checkpoints, to see what was redone.
-        for module in ("train", "publish"):
-            patch.setattr(f"cleanlab_lite.workflows.{module}.clear_checkpoints", lambda out: None)
+        for module in ("commands.train", "pipeline.publish"):
+            patch.setattr(f"cleanlab_lite.{module}.clear_checkpoints", lambda out: None)
         ilfb(*words, data, "-o broken")
     assert finished.samefile(tmp_path / "mark")
     assert contents(tmp_path / "broken")[result] == contents(tmp_path / "whole")[result]
@@ -155,7 +155,7 @@ def test_a_write_that_finds_no_room_leaves_the_old_outputs(ilfb, installed, scan
 
 
 def test_no_room_to_map_features_names_the_way_out(empty_cache):
-    code = "from cleanlab_lite.data import mapped; mapped.zeros(1_000_000, 384)"
+    code = "from cleanlab_lite.data import memmap; memmap.zeros(1_000_000, 384)"
     done = subprocess.run(
         [sys.executable, "-c", code],
         capture_output=True,

@@ -7,14 +7,15 @@ import torch
 from PIL import Image
 
 import cleanlab_lite
-from cleanlab_lite.selection import groups
-from cleanlab_lite.vision import dcgan
+from cleanlab_lite.selection.unlabeled import clusters
+from cleanlab_lite.vision.training import dcgan
 from making import (
     SMALL,
     blobs,
     encoded,
     photo,
     report_of,
+    static,
     summary_of,
     wardrobe,
     with_embeddings,
@@ -47,9 +48,9 @@ def test_junk_is_inferred_and_the_report_works_downstream(ilfb, tmp_path):
 @pytest.mark.parametrize("wanted", ["patterns", "shoes"])
 def test_like_chooses_either_group_even_the_smaller(tmp_path, wanted):
     kinds = {"shoes": wardrobe(stop=70, names=SHOES), "patterns": patterns(0, 60)}
-    likes = {"shoes": wardrobe(70, 75, names=SHOES), "patterns": patterns(60, 70)}
+    examples = {"shoes": wardrobe(70, 75, names=SHOES), "patterns": patterns(60, 70)}
     data = write_tree(tmp_path / "data", kinds["shoes"] | kinds["patterns"])
-    like = write_tree(tmp_path / "like", likes[wanted])
+    like = write_tree(tmp_path / "like", examples[wanted])
     frame = cleanlab_lite.filter_corpus(
         data, tmp_path / "out", like=like, image_size=112
     ).to_pandas()
@@ -60,7 +61,12 @@ def test_like_chooses_either_group_even_the_smaller(tmp_path, wanted):
 
 def test_an_example_far_from_the_tight_group_that_is_nearest_vouches_for_nothing():
     to_nearest, among_neighbours = np.array([[0.6, 0.5, 0.95, 0.5], [0.5, 0.5, 0.9, 0.9]])
-    assert groups.at_home(to_nearest, among_neighbours).tolist() == [True, True, True, False]
+    assert clusters.typical_examples(to_nearest, among_neighbours).tolist() == [
+        True,
+        True,
+        True,
+        False,
+    ]
 
 
 def test_a_clean_corpus_keeps_its_rare_kinds(ilfb, tmp_path):
@@ -75,10 +81,10 @@ def test_two_large_groups_are_called_ambiguous(ilfb, tmp_path):
     assert "two distinct groups, of 60% and 40%" in result.err and "--like" in result.err
 
 
-@pytest.mark.parametrize(("side", "channels"), [(32, 3), (64, 1)])
-def test_the_discriminator_leaves_a_generator_and_its_grids(ilfb, tmp_path, side, channels):
+@pytest.mark.parametrize(("image_size", "channels"), [(32, 3), (64, 1)])
+def test_the_discriminator_leaves_a_generator_and_its_grids(ilfb, tmp_path, image_size, channels):
     files = wardrobe() | (patterns(0, 10) if channels == 3 else {})
-    options = ("--scorer discriminator --keep 0.8 --steps 8 --image-size", side)
+    options = ("--scorer discriminator --keep 0.8 --steps 8 --image-size", image_size)
     earlier = {
         "summary.json": b'{"format_version": 1, "command": "gan"}',
         "samples-round-5.png": b"",
@@ -87,21 +93,17 @@ def test_the_discriminator_leaves_a_generator_and_its_grids(ilfb, tmp_path, side
     ilfb("gan", write_tree(tmp_path / "data", files), *options, "--rounds 1 --like data/bag")
     assert report_of("ilfb-gan").selected.mean() == 0.8
     grids = sorted(Path("ilfb-gan").glob("samples-*"))
-    assert [Image.open(path).width for path in grids] == [8 * side + 18] * 2
+    assert [Image.open(path).width for path in grids] == [8 * image_size + 18] * 2
     assert Path("ilfb-gan/report.html").read_text().count("data:image/png") == 2
-    model = dcgan.generator(side, channels)
+    model = dcgan.build_generator(image_size, channels)
     with safetensors.safe_open("ilfb-gan/generator.safetensors", "pt") as file:
         model.load_state_dict({name: file.get_tensor(name) for name in model.state_dict()})
         latents = torch.zeros(2, int(file.metadata()["latent"]))
-    assert model(latents).shape == (2, channels, side, side)
+    assert model(latents).shape == (2, channels, image_size, image_size)
 
 
 def test_the_discriminator_rejects_a_minority_of_noise(ilfb, tmp_path):
-    chance = np.random.default_rng(0)
-    noise = {
-        f"{n}.png": encoded(Image.fromarray(chance.integers(0, 256, (28, 28), np.uint8)))
-        for n in range(16)
-    }
+    noise = static(16)
     data = write_tree(tmp_path / "data", wardrobe(stop=80, names=SHOES) | noise)
     ilfb("gan", data, "--scorer discriminator --keep 0.85 --steps 120 --rounds 1")
     assert report_of("ilfb-gan").suspect[list(noise)].all()

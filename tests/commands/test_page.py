@@ -122,11 +122,11 @@ def test_a_long_list_is_cut_and_the_page_says_so(page, ilfb, tmp_path):
 def test_a_full_page_of_the_least_compressible_pictures_stays_under_25_mb():
     from PIL import Image
 
-    from cleanlab_lite.data.thumbnails import _thumbnail, data_address
-    from cleanlab_lite.report.page.gallery import MOST_PICTURES
+    from cleanlab_lite.data.thumbnails import _thumbnail, data_uri
+    from cleanlab_lite.report.page.gallery import MAX_PICTURES
 
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (176, 176, 3), np.uint8))
-    assert MOST_PICTURES * (len(data_address(_thumbnail(encoded(noise)))) + 2000) < 25e6
+    assert MAX_PICTURES * (len(data_uri(_thumbnail(encoded(noise)))) + 2000) < 25e6
 
 
 def test_a_whole_cluster_is_dropped_at_a_key(page, ilfb, tmp_path):

@@ -40,11 +40,9 @@ def test_plain_timm_gives_the_answers_of_predict(ilfb, scanned, options):
         "accuracy"
     ]
     paths = [scanned / "data/test" / name for name in answers.id]
-    labels, chances = json.loads(
-        subprocess.check_output([sys.executable, "-c", PLAIN_TIMM, *paths])
-    )
+    labels, probs = json.loads(subprocess.check_output([sys.executable, "-c", PLAIN_TIMM, *paths]))
     assert labels == list(answers.predicted_label)
-    assert chances == pytest.approx(answers.predicted_prob, abs=1e-3)
+    assert probs == pytest.approx(answers.predicted_prob, abs=1e-3)
 
 
 @pytest.mark.parametrize("on_suspect", ["relabel", "drop", "weight", "keep"])
@@ -111,9 +109,9 @@ def test_groups_and_the_training_sets_options_carry_through(ilfb, tmp_path):
 
 
 def test_the_interval_covers_the_true_gain_19_times_in_20():
-    chance, covered = np.random.default_rng(0), 0
+    rng, covered = np.random.default_rng(0), 0
     for _ in range(1000):
-        outcome = chance.choice(4, 200, p=[0.7, 0.1, 0.05, 0.15])
+        outcome = rng.choice(4, 200, p=[0.7, 0.1, 0.05, 0.15])
         low, high = compare(["a"] * 200, outcome < 2, outcome % 2 == 0)["gain_interval"]
         covered += low < 0.05 < high
     assert 930 < covered < 975

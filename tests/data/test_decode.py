@@ -1,5 +1,7 @@
 import contextlib
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
@@ -100,7 +102,7 @@ def test_a_fault_names_its_cause(data, cause):
 
 
 def test_heic_without_the_extra_names_the_extra(monkeypatch):
-    monkeypatch.setattr(decoding, "_FORMATS", KINDS)
+    monkeypatch.setattr(decoding, "_formats", lambda: KINDS)
     with pytest.raises(ImageFault, match=r"cleanlab-lite\[heic\]"):
         decode(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(64))
 
@@ -132,3 +134,22 @@ def test_mutated_bytes_give_a_picture_or_a_fault(kind, changes, share):
         data[place % len(data)] = value
     with contextlib.suppress(ImageFault):
         assert decode(bytes(data[: int(len(data) * share)])).square(8).shape == (8, 8, 3)
+
+
+PILLOW_IS_UNCHANGED = """
+import sys, warnings
+from PIL import Image
+Image.init()
+Image.MAX_IMAGE_PIXELS, formats = 12345, set(Image.OPEN)
+from cleanlab_lite import scan
+assert (Image.MAX_IMAGE_PIXELS, set(Image.OPEN)) == (12345, formats)
+scan(sys.argv[1], sys.argv[2], image_size=112)
+assert Image.MAX_IMAGE_PIXELS == 12345
+assert not any("PIL" in str(each) for each in warnings.filters)
+"""
+
+
+def test_a_program_that_uses_the_library_keeps_its_pillow_settings(scanned, tmp_path):
+    command = [sys.executable, "-c", PILLOW_IS_UNCHANGED, scanned / "data", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

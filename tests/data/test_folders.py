@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.manifest import Needs
-from cleanlab_lite.data.read import read_samples
+from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.settings import Source
@@ -17,7 +16,7 @@ from making import contents, write_tree
 
 
 def rows(root):
-    samples = read_samples(Source(root), Needs())
+    samples = read_samples(Source(root))
     return dict(zip(samples.ids, zip(samples.splits, samples.labels, strict=True), strict=True))
 
 
@@ -53,7 +52,7 @@ def test_splits_and_labels_come_from_the_places(tmp_path, layout):
 def test_clutter_is_counted_and_never_a_class(tmp_path):
     clutter = [".DS_Store", "a/._1.jpg", "a/Thumbs.db", "__MACOSX/a/1.png", ".git/x.png"]
     clutter += ["a/.ipynb_checkpoints/1.png", "notes.txt", "b/sizes.csv"]
-    samples = read_samples(Source(write_tree(tmp_path, ["a/1.png", "b/2.png", *clutter])), Needs())
+    samples = read_samples(Source(write_tree(tmp_path, ["a/1.png", "b/2.png", *clutter])))
     assert samples.ids == ["a/1.png", "b/2.png"]
     assert samples.ignored.total() == len(clutter)
 
@@ -65,11 +64,11 @@ def test_links_are_followed_and_labelled_by_their_own_place(tmp_path):
     (data / "cat/link.png").symlink_to(tmp_path / "store/dog/1.png")
     (data / "cat/gone.png").symlink_to(tmp_path / "nothing")
     (data / "cat/loop").symlink_to(data)
-    images = Images(read_samples(Source(data), Needs()), SILENT)
+    images = Images(read_samples(Source(data)), SILENT)
     assert images.samples.ids == ["cat/2.png", "cat/gone.png", "cat/link.png", "fox/1.png"]
     assert images.samples.labels == ["cat", "cat", "cat", "fox"]
     assert images.fault(1).status == "missing"
-    assert list(images.sound()) == [0, 2, 3]
+    assert list(images.readable_rows()) == [0, 2, 3]
 
 
 def test_bytes_that_are_not_utf8_are_spelled_out(tmp_path):
@@ -81,7 +80,7 @@ def test_a_pipe_and_a_huge_file_are_refused_unread(tmp_path):
     write_tree(tmp_path, ["a/1.png", "b/huge.tif"])
     os.mkfifo(tmp_path / "a/pipe.png")
     os.truncate(tmp_path / "b/huge.tif", 3 << 30)
-    images = Images(read_samples(Source(tmp_path), Needs()), SILENT)
+    images = Images(read_samples(Source(tmp_path)), SILENT)
     assert "not a regular file" in images.fault(1).detail
     assert "limit of 1 GiB" in images.fault(2).detail
 
@@ -96,7 +95,7 @@ def test_imagefolder_metadata_is_the_manifest(tmp_path, suffix):
     else:
         getattr(frame, f"to_{suffix}")(path, index=False)
     assert rows(tmp_path) == {"train/2.png": ("train", "dog"), "train/1.png": ("train", "cat")}
-    assert read_samples(Source(tmp_path), Needs()).ignored.total() == 1
+    assert read_samples(Source(tmp_path)).ignored.total() == 1
 
 
 def test_a_manifest_beside_loose_images_is_pointed_out(tmp_path):
@@ -114,7 +113,7 @@ def test_every_file_of_any_tree_is_a_row_or_counted(files):
     with tempfile.TemporaryDirectory() as folder:
         root = write_tree(Path(folder), dict.fromkeys(names, b"x"))
         before = contents(root)
-        samples = read_samples(Source(root), Needs())
+        samples = read_samples(Source(root))
         assert len(set(samples.ids)) == len(samples) == len(names) - samples.ignored.total()
         assert [root / name for name in samples.ids] == list(samples.locations())
         assert contents(root) == before

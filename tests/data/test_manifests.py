@@ -13,8 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.manifest import Needs
-from cleanlab_lite.data.read import read_samples
+from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.data.stream import sha256
 from cleanlab_lite.data.tables import read_csv, write_csv
@@ -28,7 +27,7 @@ ONE, TWO = encoded(photo(0)), encoded(photo(1))
 
 
 def read(path, **options):
-    return read_samples(Source(path, **options), Needs())
+    return read_samples(Source(path, **options))
 
 
 def parquet(path, metadata=None, **columns):
@@ -64,15 +63,15 @@ def test_images_are_read_in_every_form(tmp_path, images, ids):
 def test_paths_start_at_the_image_root_and_a_miss_shows_what_was_tried(tmp_path):
     write_tree(tmp_path / "store", FILES)
     path = parquet(tmp_path / "m.parquet", image=FILES, label=list("abc"))
-    assert len(Images(read(path, image_root=tmp_path / "store"), SILENT).sound()) == 3
+    assert len(Images(read(path, image_root=tmp_path / "store"), SILENT).readable_rows()) == 3
     with pytest.raises(InputError, match=f"no file at {tmp_path}/a.png.*--image-root"):
-        Images(read(path), SILENT).require_mostly_sound()
+        Images(read(path), SILENT).require_mostly_readable()
 
 
 def test_web_addresses_are_never_fetched(tmp_path):
     path = parquet(tmp_path / "m.parquet", url=["http://example.invalid/a.png"], label=["a"])
     with pytest.raises(InputError, match="download the images first"):
-        Images(read(path), SILENT).require_mostly_sound()
+        Images(read(path), SILENT).require_mostly_readable()
 
 
 @pytest.mark.parametrize(

@@ -4,32 +4,37 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
 
-from cleanlab_lite.selection.labels import Labels
-from cleanlab_lite.selection.loop import Evidence
-from cleanlab_lite.selection.mixture import score_posterior
-from cleanlab_lite.selection.noise import MOST_LEAN, LabelPosterior, Noise, estimate_noise
-from cleanlab_lite.selection.transition import estimate_transition
-from cleanlab_lite.selection.truncation import EpochWeights, type_ii_cut
+from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.label_noise.noise_model import (
+    MAX_DEPENDENCE,
+    LabelPosterior,
+    NoiseModel,
+    estimate_noise,
+)
+from cleanlab_lite.selection.label_noise.transition import estimate_transition
+from cleanlab_lite.selection.label_noise.truncation import EpochWeights, type_ii_cut
+from cleanlab_lite.selection.loop import FitOutput
+from cleanlab_lite.selection.unlabeled.mixture import score_posterior
 
 PAIR = 0.7 * np.eye(4) + 0.3 * np.roll(np.eye(4), 1, axis=1)
 
 
 def drawn(transition, count=20_000):
     """Exact log-probabilities, true classes drawn from them, and labels drawn from those."""
-    chance = np.random.default_rng(0)
-    logits = log_softmax(5 * chance.normal(size=(count, 4)), axis=1)
-    truth = chance.multinomial(1, softmax(logits, axis=1)).argmax(axis=1)
-    given = chance.multinomial(1, transition[truth]).argmax(axis=1)
+    rng = np.random.default_rng(0)
+    logits = log_softmax(5 * rng.normal(size=(count, 4)), axis=1)
+    truth = rng.multinomial(1, softmax(logits, axis=1)).argmax(axis=1)
+    given = rng.multinomial(1, transition[truth]).argmax(axis=1)
     labels = Labels.of([*map(str, given)], list("0123"), np.ones(count, bool), np.arange(count) % 5)
     return logits, labels, truth
 
 
 @pytest.mark.parametrize("transition", [PAIR, 0.8 * np.eye(4) + 0.05], ids=["pair", "even"])
-def test_transition_and_temperature_are_recovered(transition):
+def test_transition_and_logit_scale_are_recovered(transition):
     logits, labels, truth = drawn(transition)
-    noise = estimate_noise(logits / 2, labels, MOST_LEAN)
+    noise = estimate_noise(logits / 2, labels, MAX_DEPENDENCE)
     assert noise.transition == pytest.approx(transition, abs=0.035)
-    assert noise.temperature == pytest.approx(2, rel=0.25)
+    assert noise.logit_scale == pytest.approx(2, rel=0.25)
     inlier_prob = noise.posterior(logits / 2, labels.given)[np.arange(len(truth)), labels.given]
     middle = (inlier_prob > 0.3) & (inlier_prob < 0.7)
     assert (truth == labels.given)[middle].mean() == pytest.approx(
@@ -44,25 +49,25 @@ def test_a_systematic_error_does_not_raise_the_rate_of_the_others():
 
 def test_a_learner_that_memorises_is_not_taught_its_own_guesses():
     logits, labels, truth = drawn(PAIR, 2000)
-    evidence, wrong = Evidence(np.zeros(2000), logits), truth != labels.given
-    assert LabelPosterior(labels).update(evidence).weights.min() == 1
-    weights = LabelPosterior(labels, memorises=True).update(evidence).weights
+    output, wrong = FitOutput(np.zeros(2000), logits), truth != labels.given
+    assert LabelPosterior(labels).update(output).weights.min() == 1
+    weights = LabelPosterior(labels, memorises=True).update(output).weights
     assert weights[wrong].mean() < 0.2 < 0.9 < weights[~wrong].mean()
 
 
 def test_posterior_is_bayes_rule():
-    noise = Noise(np.array([[0.9, 0.1], [0.3, 0.7]]), temperature=1, lean=0)
+    noise = NoiseModel(np.array([[0.9, 0.1], [0.3, 0.7]]), 1, 0)
     posterior = noise.posterior(np.log([[0.2, 0.8]] * 2), np.array([0, -1]))
     assert posterior == pytest.approx(np.array([[0.18 / 0.42, 0.24 / 0.42], [0.2, 0.8]]))
 
 
 @given(st.integers(0, 10**6), st.integers(2, 7), st.integers(2, 60), st.floats(0, 200))
 def test_any_logits_give_probabilities(seed, classes, count, scale):
-    chance = np.random.default_rng(seed)
-    logits = log_softmax(scale * chance.normal(size=(count, classes)), axis=1).astype(np.float32)
-    given, names = chance.integers(classes, size=count), [*map(str, range(classes))]
+    rng = np.random.default_rng(seed)
+    logits = log_softmax(scale * rng.normal(size=(count, classes)), axis=1).astype(np.float32)
+    given, names = rng.integers(classes, size=count), [*map(str, range(classes))]
     labels = Labels.of([*map(str, given)], names, np.ones(count, bool), np.arange(count) % 2)
-    noise = estimate_noise(logits, labels, MOST_LEAN)
+    noise = estimate_noise(logits, labels, MAX_DEPENDENCE)
     assert noise.transition.sum(axis=1) == pytest.approx(1, abs=1e-4)
     assert noise.posterior(logits, labels.given).sum(axis=1) == pytest.approx(1, abs=1e-4)
 
@@ -72,13 +77,13 @@ def test_type_ii_cut_lets_in_a_twentieth_of_the_expected_outliers():
     assert type_ii_cut(np.array([0.6, 1, 0.99, 0.95, 0.9, 0.1, 0.1, 0.1, 0.1])) == 0.9
 
 
-def test_truncation_starts_once_watched_accuracy_falls():
-    watched = np.array([False] * 3 + [True] * 2)
-    rule = EpochWeights(1.0 * ~watched, np.zeros(5, int), watched)
+def test_truncation_starts_once_validation_accuracy_falls():
+    val_mask = np.array([False] * 3 + [True] * 2)
+    rule = EpochWeights(1.0 * ~val_mask, np.zeros(5, int), val_mask)
 
     def weights_after(right):
         log_probs = np.array([[0, -1]] * (3 + right) + [[-1, 0]] * (2 - right))
-        return rule.update(Evidence(np.array([0, 0.01, 3, 0, 0]), log_probs)).weights
+        return rule.update(FitOutput(np.array([0, 0.01, 3, 0, 0]), log_probs)).weights
 
     for right in (1, 2, 2):
         assert weights_after(right) == pytest.approx([1, np.exp(-0.01), np.exp(-3), 0, 0])
@@ -87,9 +92,9 @@ def test_truncation_starts_once_watched_accuracy_falls():
 
 @pytest.mark.parametrize("junk", [0, 0.1, 0.4])
 def test_share_of_junk_is_inferred_from_scores(junk):
-    chance = np.random.default_rng(0)
-    is_junk = chance.random(2000) < junk
-    scores = chance.gamma(12, 0.1, 2000) + is_junk * chance.normal(2.5, 0.1, 2000)
+    rng = np.random.default_rng(0)
+    is_junk = rng.random(2000) < junk
+    scores = rng.gamma(12, 0.1, 2000) + is_junk * rng.normal(2.5, 0.1, 2000)
     share, posterior = score_posterior(scores, np.median(scores))
     assert share == pytest.approx(1 - is_junk.mean(), abs=0.04)
     assert np.mean((posterior < 0.5) == is_junk) > 0.98

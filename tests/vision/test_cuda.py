@@ -4,7 +4,16 @@ import pandas as pd
 import pytest
 import torch
 
-from making import SMALL, misplaced, report_of, summary_of, suspects_of
+from making import (
+    SMALL,
+    misplaced,
+    report_of,
+    static,
+    summary_of,
+    suspects_of,
+    wardrobe,
+    write_tree,
+)
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -28,9 +37,11 @@ def test_model_from_a_gpu_predicts_on_a_processor(ilfb, scanned):
     assert (answers.id.str.split("/").str[0] == answers.predicted_label).mean() >= 0.9
 
 
-def test_dcgan_trains_on_a_gpu(ilfb, scanned):
-    ilfb("gan", scanned / "data", "--scorer discriminator --keep 0.5 --steps 50 --device cuda")
-    assert report_of("ilfb-gan").selected.sum() == 60
+def test_dcgan_on_a_gpu_rejects_a_minority_of_noise(ilfb, tmp_path):
+    noise = static(16)
+    data = write_tree(tmp_path / "data", wardrobe(stop=80, names=("boot", "sneaker")) | noise)
+    ilfb("gan", data, "--scorer discriminator --keep 0.85 --steps 120 --rounds 1 --device cuda")
+    assert report_of("ilfb-gan").suspect[list(noise)].all()
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")

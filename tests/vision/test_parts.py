@@ -4,14 +4,14 @@ import timm
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from cleanlab_lite.arrays import unit_length
+from cleanlab_lite.arrays import l2_normalize
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.selection.loop import Targets
-from cleanlab_lite.vision import dinov2, neighbours
+from cleanlab_lite.vision import dinov2, knn
 from cleanlab_lite.vision.backbone import find_backbone
-from cleanlab_lite.vision.head import Heads
 from cleanlab_lite.vision.inference import run_network
 from cleanlab_lite.vision.runtime import choose_runtime
+from cleanlab_lite.vision.training.linear_probe import LinearProbes
 from making import blobs
 
 CPU = choose_runtime("cpu")
@@ -19,9 +19,9 @@ CPU = choose_runtime("cpu")
 
 def test_each_head_is_the_logistic_regression_of_the_other_folds():
     features, labels = blobs([60, 60, 60], spread=3)
-    features, folds = unit_length(features).astype(np.float32), np.arange(180) % 3
-    heads = Heads(features, labels, np.ones(3), folds, CPU)
-    found = np.exp(heads.step(Targets(np.ones(180))).log_probs)
+    features, folds = l2_normalize(features).astype(np.float32), np.arange(180) % 3
+    probes = LinearProbes(features, labels, np.ones(3), folds, CPU)
+    found = np.exp(probes.step(Targets(np.ones(180))).log_probs)
     for fold in range(3):
         # The weights are scaled to sum to all 180 rows, and a head sees 120.
         peer = LogisticRegression(C=3 * 180 / 120).fit(
@@ -33,14 +33,16 @@ def test_each_head_is_the_logistic_regression_of_the_other_folds():
 
 
 @pytest.mark.parametrize(("limit", "recall"), [(10**6, 0.999), (100, 0.95)], ids=["exact", "faiss"])
-def test_neighbours_are_the_nearest_that_are_not_kin(monkeypatch, limit, recall):
-    monkeypatch.setattr(neighbours, "MOST_FOR_EXACT", limit)
+def test_neighbours_are_the_nearest_that_are_not_in_their_group(monkeypatch, limit, recall):
+    monkeypatch.setattr(knn, "MAX_EXACT_ROWS", limit)
     vectors = np.random.default_rng(0).permutation(blobs([100] * 80)[0])
-    vectors = unit_length(vectors).astype(np.float32)
+    vectors = l2_normalize(vectors).astype(np.float32)
     vectors[1::2] = vectors[::2]
-    kin, among = np.arange(8000) // 2, np.arange(1000, 8000)
-    _, cosines = neighbours.nearest(vectors, among, 5, kin, CPU)
-    every = np.where(kin[:2000, None] == kin[among], -1, vectors[:2000] @ vectors[among].T)
+    group_ids, among = np.arange(8000) // 2, np.arange(1000, 8000)
+    _, cosines = knn.nearest(vectors, among, 5, group_ids, CPU)
+    every = np.where(
+        group_ids[:2000, None] == group_ids[among], -1, vectors[:2000] @ vectors[among].T
+    )
     assert np.isclose(cosines[:2000], -np.sort(-every)[:, :5], atol=1e-5).mean() >= recall
 
 

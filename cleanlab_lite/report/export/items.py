@@ -39,7 +39,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Cleaned:
+class CleanedSet:
     """The `rows` to write, in rising order. `labels` has an item for every sample."""
 
     images: Images
@@ -78,7 +78,7 @@ class Cleaned:
 
 
 class Names:
-    """Gives out file names that differ in each folder, even where letter case does not count."""
+    """Makes file names that are unique in each folder, even ignoring letter case."""
 
     def __init__(self) -> None:
         self._taken: set[tuple[Path, str]] = set()

@@ -6,8 +6,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from cleanlab_lite.data.decode import decode
-from cleanlab_lite.data.thumbnails import as_jpeg, data_address
-from cleanlab_lite.report.export.items import Cleaned
+from cleanlab_lite.data.thumbnails import as_jpeg, data_uri
+from cleanlab_lite.report.export.items import CleanedSet
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.text import printable
 
@@ -16,14 +16,14 @@ _FIELDS = ("id", "sha256", "label", "inlier_prob", "detail")
 _CORPUS_CHOICES = ["keep", "drop"]
 
 
-def write_tasks(suspects: Cleaned, report: Report, path: Path) -> None:
+def write_tasks(suspects: CleanedSet, report: Report, path: Path) -> None:
     """Worst first. The pictures are inside the file, so Label Studio needs no storage set up."""
     tasks: list[dict[str, Any]] = []
     for item in suspects.items():
         row = item.row
         suggested, score = report.texts("suggested_label")[row], report.texts("suggested_prob")[row]
         data = {name: report.texts(name)[row] for name in _FIELDS}
-        data["image"] = data_address(as_jpeg(decode(item.data, _SIDE).image, _SIDE, quality=85))
+        data["image"] = data_uri(as_jpeg(decode(item.data, _SIDE).image, _SIDE, quality=85))
         result = {"from_name": "choice", "to_name": "image", "type": "choices"}
         prediction = {
             "model_version": "ilfb",

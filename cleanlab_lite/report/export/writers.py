@@ -12,13 +12,13 @@ import pyarrow.parquet as pq
 from cleanlab_lite.data.samples import as_text
 from cleanlab_lite.data.tables import write_csv
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.report.export.items import Cleaned, Item, Names, safe_name
+from cleanlab_lite.report.export.items import CleanedSet, Item, Names, safe_name
 
 _ROW_GROUP_BYTES = 64 << 20
 _ROW_GROUP_ROWS = 1000
 
 
-def write_folders(cleaned: Cleaned, folder: Path) -> None:
+def write_folders(cleaned: CleanedSet, folder: Path) -> None:
     """`folder/[split/]class/name`, or flat with no classes. Other columns go to manifest.csv."""
     names, lines, has_splits = Names(), [], cleaned.has_splits and bool(cleaned.classes)
     made = {folder}
@@ -39,7 +39,7 @@ def write_folders(cleaned: Cleaned, folder: Path) -> None:
         _write_manifest(folder / "manifest.csv", cleaned, lines, others)
 
 
-def write_manifest(cleaned: Cleaned, path: Path, home: Path) -> None:
+def write_manifest(cleaned: CleanedSet, path: Path, home: Path) -> None:
     """Point at the source's files, from `home`, where the manifest is going to lie.
 
     Images that have no file that a CSV can name are written to a folder beside it.
@@ -57,7 +57,7 @@ def write_manifest(cleaned: Cleaned, path: Path, home: Path) -> None:
     _write_manifest(path, cleaned, lines, cleaned.other_columns())
 
 
-def write_parquet(cleaned: Cleaned, path: Path, by_split: bool) -> None:
+def write_parquet(cleaned: CleanedSet, path: Path, by_split: bool) -> None:
     """One file at `path`, or one in that folder for each split, named as the hub names them."""
     classes, others = cleaned.classes, cleaned.other_columns()
     number = {name: place for place, name in enumerate(classes)}
@@ -87,7 +87,7 @@ def write_parquet(cleaned: Cleaned, path: Path, by_split: bool) -> None:
 
 def _write_manifest(
     path: Path,
-    cleaned: Cleaned,
+    cleaned: CleanedSet,
     lines: list[tuple[str, str | None, str | None]],
     others: dict[str, pa.ChunkedArray],
 ) -> None:

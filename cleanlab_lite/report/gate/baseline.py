@@ -45,7 +45,7 @@ class Baseline:
 
 
 def key(report: Report, kind: str, row: SupportsIndex) -> Key:
-    """A missing file has no hash, so its id stands in."""
+    """A finding's key. A missing file has no hash, so its id is used."""
     return kind, report.texts("sha256")[row] or report.texts("id")[row], report.texts("label")[row]
 
 

@@ -1,4 +1,4 @@
-"""The gate's three rules."""
+"""The gate's rules: suspects, unreadable files, and each issue kind that has a rule."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ import numpy as np
 
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.issues import KINDS
 from cleanlab_lite.report.gate.baseline import Baseline, key
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.text import plural, printable
-from cleanlab_lite.settings import DEFAULT_SUSPECT_RATE, Limits
+from cleanlab_lite.settings import DEFAULT_SUSPECT_RATE, GateConfig
 
 CONFIDENT = 0.1
 """Below this inlier probability, a new suspect fails a gate that has a baseline."""
@@ -18,7 +19,7 @@ CONFIDENT = 0.1
 BORDERLINE = 0.95
 """Below this, a baseline accepts a row though it is no suspect, since a rescan may tip it."""
 
-MOST_CASES = 20
+MAX_CASES = 20
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,17 @@ class Check:
 
 
 def findings(report: Report, threshold: float | None) -> dict[str, Mask]:
-    """All that a baseline holds, by kind."""
+    """The rows that a baseline records, by kind."""
     suspects = report.suspects(threshold)
     return {
         "suspect": suspects,
         "borderline": report.suspects(BORDERLINE) & ~suspects,
         "unreadable": report.with_status("unreadable", "missing"),
-        "leak": report.with_issue("leak"),
+        **{kind.name: report.with_issue(kind.name) for kind in KINDS if kind.gate_rule},
     }
 
 
-def run_checks(report: Report, limits: Limits, baseline: Baseline | None) -> list[Check]:
+def run_checks(report: Report, limits: GateConfig, baseline: Baseline | None) -> list[Check]:
     found = findings(report, limits.threshold)
 
     def new(kind: str, *accepted_as: str) -> Mask:
@@ -62,29 +63,20 @@ def run_checks(report: Report, limits: Limits, baseline: Baseline | None) -> lis
         return rows
 
     word = "new " if baseline else ""
-    unreadable, leaks = new("unreadable"), new("leak")
-    pictures = len({report.texts("duplicate_group")[row] for row in np.flatnonzero(leaks)})
-    faults = int(unreadable.sum())
-    return [
-        _suspect_check(report, new("suspect", "borderline"), limits, word),
-        _check(
-            report,
-            "unreadable",
-            unreadable,
-            faults <= limits.max_unreadable,
-            f"{plural(faults, f'{word}file')} unreadable or missing, limit {limits.max_unreadable}",
-        ),
-        _check(
-            report,
-            "leaks",
-            leaks,
-            pictures <= limits.max_leaks,
-            f"{plural(pictures, f'{word}picture')} in several splits, limit {limits.max_leaks}",
-        ),
-    ]
+    checks = [_suspect_check(report, new("suspect", "borderline"), limits, word)]
+    rows, limit = new("unreadable"), limits.max_unreadable
+    message = f"{plural(int(rows.sum()), f'{word}file')} unreadable or missing, limit {limit}"
+    checks.append(_check(report, "unreadable", rows, rows.sum() <= limit, message))
+    for name, (rule, words) in ((kind.name, kind.gate_rule) for kind in KINDS if kind.gate_rule):
+        rows, limit = new(name), limits.max_issues(name)
+        # Copies count as one picture. Their groups are numbered from 1.
+        count = len({report.texts("duplicate_group")[row] or -row for row in np.flatnonzero(rows)})
+        message = f"{plural(count, f'{word}picture')} {words}, limit {limit}"
+        checks.append(_check(report, rule, rows, count <= limit, message))
+    return checks
 
 
-def _suspect_check(report: Report, suspects: Mask, limits: Limits, word: str) -> Check:
+def _suspect_check(report: Report, suspects: Mask, limits: GateConfig, word: str) -> Check:
     fixed_rate = report.settings["keep"] is not None and limits.threshold is None
     limit = limits.max_suspect_rate
     if fixed_rate and limit is not None:
@@ -110,8 +102,8 @@ def _check(report: Report, rule: str, rows: Mask, passed: bool, message: str) ->
     ids, details, inlier_prob = map(report.texts, ("id", "detail", "inlier_prob"))
 
     def case(row: int) -> Case:
-        chance = f"inlier probability {inlier_prob[row]:.3f}" if rule == "suspects" else None
-        return Case(printable(ids[row]), printable("; ".join(filter(None, (details[row], chance)))))
+        prob = f"inlier probability {inlier_prob[row]:.3f}" if rule == "suspects" else None
+        return Case(printable(ids[row]), printable("; ".join(filter(None, (details[row], prob)))))
 
-    worst = [] if passed else report.worst_first(rows)[:MOST_CASES].tolist()
+    worst = [] if passed else report.worst_first(rows)[:MAX_CASES].tolist()
     return Check(rule, bool(passed), message, [*map(case, worst)], int(rows.sum()))

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from cleanlab_lite.report.gate.checks import Check
 from cleanlab_lite.storage import replacing
 
-_MOST_ANNOTATIONS = 10  # GitHub shows no more of one level for a step.
+_MAX_ANNOTATIONS = 10  # GitHub shows no more of one level for a step.
 _LONGEST_TEXT = 1000  # Keeps a step summary far below GitHub's 1 MiB.
 
 
@@ -29,8 +29,8 @@ def write_junit(path: Path, checks: list[Check]) -> None:
 
 
 def step_summary(checks: list[Check]) -> str:
-    verdict = "passed" if all(check.passed for check in checks) else "failed"
-    lines = [f"## ilfb gate {verdict}", "", "| Rule | Result | Found |", "|---|---|---|"]
+    outcome = "passed" if all(check.passed for check in checks) else "failed"
+    lines = [f"## ilfb gate {outcome}", "", "| Rule | Result | Found |", "|---|---|---|"]
     lines += [f"| {c.rule} | {'pass' if c.passed else '**fail**'} | {c.message} |" for c in checks]
     for check in (check for check in checks if check.cases):
         lines += ["", f"### {check.rule}: the worst {len(check.cases)} of {check.count:,}", ""]
@@ -44,7 +44,7 @@ def annotations(checks: list[Check]) -> Iterator[str]:
     cases = ([(c.rule, f"{case.id}: {case.reason}") for case in c.cases] for c in failed)
     in_turn = filter(None, chain.from_iterable(zip_longest(*cases)))
     notes = chain(((check.rule, check.message) for check in failed), in_turn)
-    for rule, message in islice(notes, _MOST_ANNOTATIONS):
+    for rule, message in islice(notes, _MAX_ANNOTATIONS):
         # Line ends are already spelled out, so the percent sign is all that is left to escape.
         yield f"::error title=ilfb gate {rule}::{message.replace('%', '%25')}"
 

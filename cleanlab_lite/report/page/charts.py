@@ -8,7 +8,7 @@ import numpy as np
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.summary import confusions
 
-_MOST_CLASSES = 12
+_MAX_CLASSES = 12
 _BINS = 20
 
 
@@ -36,7 +36,7 @@ def confusion_map(report: Report) -> ConfusionMap:
     """For the classes of the most confused pairs."""
     pairs: Counter[tuple[str, str]] = confusions(report)
     ranked = dict.fromkeys(name for pair, _ in pairs.most_common() for name in pair)
-    names = sorted(list(ranked)[:_MOST_CLASSES])
+    names = sorted(list(ranked)[:_MAX_CLASSES])
     counts = [[pairs[label, suggested] for suggested in names] for label in names]
     return ConfusionMap(names, counts, max(pairs.values(), default=0))
 

@@ -10,14 +10,15 @@ import jinja2
 
 from cleanlab_lite.data.cache import fingerprint
 from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.thumbnails import data_address, thumbnails
+from cleanlab_lite.data.thumbnails import data_uri, thumbnails
+from cleanlab_lite.issues import Issues
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.decisions import HEADER
 from cleanlab_lite.report.page.charts import confusion_map, histogram
-from cleanlab_lite.report.page.gallery import MOST_PICTURES, choose_gallery
+from cleanlab_lite.report.page.gallery import MAX_PICTURES, choose_gallery
 from cleanlab_lite.report.schema import Report
 
-MOST_BYTES = 24_000_000
+MAX_BYTES = 24_000_000
 
 _CARD_COLUMNS = (
     *("id", "sha256", "label", "split", "status", "inlier_prob", "suspect", "issues"),
@@ -42,6 +43,7 @@ class Cluster:
 
 def render_page(
     report: Report,
+    issues: Issues,
     summary: dict[str, Any],
     images: Images | None,
     progress: Progress,
@@ -50,12 +52,10 @@ def render_page(
 ) -> bytes:
     """`grids` are PNGs of a generator's samples, one for each round."""
     examples = [row for cluster in clusters for row in cluster.examples]
-    gallery = choose_gallery(report, MOST_PICTURES - len(examples))
+    gallery = choose_gallery(report, issues, MAX_PICTURES - len(examples))
     wanted = chain(gallery.rows, examples, *gallery.typical.values())
     pictures = thumbnails(images, wanted, progress) if images else {}
-    cards = (
-        report.table.select(_CARD_COLUMNS).take(gallery.rows).to_pylist() if gallery.rows else []
-    )
+    cards = [{name: report.texts(name)[row] for name in _CARD_COLUMNS} for row in gallery.rows]
     ids, hashes, selected = map(report.texts, ("id", "sha256", "selected"))
     settings = report.settings
 
@@ -68,7 +68,7 @@ def render_page(
             "cards": dict(zip(gallery.rows, cards, strict=True)),
             "views": [asdict(view) for view in gallery.views],
             "typical": list(gallery.typical.items()),
-            "pictures": {row: data_address(jpeg) for row, jpeg in pictures.items()},
+            "pictures": {row: data_uri(jpeg) for row, jpeg in pictures.items()},
             "clusters": [
                 {
                     "size": len(cluster.rows),
@@ -84,10 +84,10 @@ def render_page(
             summary=summary,
             confusion=confusion_map(report),
             bars=histogram(report),
-            grids=[data_address(grid, "png") for grid in grids],
+            grids=[data_uri(grid, "png") for grid in grids],
             data=data,
         )
         return page.encode(errors="backslashreplace")
 
     page = render(with_members=True)
-    return page if len(page) <= MOST_BYTES else render(with_members=False)
+    return page if len(page) <= MAX_BYTES else render(with_members=False)

@@ -1,9 +1,8 @@
 // Views, filters and keys.
 const $ = (id) => document.getElementById(id);
 const decisions = new Decisions(data.key);
-const TITLES = { label: "Suspects", outlier: labelled ? "Outliers" : "Rejected", duplicate: "Copies", conflict: "Conflicts", leak: "Leaks" };
 const views = [...data.views];
-if (data.clusters.length) views.unshift({ name: "clusters", total: data.clusters.length });
+if (data.clusters.length) views.unshift({ name: "clusters", title: "Clusters", total: data.clusters.length });
 
 let view = views[0];
 let cards = [];
@@ -110,7 +109,7 @@ const KEYS = new Map(Object.entries({
 
 function start() {
   for (const each of views) {
-    const title = TITLES[each.name] ?? each.name[0].toUpperCase() + each.name.slice(1);
+    const title = !labelled && each.name === "outlier" ? "Rejected" : each.title;
     const onclick = () => show(each);
     $("views").append(element("button", { value: each.name, onclick }, `${title} ${number(each.total)}`));
   }

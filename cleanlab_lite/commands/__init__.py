@@ -1,0 +1,1 @@
+"""A module for each command, which reads as that command's steps."""

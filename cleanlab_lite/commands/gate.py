@@ -1,0 +1,40 @@
+"""ilfb gate: hold a finished scan against config or a baseline."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cleanlab_lite.report.gate.baseline import Baseline, load_baseline, scan_settings
+from cleanlab_lite.report.gate.checks import Check, findings, run_checks
+from cleanlab_lite.report.gate.ci import write_junit
+from cleanlab_lite.report.schema import load_report
+from cleanlab_lite.settings import GateConfig
+
+
+@dataclass(frozen=True)
+class GateResult:
+    checks: list[Check]
+    warnings: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+def run_gate(out: Path, config: GateConfig) -> GateResult:
+    """With `update_baseline`, accept all findings first, so that the gate passes."""
+    report, path = load_report(out), config.baseline
+    if path and config.update_baseline:
+        if path.exists():
+            load_baseline(path)  # Never write over a file that is something else.
+        Baseline.of(report, findings(report, config.threshold)).save(path)
+    baseline = load_baseline(path) if path else None
+    checks = run_checks(report, config, baseline)
+    if config.junit:
+        write_junit(config.junit, checks)
+    warnings = [
+        f"The baseline was made with {name} {baseline.scan.get(name)}, and this scan with {now}. "
+        "New findings may come from that alone: review them, then run with --update-baseline."
+        for name, now in scan_settings(report).items()
+        if baseline and baseline.scan.get(name) != now
+    ]
+    return GateResult(checks, warnings)

@@ -1,0 +1,96 @@
+"""ilfb predict: label images with a trained model."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cleanlab_lite.data.decode import pillow_settings
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.readers import read_samples
+from cleanlab_lite.data.tables import write_csv
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.settings import ModelConfig, Source
+from cleanlab_lite.storage import ensure_writable, replacing
+from cleanlab_lite.vision import distributed
+from cleanlab_lite.vision.classifier import load_classifier
+from cleanlab_lite.vision.predictions import predict
+from cleanlab_lite.vision.runtime import choose_runtime, explain_out_of_memory
+
+_SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "status": pa.string(),
+        "predicted_label": pa.string(),
+        "predicted_prob": pa.float64(),
+    }
+)
+
+
+@pillow_settings()
+@explain_out_of_memory()
+def run_predict(
+    model: Path, source: Source, out: Path, config: ModelConfig, progress: Progress
+) -> dict[str, Any]:
+    if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
+        raise InputError(f"-o names a file that ends in .csv or .parquet, and {out} is not one.")
+    classifier = load_classifier(model)
+    samples = read_samples(source, out, labels=False)
+    _refuse_to_overwrite_data(out)
+    runtime = choose_runtime(config.device)
+    ensure_writable(out.parent)
+
+    images = Images(samples, progress)
+    images.require_mostly_readable()
+    tried = images.readable_rows()
+    best, prob = predict(classifier, images, tried, runtime, progress, config.batch_size)
+    images.require_mostly_readable()
+    answers = dict(zip(tried.tolist(), zip(best, prob.tolist(), strict=True), strict=True))
+    lines = [
+        (name, fault.status, None, None)
+        if (fault := images.fault(row))
+        else (name, "ok", classifier.classes[answers[row][0]], answers[row][1])
+        for row, name in enumerate(samples.ids)
+    ]
+    if distributed.rank() == 0:
+        _write(out, lines)
+    status = Counter(line[1] for line in lines)
+    return {
+        "samples": len(lines),
+        "predicted": status["ok"],
+        "unreadable": status["unreadable"],
+        "missing": status["missing"],
+        "ignored": samples.ignored.total(),
+        "classes": dict(Counter(line[2] for line in lines if line[2]).most_common()),
+        "file": str(out),
+        "warnings": samples.warnings,
+    }
+
+
+def _write(out: Path, lines: Sequence[Sequence[object]]) -> None:
+    with replacing(out) as path:
+        if out.suffix.lower() == ".csv":
+            write_csv(path, _SCHEMA.names, lines)
+        else:
+            with path.open("wb") as file:
+                pq.write_table(pa.table([*zip(*lines, strict=True)], schema=_SCHEMA), file)
+
+
+def _refuse_to_overwrite_data(out: Path) -> None:
+    """Only earlier predictions are replaced: a table of any other kind may be the user's data."""
+    if not out.exists() or not out.stat().st_size:
+        return
+    with out.open("rb") as file:
+        try:
+            if out.suffix.lower() == ".csv":
+                names = file.readline(200).decode().strip().split(",")
+            else:
+                names = pq.read_schema(file).names
+        except ValueError:
+            names = []
+    if names != _SCHEMA.names:
+        raise InputError(f"{out} exists, and holds no predictions of ilfb. Choose another -o.")

@@ -1,0 +1,168 @@
+"""ilfb train: refit on the cleaned set, and show whether that helped."""
+
+from collections import Counter
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cleanlab_lite.arrays import Floats
+from cleanlab_lite.data.decode import pillow_settings
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.index import DatasetIndex
+from cleanlab_lite.data.readers import read_samples
+from cleanlab_lite.data.samples import held_out
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.issues import ScanData, find_issues
+from cleanlab_lite.pipeline import fitting
+from cleanlab_lite.pipeline.evaluation import EvalSet, read_eval_set
+from cleanlab_lite.pipeline.label_scoring import require_classes, score_labels
+from cleanlab_lite.pipeline.prepare import FineTuneData, load_extractor, prepare_images
+from cleanlab_lite.pipeline.reopen import ReopenedData, reopen
+from cleanlab_lite.pipeline.run import Result, Run
+from cleanlab_lite.report.cleaning import CleaningPlan, plan_cleaning
+from cleanlab_lite.report.comparison import compare
+from cleanlab_lite.report.schema import Report, load_report
+from cleanlab_lite.report.summary import versions
+from cleanlab_lite.report.table import build_table
+from cleanlab_lite.selection.label_noise.labels import Labels, class_names
+from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.settings import CleaningConfig, EvalConfig
+from cleanlab_lite.storage import SUMMARY, claim_output, staged, write_json
+from cleanlab_lite.vision import distributed
+from cleanlab_lite.vision.backbone import MODEL_FORMAT_VERSION
+from cleanlab_lite.vision.runtime import explain_out_of_memory
+from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
+
+
+@pillow_settings()
+@explain_out_of_memory()
+def run_train(run: Run, cleaning: CleaningConfig, evaluation: EvalConfig) -> Result:
+    opened = _open(run, cleaning.report, evaluation)
+    images, samples = opened.images, opened.images.samples
+    decisions, unmatched = opened.decisions(cleaning.decisions)
+    extractor = load_extractor(run.model, run.progress)
+    claim_output(run.out, for_model=True)
+    eval_set = evaluation.source and read_eval_set(evaluation.source, samples, run)
+    data = prepare_images(images, extractor, run)
+
+    # Without a report, the labels are scored here. ILFB on a whole network does so as it trains.
+    selects = opened.report is None and cleaning.on_suspect != "keep"
+    scores = SampleScores.all_inliers(len(data.index.readable))
+    if selects and not (isinstance(data, FineTuneData) and run.selection.method == "ilfb"):
+        scores = score_labels(data, run, cap_epochs=True)
+    issues = find_issues(ScanData(data.index, scores))
+    report = opened.report or Report(build_table(data.index, scores, issues, True), "scan", {})
+    plan = plan_cleaning(report, decisions, cleaning.on_suspect, run.selection.threshold)
+    given, labels, weights = _training_rows(data.index, plan, list(decisions))
+
+    fitter = fitting.Fitter(data, given, run)
+    fit = fitter.fit("the model", labels, weights, selects)
+    test_rows = held_out(samples.splits) & (plan.weights > 0)
+    eval_set = eval_set or EvalSet.of(images, test_rows, plan.labels)
+    metrics: dict[str, Any] = {}
+    if len(eval_set.rows):
+        correct = fit.is_correct(eval_set, extractor)
+        metrics = {"evaluated": len(correct), "accuracy": float(correct.mean())}
+        if evaluation.compare:
+            baseline = fitter.fit("the baseline", given, given.as_given().weights)
+            metrics |= compare(eval_set.labels, correct, baseline.is_correct(eval_set, extractor))
+
+    warnings = [*opened.warnings, *unmatched, *samples.warnings, *data.warnings, *scores.warnings]
+    if evaluation.compare and not metrics:
+        warnings.append("Nothing was compared, since no held-out image with a label can be read.")
+    trained_on = images.digests(data.index.readable.rows[fit.weights > 0])
+    settings = data.record(run) | {"on_suspect": cleaning.on_suspect}
+    summary = {
+        "format_version": MODEL_FORMAT_VERSION,
+        "command": "train",
+        **_counts(images, given, labels, fit),
+        **metrics,
+        "noise_rate": scores.noise_rate if scores.rounds else None,
+        "rounds": [asdict(record) for record in scores.rounds + fit.rounds],
+        "warnings": warnings + eval_set.warnings(labels.names, trained_on),
+        "settings": settings | {"report": cleaning.report and str(cleaning.report)},
+        "versions": versions(),
+        "seconds": run.seconds,
+    }
+    if distributed.rank() == 0:
+        with staged(run.out) as stage:
+            fit.classifier.save(stage)
+            write_json(stage / SUMMARY, summary)
+        clear_checkpoints(run.out)
+    return Result(run.out, summary, _what_was_used(data.index, plan, fit.weights))
+
+
+def _open(run: Run, report_path: Path | None, evaluation: EvalConfig) -> ReopenedData:
+    source, out, selection, progress = run.source, run.out, run.selection, run.progress
+    if report_path is None:
+        now = ReopenedData(Images(read_samples(source, out), progress))
+    else:
+        if selection.keep is not None or selection.rounds is not None:
+            raise InputError(
+                "With --report, train selects no further. Leave out --keep and --rounds."
+            )
+        stored = load_report(report_path)
+        if stored.command != "scan":
+            raise InputError(f"{report_path} is a report of ilfb gan. Give one of ilfb scan.")
+        now = reopen(stored, source, out, progress)
+    samples = now.images.samples
+    is_held_out = held_out(samples.splits)
+    if is_held_out.all():
+        raise InputError(f"{source.data} has only validation and test rows, and none to train on.")
+    require_classes(samples.labels, samples.splits)
+    has_eval_rows = any(
+        label for label, held in zip(samples.labels, is_held_out, strict=True) if held
+    )
+    if evaluation.compare and not evaluation.eval and not has_eval_rows:
+        raise InputError("--compare needs images to test on: give --eval, or a test split.")
+    return now
+
+
+def _training_rows(
+    index: DatasetIndex, plan: CleaningPlan, decided: list[int]
+) -> tuple[Labels, Labels, Floats]:
+    """The readable rows' labels as given and as cleaned, and the cleaned rows' weights."""
+    rows = index.readable.rows
+    training, one_fold = ~held_out(index.splits), index.readable.folds(1)
+    cleaned, weights = [plan.labels[row] for row in rows], plan.weights[rows] * training
+    if len(class_names(cleaned, weights > 0)) < 2:
+        raise InputError(
+            "Cleaning leaves fewer than two classes to train on. Check the decisions and "
+            "--threshold. If the model has learnt nothing, all labels are in doubt: give more "
+            "--epochs, or use --on-suspect keep."
+        )
+    names = sorted({*class_names(index.labels, training), *class_names(cleaned, training)})
+    labels = Labels.of(cleaned, names, weights > 0, one_fold)
+    given = Labels.of(index.labels, names, training, one_fold)
+    return given, replace(labels, confirmed=np.isin(rows, decided)), weights * labels.training
+
+
+def _counts(images: Images, given: Labels, labels: Labels, fit: fitting.Fit) -> dict[str, Any]:
+    faults = Counter(f.status for row in range(len(images.samples)) if (f := images.fault(row)))
+    used = fit.weights > 0
+    sizes = np.bincount(labels.given[used], minlength=len(labels.names))
+    return {
+        "samples": len(images.samples),
+        "trained_on": int(used.sum()),
+        "relabelled": int(np.sum(used & (labels.given != given.given))),
+        "dropped": int(np.sum(given.training & ~used)) - fit.held_back,
+        "held_back": fit.held_back,
+        "unreadable": faults["unreadable"],
+        "missing": faults["missing"],
+        "ignored": images.samples.ignored.total(),
+        "classes": dict(zip(labels.names, sizes.tolist(), strict=True)),
+    }
+
+
+def _what_was_used(index: DatasetIndex, plan: CleaningPlan, weights: Floats) -> pa.Table:
+    samples, weight = index.samples, np.zeros(len(plan.labels))
+    weight[index.readable.rows] = weights
+    trained_as = [label if used else None for label, used in zip(plan.labels, weight, strict=True)]
+    texts = {"id": samples.ids, "label": samples.labels, "split": samples.splits}
+    columns = {
+        name: pa.array(v, pa.string()) for name, v in (texts | {"trained_as": trained_as}).items()
+    }
+    return pa.table(columns | {"weight": weight})

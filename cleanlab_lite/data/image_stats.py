@@ -1,0 +1,37 @@
+"""Per-image statistics, from which copies and poor images are found."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import ndimage
+
+from cleanlab_lite.data.decode import DecodedImage
+
+STATS_VERSION = 1
+THUMB_SIDE = 16
+_MEASURE_SIDE = 128
+
+STATS_DTYPE = np.dtype(
+    [
+        ("area", np.float32),  # pixels in the file
+        ("highlight", np.float32),  # 99th percentile of grey, 0 to 255
+        ("contrast", np.float32),  # standard deviation of grey
+        ("sharpness", np.float32),  # strength of the finest detail, as a share of the contrast
+        ("thumb", np.uint8, (THUMB_SIDE, THUMB_SIDE, 3)),
+    ]
+)
+ImageStats = NDArray[Any]
+"""An array of `STATS_DTYPE` records."""
+
+
+def measure(picture: DecodedImage) -> ImageStats:
+    width, height = picture.image.size
+    small = picture.image.resize((min(width, _MEASURE_SIDE), min(height, _MEASURE_SIDE)))
+    grey = np.asarray(small.convert("L"), dtype=np.float32)
+    contrast = grey.std()
+    sharpness = ndimage.laplace(grey).std() / max(contrast, 1)
+    thumb = np.asarray(small.resize((THUMB_SIDE, THUMB_SIDE), Image.Resampling.BILINEAR))
+    area = picture.size[0] * picture.size[1]
+    return np.array((area, np.percentile(grey, 99), contrast, sharpness, thumb), dtype=STATS_DTYPE)

@@ -1,0 +1,25 @@
+"""A set's samples, images and readable rows, before any model is fitted."""
+
+from dataclasses import dataclass
+
+from cleanlab_lite.data.folds import ReadableRows
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.samples import Samples
+
+
+@dataclass(frozen=True)
+class DatasetIndex:
+    """`images` is None if the set has only the user's own features."""
+
+    samples: Samples
+    images: Images | None
+    readable: ReadableRows
+
+    @property
+    def labels(self) -> list[str | None]:
+        """The label of each readable row."""
+        return [self.samples.labels[row] for row in self.readable.rows]
+
+    @property
+    def splits(self) -> list[str | None]:
+        return [self.samples.splits[row] for row in self.readable.rows]

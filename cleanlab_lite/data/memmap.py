@@ -1,0 +1,43 @@
+"""Feature arrays (n, d) of float32, which are memory-mapped when they are large."""
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Ints, blocks, l2_normalize
+from cleanlab_lite.storage import file_to_map
+
+MAX_IN_MEMORY = 1 << 28
+"""In bytes."""
+
+_BLOCK_ROWS = 8192
+
+
+def zeros(count: int, width: int) -> Floats:
+    size = 4 * count * width
+    if size <= MAX_IN_MEMORY:
+        return np.zeros((count, width), np.float32)
+    with file_to_map(f"The features need another {size / 1e9:.1f} GB") as file:
+        for rows in blocks(count, _BLOCK_ROWS):
+            file.write(bytes(4 * width * len(range(count)[rows])))
+        file.flush()
+        return np.asarray(np.memmap(file, np.float32, "r+", shape=(count, width)))
+
+
+def take(features: Floats, rows: Ints) -> Floats:
+    taken = zeros(len(rows), features.shape[1])
+    for block in blocks(len(rows), _BLOCK_ROWS):
+        taken[block] = features[rows[block]]
+    return taken
+
+
+def normalize_rows(features: Floats, out: Floats | None = None) -> Floats:
+    out = zeros(*features.shape) if out is None else out
+    for block in blocks(len(features), _BLOCK_ROWS):
+        out[block] = l2_normalize(features[block])
+    return out
+
+
+def center_and_normalize(features: Floats, centred_on: Ints) -> Floats:
+    """L2-normalise each row, subtract the mean of the rows `centred_on`, and normalise again."""
+    unit = normalize_rows(features)
+    unit -= unit.mean(axis=0, where=np.isin(np.arange(len(unit)), centred_on)[:, None])
+    return normalize_rows(unit, out=unit)

@@ -1,0 +1,139 @@
+"""Guess the roles of a manifest's columns, and read their values as text."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import pyarrow as pa
+
+from cleanlab_lite.data.decode import EXTENSIONS
+from cleanlab_lite.data.tables import column_key
+from cleanlab_lite.errors import InputError, listing
+
+_IMAGE_KEYS = {"image", "img", "path", "file", "filename", "filepath", "imagepath", "imagefile"}
+_LABEL_KEYS = {"labels", "class", "classname", "labelname", "category", "target", "y"}
+_ROW_NUMBER_KEYS = {"id", "index", "indexlevel0", "imageid", "unnamed0"}
+_WHOLE_NUMBER = re.compile(r"-?\d+(\.0+)?")
+_NUMBER = re.compile(r"-?\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
+_MAX_DECIMAL_CLASSES = 20
+
+
+def holds_bytes(kind: pa.DataType) -> bool:
+    if pa.types.is_struct(kind):
+        return kind.get_field_index("bytes") >= 0
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+@dataclass(frozen=True)
+class Header:
+    """The columns of the manifest called `name`, with its first few rows in `head`."""
+
+    name: str
+    head: pa.Table
+
+    @property
+    def columns(self) -> list[str]:
+        return self.head.column_names
+
+    def find(self, wanted: str) -> str | None:
+        """The column with this name, or else the only one that differs in case or spacing."""
+        if wanted in self.columns:
+            return wanted
+        alike = [column for column in self.columns if column_key(column) == column_key(wanted)]
+        if len(alike) > 1:
+            raise InputError(
+                f"{self.name} spells one column in several ways: {listing(alike)}. Use just one."
+            )
+        return alike[0] if alike else None
+
+    def require(self, wanted: str, option: str) -> str:
+        if found := self.find(wanted):
+            return found
+        raise InputError(
+            f"{self.name} has no column '{wanted}'. It has: {listing(self.columns, 30)}. "
+            f"Pick one with {option}."
+        )
+
+    def unclear(self, role: str, taken: set[str | None], option: str) -> InputError:
+        left = listing((column for column in self.columns if column not in taken), 30)
+        advice = f"It has: {left}. Pick one with {option}." if left else "Add one."
+        return InputError(f"{self.name} has no clear {role} column. {advice}")
+
+    def image_candidates(self) -> list[str]:
+        """Columns of image bytes, or else of file names, or else with a name such as `path`."""
+        embedded = [column for column in self.columns if holds_bytes(self.head[column].type)]
+        files = [column for column in self.columns if self._names_image_files(column)]
+        named = [column for column in self.columns if column_key(column) in _IMAGE_KEYS]
+        candidates = embedded or files or named
+        return [column for column in candidates if column in named] or candidates
+
+    def label_candidates(self, taken: set[str | None]) -> list[str]:
+        """Columns named as labels, or else declared as classes, or else all that are left."""
+        left = [column for column in self.columns if column not in taken]
+        return (
+            [column for column in left if column_key(column) == "label"]
+            or [column for column in left if column_key(column) in _LABEL_KEYS]
+            or [column for column in left if class_names(self.head.schema, column)]
+            or [column for column in left if column_key(column) not in _ROW_NUMBER_KEYS]
+        )
+
+    def _names_image_files(self, column: str) -> bool:
+        values = [value for value in self.head[column].to_pylist() if value]
+        files = [value for value in values if isinstance(value, str)]
+        return 2 * sum(PurePath(file).suffix.lower() in EXTENSIONS for file in files) > len(values)
+
+
+def class_names(schema: pa.Schema, column: str) -> list[str] | None:
+    """The names of a Hugging Face `ClassLabel` column."""
+    try:
+        feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"][column]
+        return [str(name) for name in feature["names"]]
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def as_names(table: pa.Table, column: str, source: str) -> list[str | None]:
+    """A column's values as text, with None for null, NaN and empty, and `3.0` as `3`."""
+    values = table[column].to_pylist()
+    if any(isinstance(value, list | dict) for value in values):
+        raise InputError(
+            f"Column '{column}' of {source} holds several values for a row, which is not "
+            "supported. Give each image one label."
+        )
+    texts = [_as_name(value) for value in values]
+    distinct = {text for text in texts if text is not None}
+    if not all(_WHOLE_NUMBER.fullmatch(text) for text in distinct):
+        return texts
+    renamed: dict[str | None, str | None] = {text: text.partition(".")[0] for text in distinct}
+    names = class_names(table.schema, column)
+    if names and not isinstance(next(filter(None, values), 0), str):
+        renamed = {text: _class_name(int(float(text)), names, column, source) for text in distinct}
+    return [renamed.get(text) for text in texts]
+
+
+def refuse_continuous(labels: list[str | None], column: str, source: str) -> None:
+    distinct = {label for label in labels if label is not None}
+    many = len(distinct) > min(_MAX_DECIMAL_CLASSES, len(labels) / 2)
+    fractions = not all(map(_WHOLE_NUMBER.fullmatch, distinct))
+    if many and fractions and all(map(_NUMBER.fullmatch, distinct)):
+        raise InputError(
+            f"Column '{column}' of {source} is a continuous target, which is not supported. "
+            "Bin it into classes, or pick another column with --label-column."
+        )
+
+
+def _as_name(value: object) -> str | None:
+    if value is None or value != value:
+        return None
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return text if text.strip() else None
+
+
+def _class_name(number: int, names: list[str], column: str, source: str) -> str | None:
+    if not -1 <= number < len(names):
+        raise InputError(
+            f"Column '{column}' of {source} holds class {number}, but declares only "
+            f"{len(names)} class names. Correct the row or the names."
+        )
+    return None if number == -1 else names[number]

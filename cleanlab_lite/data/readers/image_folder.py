@@ -1,0 +1,82 @@
+"""Read a folder of images: `[split/]class/name.jpg`."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from cleanlab_lite.data.readers.base import ReadRequest
+from cleanlab_lite.data.readers.listing import Listing, Place
+from cleanlab_lite.data.samples import SPLITS, TRAINING_SPLITS, Samples, as_text, unique_ids
+from cleanlab_lite.errors import InputError, listing
+
+
+def recognises(request: ReadRequest) -> bool:
+    return request.source.data.is_dir()
+
+
+def read(request: ReadRequest) -> Samples:
+    root, files = request.source.data, request.files
+    tables = listing(as_text(root.joinpath(*place)) for place in files.tables[:3])
+    hint = f" To read a manifest, give its own path: {tables}." if tables else ""
+    if not files.images:
+        others = f" It has only: {listing(+files.ignored)}." if +files.ignored else ""
+        raise InputError(
+            f"{root} holds no images.{others} Give a folder with one subfolder of images for each "
+            f"class, or a manifest.{hint}"
+        )
+    if request.source.names_columns:
+        raise InputError(f"{root} is an image folder: it has no columns to choose from.{hint}")
+    samples = samples_from_paths(root, files)
+    if request.needs_labels and tables and not any(samples.labels):
+        raise InputError(f"{root} has no class folders.{hint}")
+    return samples
+
+
+def samples_from_paths(root: Path, files: Listing) -> Samples:
+    """The label is the first folder, below any wrapper folders and the split."""
+    places = files.images
+    wrappers = _count_wrappers(places)
+    inner = [place[wrappers:] for place in places]
+    has_splits = _has_splits(inner)
+    warnings = list(files.warnings)
+    if wrappers:
+        wrapper = as_text(root.joinpath(*places[0][:wrappers]))
+        warnings.append(f"All images lie under {wrapper}, so it is read as the data folder.")
+    nested = {place[:2] for place in inner if len(place) > 2 and "train" in place[0].lower()}
+    if len(nested) > 1 and not has_splits:
+        warnings.append(
+            f"{as_text(min(nested)[0])} is read as a class. If it is a split, name the folders "
+            "train, val and test, or give that folder alone."
+        )
+
+    def folders(depth: int) -> list[str | None]:
+        return [as_text(place[depth]) if len(place) > depth + 1 else None for place in inner]
+
+    return Samples(
+        ids=unique_ids([as_text("/".join(place)) for place in places]),
+        labels=folders(1 if has_splits else 0),
+        splits=folders(0) if has_splits else [None] * len(places),
+        groups=[None] * len(places),
+        locations=lambda: (root.joinpath(*place) for place in places),
+        ignored=files.ignored + Counter(Path(t[-1]).suffix.lower() for t in files.tables),
+        warnings=warnings,
+    )
+
+
+def _count_wrappers(places: list[Place]) -> int:
+    """Count the leading folders that hold all the images and several folders, as unzip leaves."""
+    shared = len(os.path.commonprefix([place[:-1] for place in places]))  # noqa: RUF071
+    names = [name.lower() for name in places[0][:shared]]
+    if names and names[-1] in SPLITS:
+        shared -= 1
+    branches = {place[shared] for place in places if len(place) > shared + 1}
+    return shared if len(branches) > 1 or shared < len(names) else 0
+
+
+def _has_splits(places: list[Place]) -> bool:
+    """Whether the top folders are splits. `train` beside `bus` and `car` is a class."""
+    tops = {place[0].lower() for place in places if len(place) > 1}
+    nested = {place[0].lower() for place in places if len(place) > 2}
+    return bool(tops) and (
+        tops <= SPLITS or bool(nested & TRAINING_SPLITS and tops & (SPLITS - TRAINING_SPLITS))
+    )

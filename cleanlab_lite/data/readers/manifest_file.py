@@ -1,0 +1,16 @@
+"""Read one manifest: a parquet, CSV or JSON Lines file with paths or embedded images."""
+
+from cleanlab_lite.data.readers.base import ReadRequest
+from cleanlab_lite.data.readers.manifest import SHARD_NAME, Part, read_manifest, split_in
+from cleanlab_lite.data.readers.table_file import TABLE_SUFFIXES
+from cleanlab_lite.data.samples import Samples
+
+
+def recognises(request: ReadRequest) -> bool:
+    return request.source.data.suffix.lower() in TABLE_SUFFIXES and not request.source.data.is_dir()
+
+
+def read(request: ReadRequest) -> Samples:
+    path = request.source.data
+    split = split_in((path.name,)) if SHARD_NAME.match(path.stem) else None
+    return read_manifest([Part(path, split)], request)

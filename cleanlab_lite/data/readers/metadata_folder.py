@@ -1,0 +1,46 @@
+"""Read Hugging Face's imagefolder: each `metadata` file lists the images below its own folder."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from cleanlab_lite.data.readers.base import ReadRequest
+from cleanlab_lite.data.readers.image_folder import samples_from_paths
+from cleanlab_lite.data.readers.listing import Place
+from cleanlab_lite.data.readers.manifest import Part, read_manifest, split_in
+from cleanlab_lite.data.samples import Samples, as_text
+from cleanlab_lite.errors import listing
+
+
+def recognises(request: ReadRequest) -> bool:
+    return bool(request.files.images and _metadata_files(request))
+
+
+def read(request: ReadRequest) -> Samples:
+    source, files, metadata = request.source, request.files, _metadata_files(request)
+    parts = [
+        Part(source.data.joinpath(*p), split_in(p[:-1]), as_text("/".join((*p[:-1], ""))))
+        for p in metadata
+    ]
+    samples = read_manifest(parts, request)
+    splits = [
+        split or split_in(tuple(name.split("/")[:-1][:1]))
+        for name, split in zip(samples.ids, samples.splits, strict=True)
+    ]
+    listed = {location for location in samples.locations() if isinstance(location, Path)}
+    unlisted = sum(source.data.joinpath(*place) not in listed for place in files.images)
+    warnings = [f"{unlisted:,} images are not in the metadata, and are ignored."] * bool(unlisted)
+    folders = set(samples_from_paths(source.data, files).labels) - {None}
+    labels = sorted({label for label in samples.labels if label})
+    if len(folders) > 1 and labels and folders.isdisjoint(labels) and not source.label_column:
+        warnings.append(
+            f"The labels ({listing(labels, 3)}) are the metadata's, not the folders' names. "
+            "If they are the wrong ones, give --label-column."
+        )
+    unused = Counter({"not in the manifest": unlisted + len(files.tables) - len(metadata)})
+    splits = splits if all(splits) else samples.splits
+    return replace(samples, splits=splits, ignored=files.ignored + unused, warnings=warnings)
+
+
+def _metadata_files(request: ReadRequest) -> list[Place]:
+    return [place for place in request.files.tables if Path(place[-1]).stem.lower() == "metadata"]

@@ -1,0 +1,37 @@
+"""Read a folder of parquet files as one set, as the Hugging Face hub stores it."""
+
+from collections import Counter
+from dataclasses import replace
+
+from cleanlab_lite.data.readers.base import ReadRequest
+from cleanlab_lite.data.readers.listing import Listing, Place
+from cleanlab_lite.data.readers.manifest import SHARD_NAME, Part, read_manifest, split_in
+from cleanlab_lite.data.readers.table_file import PARQUET_SUFFIXES
+from cleanlab_lite.data.samples import Samples, as_text
+
+
+def recognises(request: ReadRequest) -> bool:
+    return bool(_shards(request.files))
+
+
+def read(request: ReadRequest) -> Samples:
+    """Where the shards' names differ before their numbers, each name is a split."""
+    files, shards = request.files, _shards(request.files)
+    numbered = {place: found for place in shards if (found := SHARD_NAME.match(place[-1]))}
+    names = {place: as_text(found[1]) for place, found in numbered.items()}
+    names = names if len(set(names.values())) > 1 else {}
+    parts = [Part(request.source.data.joinpath(*p), split_in(p) or names.get(p)) for p in shards]
+    series = Counter((place[:-1], found[1], int(found[2])) for place, found in numbered.items())
+    warnings = [
+        f"Only {count} of the {wanted} shards of {as_text(name)} are here."
+        for (_, name, wanted), count in series.items()
+        if count < wanted
+    ]
+    unused = Counter({"not in the manifest": len(files.images + files.tables) - len(shards)})
+    return replace(read_manifest(parts, request), ignored=files.ignored + unused, warnings=warnings)
+
+
+def _shards(files: Listing) -> list[Place]:
+    """The numbered parquet files, or all parquet files if the folder holds no images."""
+    parquet = [place for place in files.tables if place[-1].lower().endswith(PARQUET_SUFFIXES)]
+    return [p for p in parquet if SHARD_NAME.match(p[-1])] or ([] if files.images else parquet)

@@ -1,0 +1,85 @@
+"""Open one parquet, CSV or JSON Lines file, and read it a column at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cleanlab_lite.data.readers.columns import holds_bytes
+from cleanlab_lite.data.tables import read_csv, read_json_lines
+from cleanlab_lite.errors import InputError
+
+_TEXT_READERS = dict.fromkeys((".csv", ".tsv"), read_csv)
+_TEXT_READERS |= dict.fromkeys((".jsonl", ".ndjson"), read_json_lines)
+PARQUET_SUFFIXES = (".parquet", ".pq")
+TABLE_SUFFIXES = (*_TEXT_READERS, *PARQUET_SUFFIXES)
+
+
+class TableFile:
+    """Reads a manifest by column, so that embedded images stay on disk."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        reader = _TEXT_READERS.get(path.suffix.lower())
+        self._table = reader(path) if reader else None
+
+    def head(self) -> pa.Table:
+        if self._table is not None:
+            return self._table.slice(0, 16)
+        with self._parquet() as file:
+            first = next(file.iter_batches(16, use_threads=False), None)
+            return _checked(pa.Table.from_batches([first] if first else [], file.schema_arrow))
+
+    def read(self, columns: list[str]) -> pa.Table:
+        if self._table is not None:
+            return self._table.select(columns)
+        with self._parquet() as file:
+            return _checked(file.read(columns)).replace_schema_metadata(file.schema_arrow.metadata)
+
+    def count(self) -> int:
+        if self._table is not None:
+            return self._table.num_rows
+        with self._parquet() as file:
+            return file.metadata.num_rows
+
+    def embedded(self, column: str) -> Iterator[bytes | None]:
+        with self._parquet() as file:
+            for batch in file.iter_batches(64, columns=[column], use_threads=False):
+                for value in batch[column].to_pylist():
+                    yield value["bytes"] if isinstance(value, dict) else value
+
+    def paths(self, column: str, kind: pa.DataType) -> list[str | None] | None:
+        """The image paths in `column`, or None if it holds only bytes."""
+        if pa.types.is_struct(kind) and kind.get_field_index("path") >= 0:
+            whole = self._table is not None
+            values = self.read([column if whole else f"{column}.path"])[column].to_pylist()
+            paths = [value and value["path"] for value in values]
+        elif holds_bytes(kind):
+            return None
+        else:
+            paths = self.read([column])[column].to_pylist()
+        return [None if path in (None, "") else str(path).replace("\\", "/") for path in paths]
+
+    @property
+    def is_parquet(self) -> bool:
+        return self._table is None
+
+    @contextmanager
+    def _parquet(self) -> Iterator[pq.ParquetFile]:
+        try:
+            # These settings stream a row group. The defaults load it whole.
+            with self.path.open("rb") as file:
+                yield pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            raise InputError(
+                f"{self.path} cannot be read as parquet: {error}. If it is a download, fetch it "
+                "again; in a Git clone, run `git lfs pull`."
+            ) from None
+
+
+def _checked(table: pa.Table) -> pa.Table:
+    """Validate a table. Arrow would accept damaged text and fail only when it is used."""
+    table.validate(full=True)
+    return table

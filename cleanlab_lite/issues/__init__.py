@@ -1,0 +1,22 @@
+"""The registry of issue kinds. The report, the page, the gate and export all read it."""
+
+from importlib import import_module
+
+from cleanlab_lite.issues.base import Finding, IssueKind, ScanData
+
+__all__ = ["KINDS", "Finding", "IssueKind", "Issues", "ScanData", "find_issues"]
+
+_MODULES = ("label", "outlier", "duplicate", "conflict", "leak", "blank", "dark", "blurry", "tiny")
+KINDS: list[IssueKind] = [import_module(f"{__name__}.{name}").KIND for name in _MODULES]
+"""In the order in which reports list them."""
+
+Issues = dict[str, dict[int, Finding]]
+"""For each kind's name, the findings by sample row."""
+
+
+def find_issues(data: ScanData) -> Issues:
+    found = {kind.name: {each.row: each for each in kind.find(data)} for kind in KINDS}
+    for kind in KINDS:
+        for row in set().union(*(found[other] for other in kind.explained_by)):
+            found[kind.name].pop(row, None)
+    return found

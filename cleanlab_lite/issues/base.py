@@ -1,0 +1,66 @@
+"""What an issue kind consists of, and the data that it searches."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:  # The gate reads the registry, and should not wait for these to load.
+    from cleanlab_lite.data.index import DatasetIndex
+    from cleanlab_lite.selection.scores import SampleScores
+
+
+class Finding(NamedTuple):
+    """One sample that has an issue. `score` runs from 0, the worst, to 1."""
+
+    row: int
+    score: float
+    reason: str
+
+
+Findings = Iterator[Finding]
+
+
+@dataclass(frozen=True)
+class ScanData:
+    """All that a scan knows. `scores` follows the order of `index.readable`."""
+
+    index: "DatasetIndex"
+    scores: "SampleScores"
+
+
+@dataclass(frozen=True)
+class BelowQuartile:
+    """Finds the images whose `stat` is under `share` of the set's lower quartile, or under `floor`.
+
+    The cut is relative so that, for example, a set of small images is not all tiny.
+    """
+
+    stat: str
+    share: float
+    reason: str
+    floor: float = 0
+
+    def __call__(self, data: ScanData) -> Findings:
+        if data.index.images:
+            rows = data.index.readable.rows
+            values = data.index.images.stats()[self.stat][rows]
+            cut = max(self.share * np.percentile(values, 25), self.floor)
+            for at in np.flatnonzero(values < cut):
+                yield Finding(int(rows[at]), values[at] / cut, self.reason)
+
+
+@dataclass(frozen=True)
+class IssueKind:
+    """`name` is stored in reports, and `title` heads its gallery on the review page."""
+
+    name: str
+    title: str
+    find: Callable[[ScanData], Iterable[Finding]]
+    action: Literal["keep", "drop", "keep_one", "on_suspect"] = "keep"
+    """What cleaning does: nothing, drop the row, keep one copy, or follow --on-suspect."""
+    explained_by: tuple[str, ...] = ()
+    """A row that has one of these issues does not get this one."""
+    gate_rule: tuple[str, str] | None = None
+    """If the gate limits this issue: the rule's name, and the words after "N pictures"."""

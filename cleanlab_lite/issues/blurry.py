@@ -1,0 +1,6 @@
+"""An image with far less fine detail than the set's."""
+
+from cleanlab_lite.issues.base import BelowQuartile, IssueKind
+
+find = BelowQuartile("sharpness", 0.33, "far less sharp than the rest of the set")
+KIND = IssueKind("blurry", "Blurry", find, explained_by=("blank", "dark", "tiny"))

@@ -1,0 +1,14 @@
+"""A picture that occurs more than once, perhaps resized or re-encoded."""
+
+from cleanlab_lite.issues.base import Finding, Findings, IssueKind, ScanData
+
+
+def find(data: ScanData) -> Findings:
+    for rows in data.index.readable.copy_groups:
+        more = f" and {len(rows) - 2} more" if len(rows) > 2 else ""
+        for row in rows:
+            other = data.index.samples.ids[rows[1] if row == rows[0] else rows[0]]
+            yield Finding(row, 1 / len(rows), f"the same picture as {other}{more}")
+
+
+KIND = IssueKind("duplicate", "Copies", find, action="keep_one")

@@ -1,0 +1,62 @@
+"""Select from an unlabeled corpus, with any learner that gives each image a loss."""
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.data.copies import signatures
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.memmap import normalize_rows
+from cleanlab_lite.pipeline.discriminator import GanData
+from cleanlab_lite.pipeline.prepare import BackboneData, FeatureData
+from cleanlab_lite.pipeline.rounds import WARM_UP_ROUNDS, count_rounds, run_with_progress
+from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.selection.loop import Learner, Stage, Targets
+from cleanlab_lite.selection.rules import LowestLoss
+from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.selection.unlabeled.clusters import typical_examples
+from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT, ScorePosterior
+from cleanlab_lite.vision.knn import nearest
+from cleanlab_lite.vision.runtime import Runtime
+
+_MATCHES_PER_EXAMPLE = 5
+
+
+def similarity_vectors(data: FeatureData | GanData, examples: Images | None) -> Floats:
+    """Unit vectors to compare images by: the corpus's rows first, then the readable `examples`."""
+    if isinstance(data, GanData):
+        more = [examples.stats()["thumb"][examples.readable_rows()]] if examples else []
+        return normalize_rows(signatures(np.concatenate([data.thumbs, *more])))
+    if examples and isinstance(data, BackboneData):
+        known = data.extractor.extract(examples, examples.readable_rows(), data.image_sizes[0])
+        return normalize_rows(np.concatenate([data.features, known]))
+    return normalize_rows(data.features)
+
+
+def match_examples(vectors: Floats, cosines: Floats, runtime: Runtime) -> Ints:
+    """The corpus rows (m, 5) nearest to each known-good example that is typical of the corpus.
+
+    `cosines` has a row for each corpus image: the similarities of its nearest neighbours.
+    """
+    every = np.arange(len(vectors))
+    corpus, examples = np.split(every, [len(cosines)])
+    rows, closeness = nearest(vectors, corpus, _MATCHES_PER_EXAMPLE, every, runtime, of=examples)
+    return rows[typical_examples(closeness[:, 0], cosines[rows[:, 0], -1])]
+
+
+def select_corpus(
+    learner: Learner, unreachable: Mask, known: Ints | None, run: Run
+) -> SampleScores:
+    count, selection = len(unreachable), run.selection
+    start = np.ones(count) if known is None else np.isin(np.arange(count), known).astype(float)
+    infer = ScorePosterior(unreachable, None if known is None else known[:, 0])
+    if selection.keep is None:
+        warm_up = Stage(LowestLoss(0.5 * (1 - unreachable.mean())), WARM_UP_ROUNDS)
+        stages = [warm_up, Stage(infer, count_rounds(selection))]
+    else:
+        stages = [Stage(LowestLoss(selection.keep), count_rounds(selection))]
+    result = run_with_progress(learner, Targets(start), stages, run.progress, whole=count)
+    share, inlier_prob = infer.posterior(result.last.losses)
+    threshold = INLIER_CUT if selection.keep is None else None
+    rejected = stages[-1].rule.update(result.last).weights == 0
+    losses, rounds = result.last.losses, result.rounds
+    return SampleScores(losses, inlier_prob, rejected, rejected, 1 - share, threshold, rounds)

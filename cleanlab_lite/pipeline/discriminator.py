@@ -1,0 +1,55 @@
+"""Set `gan` up for the ILFB paper's scorer: the discriminator of a DCGAN."""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from cleanlab_lite.arrays import Ints, Pixels
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.pixel_memmap import PixelMemmap, decode_to_memmap
+from cleanlab_lite.data.samples import Samples
+from cleanlab_lite.pipeline.indexing import index_images
+from cleanlab_lite.pipeline.prepare import PreparedData
+from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.report.summary import versions
+from cleanlab_lite.storage import GENERATOR, GRID, claim_output
+from cleanlab_lite.vision.runtime import choose_runtime
+from cleanlab_lite.vision.training import dcgan
+from cleanlab_lite.vision.training.checkpoints import Checkpoints, as_safetensors
+
+_GENERATOR_FORMAT_VERSION = 1
+_GREY_SPREAD = 2
+
+
+@dataclass(frozen=True)
+class GanData(PreparedData):
+    """The `pixels` that the DCGAN trains on, and the `thumbs` by which images are compared."""
+
+    pixels: PixelMemmap
+    thumbs: Pixels
+
+
+def prepare_pixels(samples: Samples, run: Run) -> GanData:
+    runtime, size = choose_runtime(run.model.device), run.model.image_size or dcgan.IMAGE_SIZES[0]
+    claim_output(run.out)
+    images = Images(samples, run.progress)
+    pixels = decode_to_memmap(images, size, run.progress)
+    index = index_images(images, runtime, run)
+    rows = index.readable.rows
+    model = replace(run.model, pretrained=False, image_size=size, tune="full")
+    return GanData(index, runtime, model, [], pixels.subset(rows), images.stats()["thumb"][rows])
+
+
+def make_gan(data: GanData, run: Run, steps: int | None, known: Ints | None) -> dcgan.GanLearner:
+    steps, seed = steps or dcgan.STEPS, run.selection.seed
+    channels = 1 if np.ptp(data.thumbs, axis=3).max() <= _GREY_SPREAD else 3
+    inputs = (data.index.readable.contents, data.model.image_size, steps, asdict(run.selection))
+    saved = Checkpoints(run.out, *inputs, versions(), None if known is None else known.tolist())
+    return dcgan.GanLearner(data.pixels, channels, steps, data.runtime, seed, saved, run.progress)
+
+
+def gan_files(gan: dcgan.GanLearner) -> dict[str, bytes]:
+    shape = {"side": gan.pixels.image_size, "channels": gan.channels, "latent": dcgan.LATENT}
+    header = {"format_version": _GENERATOR_FORMAT_VERSION, **shape}
+    generator = as_safetensors(gan.weights, {key: str(value) for key, value in header.items()})
+    return {GENERATOR: generator} | {GRID.format(n): grid for n, grid in enumerate(gan.grids)}

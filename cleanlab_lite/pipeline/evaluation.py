@@ -1,0 +1,73 @@
+"""The held-out images on which `train` measures accuracy."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from cleanlab_lite.arrays import Ints, Mask
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.readers import read_samples
+from cleanlab_lite.data.samples import Samples, held_out
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.settings import Source
+
+
+@dataclass(frozen=True)
+class EvalSet:
+    """The `rows` of `images` to measure accuracy on, with a label for each."""
+
+    images: Images
+    rows: Ints
+    labels: list[str]
+
+    @classmethod
+    def of(cls, images: Images, wanted: Mask, labels: list[str | None]) -> "EvalSet":
+        rows = [row for row in images.readable_rows() if wanted[row] and labels[row]]
+        return cls(images, np.array(rows, dtype=int), [labels[row] or "" for row in rows])
+
+    def is_correct(self, predicted: Ints, classes: list[str]) -> Mask:
+        return np.array(classes)[predicted] == np.array(self.labels)
+
+    def warnings(self, classes: list[str], trained_on: list[str]) -> list[str]:
+        """`trained_on` are the hashes of the training images."""
+        unknown = sorted(set(self.labels) - set(classes))
+        known = set(trained_on)
+        leaks = sum(digest in known for digest in self.images.digests(self.rows))
+        untrained = f"Not trained on, so always counted as wrong: {listing(unknown)}."
+        inflated = f"{leaks:,} evaluation images are training images too. Accuracy is inflated."
+        return [untrained] * bool(unknown) + [inflated] * bool(leaks)
+
+
+def _read_alike(source: Source, like: Source, out: Path) -> Samples:
+    """Read `source`, filling its unset options from `like`, the training data, where they fit."""
+    label = source.label_column or like.label_column
+    alike = replace(source, image_column=like.image_column, label_column=label)
+    for attempt in (replace(alike, split_column=like.split_column), alike):
+        with suppress(InputError):
+            samples = read_samples(attempt, out)
+            break
+    else:
+        attempt, samples = source, read_samples(source, out)
+    paths = [path for path in islice(samples.locations(), 20) if isinstance(path, Path)]
+    if like.image_root and paths and not any(map(os.path.exists, paths)):
+        return read_samples(replace(attempt, image_root=like.image_root), out)
+    return samples
+
+
+def read_eval_set(source: Source, training: Samples, run: Run) -> EvalSet:
+    """Read --eval: its validation and test rows if it has any, or else all of it."""
+    samples, classes = _read_alike(source, run.source, run.out), set(filter(None, training.labels))
+    if classes.isdisjoint(samples.labels):
+        found = listing(sorted({label for label in samples.labels if label})) or "none"
+        raise InputError(
+            f"{source.data} has no training class, such as {listing(sorted(classes), 3)}."
+            f" Its labels are: {found}. Check --eval and --eval-label-column."
+        )
+    images, wanted = Images(samples, run.progress).decoded(), held_out(samples.splits)
+    eval_set = EvalSet.of(images, wanted, samples.labels)
+    return eval_set if len(eval_set.rows) else EvalSet.of(images, ~wanted, samples.labels)

@@ -1,0 +1,113 @@
+"""The ways in which `train` fits its model: a head, a whole network, or a network in a loop."""
+
+from dataclasses import asdict, dataclass, field, replace
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Mask
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.pipeline.evaluation import EvalSet
+from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
+from cleanlab_lite.pipeline.prepare import FineTuneData, FrozenBackboneData
+from cleanlab_lite.pipeline.rounds import run_label_rounds, run_with_progress
+from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.label_noise.truncation import EpochWeights
+from cleanlab_lite.selection.loop import Round, Stage, Targets
+from cleanlab_lite.selection.rules import lowest_loss
+from cleanlab_lite.vision.classifier import Classifier, LastLayer, fit_last_layer
+from cleanlab_lite.vision.features import FeatureExtractor
+from cleanlab_lite.vision.predictions import predict
+from cleanlab_lite.vision.training.finetune import EpochLearner, FineTuner, RetrainLearner
+from cleanlab_lite.vision.training.trainer import Trainer
+
+_VALIDATION_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A trained model and its rows' `weights`. `layer` is set if only a head was fitted."""
+
+    classifier: Classifier
+    weights: Floats
+    layer: LastLayer | None = None
+    rounds: list[Round] = field(default_factory=list)
+    held_back: int = 0
+    """The number of good rows that were kept out of training, for validation."""
+
+    def is_correct(self, eval_set: EvalSet, extractor: FeatureExtractor) -> Mask:
+        """Whether the model predicts each label of `eval_set`."""
+        images, rows, classifier = eval_set.images, eval_set.rows, self.classifier
+        if self.layer:
+            features = extractor.extract(images, rows, classifier.image_size)
+            predicted = self.layer.logits(features).argmax(axis=1)
+        else:
+            predicted = predict(classifier, images, rows, extractor.runtime, extractor.progress)[0]
+        return eval_set.is_correct(predicted, classifier.classes)
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Fits classifiers on one set. `given` are its labels before cleaning."""
+
+    data: FrozenBackboneData | FineTuneData
+    given: Labels
+    run: Run
+
+    def fit(self, name: str, labels: Labels, weights: Floats, selects: bool = False) -> Fit:
+        """Fit a head or a whole network. If `selects`, a network trains inside the loop."""
+        if isinstance(self.data, FrozenBackboneData):
+            return _fit_head(self.data, labels, weights)
+        job = (name, labels.fitted.tolist(), weights.tolist(), asdict(self.run.selection), selects)
+        tuner = make_fine_tuner(self.data, self.given, self.run, *job)
+        if not selects:
+            return _fit_network(tuner, name, labels, weights)
+        if self.run.selection.method == "ilfb":
+            return _fit_in_rounds(tuner, labels, self.run)
+        return _fit_with_epoch_weights(tuner, labels, weights)
+
+
+def _fit_head(data: FrozenBackboneData, labels: Labels, weights: Floats) -> Fit:
+    backbone, image_size, classes = data.extractor.backbone, data.image_sizes[0], labels.names
+    with data.extractor.progress.task("Fitting the head"):
+        targets = Targets(weights)
+        layer = fit_last_layer(data.features, labels.fitted, len(classes), targets, data.runtime)
+        model = backbone.build(image_size, len(classes))
+    if not layer.copy_into(model):
+        raise InputError(
+            f"{backbone.name} has no plain last layer to hold a head. "
+            "Use --tune full, or another --backbone."
+        )
+    return Fit(Classifier(model, backbone, image_size, classes), weights, layer)
+
+
+def _fit_network(tuner: FineTuner, name: str, labels: Labels, weights: Floats) -> Fit:
+    return _fit_of(tuner, tuner.fit(name, labels.fitted, Targets(weights)), labels, weights)
+
+
+def _fit_in_rounds(tuner: FineTuner, labels: Labels, run: Run) -> Fit:
+    """ILFB as in its paper: the last round's network is the result."""
+    learner = RetrainLearner(tuner, labels.fitted, labels.folds)
+    result = run_label_rounds(learner, labels, run)
+    # That round's last checkpoint is still there, so this trains no further.
+    name = RetrainLearner.name(len(result.rounds) - 1)
+    return replace(_fit_network(tuner, name, labels, result.targets.weights), rounds=result.rounds)
+
+
+def _fit_with_epoch_weights(tuner: FineTuner, labels: Labels, weights: Floats) -> Fit:
+    """RLVI with per-epoch weights. A random tenth of each class serves for validation."""
+    val_mask = (
+        lowest_loss(np.zeros(len(weights)), labels.fitted, _VALIDATION_SHARE) & ~labels.trusted
+    )
+    start = Targets(weights * ~val_mask)
+    learner = EpochLearner(tuner, "the model", labels.fitted, start)
+    stage = Stage(EpochWeights(start.weights, labels.fitted, val_mask), tuner.config.epochs - 1)
+    result = run_with_progress(learner, start, [stage], tuner.progress)
+    fit = _fit_of(tuner, learner.trainer, labels, start.weights)
+    return replace(fit, rounds=result.rounds, held_back=int(val_mask.sum()))
+
+
+def _fit_of(tuner: FineTuner, trainer: Trainer, labels: Labels, weights: Floats) -> Fit:
+    return Fit(
+        Classifier(trainer.model, tuner.backbone, tuner.pixels.image_size, labels.names), weights
+    )

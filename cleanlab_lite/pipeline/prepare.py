@@ -1,0 +1,133 @@
+"""Prepare a set for fitting: index its rows, and turn its images into features or pixels."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats
+from cleanlab_lite.data import memmap
+from cleanlab_lite.data.embeddings import read_embeddings
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.index import DatasetIndex
+from cleanlab_lite.data.pixel_memmap import PixelMemmap, decode_to_memmap
+from cleanlab_lite.data.samples import Samples
+from cleanlab_lite.data.stream import sha256
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.pipeline.indexing import index_images, index_rows
+from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.settings import ModelConfig
+from cleanlab_lite.storage import claim_output
+from cleanlab_lite.vision.backbone import find_backbone
+from cleanlab_lite.vision.features import FeatureExtractor
+from cleanlab_lite.vision.runtime import Runtime, choose_runtime
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    """A set that is ready for fitting. The subclasses' arrays follow `index.readable`."""
+
+    index: DatasetIndex
+    runtime: Runtime
+    model: ModelConfig
+    """With `image_size`, `tune`, `pretrained` and `device` as they were resolved."""
+    warnings: list[str]
+
+    def record(self, run: Run) -> dict[str, Any]:
+        """The run's settings as they were resolved, for a report."""
+        model = asdict(self.model) | {"device": str(self.runtime.device)}
+        model |= {} if isinstance(self, BackboneData) else {"backbone": None}
+        del model["embeddings"]
+        return run.source.record() | model | asdict(run.selection)
+
+
+@dataclass(frozen=True)
+class FeatureData(PreparedData):
+    """Fixed `features` (n, d): the user's own, unless this is also `BackboneData`."""
+
+    features: Floats
+
+
+@dataclass(frozen=True)
+class BackboneData(PreparedData):
+    """A set whose `images` go through the backbone of `extractor`, first at `image_sizes[0]`."""
+
+    images: Images
+    extractor: FeatureExtractor
+    image_sizes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class FrozenBackboneData(FeatureData, BackboneData):
+    """A pretrained backbone's features, for linear probes."""
+
+
+@dataclass(frozen=True)
+class FineTuneData(BackboneData):
+    """The `pixels` for training a whole network, and its `features` if it is pretrained."""
+
+    pixels: PixelMemmap
+    features: Floats | None
+
+
+def prepare_data(samples: Samples, run: Run) -> FeatureData | FineTuneData:
+    """Check that the output can take a report, then prepare the user's features or the images."""
+    if run.model.embeddings:
+        claim_output(run.out)
+        return _prepare_embeddings(samples, run.model.embeddings, run)
+    extractor = load_extractor(run.model, run.progress)
+    claim_output(run.out)
+    return prepare_images(Images(samples, run.progress), extractor, run)
+
+
+def load_extractor(model: ModelConfig, progress: Progress) -> FeatureExtractor:
+    """Find the device and the backbone, so that a wrong choice fails before any long work."""
+    runtime = choose_runtime(model.device)
+    backbone = find_backbone(model.backbone, model.pretrained, progress)
+    if model.tune == "head" and not backbone.weights:
+        raise InputError(
+            f"A frozen backbone needs pretrained weights, and {backbone.name} has none here. "
+            "Use --tune full or another --backbone, or for gan --scorer discriminator."
+        )
+    return FeatureExtractor(backbone, runtime, progress, model.batch_size)
+
+
+def prepare_images(
+    images: Images, extractor: FeatureExtractor, run: Run
+) -> FrozenBackboneData | FineTuneData:
+    """Extract features if the backbone is pretrained, and keep the pixels if it will be trained."""
+    model, runtime, pretrained = run.model, extractor.runtime, bool(extractor.backbone.weights)
+    sizes = (model.image_size,) if model.image_size else extractor.backbone.image_sizes
+    tune = model.tune or ("head" if pretrained else "full")
+    model = replace(model, pretrained=pretrained, image_size=sizes[0], tune=tune)
+    images.require_mostly_readable()
+    tried = images.readable_rows()
+    features = extractor.extract(images, tried, sizes[0]) if pretrained else None
+    pixels = decode_to_memmap(images, sizes[0], run.progress) if tune == "full" else None
+    index = index_images(images, runtime, run)
+    rows = index.readable.rows
+    features = None if features is None else memmap.take(features, np.searchsorted(tried, rows))
+    if pixels is not None:
+        pixels = pixels.subset(rows)
+        return FineTuneData(index, runtime, model, [], images, extractor, sizes, pixels, features)
+    assert features is not None
+    unused = "--epochs and --lr apply to --tune full. A head needs neither."
+    warnings = [unused] if model.epochs or model.lr else []
+    return FrozenBackboneData(index, runtime, model, warnings, images, extractor, sizes, features)
+
+
+def _prepare_embeddings(samples: Samples, path: Path, run: Run) -> FeatureData:
+    """Load the user's features. Any images that can be found serve for copies and the page."""
+    runtime, array = choose_runtime(run.model.device), read_embeddings(path, len(samples))
+    named = any(location is not None for location in samples.locations())
+    images = Images(samples, run.progress) if named else None
+    warnings = []
+    if images and len(images.readable_rows()):
+        index = index_images(images, runtime, run)
+    else:
+        warnings = ["No image file was found, so only the features were scored."] if named else []
+        index = index_rows(samples, [sha256(row.tobytes()) for row in np.asarray(array)], run)
+    model = replace(run.model, pretrained=False, tune="head", embeddings=None)
+    return FeatureData(index, runtime, model, warnings, memmap.take(array, index.readable.rows))

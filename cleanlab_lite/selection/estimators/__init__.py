@@ -1,0 +1,1 @@
+"""Robust scikit-learn estimators, and the search that they share."""

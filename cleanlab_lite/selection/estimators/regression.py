@@ -1,0 +1,104 @@
+"""Least squares on the samples that follow the dominant linear relation."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import lstsq
+from scipy.stats import cauchy, norm
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from cleanlab_lite.arrays import Floats
+from cleanlab_lite.selection.estimators.centre import central_half, spread
+from cleanlab_lite.selection.estimators.search import Problem, robust_fit
+
+MIN_NOISE = 1e-6
+"""As a share of the target's spread. It keeps an exact fit's likelihood finite."""
+
+TAIL_SHARE = 0.05
+
+Line = tuple[Floats, float, float]
+"""Coefficients, intercept, and the noise's standard deviation."""
+
+
+class RobustLinearRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Linear regression of `y` (n_samples,) on `X` (n_samples, n_features), ignoring outliers.
+
+    `cleanlab_lite.selection` describes both methods and cites their papers.
+
+    Parameters
+    ----------
+    keep : float in (0, 1], optional
+        The share that ILFB keeps. With None, RLVI infers the share of outliers.
+    fit_intercept : bool
+        Whether to fit an intercept.
+
+    Attributes
+    ----------
+    coef_, intercept_ : array of shape (n_features,), and float
+        The fitted plane.
+    inlier_prob_ : array of shape (n_samples,)
+        Each training sample's probability of being an inlier.
+    noise_rate_ : float
+        1 minus the mean of `inlier_prob_`.
+    """
+
+    def __init__(self, *, keep: float | None = None, fit_intercept: bool = True) -> None:
+        self.keep = keep
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        points, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        target = target.astype(np.float64)
+        # Columns on one scale, so that a small one is not mistaken for a singular direction.
+        scale = spread(points)
+        design = points / scale
+        joint = np.column_stack([design, target / spread(target)])
+        problem = _least_squares(design, target, self.fit_intercept)
+        (coef, intercept, _), self.inlier_prob_ = robust_fit(
+            problem, self.keep, [central_half(joint)]
+        )
+        self.coef_, self.intercept_ = coef / scale, intercept
+        self.noise_rate_ = float(1 - self.inlier_prob_.mean())
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
+
+
+def _least_squares(design: Floats, target: Floats, fit_intercept: bool) -> Problem[Line]:
+    floor = MIN_NOISE * float(spread(target))
+
+    def solve(weights: Floats) -> tuple[Floats, float, int]:
+        shares = weights / weights.sum() * fit_intercept
+        x_mean, y_mean = shares @ design, shares @ target
+        root = np.sqrt(weights)
+        coef, _, rank, _ = lstsq(
+            root[:, None] * (design - x_mean),
+            root * (target - y_mean),
+            cond=1e-12,
+            lapack_driver="gelsy",
+        )
+        return coef, float(y_mean - x_mean @ coef), int(rank) + fit_intercept
+
+    def fit(weights: Floats) -> Line:
+        coef, intercept, rank = solve(weights)
+        squares = weights @ (target - design @ coef - intercept) ** 2
+        return coef, intercept, max(float(np.sqrt(squares / max(weights.sum() - rank, 1))), floor)
+
+    def loss(line: Line) -> Floats:
+        coef, intercept, noise = line
+        errors = (target - design @ coef - intercept) / noise
+        return (errors**2 + np.log(2 * np.pi * noise**2)) / 2
+
+    # An outlier's target has nothing to do with its features. The heavy tail is for a lone wild
+    # value, which barely widens the Gaussian.
+    shape = target.mean(), max(float(target.std()), floor)
+    log_q = np.logaddexp(
+        np.log1p(-TAIL_SHARE) + norm.logpdf(target, *shape),
+        np.log(TAIL_SHARE) + cauchy.logpdf(target, *shape),
+    )
+    rank = solve(np.ones(len(target)))[2]
+    return Problem(fit, loss, log_q, rank, outlier_component=lambda line, weights: fit(weights))

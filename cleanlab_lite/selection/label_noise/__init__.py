@@ -1,0 +1,1 @@
+"""Label noise: the noise model, the posterior over true classes, and the rules that use them."""

@@ -1,0 +1,93 @@
+"""Class labels as integers, with each row's role in a fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.selection.loop import FitOutput, Targets
+from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
+
+MIN_CLASS_SIZE = 5
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`names` are the classes that have training rows, and `given` (n,) indexes into them.
+
+    A row with no label, or with one that no training row has, is NO_LABEL.
+    """
+
+    names: list[str]
+    given: Ints
+    training: Mask
+    folds: Ints
+    confirmed: Mask
+    """Rows whose label a reviewer has settled."""
+
+    @classmethod
+    def of(
+        cls, labels: Sequence[str | None], names: list[str], training: Mask, folds: Ints
+    ) -> "Labels":
+        number: dict[str | None, int] = {name: place for place, name in enumerate(names)}
+        given = np.array([number.get(label, NO_LABEL) for label in labels], dtype=np.int64)
+        return cls(names, given, training & (given != NO_LABEL), folds, np.zeros_like(training))
+
+    @cached_property
+    def fitted(self) -> Ints:
+        """`given`, with NO_LABEL for validation and test rows."""
+        return np.where(self.training, self.given, NO_LABEL)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.given[self.training], minlength=len(self.names))
+
+    @cached_property
+    def balance(self) -> Floats:
+        """Class weights: the square root of each class's rarity.
+
+        Without them, small classes are underfitted and look mislabelled. With full inverse
+        frequency, large ones would.
+        """
+        return np.sqrt(self.counts.mean() / np.maximum(self.counts, 1)).astype(np.float32)
+
+    @cached_property
+    def unscored(self) -> Mask:
+        """Rows whose class is too small to score, or is nearly absent from the other folds."""
+        by_fold = np.zeros((len(self.names), self.folds.max() + 1), dtype=int)
+        np.add.at(by_fold, (self.given[self.training], self.folds[self.training]), 1)
+        size = self.counts[self.given]
+        elsewhere = size - by_fold[self.given, self.folds] if self.folds.any() else size
+        return (self.given == NO_LABEL) | (size < MIN_CLASS_SIZE) | (elsewhere < 2)
+
+    @cached_property
+    def trusted(self) -> Mask:
+        """Rows that are never suspects."""
+        return self.unscored | self.confirmed
+
+    def as_given(self) -> Targets:
+        return Targets(self.training.astype(float))
+
+
+@dataclass
+class LowestOfEachClass:
+    """ILFB's rule on the training rows, which always keeps the trusted ones."""
+
+    keep: float
+    labels: Labels
+    name: str = "ilfb"
+
+    def update(self, output: FitOutput) -> Targets:
+        kept = lowest_loss(output.losses, self.labels.fitted, self.keep) | self.labels.trusted
+        return Targets((kept & self.labels.training).astype(float))
+
+
+def class_names(labels: Sequence[str | None], training: Mask) -> list[str]:
+    return sorted({label for label, used in zip(labels, training, strict=True) if used and label})
+
+
+def label_losses(log_probs: Floats, labels: Ints) -> Floats:
+    """The cross-entropy of each row's label, and 0 where there is none."""
+    return np.where(labels == NO_LABEL, 0, -log_probs[np.arange(len(labels)), labels])

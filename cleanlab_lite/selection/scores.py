@@ -1,0 +1,36 @@
+"""The final scores of a selection, as the report needs them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Mask
+from cleanlab_lite.selection.loop import Round
+
+METHOD_VERSION = 1
+"""Raise it when the same data and settings come to give other flags. Baselines record it."""
+
+
+@dataclass(frozen=True)
+class SampleScores:
+    """Each array, and `suggested` if there are labels, has one item for each readable row."""
+
+    loss: Floats
+    inlier_prob: Floats
+    suspect: Mask
+    outlier: Mask
+    noise_rate: float
+    threshold: float | None
+    """Rows are suspects below this inlier probability. None where a fixed share is kept."""
+    rounds: list[Round]
+    suggested: list[str] = field(default_factory=list)
+    suggested_prob: Floats | None = None
+    unscored_reasons: dict[int, str] = field(default_factory=dict)
+    """Why a row could not be scored."""
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def all_inliers(cls, count: int) -> "SampleScores":
+        """Scores that accept every row, for when no selection is run."""
+        none = np.zeros(count, dtype=bool)
+        return cls(np.zeros(count), np.ones(count), none, none, 0.0, None, [])

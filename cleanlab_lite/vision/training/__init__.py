@@ -1,0 +1,1 @@
+"""Everything that fits weights: linear probes, whole networks and the DCGAN."""

@@ -1,0 +1,86 @@
+"""Checkpoints from which a long run resumes. They are safetensors files, never pickles."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from cleanlab_lite.data.cache import fingerprint
+from cleanlab_lite.storage import replacing
+from cleanlab_lite.vision import distributed
+
+State = dict[str, Tensor]
+
+_PREFIX = ".ilfb-resume-"
+
+
+class Checkpoints:
+    """A hidden folder in `out`. Only a run with the same `identity` finds what is in it."""
+
+    def __init__(self, out: Path, *identity: object) -> None:
+        self._folder = out / f"{_PREFIX}{fingerprint(*identity)}"
+
+    def load(self, name: str) -> State | None:
+        content = b""
+        with suppress(OSError):
+            content = (self._folder / name).read_bytes()
+        try:
+            return safetensors.torch.load(distributed.broadcast(content))
+        except SafetensorError:
+            return None
+
+    def save(self, name: str, state: State) -> None:
+        if distributed.rank():
+            return
+        with replacing(self._folder / name) as path:
+            path.write_bytes(as_safetensors(state))
+
+    def once(self, name: str, compute: Callable[[], State]) -> State:
+        """Return the checkpoint `name`, calling `compute` only if no earlier run has saved it."""
+        state = self.load(name)
+        if state is None:
+            state = {key: tensor.cpu() for key, tensor in compute().items()}
+            self.save(name, state)
+        return state
+
+
+def as_safetensors(state: State, metadata: dict[str, str] | None = None) -> bytes:
+    """Each tensor is copied, since safetensors refuses those that share memory."""
+    tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in state.items()}
+    return safetensors.torch.save(tensors, metadata)
+
+
+def clear_checkpoints(out: Path) -> None:
+    for folder in out.glob(f"{_PREFIX}*"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def pack_state(model: nn.Module, optimizer: torch.optim.Optimizer) -> State:
+    moments = optimizer.state_dict()["state"]
+    return {f"model/{name}": tensor for name, tensor in model.state_dict().items()} | {
+        f"optimizer/{index}/{name}": tensor
+        for index, tensors in moments.items()
+        for name, tensor in tensors.items()
+    }
+
+
+def unpack_state(state: State, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    weights: State = {}
+    moments: dict[int, State] = {}
+    for key, tensor in state.items():
+        match key.split("/"):
+            case ["model", name]:
+                weights[name] = tensor
+            case ["optimizer", index, name]:
+                moments.setdefault(int(index), {})[name] = tensor
+    model.load_state_dict(weights)
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+    for parameter, tensors in optimizer.state.items():
+        for name, tensor in tensors.items():
+            if tensor.shape == parameter.shape:  # A fused optimiser takes their layouts to agree.
+                tensors[name] = torch.empty_like(parameter).copy_(tensor)

@@ -1,0 +1,135 @@
+"""The ILFB paper's learner for unlabeled images: a DCGAN, whose discriminator gives the loss."""
+
+import io
+import math
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+from torchvision.transforms.functional import to_pil_image
+from torchvision.utils import make_grid
+
+from cleanlab_lite.arrays import Floats, Ints, blocks
+from cleanlab_lite.data.pixel_memmap import PixelMemmap
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.selection.loop import FitOutput, Targets
+from cleanlab_lite.vision.runtime import Runtime
+from cleanlab_lite.vision.training.checkpoints import Checkpoints, State
+
+IMAGE_SIZES = (32, 64)
+STEPS = 1000
+LATENT = 64
+
+_WIDTH = 16
+_HIDDEN = 256
+_BATCH_SIZE = 64
+_RATE = 1e-3
+_N_LOSSES = 20
+_GRID_SIDE = 8
+
+
+def build_generator(image_size: int, channels: int) -> nn.Sequential:
+    """From (n, LATENT) standard normal numbers to (n, channels, side, side) in -1 to 1."""
+    top, *widths = reversed(_widths(image_size))
+    layers: list[nn.Module] = [nn.Linear(LATENT, top * 16), nn.Unflatten(1, (top, 4, 4))]
+    for before, after in zip([top, *widths], [*widths, channels], strict=True):
+        layers += [nn.BatchNorm2d(before), nn.ReLU(), nn.ConvTranspose2d(before, after, 4, 2, 1)]
+    return nn.Sequential(*layers, nn.Tanh())
+
+
+def build_discriminator(image_size: int, channels: int) -> nn.Sequential:
+    """No batch normalisation: with it, the loss says nothing of which images are junk."""
+    widths = _widths(image_size)
+    layers: list[nn.Module] = []
+    for before, after in zip([channels, *widths], widths, strict=False):
+        layers += [nn.Conv2d(before, after, 4, 2, 1), nn.LeakyReLU(0.2)]
+    dense = (nn.Linear(widths[-1] * 16, _HIDDEN), nn.LeakyReLU(0.2), nn.Linear(_HIDDEN, 1))
+    return nn.Sequential(*layers, nn.Flatten(), *dense, nn.Flatten(0))
+
+
+@dataclass
+class GanLearner:
+    """A learner that trains a new DCGAN on the selected rows in each step, for `steps` updates.
+
+    An image's loss is its highest over the rounds, relative to each round's median. The last round
+    alone would readmit junk, because its discriminator has seen none.
+
+    Each step adds a PNG of samples to `grids`. `weights` are the last generator's.
+    """
+
+    pixels: PixelMemmap
+    channels: int
+    steps: int
+    runtime: Runtime
+    seed: int
+    checkpoints: Checkpoints
+    progress: Progress
+    grids: list[bytes] = field(default_factory=list)
+    weights: State = field(default_factory=dict)
+    _highest: Floats | float = 0.0
+
+    def step(self, targets: Targets) -> FitOutput:
+        number = len(self.grids)
+        train = partial(self._train, number, np.flatnonzero(targets.weights))
+        self.weights = self.checkpoints.once(f"round {number}", train)
+        losses = self.weights.pop("losses").numpy()
+        self._highest = highest = np.maximum(self._highest, losses / np.median(losses))
+        grid = io.BytesIO()
+        to_pil_image(self.weights.pop("grid")).save(grid, "PNG")
+        self.grids.append(grid.getvalue())
+        return FitOutput(highest)
+
+    def _train(self, number: int, rows: Ints) -> State:
+        rng, device = np.random.default_rng([self.seed, number]), self.runtime.device
+        torch.manual_seed(int(rng.integers(1 << 62)))
+        shape = (self.pixels.image_size, self.channels)
+        generator, discriminator = (
+            build(*shape).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            for build in (build_generator, build_discriminator)
+        )
+        optimizer_g, optimizer_d = (
+            torch.optim.Adam(network.parameters(), _RATE, betas=(0.5, 0.999), fused=True)
+            for network in (generator, discriminator)
+        )
+        # The loss swings with the generator's latest flaws, so it is averaged over many snapshots.
+        snapshots = set(np.linspace(self.steps // _N_LOSSES, self.steps - 1, _N_LOSSES).astype(int))
+        losses = torch.zeros(len(self.pixels))
+        with self.progress.task(f"Training round {number}", self.steps, "updates") as advance:
+            for step in range(self.steps):
+                real = self._images(rng.choice(rows, _BATCH_SIZE))
+                fake = generator(torch.randn(_BATCH_SIZE, LATENT, device=device))
+                of_real, of_fake = discriminator(torch.cat([real, fake.detach()])).chunk(2)
+                loss_d = softplus(-of_real).mean() + softplus(of_fake).mean()
+                _descend(optimizer_d, loss_d, discriminator)
+                _descend(optimizer_g, softplus(-discriminator(fake)).mean(), generator)
+                if step in snapshots:
+                    losses += self._losses(discriminator) / len(snapshots)
+                advance(1)
+        latents = torch.randn(_GRID_SIDE**2, LATENT, generator=torch.Generator().manual_seed(0))
+        with torch.no_grad():
+            grid = make_grid(generator.eval()(latents.to(device)) / 2 + 0.5, _GRID_SIDE)
+        return {**generator.state_dict(), "losses": losses, "grid": grid}
+
+    @torch.no_grad()
+    def _losses(self, discriminator: nn.Module) -> Tensor:
+        rows = np.arange(len(self.pixels))
+        batches = (self._images(rows[block]) for block in blocks(len(rows), 256))
+        return torch.cat([softplus(-discriminator(batch)).cpu() for batch in batches])
+
+    def _images(self, rows: Ints) -> Tensor:
+        pixels = self.runtime.send(torch.from_numpy(self.pixels[rows][..., : self.channels].copy()))
+        return (pixels / 127.5 - 1).permute(0, 3, 1, 2)
+
+
+def _widths(image_size: int) -> list[int]:
+    """The channels after each halving of the image, down to 4 by 4."""
+    return [_WIDTH << level for level in range(int(math.log2(image_size // 4)))]
+
+
+def _descend(optimizer: torch.optim.Optimizer, loss: Tensor, network: nn.Module) -> None:
+    optimizer.zero_grad()
+    loss.backward(inputs=list(network.parameters()))
+    optimizer.step()

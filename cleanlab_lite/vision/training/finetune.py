@@ -1,0 +1,147 @@
+"""Whole networks as learners: retrained in each round, or trained one epoch in each step."""
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import nn
+
+from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.data.pixel_memmap import PixelMemmap
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.selection.label_noise.labels import label_losses
+from cleanlab_lite.selection.loop import FitOutput, Targets
+from cleanlab_lite.settings import ModelConfig
+from cleanlab_lite.vision.backbone import Backbone
+from cleanlab_lite.vision.runtime import Runtime
+from cleanlab_lite.vision.training.checkpoints import Checkpoints
+from cleanlab_lite.vision.training.trainer import TrainConfig, Trainer
+
+_BATCH_SIZE = 64
+# The usual number of epochs, and the fewest updates, which small sets need.
+_PRETRAINED_LENGTH = (4, 60)
+_SCRATCH_LENGTH = (10, 400)
+
+Module = nn.Module
+Start = Callable[[Ints, Targets], Module]
+"""Makes the network that a fit starts from, given that fit's labels and targets."""
+
+
+def default_epochs(backbone: Backbone, steps: int) -> int:
+    epochs, updates = _PRETRAINED_LENGTH if backbone.weights else _SCRATCH_LENGTH
+    return max(epochs, math.ceil(updates / steps))
+
+
+def choose_config(model: ModelConfig, backbone: Backbone, rows: int) -> TrainConfig:
+    batch_size = model.batch_size or _BATCH_SIZE
+    steps = math.ceil(rows / batch_size)
+    return TrainConfig(model.epochs or default_epochs(backbone, steps), steps, batch_size, model.lr)
+
+
+@dataclass(frozen=True)
+class FineTuner:
+    """Trains whole networks on one set. Each fit has a name, under which it is checkpointed."""
+
+    start: Start
+    backbone: Backbone
+    pixels: PixelMemmap
+    config: TrainConfig
+    runtime: Runtime
+    seed: int
+    checkpoints: Checkpoints
+    progress: Progress
+
+    def capped(self) -> "FineTuner":
+        """The same tuner, with no more than the default number of epochs."""
+        epochs = min(self.config.epochs, default_epochs(self.backbone, self.config.steps))
+        return replace(self, config=replace(self.config, epochs=epochs))
+
+    def begin(self, name: str, labels: Ints, targets: Targets) -> Trainer:
+        torch.manual_seed(self._seed_of(name))
+        model = self.start(labels, targets)
+        trainer = Trainer(model, self.backbone, self.pixels, self.config, self.runtime)
+        saved = self.checkpoints.load("trainer")
+        if saved and saved["fit"].item() == self._seed_of(name):
+            trainer.restore(saved)
+        if 0 < trainer.epoch < self.config.epochs:
+            self.progress.note(f"Resuming {name} after epoch {trainer.epoch}.")
+        return trainer
+
+    def train(self, name: str, trainer: Trainer, labels: Ints, targets: Targets, to: int) -> None:
+        """Train up to the end of epoch `to`, with a checkpoint after each."""
+        updates = (to - trainer.epoch) * self.config.steps
+        if updates <= 0:
+            return
+        with self.progress.task(f"Training {name}", updates, "updates") as advance:
+            while trainer.epoch < to:
+                trainer.train_epoch(labels, targets, self._seed_of(name), advance)
+                mark = {"fit": torch.tensor(self._seed_of(name))}
+                self.checkpoints.save("trainer", trainer.state() | mark)
+
+    def fit(self, name: str, labels: Ints, targets: Targets) -> Trainer:
+        trainer = self.begin(name, labels, targets)
+        self.train(name, trainer, labels, targets, self.config.epochs)
+        return trainer
+
+    def once(self, name: str, measure: Callable[[], Floats]) -> Floats:
+        state = self.checkpoints.once(name, lambda: {"log_probs": torch.from_numpy(measure())})
+        return state["log_probs"].numpy()
+
+    def _seed_of(self, name: str) -> int:
+        return zlib.crc32(f"{self.seed}:{name}".encode())
+
+
+class RetrainLearner:
+    """A learner that trains a new network in every step, for each fold if there are several."""
+
+    def __init__(self, tuner: FineTuner, labels: Ints, folds: Ints) -> None:
+        self._tuner, self._labels, self._folds = tuner, labels, folds
+        self._round = 0
+
+    @staticmethod
+    def name(number: int) -> str:
+        return f"round {number}"
+
+    def step(self, targets: Targets) -> FitOutput:
+        parts = []
+        for fold in np.unique(self._folds):
+            name, own = self.name(self._round), self._folds == fold
+            others = targets
+            if self._folds.any():
+                name = f"{name}, fold {fold + 1}"
+                others = replace(targets, weights=targets.weights * ~own)
+                if not others.weights.any():  # In a tiny set, one fold can hold all that was kept.
+                    others = Targets(1.0 * ((self._labels >= 0) & ~own))
+            measure = partial(self._measure, name, others, np.flatnonzero(own))
+            parts.append(self._tuner.once(name, measure))
+        log_probs = np.concatenate(parts)[np.argsort(np.argsort(self._folds, kind="stable"))]
+        self._round += 1
+        return FitOutput(label_losses(log_probs, self._labels), log_probs)
+
+    def _measure(self, name: str, targets: Targets, rows: Ints) -> Floats:
+        trainer = self._tuner.fit(name, self._labels, targets)
+        with self._tuner.progress.task(f"Scoring {name}"):
+            return trainer.log_probs(rows)
+
+
+class EpochLearner:
+    """A learner whose step trains one network for one more epoch."""
+
+    def __init__(self, tuner: FineTuner, name: str, labels: Ints, start: Targets) -> None:
+        self.trainer = tuner.begin(name, labels, start)
+        self._tuner, self._name, self._labels = tuner, name, labels
+        self._epoch = 0
+
+    def step(self, targets: Targets) -> FitOutput:
+        self._epoch += 1
+
+        def measure() -> Floats:
+            self._tuner.train(self._name, self.trainer, self._labels, targets, self._epoch)
+            return self.trainer.log_probs(np.arange(len(self._labels)))
+
+        log_probs = self._tuner.once(f"{self._name}, epoch {self._epoch}", measure)
+        return FitOutput(label_losses(log_probs, self._labels), log_probs)

@@ -1,0 +1,156 @@
+"""The training loop for a whole network, with its augmentation."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cleanlab_lite.arrays import Floats, Ints, blocks
+from cleanlab_lite.data.pixel_memmap import PixelMemmap
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.progress import Advance
+from cleanlab_lite.selection.loop import Targets
+from cleanlab_lite.vision import distributed
+from cleanlab_lite.vision.backbone import Backbone
+from cleanlab_lite.vision.runtime import Runtime
+from cleanlab_lite.vision.training.checkpoints import State, pack_state, unpack_state
+
+_SHIFT = 0.07
+_ZOOM = 0.12
+_TURN = math.radians(10)
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    """An epoch is `steps` updates however few rows are selected, so rounds are equally long."""
+
+    epochs: int
+    steps: int
+    batch_size: int
+    lr: float | None
+
+
+def augment(images: Tensor) -> Tensor:
+    """Shift, zoom and turn each image a little. No mirroring, which changes digits and text."""
+    turn, zoom, right, down = torch.rand(4, len(images), device=images.device) * 2 - 1
+    cos, sin = (wave(turn * _TURN) * (1 + zoom * _ZOOM) for wave in (torch.cos, torch.sin))
+    matrix = torch.stack([cos, -sin, right * 2 * _SHIFT, sin, cos, down * 2 * _SHIFT], dim=1)
+    grid = functional.affine_grid(matrix.view(-1, 2, 3), list(images.shape), align_corners=False)
+    moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    return moved.contiguous(memory_format=torch.channels_last)
+
+
+class Trainer:
+    """AdamW with a warm-up and a cosine decay. A pretrained network's early layers move less."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        backbone: Backbone,
+        pixels: PixelMemmap,
+        config: TrainConfig,
+        runtime: Runtime,
+    ) -> None:
+        from timm.optim import create_optimizer_v2  # Late, since a scan with a head needs neither.
+        from timm.scheduler import CosineLRScheduler
+
+        self.model = model.to(runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._ddp_model = self.model
+        if distributed.world_size() > 1:
+            if config.batch_size < (least := 2 * distributed.world_size()):
+                raise InputError(f"The ranks share each batch. Give --batch-size {least} at least.")
+            self._ddp_model = nn.parallel.DistributedDataParallel(self.model, static_graph=True)
+        self.epoch = 0
+        self._backbone, self._pixels, self._config, self._runtime = (
+            backbone,
+            pixels,
+            config,
+            runtime,
+        )
+        self._optimizer = create_optimizer_v2(
+            model,
+            "adamw",
+            lr=config.lr or _default_lr(model, backbone),
+            weight_decay=0.05,
+            layer_decay=0.8 if backbone.weights else None,
+            fused=True,
+        )
+        updates = max(config.epochs * config.steps, 2)
+        self._schedule = CosineLRScheduler(
+            self._optimizer, updates, warmup_t=updates // 10, t_in_epochs=False
+        )
+        self._scaler = torch.amp.GradScaler(enabled=runtime.dtype == torch.float16)
+
+    def train_epoch(self, labels: Ints, targets: Targets, seed: int, advance: Advance) -> None:
+        """Train one epoch. Its randomness depends only on `seed` and its number, so it resumes."""
+        rng = np.random.default_rng([seed, self.epoch])
+        torch.manual_seed(int(rng.integers(1 << 62)) + distributed.rank())
+        rows = np.flatnonzero(targets.weights)
+        steps, size = self._config.steps, self._config.batch_size
+        passes = [rng.permutation(rows) for _ in range(math.ceil(steps * size / len(rows)))]
+        batches = np.concatenate(passes)[: steps * size].reshape(-1, size)
+        weights = (targets.weights / targets.weights[rows].mean()).astype(np.float32)
+        wanted = labels if targets.soft_labels is None else targets.soft_labels
+        send = self._runtime.send
+        self.model.train()
+        for step, batch in enumerate(batches[:, distributed.local_slice()]):
+            self._schedule.step_update(self.epoch * steps + step)
+            images = augment(self._inputs(batch))
+            with self._runtime.autocast():
+                logits = self._ddp_model(images)
+            losses = functional.cross_entropy(
+                logits.float(), send(torch.from_numpy(wanted[batch])), reduction="none"
+            )
+            self._update((losses * send(torch.from_numpy(weights[batch]))).mean())
+            advance(1)
+        self.epoch += 1
+
+    def log_probs(self, rows: Ints) -> Floats:
+        self.model.eval()
+        own = np.resize(rows, max(len(rows), distributed.world_size()))[
+            distributed.local_slice()
+        ]  # None is empty.
+        batches = (own[block] for block in blocks(len(own), 2 * self._config.batch_size))
+        with torch.no_grad(), self._runtime.autocast():
+            logits = torch.cat([self.model(self._inputs(batch)).float().cpu() for batch in batches])
+        log_probs = distributed.gather_rows(logits.log_softmax(1).numpy())[: len(rows)]
+        if not np.isfinite(log_probs).all():
+            raise InputError("Training diverged. Run again with a lower --lr.")
+        return log_probs
+
+    def state(self) -> State:
+        scale = self._scaler.state_dict()
+        counters = [self.epoch, scale.get("scale", 1), scale.get("_growth_tracker", 0)]
+        return pack_state(self.model, self._optimizer) | {
+            "counters": torch.tensor(counters).double()
+        }
+
+    def restore(self, state: State) -> None:
+        unpack_state(state, self.model, self._optimizer)
+        epoch, scale, tracker = state["counters"].tolist()
+        self.epoch = int(epoch)
+        self._scaler.load_state_dict(
+            self._scaler.state_dict() | {"scale": scale, "_growth_tracker": int(tracker)}
+        )
+
+    def _inputs(self, rows: Ints) -> Tensor:
+        return self._backbone.normalise(self._runtime.send(torch.from_numpy(self._pixels[rows])))
+
+    def _update(self, loss: Tensor) -> None:
+        self._optimizer.zero_grad()
+        self._scaler.scale(loss).backward()
+        self._scaler.unscale_(self._optimizer)
+        nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+
+
+def _default_lr(model: nn.Module, backbone: Backbone) -> float:
+    """Networks with layer norms, such as transformers, need far lower rates than ResNets."""
+    has_layer_norm = any(isinstance(module, nn.LayerNorm) for module in model.modules())
+    if backbone.weights:
+        return 5e-5 if has_layer_norm else 1e-3
+    return 5e-4 if has_layer_norm else 2e-3

@@ -1,1 +1,0 @@
-"""One module a command, each a list of its steps, and the steps that they share."""

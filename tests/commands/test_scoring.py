@@ -1,0 +1,112 @@
+"""What a scan concludes, on features whose classes are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cleanlab_lite.data import memmap
+from making import blobs, f1, report_of, summary_of, with_embeddings
+
+
+@pytest.fixture
+def scan(ilfb, tmp_path, monkeypatch):
+    monkeypatch.setattr("cleanlab_lite.vision.hub.fetch", None)  # No weights are needed.
+
+    def run(features, labels, *options, **columns):
+        ilfb("scan", *with_embeddings(tmp_path, features, labels, **columns), *options)
+        return report_of("ilfb-scan")
+
+    return run
+
+
+def moved(truth, share):
+    wrong = np.random.default_rng(1).random(len(truth)) < share
+    return (truth + wrong) % (truth.max() + 1), wrong
+
+
+@pytest.mark.parametrize("share", [0.02, 0.2, 0.4])
+def test_systematic_errors_are_found_and_their_rate_estimated(scan, share):
+    features, truth = blobs([200] * 6, spread=1)
+    labels, wrong = moved(truth, share)
+    report = scan(features, labels)
+    assert f1(report.suspect, wrong) > 0.95
+    assert summary_of("ilfb-scan")["noise_rate"] == pytest.approx(wrong.mean(), rel=0.2)
+    assert summary_of("ilfb-scan")["warnings"] == []
+
+
+def test_each_round_says_what_it_was_fitted_on(ilfb, tmp_path):
+    features, truth = blobs([100] * 3)
+    said = ilfb("scan", *with_embeddings(tmp_path, features, moved(truth, 0.2)[0])).err
+    assert "Round 1 of 6, ilfb: kept 50%" in said
+    assert "Round 6 of 6, rlvi: soft labels" in said
+
+
+def test_a_round_on_soft_labels_says_so_even_if_it_weights_rows_down(ilfb, scanned):
+    said = ilfb("scan", scanned / "data", "--backbone small-cnn --epochs 2 --rounds 1").err
+    assert "Round 4 of 4, rlvi: soft labels" in said
+
+
+def test_rarity_alone_makes_no_suspect(scan):
+    report = scan(*blobs([600, 200, 40, 10, 5, 3, 1]))
+    assert not report.suspect.any()
+    assert not any(map(len, report.issues))
+
+
+def test_two_classes_that_are_one_give_a_warning_and_no_flood(scan):
+    features, truth = blobs([400, 200, 200])
+    labels = np.where((truth == 0) & (np.arange(800) % 2 == 0), "twin", truth.astype(str))
+    assert scan(features, labels).suspect.mean() < 0.01
+    [warning] = summary_of("ilfb-scan")["warnings"]
+    assert "cannot tell these classes apart: 0, twin." in warning
+
+
+def test_features_that_do_not_suit_the_labels_point_to_full_tuning(scan):
+    scan(*blobs([150] * 4, spread=12))
+    assert any(
+        "may not suit" in w and "--tune full" in w for w in summary_of("ilfb-scan")["warnings"]
+    )
+
+
+def test_held_out_labels_never_steer_the_training_rows(scan):
+    features, truth = blobs([120] * 4, spread=1.5)
+    labels, _ = moved(truth, 0.2)
+    test = np.arange(480) % 3 == 0
+    split = np.where(test, "test", "train")
+    first = scan(features, labels, split=split)
+    second = scan(features, np.where(test, (truth + 1) % 4, labels), split=split)
+    assert first.inlier_prob[~test].to_numpy() == pytest.approx(second.inlier_prob[~test], abs=1e-3)
+    assert second.suspect[test].mean() > 0.8
+
+
+def test_a_group_does_not_vouch_for_its_own_wrong_label(scan):
+    features, labels = blobs([100] * 3)
+    rng = np.random.default_rng(7)
+    features[:30] = features[150] + 0.8 * rng.normal(size=24) + 0.05 * rng.normal(size=(30, 24))
+    patient = np.where(np.arange(300) < 30, -1, np.arange(300))
+    assert scan(features, labels, patient=patient).suspect[:30].mean() < 0.5
+    assert scan(features, labels, "--group-column", "patient", patient=patient).suspect[:30].all()
+
+
+def test_a_sample_that_fits_no_class_is_an_outlier(scan):
+    features, labels = blobs([100] * 3, width=64)
+    features[:3] = np.random.default_rng(5).normal(size=(3, 64))
+    issues = scan(features, labels).issues
+    assert [row for row, found in enumerate(issues) if "outlier" in found] == [0, 1, 2]
+
+
+def test_features_in_a_mapped_file_give_the_same_report(scan, monkeypatch, empty_cache):
+    features, truth = blobs([3000] * 3, spread=2)
+    labels, _ = moved(truth, 0.2)
+    in_memory = scan(features, labels)
+    monkeypatch.setattr(memmap, "MAX_IN_MEMORY", 0)
+    assert isinstance(memmap.zeros(2, 2).base, np.memmap)
+    pd.testing.assert_frame_equal(scan(features, labels), in_memory)
+    assert not any(empty_cache.iterdir())
+
+
+def test_threshold_sets_the_cut(scan):
+    features, truth = blobs([100] * 3, spread=2.5)
+    report = scan(features, moved(truth, 0.2)[0], "--threshold", 0.3)
+    assert report.suspect.equals(report.inlier_prob < 0.3)
+    assert report.inlier_prob.between(0.3, 0.8).any()
+    assert (report.suggested_label != report.label)[report.suspect].all()
