@@ -108,7 +108,7 @@ def test_heic_without_the_extra_names_the_extra(monkeypatch):
 
 
 def test_heic_is_read_with_the_extra():
-    pytest.importorskip("pillow_heif")
+    pytest.importorskip("pillow_heif").register_heif_opener()
     assert gap(encoded(PHOTO, "HEIF"), PHOTO) < 6
 
 
