@@ -1,3 +1,4 @@
+import os
 import socket
 import subprocess
 import sys
@@ -23,7 +24,9 @@ class Run:
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ILFB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        base = tmp_path_factory.getbasetemp()  # xdist's workers share the folder above theirs.
+        home = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+        patch.setenv("ILFB_CACHE", str(home / "cache"))
         for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "FORCE_COLOR"):
             patch.delenv(name, raising=False)
         yield

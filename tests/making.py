@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import ilfb_samples
 
@@ -89,6 +89,19 @@ def wardrobe(start=0, stop=30, wrong=0, prefix="", names=("bag", "sneaker", "tro
         for number in range(start, stop):
             folder = names[(place + 1) % len(names)] if number - start < wrong else name
             files[f"{prefix}{folder}/{name}-{number}.png"] = clothes()[name][number]
+    return files
+
+
+def arrows(count=40, wrong=3):
+    """Class folders of drawings that differ only in where they point, which DINOv2 hardly sees."""
+    rng, files, names = np.random.default_rng(0), {}, ("right", "up", "left", "down")
+    for place, name in enumerate(names):
+        for number in range(count):
+            image = Image.new("L", (64, 64), "white")
+            points = np.array([(14, 12), (50, 32), (14, 52)]) + rng.integers(-9, 10, (3, 2))
+            ImageDraw.Draw(image).line([*map(tuple, points)], width=int(rng.integers(1, 6)))
+            folder = names[(place + 1 + number) % 4] if number < wrong else name
+            files[f"{folder}/{name}-{number}.png"] = encoded(image.rotate(90 * place))
     return files
 
 

@@ -75,7 +75,7 @@ def run_export(out: Path, config: ExportConfig, progress: Progress) -> dict[str,
         "written": len(rows),
         "changes": dict(reasons.most_common()),
         "changes_file": None if form == "label-studio" else str(log),
-        "warnings": now.warnings + warnings,
+        "warnings": now.warnings + warnings + plan.warnings,
     }
 
 

@@ -2,7 +2,8 @@
 
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.pipeline.label_scoring import count_folds, require_classes, score_labels
+from cleanlab_lite.pipeline.classes import require_classes
+from cleanlab_lite.pipeline.label_scoring import count_folds, score_labels
 from cleanlab_lite.pipeline.prepare import prepare_data
 from cleanlab_lite.pipeline.publish import publish
 from cleanlab_lite.pipeline.run import Result, Run

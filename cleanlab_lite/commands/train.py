@@ -17,8 +17,9 @@ from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import ScanData, find_issues
 from cleanlab_lite.pipeline import fitting
+from cleanlab_lite.pipeline.classes import first_copies, require_classes
 from cleanlab_lite.pipeline.evaluation import EvalSet, read_eval_set
-from cleanlab_lite.pipeline.label_scoring import require_classes, score_labels
+from cleanlab_lite.pipeline.label_scoring import score_labels
 from cleanlab_lite.pipeline.prepare import FineTuneData, load_extractor, prepare_images
 from cleanlab_lite.pipeline.reopen import ReopenedData, reopen
 from cleanlab_lite.pipeline.run import Result, Run
@@ -54,7 +55,8 @@ def run_train(run: Run, cleaning: CleaningConfig, evaluation: EvalConfig) -> Res
     if selects and not (isinstance(data, FineTuneData) and run.selection.method == "ilfb"):
         scores = score_labels(data, run, cap_epochs=True)
     issues = find_issues(ScanData(data.index, scores))
-    report = opened.report or Report(build_table(data.index, scores, issues, True), "scan", {})
+    table = build_table(data.index, scores, issues, labelled=True)
+    report = opened.report or Report(table, "scan", {}, scores.reliability)
     plan = plan_cleaning(report, decisions, cleaning.on_suspect, run.selection.threshold)
     given, labels, weights = _training_rows(data.index, plan, list(decisions))
 
@@ -71,6 +73,7 @@ def run_train(run: Run, cleaning: CleaningConfig, evaluation: EvalConfig) -> Res
             metrics |= compare(eval_set.labels, correct, baseline.is_correct(eval_set, extractor))
 
     warnings = [*opened.warnings, *unmatched, *samples.warnings, *data.warnings, *scores.warnings]
+    warnings += plan.warnings
     if evaluation.compare and not metrics:
         warnings.append("Nothing was compared, since no held-out image with a label can be read.")
     trained_on = images.digests(data.index.readable.rows[fit.weights > 0])
@@ -81,6 +84,7 @@ def run_train(run: Run, cleaning: CleaningConfig, evaluation: EvalConfig) -> Res
         **_counts(images, given, labels, fit),
         **metrics,
         "noise_rate": scores.noise_rate if scores.rounds else None,
+        "reliability": report.reliability,
         "rounds": [asdict(record) for record in scores.rounds + fit.rounds],
         "warnings": warnings + eval_set.warnings(labels.names, trained_on),
         "settings": settings | {"report": cleaning.report and str(cleaning.report)},
@@ -137,7 +141,10 @@ def _training_rows(
     names = sorted({*class_names(index.labels, training), *class_names(cleaned, training)})
     labels = Labels.of(cleaned, names, weights > 0, one_fold)
     given = Labels.of(index.labels, names, training, one_fold)
-    return given, replace(labels, confirmed=np.isin(rows, decided)), weights * labels.training
+    # Copies share one row's weight, so that each picture counts once.
+    original = first_copies(index, labels)
+    weights = weights * labels.training / np.bincount(original)[original]
+    return given, replace(labels, confirmed=np.isin(rows, decided)), weights
 
 
 def _counts(images: Images, given: Labels, labels: Labels, fit: fitting.Fit) -> dict[str, Any]:

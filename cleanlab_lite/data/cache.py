@@ -20,7 +20,7 @@ from cleanlab_lite.arrays import Ints
 from cleanlab_lite.data.decode import DECODER_VERSION
 from cleanlab_lite.storage import cache_folder, ensure_cache, file_sha256, replacing
 
-Kind = Literal["features", "traits", "thumbnails"]
+Kind = Literal["features", "patches", "predictions", "traits", "thumbnails"]
 """The cache's subfolders. `traits` holds the image statistics."""
 
 

@@ -41,3 +41,13 @@ def center_and_normalize(features: Floats, centred_on: Ints) -> Floats:
     unit = normalize_rows(features)
     unit -= unit.mean(axis=0, where=np.isin(np.arange(len(unit)), centred_on)[:, None])
     return normalize_rows(unit, out=unit)
+
+
+def principal_components(features: Floats, fitted_on: Ints, count: int) -> Floats:
+    """Project centred `features` on the first `count` principal axes of the rows `fitted_on`."""
+    sample = features[fitted_on[:_BLOCK_ROWS]]
+    axes = np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -count:])
+    projected = zeros(len(features), axes.shape[1])
+    for block in blocks(len(features), _BLOCK_ROWS):
+        projected[block] = features[block] @ axes
+    return projected

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 from typing import TypeVar
 
 from cleanlab_lite.data.decode import ImageFault
@@ -43,9 +44,16 @@ def read_bytes(location: Location) -> bytes:
 
 
 def in_threads(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int,
+    ahead: int,
+    stop: Event | None = None,
 ) -> Iterator[Result]:
-    """Like `Executor.map`, which would take in all the items at once."""
+    """Like `Executor.map`, which would take in all the items at once.
+
+    `stop` is set when the caller leaves, as on Ctrl-C, so that long work can end early.
+    """
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
@@ -56,6 +64,8 @@ def in_threads(
         while pending:
             yield pending.popleft().result()
     finally:
+        if stop:
+            stop.set()
         pool.shutdown(cancel_futures=True)
 
 

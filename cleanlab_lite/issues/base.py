@@ -58,8 +58,8 @@ class IssueKind:
     name: str
     title: str
     find: Callable[[ScanData], Iterable[Finding]]
-    action: Literal["keep", "drop", "keep_one", "on_suspect"] = "keep"
-    """What cleaning does: nothing, drop the row, keep one copy, or follow --on-suspect."""
+    action: Literal["keep", "drop", "drop_if_suspect", "keep_one", "on_suspect"] = "keep"
+    """What cleaning does. `keep_one` keeps one copy, and `on_suspect` follows that option."""
     explained_by: tuple[str, ...] = ()
     """A row that has one of these issues does not get this one."""
     gate_rule: tuple[str, str] | None = None

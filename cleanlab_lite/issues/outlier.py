@@ -4,9 +4,11 @@ from cleanlab_lite.issues.base import Finding, Findings, IssueKind, ScanData
 
 
 def find(data: ScanData) -> Findings:
-    reason = "fits no class" if data.scores.suggested else "unlike the images that were kept"
+    reason = (
+        "off-topic: fits no class" if data.scores.suggested else "unlike the images that were kept"
+    )
     for at in data.scores.outlier.nonzero()[0]:
         yield Finding(int(data.index.readable.rows[at]), data.scores.inlier_prob[at], reason)
 
 
-KIND = IssueKind("outlier", "Outliers", find)
+KIND = IssueKind("outlier", "Off-topic", find, action="drop_if_suspect")

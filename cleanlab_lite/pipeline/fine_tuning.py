@@ -28,6 +28,14 @@ def make_fine_tuner(data: FineTuneData, given: Labels, run: Run, *identity: obje
         choose_config(data.model, backbone, int(given.training.sum())),
         run.selection.seed,
     )
-    inputs = (sha256(content), index.labels, index.splits, backbone.identity, size, config, seed)
+    inputs = (
+        sha256(content),
+        given.names,
+        given.fitted.tolist(),
+        backbone.identity,
+        size,
+        config,
+        seed,
+    )
     saved = Checkpoints(run.out, *inputs, versions(), *identity)
     return FineTuner(start, backbone, data.pixels, config, data.runtime, seed, saved, run.progress)

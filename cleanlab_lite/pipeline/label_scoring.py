@@ -1,30 +1,32 @@
 """Score a set's labels. `scan` reports the scores, and `train` acts on them."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
-from cleanlab_lite.arrays import Mask
-from cleanlab_lite.data.samples import held_out
-from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.data import memmap
+from cleanlab_lite.pipeline.classes import encode_labels, first_copies, fitting_rows
+from cleanlab_lite.pipeline.extra_views import add_views
 from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
 from cleanlab_lite.pipeline.prepare import FeatureData, FineTuneData, FrozenBackboneData
-from cleanlab_lite.pipeline.probing import reembed_uncertain, score_with_probes
+from cleanlab_lite.pipeline.probing import probe_view, reembed_uncertain
 from cleanlab_lite.pipeline.rounds import run_label_rounds
 from cleanlab_lite.pipeline.run import Run
-from cleanlab_lite.report.warnings import scan_warnings, unscored_reasons
-from cleanlab_lite.selection.label_noise.knn_vote import far_from_classes
-from cleanlab_lite.selection.label_noise.labels import Labels, class_names, label_losses
-from cleanlab_lite.selection.label_noise.posterior import THRESHOLD, LabelScores, beyond_keep
+from cleanlab_lite.report.warnings import reliability_warning, scan_warnings, unscored_reasons
+from cleanlab_lite.selection.label_noise import off_topic
+from cleanlab_lite.selection.label_noise.labels import Labels, label_losses
+from cleanlab_lite.selection.label_noise.posterior import THRESHOLD, LabelScores, View, beyond_keep
+from cleanlab_lite.selection.label_noise.reliability import assess
 from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import SelectionConfig
+from cleanlab_lite.vision import distributed
+from cleanlab_lite.vision.knn import nearest
 from cleanlab_lite.vision.training.finetune import RetrainLearner
 
 LabelledData = FeatureData | FineTuneData
 
-MAX_CLASSES = 10_000
 _PROBE_FOLDS = 5
 _UNSEEN_LOSS = -np.log(1e-6)
 """The loss of a label that no training row has, which no model can predict."""
@@ -35,86 +37,105 @@ def score_labels(data: LabelledData, run: Run, cap_epochs: bool = False) -> Samp
 
     `cap_epochs` limits each round to the default epochs, since a long one memorises wrong labels.
     """
-    labels = _encode_labels(data, count_folds(data, run.selection))
+    labels = encode_labels(data.index, count_folds(data, run.selection))
+    original = first_copies(data.index, labels)
+    distinct = original == np.arange(len(original))
+    labels = labels.excluding(~distinct)
+
+    scores, off_topic_prob = None, None
+    if data.features is not None and (isinstance(data, FeatureData) or run.selection.keep is None):
+        scores = LabelScores.of([probe_view("features", data.features, data, labels, run)], labels)
+        off_topic_prob = distributed.broadcast(_off_topic_prob(data, data.features, scores))
+        off_topic_prob = None if off_topic_prob is None else off_topic_prob[original]
+    on_topic = ~_is_off_topic(off_topic_prob, len(distinct))
+    if run.selection.keep is None and not on_topic[labels.training].all():
+        run.progress.note(f"Leaving {np.sum(~on_topic):,} off-topic images out of the fits")
+        labels = labels.excluding(~on_topic)
+
     if isinstance(data, FineTuneData):
-        tuner = make_fine_tuner(data, labels, run, asdict(run.selection))
-        tuner = tuner.capped() if cap_epochs else tuner
-        loop = run_label_rounds(RetrainLearner(tuner, labels.fitted, labels.folds), labels, run)
-        scores = LabelScores.of(loop.last.log_probs, labels, loop)
-    else:
-        scores = score_with_probes(data, labels, run)
-        if isinstance(data, FrozenBackboneData) and run.selection.method == "rlvi":
-            refined = reembed_uncertain(data, scores)
-            if refined is not data:
-                scores = score_with_probes(refined, labels, run)
-    return _flag_suspects(data, scores, run.selection)
+        scores = LabelScores.of([_network_view(data, labels, run, cap_epochs)], labels)
+    assert scores
+    if isinstance(data, FeatureData) and run.selection.keep is None:
+        features = data.features
+        if isinstance(data, FrozenBackboneData):
+            features = reembed_uncertain(data, scores, distinct & on_topic, original)
+        if features is not data.features or labels is not scores.labels:
+            scores = LabelScores.of([probe_view("features", features, data, labels, run)], labels)
+        if isinstance(data, FrozenBackboneData):
+            scores = add_views(data, scores, run)
+    # Copies get one score, so that cleaning cannot keep the luckiest copy of a wrong label.
+    scores = replace(
+        scores, log_probs=scores.log_probs[original], posterior=scores.posterior[original]
+    )
+    return _flag_suspects(data, scores, off_topic_prob, original, run.selection)
 
 
 def count_folds(data: LabelledData, selection: SelectionConfig) -> int:
     return selection.folds or (1 if isinstance(data, FineTuneData) else _PROBE_FOLDS)
 
 
-def fitting_rows(labels: Sequence[str | None], splits: Sequence[str | None]) -> Mask:
-    """Mark the labelled training rows. If there is no training split, all rows are used."""
-    labelled = np.array([label is not None for label in labels], dtype=bool)
-    training = labelled & ~held_out(splits)
-    return training if training.any() else labelled
+def _network_view(data: FineTuneData, labels: Labels, run: Run, cap_epochs: bool) -> View:
+    tuner = make_fine_tuner(data, labels, run, asdict(run.selection))
+    learner = RetrainLearner(tuner.capped() if cap_epochs else tuner, labels.fitted, labels.folds)
+    loop = run_label_rounds(learner, labels, run)
+    return View("network", loop.first.log_probs, [loop.last.log_probs], loop.rounds)
 
 
-def require_classes(labels: Sequence[str | None], splits: Sequence[str | None]) -> None:
-    training = fitting_rows(labels, splits)
-    names = class_names(labels, training)
-    if len(names) < 2:
-        found = f"only one class to train on, '{names[0]}'" if names else "no labels"
-        raise InputError(
-            f"The data has {found}, and two classes are needed: a subfolder for each, or a label "
-            "column. If the classes lie one folder down, give that folder. To clean a set without "
-            "classes, use `ilfb gan`."
-        )
-    if len(names) > MAX_CLASSES or len(names) == training.sum() > 20:
-        raise InputError(
-            f"The data has {len(names):,} classes for {training.sum():,} images "
-            f"({listing(names, 3)}). The limit is {MAX_CLASSES:,}, of several images each. "
-            "Check --label-column."
-        )
+def _off_topic_prob(data: LabelledData, features: Floats, scores: LabelScores) -> Floats | None:
+    """None if the labels say too little of the images to define what is on topic."""
+    features, labels = memmap.normalize_rows(features), scores.labels
+    core = np.flatnonzero(off_topic.class_cores(features, scores))
+    if assess(scores)[0] == "none" or len(core) <= off_topic.CORE_NEIGHBOURS:
+        return None
+    groups, training = data.index.readable.group_ids, np.flatnonzero(labels.training)
+    _, cosines = nearest(features, core, off_topic.CORE_NEIGHBOURS, groups, data.runtime)
+    neighbours, _ = nearest(features, training, off_topic.NEIGHBOURS, groups, data.runtime)
+    found = np.isfinite(cosines)
+    similarity = np.where(found, cosines, 0).sum(axis=1) / np.maximum(found.sum(axis=1), 1)
+    return off_topic.OffTopicModel(labels, similarity, neighbours).probabilities(scores)
 
 
-def _encode_labels(data: LabelledData, n_folds: int) -> Labels:
-    index = data.index
-    require_classes(index.labels, index.splits)
-    training, folds = fitting_rows(index.labels, index.splits), index.readable.folds(n_folds)
-    if n_folds > 1 and len(np.unique(folds[training])) == 1:
-        raise InputError(
-            "All the training images are copies of one picture, or in one group, so none can be "
-            "scored by the others. Check --group-column, or use --folds 1."
-        )
-    return Labels.of(index.labels, class_names(index.labels, training), training, folds)
+def _is_off_topic(prob: Floats | None, count: int) -> Mask:
+    return np.zeros(count, bool) if prob is None else prob >= off_topic.OFF_TOPIC_CUT
 
 
 def _flag_suspects(
-    data: LabelledData, scores: LabelScores, selection: SelectionConfig
+    data: LabelledData,
+    scores: LabelScores,
+    off_topic_prob: Floats | None,
+    original: Ints,
+    selection: SelectionConfig,
 ) -> SampleScores:
-    labels, threshold = scores.labels, None
+    labels, (reliability, cause) = scores.labels, assess(scores)
+    on_topic_prob = np.ones(len(original)) if off_topic_prob is None else 1 - off_topic_prob
+    outlier = _is_off_topic(off_topic_prob, len(original))
+    labelled = labels.given != NO_LABEL
+    # Void scores flag nothing, so that cleaning cannot act on them.
+    inlier_prob = np.where(
+        labelled & (reliability != "none"), scores.inlier_prob * on_topic_prob, 1
+    )
     if selection.keep is None:
         threshold = THRESHOLD if selection.threshold is None else selection.threshold
-        losses, suspect = scores.losses, scores.inlier_prob < threshold
+        losses, suspect = scores.losses, inlier_prob < threshold
     else:
-        losses = label_losses(scores.loop.last.log_probs, labels.given)
-        suspect = beyond_keep(losses, labels, selection.keep)
+        threshold, losses = None, label_losses(scores.views[0].robust[0], labels.given)
+        suspect = beyond_keep(np.where(outlier, np.inf, losses), labels, selection.keep, original)
     suggested, suggested_prob = scores.suggestions(suspect)
-    outlier = np.zeros_like(suspect)
-    if data.features is not None:
-        outlier = far_from_classes(data.features, scores.posterior.argmax(axis=1), labels)
+    fitting = fitting_rows(data.index.labels, data.index.splits)
+    advice = reliability_warning(reliability, cause, data.model.tune)
     return SampleScores(
-        loss=np.where(labels.given == NO_LABEL, _UNSEEN_LOSS, losses),
-        inlier_prob=scores.inlier_prob,
+        loss=np.where(labelled, losses, _UNSEEN_LOSS),
+        inlier_prob=inlier_prob,
         suspect=suspect,
         outlier=outlier,
-        noise_rate=scores.noise_rate,
+        noise_rate=float(1 - inlier_prob[fitting].mean()),
         threshold=threshold,
-        rounds=scores.loop.rounds,
+        rounds=list(scores.views[0].rounds),
         suggested=[labels.names[number] for number in suggested],
-        suggested_prob=suggested_prob,
+        suggested_prob=suggested_prob * on_topic_prob,
         unscored_reasons=unscored_reasons(labels, data.index.labels),
-        warnings=list(scan_warnings(scores, data.index.labels, data.model.tune)),
+        warnings=[*advice, *scan_warnings(scores, data.index.labels, reliability)],
+        off_topic_prob=off_topic_prob,
+        reliability=reliability,
+        views={name: round(share, 3) for name, share in scores.view_weights.items()},
     )

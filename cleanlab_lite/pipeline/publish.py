@@ -11,7 +11,7 @@ from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.summary import summarise
 from cleanlab_lite.report.table import build_table
 from cleanlab_lite.report.write import write_report
-from cleanlab_lite.selection.scores import METHOD_VERSION, SampleScores
+from cleanlab_lite.selection.scores import METHOD_VERSIONS, SampleScores
 from cleanlab_lite.storage import PAGE
 from cleanlab_lite.vision import distributed
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
@@ -28,10 +28,12 @@ def publish(
 ) -> Result:
     """`files` are further outputs by name. The page shows those that are PNGs."""
     index, out = data.index, run.out
+    version = METHOD_VERSIONS[command]
     issues = find_issues(ScanData(index, scores))
     settings = data.record(run) | settings
-    settings |= {"threshold": scores.threshold, "method_version": METHOD_VERSION}
-    report = Report(build_table(index, scores, issues, command == "scan"), command, settings)
+    settings |= {"threshold": scores.threshold, "method_version": version}
+    table = build_table(index, scores, issues, labelled=command == "scan")
+    report = Report(table, command, settings, scores.reliability)
     summary = summarise(report, index.samples, scores)
     summary["warnings"] += data.warnings
     embedded = data.extractor.embedded if isinstance(data, BackboneData) else 0

@@ -13,7 +13,7 @@ from cleanlab_lite.report.matching import UNSCANNED
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import OnSuspect
 
-MIN_RELABEL_PROB = 0.5
+MIN_RELABEL_PROB = 0.8
 
 
 @dataclass
@@ -23,6 +23,7 @@ class CleaningPlan:
     labels: list[str | None]
     weights: Floats
     reasons: dict[int, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     def drop(self, row: int, reason: str) -> None:
         self.weights[row], self.reasons[row] = 0, reason
@@ -46,12 +47,24 @@ def plan_cleaning(
     if on_suspect == "weight":
         plan.weights[training] = report.numbers("inlier_prob")[training]
     elif on_suspect != "keep":
-        for row in np.flatnonzero(report.suspects(threshold) & training).tolist():
+        may_relabel = on_suspect == "relabel" and report.reliability in (None, "good")
+        off_topic = report.with_issue(*(k.name for k in KINDS if k.action == "drop_if_suspect"))
+        suspects = np.flatnonzero(report.suspects(threshold) & training).tolist()
+        for row in suspects:
             sure = suggested[row] != labels[row] and (suggested_prob[row] or 0) >= MIN_RELABEL_PROB
-            if on_suspect == "relabel" and sure:
+            if may_relabel and sure and not off_topic[row]:
                 plan.relabel(row, suggested[row], "suspect")
             else:
-                plan.drop(row, "suspect")
+                plan.drop(
+                    row, "suspect: off-topic" if off_topic[row] and labels[row] else "suspect"
+                )
+        if on_suspect == "relabel" and not may_relabel and suspects:
+            plan.warnings.append(
+                f"The scan's reliability is '{report.reliability}', so suspects are dropped, not "
+                "relabelled. To relabel some, review them and give --decisions."
+            )
+    if report.reliability == "none":
+        plan.warnings.append("The scan could not score the labels, so wrong ones remain.")
     for kind in (kind for kind in KINDS if kind.action == "drop"):
         for row in np.flatnonzero(report.with_issue(kind.name) & training).tolist():
             plan.drop(row, kind.name)

@@ -33,8 +33,11 @@ SCHEMA = pa.schema(
         "duplicate_group": pa.int64(),
         "issues": pa.list_(pa.string()),
         "detail": pa.string(),
+        "off_topic_prob": pa.float64(),
     }
 )
+_OPTIONAL = ("off_topic_prob",)
+"""Columns that a stored report may lack. They are read as null."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Report:
     table: pa.Table
     command: str
     settings: dict[str, Any]
+    reliability: str | None = None
+    """Of the label scores. None for `gan`, and for a stored report that does not record it."""
 
     def __len__(self) -> int:
         return self.table.num_rows
@@ -74,6 +79,11 @@ class Report:
         order = np.lexsort((-self.numbers("loss"), self.numbers("inlier_prob")))
         return order[among[order]]
 
+    def most_doubtful(self, count: int) -> Ints:
+        """The scored rows that come next after the suspects, in the order of review."""
+        doubted = self.with_status("ok") & ~self.suspects() & (self.numbers("inlier_prob") < 1)
+        return self.worst_first(doubted)[:count]
+
     def copy_groups(self) -> list[list[int]]:
         return repeated(enumerate(self.texts("duplicate_group")))
 
@@ -82,6 +92,7 @@ class Report:
             "format_version": FORMAT_VERSION,
             "command": self.command,
             "settings": self.settings,
+            "reliability": self.reliability,
         }
         table = self.table.replace_schema_metadata({"ilfb": json.dumps(header)})
         with path.open("wb") as file:
@@ -103,11 +114,14 @@ def load_report(out: Path) -> Report:
             header = dict(json.loads((parquet.schema_arrow.metadata or {}).get(b"ilfb", "{}")))
             version = header.get("format_version")
             check_format(path, version, FORMAT_VERSION)
-            table = parquet.read(use_threads=False).select(SCHEMA.names).cast(SCHEMA)
+            table = parquet.read(use_threads=False)
+        for name in set(_OPTIONAL) - set(table.column_names):
+            table = table.append_column(name, pa.nulls(len(table)))
+        table = table.select(SCHEMA.names).cast(SCHEMA)
         table.validate(full=True)
         if any(pc.any(table[name].is_null()).as_py() for name in ("id", "status", "issues")):
             raise ValueError("a column has gaps")
-        return Report(table, header["command"], dict(header["settings"]))
+        return Report(table, header["command"], dict(header["settings"]), header.get("reliability"))
     except InputError:
         raise
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:

@@ -32,6 +32,8 @@ def summarise(report: Report, samples: Samples, scores: SampleScores) -> dict[st
         "suspects": suspects,
         "suspect_rate": suspects / status["ok"],
         "noise_rate": scores.noise_rate,
+        "reliability": scores.reliability,
+        "views": scores.views,
         "classes": dict(sorted(classes.items())),
         "issues": {kind.name: issues[kind.name] for kind in KINDS},
         "confusions": [
@@ -48,7 +50,7 @@ def summarise(report: Report, samples: Samples, scores: SampleScores) -> dict[st
 def confusions(report: Report) -> Counter[tuple[str, str]]:
     """Count the suspects by their label and their suggested label."""
     labels, suggested = report.texts("label"), report.texts("suggested_label")
-    rows = np.flatnonzero(report.suspects())
+    rows = np.flatnonzero(report.suspects() & report.with_issue("label"))
     return Counter(sorted((labels[row], suggested[row]) for row in rows if suggested[row]))
 
 

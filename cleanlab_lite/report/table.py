@@ -58,5 +58,6 @@ def build_table(
         "duplicate_group": [group_of.get(row) for row in range(count)],
         "issues": [names.get(row, []) for row in range(count)],
         "detail": ["; ".join(details.get(row, [])) or None for row in range(count)],
+        "off_topic_prob": spread(scores.off_topic_prob, decoded),
     }
     return pa.table(columns, schema=SCHEMA)

@@ -10,10 +10,8 @@ from cleanlab_lite.errors import listing
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE, Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
 from cleanlab_lite.selection.rules import NO_LABEL
+from cleanlab_lite.selection.scores import Reliability
 from cleanlab_lite.settings import Tune
-
-_MIN_SKILL = 0.5
-"""A model's expected accuracy, from 0 at chance to 1, below which it does not suit the images."""
 
 _MAX_GROUPS = 10
 
@@ -21,16 +19,34 @@ _MAX_GROUPS = 10
 def unscored_reasons(labels: Labels, given: Sequence[str | None]) -> dict[int, str]:
     """For each labelled row that could not be scored, the reason."""
     return {
-        row: "not judged: no training image has this class"
+        row: "not scored: no training image has this class"
         if labels.given[row] == NO_LABEL
-        else "not judged: too few other images of this class"
+        else "not scored: too few other images of this class"
         for row in np.flatnonzero(labels.unscored).tolist()
         if given[row] is not None
     }
 
 
+def reliability_warning(reliability: Reliability, cause: str, tune: Tune | None) -> Iterator[str]:
+    model = (
+        "--image-size 224, --tune full or another --backbone" if tune == "head" else "more --epochs"
+    )
+    if reliability == "weak":
+        yield (
+            f"The label scores are weak: {cause}. Many suspects may be right, and errors may be "
+            f"missed, so export and train relabel nothing on their own. Review the suspects, or "
+            f"try {model}."
+        )
+    if reliability == "none":
+        yield (
+            f"The labels could not be scored: {cause}. This does not mean that they are right. "
+            f"Check that the labels belong to these images (--label-column). If they do, add "
+            f"images, or try {model}."
+        )
+
+
 def scan_warnings(
-    scores: LabelScores, given: Sequence[str | None], tune: Tune | None
+    scores: LabelScores, given: Sequence[str | None], reliability: Reliability
 ) -> Iterator[str]:
     labels, names = scores.labels, np.array(scores.labels.names)
     every = sorted({label for label in given if label is not None})
@@ -40,24 +56,17 @@ def scan_warnings(
     for alike in (alike for alike in spellings.values() if len(alike) > 1):
         yield f"The classes {' and '.join(alike)} are kept apart. If they are one, rename one."
     if unseen := sorted(set(every) - set(labels.names)):
-        yield f"These classes have no training image, so they are not judged: {listing(unseen)}."
+        yield f"These classes have no training image, so they are not scored: {listing(unseen)}."
     if thin := list(names[np.unique(labels.given[labels.unscored & labels.training])]):
         yield (
             f"These classes have fewer than {MIN_CLASS_SIZE} images, or all in one group, so "
             f"their labels are taken on trust: {listing(thin)}."
         )
-    advice = "Try --tune full, or another --backbone." if tune == "head" else "Try more --epochs."
-    chance, confidence = 1 / len(names), scores.mean_confidence
-    if (confidence - chance) / (1 - chance) < _MIN_SKILL:
-        yield (
-            f"The model expects to be right on only {confidence:.0%} of these images, so it "
-            f"may not suit them, and its suspects are unreliable. {advice}"
-        )
-    shared = np.flatnonzero(np.bincount(scores.groups) > 1)
+    shared = np.flatnonzero((np.bincount(scores.groups) > 1) & (reliability != "none"))
     for group in shared[:_MAX_GROUPS]:
         yield (
             f"The model cannot tell these classes apart: {listing(names[scores.groups == group])}. "
-            f"Mix-ups among them are not flagged. If they are one class, merge them. {advice}"
+            "Mix-ups among them are not flagged. If they are one class, merge them."
         )
     if len(shared) > _MAX_GROUPS:
         yield f"The same holds for {len(shared) - _MAX_GROUPS:,} more groups of classes."

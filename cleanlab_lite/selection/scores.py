@@ -1,14 +1,17 @@
 """The final scores of a selection, as the report needs them."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Mask
 from cleanlab_lite.selection.loop import Round
 
-METHOD_VERSION = 1
-"""Raise it when the same data and settings come to give other flags. Baselines record it."""
+Reliability = Literal["good", "weak", "none"]
+
+METHOD_VERSIONS = {"scan": 2, "gan": 1}
+"""Raise one when the same data and settings come to give other flags. Baselines record it."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class SampleScores:
     unscored_reasons: dict[int, str] = field(default_factory=dict)
     """Why a row could not be scored."""
     warnings: list[str] = field(default_factory=list)
+    off_topic_prob: Floats | None = None
+    reliability: Reliability | None = None
+    """How far the label scores can be trusted. None if no label was scored."""
+    views: dict[str, float] = field(default_factory=dict)
+    """Each view that scored the labels, with its share of the stack."""
 
     @classmethod
     def all_inliers(cls, count: int) -> "SampleScores":

@@ -45,6 +45,10 @@ class Backbone:
         weights = self.weights and file_sha256(self.weights)
         return [self.architecture, self.arguments, weights, self.config["mean"], self.config["std"]]
 
+    @property
+    def has_patch_view(self) -> bool:
+        return "dinov2" in self.architecture
+
     def arguments_at(self, image_size: int) -> dict[str, Any]:
         """timm's model arguments for an image size. A ViT needs `img_size`; a ResNet rejects it."""
         sized = self.config.get("fixed_input_size") or "img_size" in self.arguments

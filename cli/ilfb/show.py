@@ -14,11 +14,17 @@ if TYPE_CHECKING:
 _MAX_PAIRS = 5
 _MAX_SUSPECTS = 10
 _MAX_CLASSES = 3
+_VIEWS = {
+    "features": "features",
+    "patch_tokens": "patch tokens",
+    "pixel_cnn": "a CNN on the pixels",
+    "network": "the trained network",
+}
 
 
 def report(terminal: Terminal, result: Result) -> None:
     summary, out = result.summary, result.out
-    labelled = summary["command"] == "scan"
+    labelled, void = summary["command"] == "scan", summary["reliability"] == "none"
     terminal.say()
     classes = f" in {len(summary['classes']):,} classes" if labelled else ""
     counts = _counts(summary, "scored", "unreadable", "missing", "unlabeled")
@@ -27,11 +33,16 @@ def report(terminal: Terminal, result: Result) -> None:
     )
     terminal.say(
         f"Estimated {'noise rate' if labelled else 'share of junk'}: ",
-        (f"{summary['noise_rate']:.1%}", "bold"),
+        ("unknown" if void else f"{summary['noise_rate']:.1%}", "bold"),
         ". Suspects: " if labelled else ". Rejected: ",
         (f"{summary['suspects']:,}", "bold"),
         f" ({summary['suspect_rate']:.1%}).",
     )
+    if labelled:
+        views = ", ".join(
+            f"{_VIEWS[name]} ({share:.0%})" for name, share in summary["views"].items()
+        )
+        terminal.say("Reliability: ", (summary["reliability"], "bold"), f". Scored by: {views}.")
     own = "label" if labelled else "outlier"
     if others := [f"{n:,} {issue}" for issue, n in summary["issues"].items() if n and issue != own]:
         terminal.say(f"Other issues: {', '.join(others)}.")
@@ -40,6 +51,8 @@ def report(terminal: Terminal, result: Result) -> None:
         terminal.table("Most confused", ("suspects", "label", "suggested"), lines)
     if summary["suspects"]:
         _worst(terminal, result, ["id", "label", "suggested_label"] if labelled else ["id"])
+    if labelled and not void and summary["suspects"] < _MAX_SUSPECTS:
+        _next_most_doubtful(terminal, result, _MAX_SUSPECTS - summary["suspects"])
     terminal.say()
     terminal.say("Review:  ", (str(out / "report.html"), "cyan"))
     _next(terminal, "Export: ", "export", out, "cleaned")
@@ -119,10 +132,19 @@ def gate(terminal: Terminal, result: "GateResult") -> None:
 
 def _worst(terminal: Terminal, result: Result, columns: list[str]) -> None:
     frame = result.to_pandas()
+    frame.loc[["outlier" in issues for issues in frame.issues], "suggested_label"] = "(off-topic)"
     worst = frame[frame.suspect].sort_values(["inlier_prob", "loss"], ascending=[True, False])
     rows = worst[["inlier_prob", *columns]].head(_MAX_SUSPECTS).itertuples(index=False)
     header = ["inlier", *(name.removesuffix("_label") for name in columns)]
     terminal.table("Worst suspects", header, [(f"{prob:.4f}", *texts) for prob, *texts in rows])
+
+
+def _next_most_doubtful(terminal: Terminal, result: Result, count: int) -> None:
+    frame = result.to_pandas()
+    doubted = frame[frame.selected & (frame.inlier_prob < 1)].nsmallest(count, "inlier_prob")
+    lines = [(f"{row.inlier_prob:.4f}", row.id, row.label) for row in doubted.itertuples()]
+    if lines:
+        terminal.table("Not flagged, but most doubtful", ("inlier", "id", "label"), lines)
 
 
 def _counts(summary: dict[str, Any], *names: str) -> str:

@@ -24,7 +24,7 @@ from making import (
     write_tree,
 )
 
-TINY = ("--image-size", 56)
+TINY = ("--image-size", 42)
 SCRATCH = ("--backbone small-cnn --epochs 6",)
 
 

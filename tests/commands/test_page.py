@@ -16,6 +16,7 @@ from making import (
     encoded,
     photo,
     report_of,
+    summary_of,
     wardrobe,
     with_embeddings,
     write_tree,
@@ -114,9 +115,18 @@ def test_hostile_names_stay_text_and_copies_stand_together(page, ilfb, tmp_path)
 
 
 def test_a_long_list_is_cut_and_the_page_says_so(page, ilfb, tmp_path):
-    ilfb("scan", *with_embeddings(tmp_path, *blobs([3000, 3000])), "--keep 0.5 --rounds 0")
+    ilfb("scan", *with_embeddings(tmp_path, *blobs([2200, 2200])), "--keep 0.5 --rounds 0")
     page.goto((tmp_path / "ilfb-scan/report.html").as_uri())
-    expect(page.locator("#note")).to_contain_text("of these 3,000 and leaves out")
+    count = summary_of(tmp_path / "ilfb-scan")["issues"]["label"]
+    expect(page.locator("#note")).to_contain_text(f"of these {count:,} and leaves out")
+
+
+def test_a_clean_set_offers_its_most_doubtful_rows(page, ilfb, tmp_path):
+    ilfb("scan", *with_embeddings(tmp_path, *blobs([50, 50])))
+    page.goto((tmp_path / "ilfb-scan/report.html").as_uri())
+    expect(page.locator("#note")).to_contain_text("not flagged, but are the likeliest")
+    worst = report_of("ilfb-scan").inlier_prob.idxmin()
+    expect(page.locator(".card").first.get_by_text(worst, exact=True).first).to_be_visible()
 
 
 def test_a_full_page_of_the_least_compressible_pictures_stays_under_25_mb():

@@ -195,10 +195,12 @@ def test_a_folder_with_every_awkward_case_gives_each_file_its_status(ilfb, tmp_p
 def test_copies_of_a_wrong_label_do_not_vouch_for_it(ilfb, tmp_path):
     picture = Image.open(write_tree(tmp_path, {"s.png": clothes()["sneaker"][40]}) / "s.png")
     copies = {f"train/bag/sneaker-{n}.png": encoded(picture.resize((n, n))) for n in range(28, 40)}
-    leak = {"test/bag/bag-0.png": clothes()["bag"][0]}
-    ilfb("scan", write_tree(tmp_path / "data", wardrobe(prefix="train/") | copies | leak), *SMALL)
-    assert suspects_of("ilfb-scan") == set(copies)
-    assert list(report_of("ilfb-scan").issues["train/bag/bag-0.png"]) == ["duplicate", "leak"]
+    files = wardrobe(wrong=3, prefix="train/")
+    leak = {"test/bag/bag-9.png": clothes()["bag"][9]}
+    ilfb("scan", write_tree(tmp_path / "data", files | copies | leak), *SMALL)
+    assert suspects_of("ilfb-scan") == {*copies, *misplaced(files)}
+    assert report_of("ilfb-scan").inlier_prob[list(copies)].nunique() == 1
+    assert list(report_of("ilfb-scan").issues["train/bag/bag-9.png"]) == ["duplicate", "leak"]
 
 
 @pytest.mark.parametrize(

@@ -60,11 +60,41 @@ def test_two_classes_that_are_one_give_a_warning_and_no_flood(scan):
     assert "cannot tell these classes apart: 0, twin." in warning
 
 
-def test_features_that_do_not_suit_the_labels_point_to_full_tuning(scan):
-    scan(*blobs([150] * 4, spread=12))
-    assert any(
-        "may not suit" in w and "--tune full" in w for w in summary_of("ilfb-scan")["warnings"]
-    )
+@pytest.mark.parametrize("gap", [0.15, 0.3, 0.6])
+def test_classes_that_overlap_are_not_taken_for_swapped_labels(scan, gap):
+    features, truth = blobs([200] * 4, spread=1)
+    features[200:400] = np.random.default_rng(3).normal(features[:200].mean(0) + gap, 1, (200, 24))
+    assert scan(features, truth).suspect.mean() < 0.02
+
+
+def test_classes_that_do_swap_labels_are_flagged(scan):
+    features, truth = blobs([200] * 4, spread=1)
+    wrong = (truth < 2) & (np.arange(800) % 3 == 0)
+    assert f1(scan(features, truth ^ wrong).suspect, wrong) > 0.95
+
+
+def test_many_small_classes_with_systematic_errors(scan):
+    features, truth = blobs([30] * 60, spread=1.2)
+    labels, wrong = moved(truth, 0.3)
+    assert f1(scan(features, labels).suspect, wrong) > 0.92
+
+
+def test_copies_of_one_sample_change_no_other_score(scan):
+    features, truth = blobs([30] * 4, spread=1.5)
+    labels, _ = moved(truth, 0.1)
+    rows = np.r_[np.arange(120), [3] * 100]
+    alone, copied = scan(features, labels), scan(features[rows], labels[rows])
+    assert copied.inlier_prob.to_numpy() == pytest.approx(alone.inlier_prob.iloc[rows], abs=1e-3)
+
+
+def test_a_clean_set_is_still_ranked_and_offers_its_most_doubtful_rows(ilfb, tmp_path):
+    features, truth = blobs([100] * 3)
+    features[7] = 0.55 * features[:100].mean(axis=0) + 0.45 * features[100:200].mean(axis=0)
+    said = ilfb("scan", *with_embeddings(tmp_path, features, truth)).out
+    report = report_of("ilfb-scan")
+    assert not report.suspect.any()
+    assert report.inlier_prob.idxmin() == "7"
+    assert said.partition("Not flagged, but most doubtful")[2].splitlines()[2].split()[1] == "7"
 
 
 def test_held_out_labels_never_steer_the_training_rows(scan):
@@ -94,6 +124,19 @@ def test_a_sample_that_fits_no_class_is_an_outlier(scan):
     assert [row for row, found in enumerate(issues) if "outlier" in found] == [0, 1, 2]
 
 
+@pytest.mark.parametrize(("count", "classes"), [(20, 4), (100, 4), (30, 1)])
+def test_off_topic_samples_do_not_hide_behind_each_other(scan, count, classes):
+    features, truth = blobs([150] * 4 + [count], spread=0.8, width=64)
+    junk, (labels, wrong) = truth == 4, moved(truth % 4, 0.1)
+    labels[junk] = np.random.default_rng(2).integers(classes, size=count)
+    report = scan(features, labels)
+    marked = np.array(["outlier" in issues for issues in report.issues])
+    assert marked.tolist() == junk.tolist() == (report.off_topic_prob > 0.5).tolist()
+    assert report.suspect[junk].all()
+    assert not any("label" in issues for issues in report.issues[junk])
+    assert f1(report.suspect[~junk], wrong[~junk]) > 0.95
+
+
 def test_features_in_a_mapped_file_give_the_same_report(scan, monkeypatch, empty_cache):
     features, truth = blobs([3000] * 3, spread=2)
     labels, _ = moved(truth, 0.2)
@@ -108,5 +151,5 @@ def test_threshold_sets_the_cut(scan):
     features, truth = blobs([100] * 3, spread=2.5)
     report = scan(features, moved(truth, 0.2)[0], "--threshold", 0.3)
     assert report.suspect.equals(report.inlier_prob < 0.3)
-    assert report.inlier_prob.between(0.3, 0.8).any()
+    assert report.inlier_prob.between(0.3, 0.6).any()
     assert (report.suggested_label != report.label)[report.suspect].all()

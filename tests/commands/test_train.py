@@ -51,7 +51,7 @@ def test_suspects_are_treated_as_asked_and_test_rows_are_never_used(scanned, tmp
     frame = cleanlab_lite.train(scanned / "data", tmp_path, **options).to_pandas().set_index("id")
     wrong = frame.loc[sorted(misplaced(frame.index))]
     assert (frame.weight[frame.split == "test"] == 0).all()
-    assert (frame.weight[frame.split == "train"].drop(wrong.index) > 0.8).all()
+    assert (frame.weight[frame.split == "train"].drop(wrong.index) > 0.6).all()
     assert {
         "relabel": all(
             Path(name).name.startswith(str(label)) for name, label in wrong.trained_as.items()

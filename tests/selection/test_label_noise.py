@@ -32,14 +32,22 @@ def drawn(transition, count=20_000):
 @pytest.mark.parametrize("transition", [PAIR, 0.8 * np.eye(4) + 0.05], ids=["pair", "even"])
 def test_transition_and_logit_scale_are_recovered(transition):
     logits, labels, truth = drawn(transition)
-    noise = estimate_noise(logits / 2, labels, MAX_DEPENDENCE)
+    noise = estimate_noise([logits / 2], labels, MAX_DEPENDENCE)
     assert noise.transition == pytest.approx(transition, abs=0.035)
-    assert noise.logit_scale == pytest.approx(2, rel=0.25)
-    inlier_prob = noise.posterior(logits / 2, labels.given)[np.arange(len(truth)), labels.given]
+    assert noise.logit_scales == pytest.approx([2], rel=0.25)
+    posterior = noise.posterior(noise.combine([logits / 2]), labels.given)
+    inlier_prob = posterior[np.arange(len(truth)), labels.given]
     middle = (inlier_prob > 0.3) & (inlier_prob < 0.7)
     assert (truth == labels.given)[middle].mean() == pytest.approx(
         inlier_prob[middle].mean(), abs=0.05
     )
+
+
+def test_the_stack_moves_its_weight_to_the_classifier_that_explains_the_labels():
+    logits, labels, _ = drawn(PAIR, 4000)
+    unrelated = np.random.default_rng(1).permutation(logits)
+    scales = estimate_noise([unrelated, logits], labels, MAX_DEPENDENCE, (1, 0)).logit_scales
+    assert scales == pytest.approx([0, 1], abs=0.2)
 
 
 def test_a_systematic_error_does_not_raise_the_rate_of_the_others():
@@ -56,7 +64,7 @@ def test_a_learner_that_memorises_is_not_taught_its_own_guesses():
 
 
 def test_posterior_is_bayes_rule():
-    noise = NoiseModel(np.array([[0.9, 0.1], [0.3, 0.7]]), 1, 0)
+    noise = NoiseModel(np.array([[0.9, 0.1], [0.3, 0.7]]), np.ones(1), 0)
     posterior = noise.posterior(np.log([[0.2, 0.8]] * 2), np.array([0, -1]))
     assert posterior == pytest.approx(np.array([[0.18 / 0.42, 0.24 / 0.42], [0.2, 0.8]]))
 
@@ -67,9 +75,12 @@ def test_any_logits_give_probabilities(seed, classes, count, scale):
     logits = log_softmax(scale * rng.normal(size=(count, classes)), axis=1).astype(np.float32)
     given, names = rng.integers(classes, size=count), [*map(str, range(classes))]
     labels = Labels.of([*map(str, given)], names, np.ones(count, bool), np.arange(count) % 2)
-    noise = estimate_noise(logits, labels, MAX_DEPENDENCE)
+    noise = estimate_noise([logits, logits[::-1]], labels, MAX_DEPENDENCE, (1, 0))
+    assert (noise.logit_scales >= 0).all()
     assert noise.transition.sum(axis=1) == pytest.approx(1, abs=1e-4)
-    assert noise.posterior(logits, labels.given).sum(axis=1) == pytest.approx(1, abs=1e-4)
+    assert noise.posterior(noise.combine([logits] * 2), labels.given).sum(axis=1) == pytest.approx(
+        1, abs=1e-4
+    )
 
 
 def test_type_ii_cut_lets_in_a_twentieth_of_the_expected_outliers():

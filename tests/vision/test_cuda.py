@@ -6,6 +6,7 @@ import torch
 
 from making import (
     SMALL,
+    arrows,
     misplaced,
     report_of,
     static,
@@ -28,6 +29,13 @@ def test_gpu_and_processor_flag_the_same_samples(ilfb):
 def test_full_tuning_in_mixed_precision_finds_the_wrong_labels(ilfb, scanned):
     ilfb("scan", scanned / "data", "--backbone resnet18 --tune full", *SMALL, "--device cuda")
     assert len(misplaced(suspects_of("ilfb-scan"))) >= 8
+
+
+def test_pixel_cnn_on_a_gpu_scores_drawings(ilfb, tmp_path, monkeypatch):
+    monkeypatch.setattr("cleanlab_lite.pipeline.extra_views.PIXELS_ABOVE_ERROR", 0)
+    ilfb("scan", write_tree(tmp_path / "data", files := arrows()), *SMALL, "--device cuda")
+    assert summary_of("ilfb-scan")["views"]["pixel_cnn"] > 0.1
+    assert len(suspects_of("ilfb-scan") ^ misplaced(files)) <= 2
 
 
 def test_model_from_a_gpu_predicts_on_a_processor(ilfb, scanned):

@@ -1,7 +1,5 @@
 """Uncertain images are embedded again at a higher resolution, and no others."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
@@ -24,10 +22,11 @@ def test_the_rows_nearest_to_even_odds_get_their_own_larger_features(scanned, tm
     labels = Labels.of(["a"] * 120, ["a", "b"], np.ones(120, bool), np.arange(120) % 5)
     uncertain, inlier_prob = np.arange(5, 120, 12), np.full(120, 0.9)
     inlier_prob[::2], inlier_prob[uncertain] = 0.001, 0.45
-    posterior, loop = np.c_[inlier_prob, 1 - inlier_prob], SimpleNamespace()
-    scores = LabelScores(labels, loop, posterior, np.zeros(120), 1, np.arange(2))
+    posterior = np.c_[inlier_prob, 1 - inlier_prob]
+    scores = LabelScores(labels, [], None, np.log(posterior), posterior, np.arange(2), {})
 
-    change = reembed_uncertain(data, scores).features - l2_normalize(data.features)
+    features = reembed_uncertain(data, scores, np.ones(120, bool), np.arange(120))
+    change = features - l2_normalize(data.features)
     assert np.flatnonzero(np.abs(change).max(axis=1) > 1e-6).tolist() == uncertain.tolist()
     sample_rows = data.index.readable.rows[uncertain]
     larger = np.concatenate([extractor.extract(images, row[None], 224) for row in sample_rows])

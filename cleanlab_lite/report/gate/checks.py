@@ -64,6 +64,12 @@ def run_checks(report: Report, limits: GateConfig, baseline: Baseline | None) ->
 
     word = "new " if baseline else ""
     checks = [_suspect_check(report, new("suspect", "borderline"), limits, word)]
+    if report.reliability == "none":
+        checks = [
+            Check(
+                "suspects", False, "the labels could not be scored; see the scan's warnings", [], 0
+            )
+        ]
     rows, limit = new("unreadable"), limits.max_unreadable
     message = f"{plural(int(rows.sum()), f'{word}file')} unreadable or missing, limit {limit}"
     checks.append(_check(report, "unreadable", rows, rows.sum() <= limit, message))

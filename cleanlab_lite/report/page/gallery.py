@@ -14,6 +14,7 @@ _MAX_TYPICAL = 600
 _TYPICAL_PER_CLASS = 3
 _MAX_PER_GROUP = 12
 _MAX_FAULTS = 300
+_DOUBTFUL = 50
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Gallery:
 def choose_gallery(report: Report, issues: Issues, budget: int = MAX_PICTURES) -> Gallery:
     """Take the worst of each kind of finding in turn, so that no kind crowds out the others."""
     candidates = {kind.name: _worst_sets(report, kind, issues[kind.name]) for kind in KINDS}
+    if report.command == "scan":
+        candidates["doubtful"] = [[row] for row in report.most_doubtful(_DOUBTFUL).tolist()]
     candidates["unlabeled"] = [[row] for row in _rows_with(report, "unlabeled")]
     typical = _typical(report)
     shown = set(chain.from_iterable(typical.values()))
@@ -46,7 +49,10 @@ def choose_gallery(report: Report, issues: Issues, budget: int = MAX_PICTURES) -
         if len(shown) + _MAX_PER_GROUP > budget:
             break
         shown.update(rows[:_MAX_PER_GROUP])
-    views, titles = [], {kind.name: kind.title for kind in KINDS}
+    views, titles = (
+        [],
+        {kind.name: kind.title for kind in KINDS} | {"doubtful": "Next most doubtful"},
+    )
     for name, sets in candidates.items():
         cut = (rows[:_MAX_PER_GROUP] for rows in sets)
         title = titles.get(name, name.title())

@@ -3,20 +3,36 @@
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.selection.label_noise.evidence import swap_evidence
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE, Labels
+from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
 
 _PARTNERS = 3
 _MUTUAL_SHARE = 0.5
 _CHANCE_AUC = 0.53
 _USEFUL_AUC = 0.66
+_SWAP_RATE = 0.25
+_MIN_SWAP_EVIDENCE = 1.0
 
 
-def confusable_groups(log_probs: Floats, labels: Labels) -> Ints:
-    """A group id for each class, shared by classes that `log_probs` (n, K) does not separate.
+def confusable_groups(plain: Floats, stacked: Floats, noise: NoiseModel, labels: Labels) -> Ints:
+    """A group id for each class, shared by classes that the model does not separate.
 
-    Two classes are joined if each is often predicted for the other, and the AUC between them is
-    near chance. Label noise alone lowers the AUC, but never that far.
+    `plain` and `stacked` are the log-probabilities (n, K) without and with selection. Two classes
+    are also joined if they seem to swap many labels, and overlap explains that just as well.
+    """
+    joined = _near_chance(plain, labels)
+    swaps = np.minimum(noise.transition, noise.transition.T)
+    for pair in np.argwhere(np.triu(swaps > _SWAP_RATE, 1)):
+        joined[*pair] |= swap_evidence(noise, stacked, labels, pair) < _MIN_SWAP_EVIDENCE
+    return connected_components(joined, directed=False)[1]
+
+
+def _near_chance(log_probs: Floats, labels: Labels) -> Mask:
+    """The pairs (K, K) where each class is often predicted for the other, at an AUC near chance.
+
+    Label noise alone lowers the AUC, but never that far.
     """
     classes = len(labels.names)
     rows = np.flatnonzero(labels.training)
@@ -33,7 +49,7 @@ def confusable_groups(log_probs: Floats, labels: Labels) -> Ints:
                 joined[one, other] = _no_better_than_chance(
                     margin[members[one]], margin[members[other]]
                 )
-    return connected_components(joined, directed=False)[1]
+    return joined
 
 
 def _no_better_than_chance(higher: Floats, lower: Floats) -> bool:

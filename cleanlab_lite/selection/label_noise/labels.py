@@ -1,7 +1,7 @@
 """Class labels as integers, with each row's role in a fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -66,6 +66,14 @@ class Labels:
     def trusted(self) -> Mask:
         """Rows that are never suspects."""
         return self.unscored | self.confirmed
+
+    def excluding(self, rows: Mask) -> "Labels":
+        """The same labels, with `rows` left out of every fit. They are still scored."""
+        return replace(self, training=self.training & ~rows)
+
+    def take(self, rows: Ints) -> "Labels":
+        given, folds = self.given[rows], self.folds[rows]
+        return Labels(self.names, given, self.training[rows], folds, self.confirmed[rows])
 
     def as_given(self) -> Targets:
         return Targets(self.training.astype(float))

@@ -1,28 +1,34 @@
 """RLVI for labels: learn how true classes turn into given labels, then infer each true class.
 
-With z a classifier's log-probabilities for an image, the model is
+With z a weighted sum of one or more classifiers' log-probabilities for an image, the model is
 
-    P(class c | image)          = softmax(logit_scale * z)[c]
+    P(class c | image)          = softmax(z)[c]
     P(label y | class c, image) ~ transition[c, y] * exp(instance_dependence * z[y])
 
+The weights are fitted with the rest, so they stack the classifiers without any true label.
 `instance_dependence` is how far wrong labels tend towards what the image resembles. It is 0 for a
 fault in a script, and above 0 for people, who err on the images that are hard to tell.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import nnls
 from scipy.special import softmax
 
 from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.transition import estimate_transition
+from cleanlab_lite.selection.label_noise.transition import estimate_transition, label_frequencies
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL
 
 MAX_DEPENDENCE = 0.2
-"""As a share of the logit scale. With more, the classifier's own mistakes would pass for noise."""
+"""With more, the classifier's own mistakes would pass for noise."""
 
+_HIDDEN_ERRORS = 50.0
+_PRIOR_ERRORS = 200
+_BASE_RATE = 0.006
 _FIRST_RATE = 0.2
 _STEPS = 12
 _STEPS_WITH_DEPENDENCE = 30
@@ -32,45 +38,80 @@ _BLOCK_VALUES = 1 << 22
 
 @dataclass(frozen=True)
 class NoiseModel:
+    """`transition` is (K, K), and `logit_scales` has a weight of 0 or more for each classifier."""
+
     transition: Floats
-    logit_scale: float
+    logit_scales: Floats
     instance_dependence: float
+
+    def combine(self, log_probs: Sequence[Floats]) -> Floats:
+        """The stacked logits z (n, K), shifted so that each row's highest is 0."""
+        logits = np.zeros(log_probs[0].shape, np.float32)
+        for scale, each in zip(self.logit_scales, log_probs, strict=True):
+            logits += np.float32(scale) * each
+        logits -= logits.max(axis=1, keepdims=True)
+        return logits
 
     def posterior(self, logits: Floats, given: Ints) -> Floats:
         """The probability (n, K) of each true class. A row with NO_LABEL gets the model's own."""
         result = np.empty(logits.shape, np.float32)
         for rows in blocks(len(logits), _BLOCK_VALUES // logits.shape[1]):
-            joint = softmax(self.logit_scale * logits[rows], axis=1)
+            joint = softmax(logits[rows], axis=1)
             likelihood = self.transition.T[given[rows]]
             if self.instance_dependence:
-                likelihood = likelihood / (
-                    softmax(self.instance_dependence * logits[rows], axis=1) @ self.transition.T
-                )
+                tilt = softmax(self.instance_dependence * logits[rows], axis=1)
+                likelihood = likelihood / (tilt @ self.transition.T)
             joint *= np.where(given[rows, None] == NO_LABEL, 1, likelihood)
             result[rows] = joint / joint.sum(axis=1, keepdims=True)
         return result
 
+    def with_hidden_errors(self, class_sizes: Ints) -> "NoiseModel":
+        """Raise the error rates for the final scores, since maximum likelihood sets them too low.
 
-def estimate_noise(logits: Floats, labels: Labels, max_dependence: float = 0) -> NoiseModel:
-    """Fit the noise model by EM on the training rows, or on a random sample of them."""
+        An error on an ambiguous image also fits as the classifier's own uncertainty, so the rates
+        grow with instance dependence, as far as there are errors enough to have measured that. A
+        small base rate lets a plain error be flagged in a set that has no others, and ranks such
+        a set by the classifier's confidence.
+        """
+        errors = self.transition * ~np.eye(len(class_sizes), dtype=bool)
+        count = float(errors.sum(axis=1) @ class_sizes)
+        dependence = self.instance_dependence * count / (count + _PRIOR_ERRORS)
+        raised = self.transition + _HIDDEN_ERRORS * dependence * errors
+        raised += _BASE_RATE * label_frequencies(class_sizes)
+        return replace(self, transition=raised / raised.sum(axis=1, keepdims=True))
+
+
+def estimate_noise(
+    log_probs: Sequence[Floats],
+    labels: Labels,
+    max_dependence: float = 0,
+    start: Sequence[float] = (1,),
+) -> NoiseModel:
+    """Fit the noise model by EM on the training rows, or on a random sample of them.
+
+    `log_probs` has an array (n, K) for each classifier, and `start` its first logit scale.
+    """
     scored = labels.training & ~labels.unscored
     rows = np.flatnonzero(scored if scored.any() else labels.training)[:_MAX_ROWS]
-    z, given, classes = logits[rows].astype(np.float32), labels.given[rows], logits.shape[1]
-    z -= z.max(axis=1, keepdims=True)
+    inputs = [each[rows].astype(np.float32) for each in log_probs]
+    given, classes = labels.given[rows], len(labels.names)
+    for each in inputs:
+        each -= each.max(axis=1, keepdims=True)
     own = np.eye(classes, dtype=np.float32)
-    noise = NoiseModel(own * (1 - _FIRST_RATE) + (1 - own) * _FIRST_RATE / (classes - 1), 1.0, 0.0)
+    transition = own * (1 - _FIRST_RATE) + (1 - own) * _FIRST_RATE / (classes - 1)
+    noise = NoiseModel(transition, np.array(start, dtype=float), 0.0)
     for _ in range(_STEPS_WITH_DEPENDENCE if max_dependence else _STEPS):
+        z = noise.combine(inputs)
         posterior = noise.posterior(z, given)
-        counts = np.zeros((classes, classes), np.float32)
-        np.add.at(counts, given, posterior)
-        counts, dependence = (
-            _update_dependence(noise, z, given, posterior, counts.T)
-            if max_dependence
-            else (counts.T, 0.0)
+        counts, dependence = np.zeros((classes, classes), np.float32), 0.0
+        np.add.at(counts.T, given, posterior)
+        if max_dependence:
+            counts, dependence = _update_dependence(noise, z, given, posterior, counts)
+        noise = NoiseModel(
+            estimate_transition(counts, labels.counts),
+            _update_logit_scales(noise.logit_scales, inputs, z, posterior),
+            float(np.clip(dependence, 0, max_dependence)),
         )
-        logit_scale = _update_logit_scale(noise.logit_scale, z, posterior)
-        dependence = float(np.clip(dependence, 0, max_dependence * logit_scale))
-        noise = NoiseModel(estimate_transition(counts, labels.counts), logit_scale, dependence)
     return noise
 
 
@@ -81,6 +122,12 @@ def true_classes(noise: NoiseModel, logits: Floats, labels: Labels) -> Floats:
     posterior[certain] = 0
     posterior[certain, labels.given[certain]] = 1
     return posterior
+
+
+def infer_classes(log_probs: Floats, labels: Labels) -> Floats:
+    """Fit a noise model to one classifier's `log_probs`, and return the posterior (n, K)."""
+    noise = estimate_noise([log_probs], labels)
+    return true_classes(noise, noise.combine([log_probs]), labels)
 
 
 @dataclass
@@ -96,8 +143,8 @@ class LabelPosterior:
     name: str = "rlvi"
 
     def update(self, output: FitOutput) -> Targets:
-        logits, labels = output.log_probs, self.labels
-        posterior = true_classes(estimate_noise(logits, labels), logits, labels)
+        labels = self.labels
+        posterior = infer_classes(output.log_probs, labels)
         inlier_prob = posterior[labels.training, labels.given[labels.training]]
         weights = labels.training.astype(float)
         if self.memorises:
@@ -105,18 +152,26 @@ class LabelPosterior:
         return Targets(weights, posterior, float(1 - inlier_prob.mean()))
 
 
-def _update_logit_scale(logit_scale: float, z: Floats, posterior: Floats) -> float:
-    """A Newton step on the cross-entropy against the posterior, limited to a factor of 2.
+def _update_logit_scales(
+    scales: Floats, inputs: list[Floats], z: Floats, posterior: Floats
+) -> Floats:
+    """A Newton step on the cross-entropy against the posterior. No scale goes below 0.
 
-    One pseudo-row at the decision boundary keeps the scale finite when classes never overlap.
+    The step is at most half of their sum. One pseudo-row at the decision boundary keeps them
+    finite when classes never overlap.
     """
-    weighted = softmax(logit_scale * z, axis=1) * z
-    mean = weighted.sum(axis=1)
-    slope = mean.sum(dtype=float) - np.sum(posterior * z, dtype=float)
-    slope -= np.median(np.partition(z, -2, axis=1)[:, -2]) / 2
-    curvature = np.sum(weighted * z, dtype=float) - np.sum(mean**2, dtype=float)
-    step = logit_scale - slope / max(curvature, 1e-9)
-    return float(np.clip(np.clip(step, logit_scale / 2, logit_scale * 2), 1e-3, 1e3))
+    probs, rows = softmax(z, axis=1), np.arange(len(z))
+    second, best = np.argpartition(z, -2, axis=1)[:, -2:].T
+    means = np.stack([np.vecdot(each, probs) for each in inputs]).astype(float)
+    slope = means.sum(axis=1) - [np.vecdot(each, posterior).sum(dtype=float) for each in inputs]
+    slope += [np.median(each[rows, best] - each[rows, second]) / 2 for each in inputs]
+    weighted = (each * probs for each in inputs)
+    products = [[np.vecdot(one, other).sum(dtype=float) for other in inputs] for one in weighted]
+    values, axes = np.linalg.eigh(products - means @ means.T)
+    roots = np.sqrt(np.maximum(values, 1e-6 * abs(values[-1]) + 1e-9))
+    factor = roots[:, None] * axes.T
+    step = nnls(factor, factor @ scales - axes.T @ slope / roots)[0] - scales
+    return np.minimum(scales + step * min(1, scales.sum() / (2 * np.abs(step).sum() + 1e-30)), 1e3)
 
 
 def _update_dependence(

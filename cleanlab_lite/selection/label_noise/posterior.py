@@ -1,51 +1,89 @@
-"""Turn a classifier's logits into a posterior over each row's true class."""
+"""Stack the views of a set into a posterior over each row's true class."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.selection.label_noise.confusable import confusable_groups
 from cleanlab_lite.selection.label_noise.labels import Labels, label_losses
 from cleanlab_lite.selection.label_noise.noise_model import (
     MAX_DEPENDENCE,
+    NoiseModel,
     estimate_noise,
     true_classes,
 )
-from cleanlab_lite.selection.loop import LoopResult
+from cleanlab_lite.selection.loop import Round
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
-THRESHOLD = 0.8
+THRESHOLD = 0.6
+
 _MIN_UNCERTAINTY = 0.02
+_START_SCALES = (1.0, 0.5)
+
+
+@dataclass(frozen=True)
+class View:
+    """What one representation of the images predicts. Each array is log-probabilities (n, K)."""
+
+    name: str
+    plain: Floats
+    """From a fit on the labels as given."""
+    robust: Sequence[Floats] = ()
+    """From the selection loop's last fit, and then from the neighbours' vote if there is one."""
+    rounds: Sequence[Round] = ()
 
 
 @dataclass(frozen=True)
 class LabelScores:
-    """The `posterior` (n, K) over true classes, with the `loop` that led to it."""
+    """The `posterior` (n, K) over true classes, given that an image belongs to one of them."""
 
     labels: Labels
-    loop: LoopResult
+    views: Sequence[View]
+    noise: NoiseModel
+    log_probs: Floats
+    """The stacked classifier's, (n, K). They do not depend on the row's own label."""
     posterior: Floats
-    losses: Floats
-    """The cross-entropy of each label, at the fitted logit scale."""
-    mean_confidence: float
-    """The mean probability of the predicted class on the training rows."""
     groups: Ints
     """A number for each class, shared by classes that cannot be told apart."""
+    view_weights: dict[str, float]
+    """Each view's share of the stack."""
 
     @classmethod
-    def of(cls, logits: Floats, labels: Labels, loop: LoopResult) -> "LabelScores":
-        noise = estimate_noise(logits, labels, MAX_DEPENDENCE)
-        posterior = true_classes(noise, logits, labels)
-        log_probs = noise.logit_scale * logits
-        log_probs -= logsumexp(log_probs, axis=1, keepdims=True)
-        mean_confidence = float(np.exp(log_probs.max(axis=1)[labels.training]).mean())
-        groups = confusable_groups(loop.first.log_probs, labels)
-        return cls(
-            labels, loop, posterior, label_losses(log_probs, labels.given), mean_confidence, groups
+    def of(cls, views: Sequence[View], labels: Labels) -> "LabelScores":
+        """Weight every fit by how well it explains the held-out labels under the noise model.
+
+        Selection can turn a weak view's own mistakes into what looks like systematic noise. The
+        plain fit then explains the labels better, and takes the weight. With one fold no fit is
+        held out, and the plain fit would win by memorising, so it is left out.
+        """
+        fits = [(view.name, each) for view in views for each in view.robust]
+        fits += [(view.name, view.plain) for view in views if labels.folds.any()]
+        names, inputs = zip(*fits, strict=True)
+        start = _START_SCALES[: len(views[0].robust)]
+        noise = estimate_noise(
+            inputs, labels, MAX_DEPENDENCE, np.pad(start, (0, len(fits) - len(start))).tolist()
         )
+        log_probs = noise.combine(inputs)
+        posterior = true_classes(noise.with_hidden_errors(labels.counts), log_probs, labels)
+        log_probs -= logsumexp(log_probs, axis=1, keepdims=True)
+        shares = noise.logit_scales / noise.logit_scales.sum()
+        weights = {v.name: float(shares[np.array(names) == v.name].sum()) for v in views}
+        plain = log_softmax(sum(weights[view.name] * view.plain for view in views), axis=1)
+        groups = confusable_groups(plain, log_probs, noise, labels)
+        return cls(labels, views, noise, log_probs, posterior, groups, weights)
+
+    @property
+    def losses(self) -> Floats:
+        return label_losses(self.log_probs, self.labels.given)
+
+    @property
+    def mean_confidence(self) -> float:
+        """The accuracy that the classifier expects of itself on the training rows."""
+        return float(np.exp(self.log_probs.max(axis=1)[self.labels.training]).mean())
 
     @cached_property
     def inlier_prob(self) -> Floats:
@@ -66,22 +104,25 @@ class LabelScores:
         best = probs.argmax(axis=1)
         return best, probs[np.arange(len(best)), best]
 
-    def most_uncertain(self, budget: float) -> Ints:
-        """The rows whose inlier probability is nearest to 0.5: at most the share `budget`.
+    def most_uncertain(self, budget: float, among: Mask) -> Ints:
+        """The rows whose inlier probability is nearest to 0.5: at most `budget` of `among`.
 
         Training rows are chosen separately, so that held-out rows cannot affect them.
         """
         unlabeled = self.labels.given == NO_LABEL
         prob = np.where(unlabeled, self.posterior.max(axis=1), self.inlier_prob)
         doubt = np.minimum(prob, 1 - prob)
-        parts = self.labels.training.astype(int)
+        parts = np.where(among, self.labels.training, NO_LABEL)
         return np.flatnonzero(lowest_loss(-doubt, parts, budget) & (doubt > _MIN_UNCERTAINTY))
 
 
-def beyond_keep(losses: Floats, labels: Labels, keep: float) -> Mask:
-    """ILFB's suspects: the rows outside each class's `keep` share. Held-out rows rank apart."""
-    apart = np.where(labels.training, 0, len(labels.names))
+def beyond_keep(losses: Floats, labels: Labels, keep: float, original: Ints) -> Mask:
+    """ILFB's suspects: the rows outside each class's `keep` share. Held-out rows rank apart.
+
+    A copy is not counted, and follows its `original` row.
+    """
+    groups = labels.given + np.where(labels.training, 0, len(labels.names))
+    counted = (labels.given != NO_LABEL) & (original == np.arange(len(original)))
     return (
-        ~lowest_loss(losses, labels.given + apart * (labels.given != NO_LABEL), keep)
-        & ~labels.trusted
+        ~lowest_loss(losses, np.where(counted, groups, NO_LABEL), keep)[original] & ~labels.trusted
     )

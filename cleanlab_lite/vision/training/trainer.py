@@ -1,4 +1,4 @@
-"""The training loop for a whole network, with its augmentation."""
+"""The training loop for a whole network."""
 
 import math
 from dataclasses import dataclass
@@ -16,11 +16,8 @@ from cleanlab_lite.selection.loop import Targets
 from cleanlab_lite.vision import distributed
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.runtime import Runtime
+from cleanlab_lite.vision.training.augmentation import augment
 from cleanlab_lite.vision.training.checkpoints import State, pack_state, unpack_state
-
-_SHIFT = 0.07
-_ZOOM = 0.12
-_TURN = math.radians(10)
 
 
 @dataclass(frozen=True)
@@ -31,16 +28,6 @@ class TrainConfig:
     steps: int
     batch_size: int
     lr: float | None
-
-
-def augment(images: Tensor) -> Tensor:
-    """Shift, zoom and turn each image a little. No mirroring, which changes digits and text."""
-    turn, zoom, right, down = torch.rand(4, len(images), device=images.device) * 2 - 1
-    cos, sin = (wave(turn * _TURN) * (1 + zoom * _ZOOM) for wave in (torch.cos, torch.sin))
-    matrix = torch.stack([cos, -sin, right * 2 * _SHIFT, sin, cos, down * 2 * _SHIFT], dim=1)
-    grid = functional.affine_grid(matrix.view(-1, 2, 3), list(images.shape), align_corners=False)
-    moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
-    return moved.contiguous(memory_format=torch.channels_last)
 
 
 class Trainer:

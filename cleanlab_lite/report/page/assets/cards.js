@@ -10,7 +10,7 @@ function element(tag, properties, ...children) {
 }
 
 const number = (count) => count.toLocaleString("en");
-const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
+const percent = (share) => `${(100 * share).toFixed(share < 0.1 || (share > 0.9 && share < 1) ? 1 : 0)}%`;
 const line = (...parts) => {
   const made = element("div", { className: "line" }, ...parts);
   return Object.assign(made, { title: made.textContent });
@@ -43,7 +43,7 @@ function card(samples, suggestion, wide, actions, ...content) {
 function sampleCard(row, withExamples) {
   const sample = data.cards[row];
   const { label, suggested_label: suggested } = sample;
-  const suggestion = suggested !== label ? suggested : null;
+  const suggestion = suggested !== label && !sample.issues.includes("outlier") ? suggested : null;
   const readable = ["ok", "unlabeled"].includes(sample.status);
   const wide = withExamples && suggestion !== null;
   const picture = data.pictures[row]

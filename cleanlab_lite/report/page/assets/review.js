@@ -33,6 +33,7 @@ function leftOut() {
     const listed = data.clusters[0].members.length;
     return listed ? "" : "This corpus is too large to list here, so clusters cannot be decided whole. Use --like to choose a group.";
   }
+  if (view.name === "doubtful") return "These are not flagged, but are the likeliest of the rest to be wrong. Work through them until you stop finding errors.";
   const shown = view.sets.flat().length;
   if (shown === view.total) return "";
   return `To stay small, this page has the worst ${number(shown)} of these ${number(view.total)} and leaves out ${number(view.total - shown)}. All are in report.parquet.`;
@@ -146,7 +147,7 @@ function start() {
     run();
   };
   if (view) show(view);
-  else $("note").textContent = "Nothing was found that needs a review.";
+  else $("note").textContent = "No image is flagged. That does not show that all of them are good.";
   paint();
 }
 

@@ -1,0 +1,66 @@
+"""How far a scan's label scores can be trusted."""
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats
+from cleanlab_lite.selection.label_noise.evidence import noise_evidence
+from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.label_noise.posterior import LabelScores
+from cleanlab_lite.selection.scores import Reliability
+
+_MIN_SIGMAS = 3.0
+_MIN_SKILL = 0.05
+_LOW_ERROR = 0.2
+_HIGH_ERROR = 0.5
+_MAX_NOISE_RATE = 0.5
+_NOTABLE_NOISE_RATE = 0.05
+_MIN_EVIDENCE_PER_ERROR = 0.08
+
+
+def beats_chance(log_probs: Floats, labels: Labels) -> bool:
+    """Whether a plain fit's balanced accuracy on the given labels is clearly above chance."""
+    rows = labels.training & ~labels.unscored
+    sizes = np.bincount(labels.given[rows], minlength=len(labels.names))
+    classes = np.flatnonzero(sizes)
+    if len(classes) < 2:
+        return False
+    # Dividing by each class's mean probability stops a large class from winning every row.
+    scores = log_probs[:, classes][rows]
+    best = classes[(scores - np.log(np.exp(scores).mean(axis=0) + 1e-30)).argmax(axis=1)]
+    hits = np.bincount(labels.given[rows], best == labels.given[rows], len(sizes))
+    accuracy, chance = np.mean(hits[classes] / sizes[classes]), 1 / len(classes)
+    error = np.sqrt(chance * (1 - chance) * np.sum(1 / sizes[classes])) / len(classes)
+    return bool(accuracy - chance > max(_MIN_SIGMAS * error, _MIN_SKILL * (1 - chance)))
+
+
+def error_rate(scores: LabelScores) -> float:
+    """The error that the classifier expects of itself, where 1 is that of guessing."""
+    return (1 - scores.mean_confidence) / (1 - 1 / len(scores.labels.names))
+
+
+def assess(scores: LabelScores) -> tuple[Reliability, str]:
+    """The scores' reliability, and unless that is `good` its cause."""
+    labels = scores.labels
+    scored = ~labels.unscored[labels.training]
+    if len(np.unique(labels.given[labels.training][scored])) < 2:
+        return "none", "the classes have too few images"
+    if not any(beats_chance(view.plain, labels) for view in scores.views):
+        return "none", "the images predict the labels no better than chance"
+    merged = np.bincount(scores.groups)[scores.groups] > 1
+    if np.mean(scored & ~merged[labels.given[labels.training]]) < 0.5:
+        return "weak", "most images are in classes that are too small or cannot be told apart"
+    if scores.noise_rate > _MAX_NOISE_RATE:
+        return "weak", "over half of the labels seem wrong, which leaves the classes in doubt"
+    # A classifier's own mistakes look like wrong labels, and matter once they outnumber those.
+    outnumbered = 1 - scores.mean_confidence > scores.noise_rate
+    if error_rate(scores) > (_LOW_ERROR if outnumbered else _HIGH_ERROR):
+        return (
+            "weak",
+            f"the model expects to be right on only {scores.mean_confidence:.0%} of these images",
+        )
+    # With one fold the classifier has seen its own labels, and its likelihood shows nothing.
+    if scores.noise_rate > _NOTABLE_NOISE_RATE and labels.folds.any():
+        evidence = noise_evidence(scores.noise, scores.log_probs, labels)
+        if evidence < _MIN_EVIDENCE_PER_ERROR * scores.noise_rate:
+            return "weak", "what looks like wrong labels may be the model's own mistakes"
+    return "good", ""

@@ -1,0 +1,36 @@
+"""Random affine augmentation of a batch. There is no mirroring, which changes digits and text."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+@dataclass(frozen=True)
+class Affine:
+    """The largest rotation in radians, and the largest other changes as shares of the image."""
+
+    rotation: float
+    zoom: float
+    shift: float
+    stretch: float = 0
+
+
+LIGHT = Affine(rotation=math.radians(10), zoom=0.12, shift=0.07)
+
+
+def augment(images: Tensor, limits: Affine = LIGHT, rng: torch.Generator | None = None) -> Tensor:
+    """Transform each of `images` (n, 3, height, width). `stretch` also shears."""
+    draws = torch.rand(6, len(images), device=images.device, generator=rng) * 2 - 1
+    turn, zoom, right, down, aspect, shear = draws
+    cos, sin = (
+        wave(turn * limits.rotation) * (1 + zoom * limits.zoom) for wave in (torch.cos, torch.sin)
+    )
+    wide = 1 + aspect * limits.stretch
+    across = [cos * wide, (shear * limits.stretch - sin) * wide, right * 2 * limits.shift]
+    matrix = torch.stack([*across, sin / wide, cos / wide, down * 2 * limits.shift], dim=1)
+    grid = functional.affine_grid(matrix.view(-1, 2, 3), list(images.shape), align_corners=False)
+    moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    return moved.contiguous(memory_format=torch.channels_last)

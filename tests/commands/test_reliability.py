@@ -1,0 +1,63 @@
+"""A scan says when its scores are weak or void, and cleaning then relabels nothing."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from making import blobs, clothes, encoded, photo, report_of, summary_of, write_tree
+
+
+@pytest.fixture
+def scan(ilfb, tmp_path):
+    """Scan a folder of pictures by the given features, so that export has files to write."""
+
+    def run(features, labels):
+        names = [f"{row:04}.png" for row in range(len(labels))]
+        write_tree(tmp_path, {name: encoded(photo(n, (16, 16))) for n, name in enumerate(names)})
+        pd.DataFrame({"image": names, "label": labels}).to_csv("rows.csv", index=False)
+        np.save("rows.npy", features)
+        return ilfb("scan rows.csv --embeddings rows.npy")
+
+    return run
+
+
+def changes(ilfb):
+    return json.loads(ilfb("export ilfb-scan out.csv --on-suspect relabel --json").out)
+
+
+def noisy(spread):
+    features, truth = blobs([100] * 4, spread=spread)
+    return features, np.where(np.arange(400) % 10 == 0, (truth + 1) % 4, truth)
+
+
+def test_good_scores_may_relabel(scan, ilfb):
+    assert "Reliability: good" in scan(*noisy(0.6)).out
+    assert 36 <= changes(ilfb)["changes"]["relabelled (suspect)"] <= 40
+
+
+@pytest.mark.parametrize("spread", [3, 4, 6])
+def test_weak_scores_say_why_and_relabel_nothing(scan, ilfb, spread):
+    said = scan(*noisy(spread)).err
+    assert summary_of("ilfb-scan")["reliability"] == "weak"
+    assert "scores are weak: " in said and "--tune full" in said
+    summary = changes(ilfb)
+    assert list(summary["changes"]) == ["dropped (suspect)"]
+    assert "dropped, not relabelled" in summary["warnings"][0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_shuffled_labels_are_void_and_fail_the_gate(scan, ilfb, seed):
+    features, truth = blobs([100] * 4)
+    run = scan(features, np.random.default_rng(seed).permutation(truth))
+    assert summary_of("ilfb-scan")["reliability"] == "none"
+    assert "no better than chance" in run.err and "noise rate: unknown" in run.out
+    assert not report_of("ilfb-scan").suspect.any()
+    assert "could not be scored" in ilfb("gate ilfb-scan", code=3).out
+
+
+def test_a_handful_of_images_cannot_be_scored(ilfb, tmp_path):
+    files = {f"{name}/{n}.png": clothes()[name][n] for name in ("bag", "boot") for n in range(3)}
+    assert "too few images" in ilfb("scan", write_tree(tmp_path / "data", files)).err
+    assert summary_of("ilfb-scan")["reliability"] == "none"
