@@ -173,16 +173,6 @@ def ablation(_: int) -> None:
     print_table("Mean F1, on one seed", ("Without", "People's errors", "Planted errors"), rows())
 
 
-def large_rows(_: int) -> None:
-    def row(case: Case) -> list[object]:
-        tries = theirs(case, 1, 224) | {"ilfb": [[findings(run(case, 0, image_size=224))]]}
-        names = (*PEERS, "ilfb")
-        return [case.name, *(max(f1(t[0].flagged, case.wrong) for t in tries[n]) for n in names)]
-
-    cases = (stored(*pair) for pair in PEOPLE)
-    print_table("F1 at 224 px, on one seed", ("Labels", *PEERS, "ilfb"), map(row, cases))
-
-
 PARTS = {
     "real": real_errors.rows,
     "main": main_rows,
@@ -191,7 +181,6 @@ PARTS = {
     "off-topic": off_topic.rows,
     "unseen": unseen_rows,
     "ablation": ablation,
-    "large": large_rows,
 }
 
 if __name__ == "__main__":

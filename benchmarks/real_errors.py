@@ -8,7 +8,7 @@ from cases import Case, findings, theirs
 from cleanlab_lite import scan
 from cleanlab_lite.commands.export import run_export
 from cleanlab_lite.progress import SILENT
-from cleanlab_lite.settings import ExportConfig
+from cleanlab_lite.settings import CleaningConfig, ExportConfig
 from sets import Found, column, f1, load, path_of, print_table, scratch
 
 
@@ -25,7 +25,8 @@ def rows(seeds: int) -> None:
     def own(seed: int) -> list[float]:
         with scratch() as folder:
             result = scan(path_of("roman"), folder / "out", seed=seed)
-            run_export(folder / "out", ExportConfig(folder / "clean.parquet"), SILENT)
+            config = ExportConfig(folder / "clean.parquet")
+            run_export(folder / "out", config, CleaningConfig(on_suspect="relabel"), SILENT)
             changes = pd.read_csv(folder / "clean-changes.csv", dtype=str)
         relabelled = result.to_pandas().id.isin(changes.id[changes.change == "relabelled"])
         print(f"Seed {seed}:", result.summary["reliability"], result.summary["views"])

@@ -1,5 +1,6 @@
 """The commands as Python functions. Each argument is the command-line option of the same name."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from cleanlab_lite import settings
@@ -78,6 +79,8 @@ def train(
     report: AnyPath | None = None,
     decisions: AnyPath | None = None,
     on_suspect: settings.OnSuspect = settings.CleaningConfig.on_suspect,
+    drop: Sequence[str] | None = None,
+    keep_issue: Sequence[str] | None = None,
     eval: AnyPath | None = None,
     eval_label_column: str | None = None,
     compare: bool = settings.EvalConfig.compare,
@@ -112,6 +115,8 @@ def train(
         An earlier scan to clean by, and a reviewer's decisions, which override it.
     on_suspect, threshold
         What to do with a suspect, and the inlier probability below which a row is one.
+    drop, keep_issue : list of str, optional
+        Issue kinds, such as "blurry" or "duplicate", whose default action is overridden.
     eval, eval_label_column, compare
         A set to measure accuracy on, and whether to train on the uncleaned data as well.
     image_column, label_column, split_column, group_column : str, optional
@@ -134,9 +139,11 @@ def train(
     source = Source(Path(data), *columns, as_path(image_root))
     model = ModelConfig(backbone, pretrained, image_size, tune, epochs, lr, batch_size, device)
     selection = SelectionConfig(method, keep, rounds, threshold=threshold, seed=seed)
-    cleaning = settings.CleaningConfig(on_suspect, as_path(decisions), as_path(report))
+    cleaning = settings.CleaningConfig(on_suspect, as_path(decisions), drop, keep_issue)
     evaluation = settings.EvalConfig(as_path(eval), eval_label_column, compare)
-    return run_train(Run(source, Path(out), model, selection), cleaning, evaluation)
+    return run_train(
+        Run(source, Path(out), model, selection), as_path(report), cleaning, evaluation
+    )
 
 
 def filter_corpus(

@@ -1,6 +1,6 @@
 """Every option, with its default and its checks. The CLI and the API build these objects."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,12 +12,13 @@ Method = Literal["rlvi", "ilfb"]
 Tune = Literal["head", "full"]
 Scorer = Literal["features", "discriminator"]
 OnSuspect = Literal["relabel", "drop", "weight", "keep"]
-ExportFormat = Literal["folder", "parquet", "csv", "label-studio"]
+ExportFormat = Literal["source", "folder", "parquet", "csv", "label-studio"]
 
 AnyPath = str | PathLike[str]
 
 DEFAULT_BACKBONE = "dinov2-small"
 DEFAULT_SUSPECT_RATE = 0.05
+MAX_IMAGE_SIZE = 2048
 SCAN_OUT = Path("ilfb-scan")
 TRAIN_OUT = Path("ilfb-train")
 GAN_OUT = Path("ilfb-gan")
@@ -74,6 +75,8 @@ class ModelConfig:
         at_least("--image-size", self.image_size, 8)
         at_least("--epochs", self.epochs, 1)
         at_least("--batch-size", self.batch_size, 2)
+        at_most("--image-size", self.image_size, MAX_IMAGE_SIZE)
+        at_most("--batch-size", self.batch_size, 65_536)
         if self.lr is not None and not 0 < self.lr < float("inf"):
             raise InputError(f"--lr must be above 0, not {self.lr}.")
         chosen = self.backbone != DEFAULT_BACKBONE or self.image_size or not self.pretrained
@@ -99,7 +102,9 @@ class SelectionConfig:
         one_of("--method", self.method, Method)
         at_least("--rounds", self.rounds, 0)
         at_least("--folds", self.folds, 1)
+        at_most("--folds", self.folds, 200)
         at_least("--seed", self.seed, 0)
+        at_most("--seed", self.seed, 2**63 - 1)
         check_threshold(self.threshold)
         if self.keep is None and self.method == "ilfb":
             raise InputError(
@@ -146,15 +151,21 @@ class GateConfig:
 
 @dataclass(frozen=True)
 class CleaningConfig:
-    """What `train` does with suspects. The `decisions` file overrides it."""
+    """What `export` and `train` do with each finding. The `decisions` file overrides it."""
 
     on_suspect: OnSuspect = "relabel"
     decisions: Path | None = None
-    report: Path | None = None
-    """The earlier scan that `train` cleans by. Without one, it scores the labels itself."""
+    drop: Sequence[str] | None = None
+    keep_issue: Sequence[str] | None = None
+    """With `drop`: the issue kinds whose default action is overridden."""
 
     def __post_init__(self) -> None:
         one_of("--on-suspect", self.on_suspect, OnSuspect)
+
+
+@dataclass(frozen=True)
+class ExportCleaningConfig(CleaningConfig):
+    on_suspect: OnSuspect = "drop"
 
 
 @dataclass(frozen=True)
@@ -163,8 +174,6 @@ class ExportConfig:
 
     dest: Path
     format: ExportFormat | None = None
-    decisions: Path | None = None
-    on_suspect: OnSuspect = "drop"
     data: Path | None = None
     image_root: Path | None = None
     threshold: float | None = None
@@ -221,6 +230,11 @@ def check_threshold(threshold: float | None) -> None:
 def at_least(option: str, value: int | None, lowest: int) -> None:
     if value is not None and value < lowest:
         raise InputError(f"{option} must be at least {lowest}, not {value}.")
+
+
+def at_most(option: str, value: int | None, highest: int) -> None:
+    if value is not None and value > highest:
+        raise InputError(f"{option} must be at most {highest:,}, not {value:,}.")
 
 
 def one_of(option: str, value: str | None, choices: object) -> None:

@@ -5,8 +5,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,38 +23,53 @@ GRID = "samples-round-{}.png"
 WEIGHTS = "model.safetensors"
 CONFIG = "config.json"
 
-_STAGE = ".ilfb-stage-"
+REPORT_FILES = (REPORT, PAGE, SUSPECTS)
+GAN_FILES = (GENERATOR, GRID.format("*"))
+MODEL_FILES = (WEIGHTS, CONFIG)
+
+STAGE_PREFIX = ".ilfb-stage-"
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("ILFB_CACHE") or platformdirs.user_cache_dir("ilfb"))
 
 
-def is_output(folder: Path) -> bool:
-    """Whether ilfb wrote this folder."""
-    try:
-        with (folder / SUMMARY).open("rb") as file:
-            start = file.read(100)
-        return b'"format_version"' in start and b'"command"' in start
-    except OSError:
-        # A first run that was killed as it moved its files into place.
-        return any(os.access(path / SUMMARY, os.F_OK) for path in folder.glob(f"{_STAGE}*"))
+def own_files(folder: Path) -> set[str]:
+    """The names in `folder` that ilfb wrote, going by its summary. Empty if it has none."""
+    # A first run that was killed as it moved its files into place has its summary in a stage.
+    paths = [folder / SUMMARY]
+    paths += [] if os.path.lexists(paths[0]) else folder.glob(f"{STAGE_PREFIX}*/{SUMMARY}")
+    summary = next(filter(None, map(_read_summary, paths)), None)
+    if summary is None:
+        return set()
+    names = {SUMMARY, *(path.name for path in folder.glob(".ilfb-*"))}
+    if summary["command"] == "train":
+        return names | {*MODEL_FILES}
+    with suppress(KeyError, TypeError):
+        if summary["settings"]["scorer"] == "discriminator":
+            names |= {GENERATOR, *map(GRID.format, range(len(summary["rounds"])))}
+    return names | {*REPORT_FILES}
 
 
-def claim_output(out: Path, for_model: bool = False) -> None:
-    """Check that `out` is writable, and that only an earlier such output would be replaced."""
-    other, kind = (REPORT, "a report") if for_model else (WEIGHTS, "a model")
+def _read_summary(path: Path) -> dict[str, Any] | None:
+    with suppress(OSError, TypeError, ValueError), path.open("rb") as file:
+        start = file.read(100)
+        if b'"format_version"' in start and b'"command"' in start:
+            return {"command": None} | dict(json.loads(start + file.read()))
+    return None
+
+
+def claim_output(out: Path, names: Sequence[str] = REPORT_FILES) -> None:
+    """Check that `out` is writable, and that the files `names` would replace only ilfb's own."""
+    other, kind = (REPORT, "a report") if WEIGHTS in names else (WEIGHTS, "a model")
     if os.access(out / other, os.F_OK):
         raise InputError(f"{out} holds {kind}. Choose another folder with -o.")
     ensure_writable(out)
-    names = (
-        (WEIGHTS, CONFIG) if for_model else (REPORT, PAGE, SUSPECTS, GENERATOR, GRID.format("*"))
-    )
-    taken = [path for name in (*names, SUMMARY) for path in out.glob(name)]
-    if taken and not is_output(out):
+    ours = own_files(out)
+    if taken := [p for name in (*names, SUMMARY) for p in out.glob(name) if p.name not in ours]:
         raise InputError(
-            f"{taken[0]} would be replaced, and {out} has no {SUMMARY} of ilfb's to show that "
-            "ilfb wrote it. Choose another folder with -o."
+            f"{taken[0]} would be replaced, and {out} has no {SUMMARY} to show that ilfb wrote "
+            "it. Choose another folder with -o."
         )
 
 
@@ -96,7 +111,7 @@ def staged(folder: Path) -> Iterator[Path]:
     The summary moves last, so a new summary means that the files beside it are new too.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    stage = Path(tempfile.mkdtemp(prefix=_STAGE, dir=folder))
+    stage = Path(tempfile.mkdtemp(prefix=STAGE_PREFIX, dir=folder))
     try:
         yield stage
         for path in sorted(stage.iterdir(), key=lambda path: path.name == SUMMARY):

@@ -43,6 +43,16 @@ def photo(seed, size=(96, 64)):
     return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
 
 
+def scene(seed, size=(200, 150)):
+    """A `photo` with shapes on it, which has the detail that proves an edited copy."""
+    rng, image = np.random.default_rng(seed), photo(seed, size)
+    for _ in range(40):
+        corner, colour = rng.random(2) * size, tuple(rng.integers(30, 200, 3))
+        box = (*corner, *(corner + rng.uniform(0.03, 0.2, 2) * size))
+        getattr(ImageDraw.Draw(image), rng.choice(["ellipse", "rectangle"]))(box, fill=colour)
+    return image
+
+
 def encoded(image, kind="PNG", **options):
     buffer = io.BytesIO()
     image.save(buffer, kind, **options)

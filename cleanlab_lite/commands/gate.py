@@ -1,11 +1,11 @@
-"""ilfb gate: hold a finished scan against config or a baseline."""
+"""ilfb gate: hold a finished scan against limits or a baseline."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from cleanlab_lite.report.gate.baseline import Baseline, load_baseline, scan_settings
 from cleanlab_lite.report.gate.checks import Check, findings, run_checks
-from cleanlab_lite.report.gate.ci import write_junit
+from cleanlab_lite.report.gate.ci import claim_junit, write_junit
 from cleanlab_lite.report.schema import load_report
 from cleanlab_lite.settings import GateConfig
 
@@ -23,6 +23,8 @@ class GateResult:
 def run_gate(out: Path, config: GateConfig) -> GateResult:
     """With `update_baseline`, accept all findings first, so that the gate passes."""
     report, path = load_report(out), config.baseline
+    if config.junit:
+        claim_junit(config.junit, path)
     if path and config.update_baseline:
         if path.exists():
             load_baseline(path)  # Never write over a file that is something else.

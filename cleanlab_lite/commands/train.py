@@ -18,12 +18,14 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import ScanData, find_issues
 from cleanlab_lite.pipeline import fitting
 from cleanlab_lite.pipeline.classes import first_copies, require_classes
+from cleanlab_lite.pipeline.cleaning import announce, areas_of
 from cleanlab_lite.pipeline.evaluation import EvalSet, read_eval_set
 from cleanlab_lite.pipeline.label_scoring import score_labels
 from cleanlab_lite.pipeline.prepare import FineTuneData, load_extractor, prepare_images
 from cleanlab_lite.pipeline.reopen import ReopenedData, reopen
 from cleanlab_lite.pipeline.run import Result, Run
-from cleanlab_lite.report.cleaning import CleaningPlan, plan_cleaning
+from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
+from cleanlab_lite.report.cleaning.rules import plan_cleaning
 from cleanlab_lite.report.comparison import compare
 from cleanlab_lite.report.schema import Report, load_report
 from cleanlab_lite.report.summary import versions
@@ -31,7 +33,7 @@ from cleanlab_lite.report.table import build_table
 from cleanlab_lite.selection.label_noise.labels import Labels, class_names
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import CleaningConfig, EvalConfig
-from cleanlab_lite.storage import SUMMARY, claim_output, staged, write_json
+from cleanlab_lite.storage import MODEL_FILES, SUMMARY, claim_output, staged, write_json
 from cleanlab_lite.vision import distributed
 from cleanlab_lite.vision.backbone import MODEL_FORMAT_VERSION
 from cleanlab_lite.vision.runtime import explain_out_of_memory
@@ -40,12 +42,15 @@ from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
 
 @pillow_settings()
 @explain_out_of_memory()
-def run_train(run: Run, cleaning: CleaningConfig, evaluation: EvalConfig) -> Result:
-    opened = _open(run, cleaning.report, evaluation)
+def run_train(
+    run: Run, report_path: Path | None, cleaning: CleaningConfig, evaluation: EvalConfig
+) -> Result:
+    Overrides.of(cleaning)
+    opened = _open(run, report_path, evaluation)
     images, samples = opened.images, opened.images.samples
     decisions, unmatched = opened.decisions(cleaning.decisions)
     extractor = load_extractor(run.model, run.progress)
-    claim_output(run.out, for_model=True)
+    claim_output(run.out, MODEL_FILES)
     eval_set = evaluation.source and read_eval_set(evaluation.source, samples, run)
     data = prepare_images(images, extractor, run)
 
@@ -57,7 +62,8 @@ def run_train(run: Run, cleaning: CleaningConfig, evaluation: EvalConfig) -> Res
     issues = find_issues(ScanData(data.index, scores))
     table = build_table(data.index, scores, issues, labelled=True)
     report = opened.report or Report(table, "scan", {}, scores.reliability)
-    plan = plan_cleaning(report, decisions, cleaning.on_suspect, run.selection.threshold)
+    plan = plan_cleaning(report, decisions, cleaning, run.selection.threshold, areas_of(images))
+    announce(plan, run.progress)
     given, labels, weights = _training_rows(data.index, plan, list(decisions))
 
     fitter = fitting.Fitter(data, given, run)
@@ -87,7 +93,7 @@ def run_train(run: Run, cleaning: CleaningConfig, evaluation: EvalConfig) -> Res
         "reliability": report.reliability,
         "rounds": [asdict(record) for record in scores.rounds + fit.rounds],
         "warnings": warnings + eval_set.warnings(labels.names, trained_on),
-        "settings": settings | {"report": cleaning.report and str(cleaning.report)},
+        "settings": settings | {"report": report_path and str(report_path)},
         "versions": versions(),
         "seconds": run.seconds,
     }
@@ -141,7 +147,7 @@ def _training_rows(
     names = sorted({*class_names(index.labels, training), *class_names(cleaned, training)})
     labels = Labels.of(cleaned, names, weights > 0, one_fold)
     given = Labels.of(index.labels, names, training, one_fold)
-    # Copies share one row's weight, so that each picture counts once.
+    # Copies that are kept share one row's weight, so that each picture counts once.
     original = first_copies(index, labels)
     weights = weights * labels.training / np.bincount(original)[original]
     return given, replace(labels, confirmed=np.isin(rows, decided)), weights

@@ -20,8 +20,8 @@ from cleanlab_lite.arrays import Ints
 from cleanlab_lite.data.decode import DECODER_VERSION
 from cleanlab_lite.storage import cache_folder, ensure_cache, file_sha256, replacing
 
-Kind = Literal["features", "patches", "predictions", "traits", "thumbnails"]
-"""The cache's subfolders. `traits` holds the image statistics."""
+Kind = Literal["features", "patches", "predictions", "traits", "thumbnails", "pairs"]
+"""The cache's subfolders. `traits` holds the image statistics, and `pairs` their comparisons."""
 
 
 def fingerprint(*parts: object) -> str:
@@ -61,6 +61,25 @@ class CacheStore:
                     path.unlink()
                 continue
             yield np.array([wanted.pop(keys[row]) for row in hits]), values
+
+    def everything(self) -> dict[str, NDArray[Any]]:
+        """All that the store holds, by hash. This suits a store of few, small values."""
+        hashes: set[str] = set()
+        for path in self._folder.glob("*.shard"):
+            with (
+                suppress(OSError, safetensors.SafetensorError),
+                safetensors.safe_open(path, "numpy") as shard,
+            ):
+                hashes.update(key.tobytes().hex() for key in shard.get_tensor("keys"))
+        return self.lookup(list(hashes))
+
+    def lookup(self, hashes: Sequence[str]) -> dict[str, NDArray[Any]]:
+        """The values of those `hashes` that are stored."""
+        return {
+            hashes[place]: value
+            for places, values in self.find(hashes)
+            for place, value in zip(places, values, strict=True)
+        }
 
     def prepare(self) -> None:
         ensure_cache(self._folder)

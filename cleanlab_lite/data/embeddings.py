@@ -7,6 +7,8 @@ import numpy as np
 from cleanlab_lite.arrays import Floats
 from cleanlab_lite.errors import InputError
 
+_MAX_VALUE = 1e15
+
 
 def read_embeddings(path: Path, count: int) -> Floats:
     """A memory-mapped (count, d) array of finite numbers."""
@@ -24,4 +26,8 @@ def read_embeddings(path: Path, count: int) -> Floats:
     broken = np.flatnonzero(~np.isfinite(array).all(axis=1))
     if len(broken):
         raise InputError(f"Row {broken[0]} of {path} holds NaN or infinity. Put numbers there.")
+    if max(abs(float(array.min())), float(array.max())) > _MAX_VALUE:
+        raise InputError(
+            f"{path} holds values beyond {_MAX_VALUE:g}, whose squares overflow. Scale them down."
+        )
     return array

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from cleanlab_lite.arrays import Ints, repeated
 
 _MIN_GROUPS_PER_FOLD = 10
+_NO_PAIRS = np.zeros((2, 0), dtype=int)
 
 
 def seeded_hash(texts: Iterable[str], seed: int) -> Ints:
@@ -49,7 +50,9 @@ class ReadableRows:
     contents: list[str]
     """The hash of the image, or of the user's own features."""
     copies: Ints
-    """An id shared by copies of one picture."""
+    """An id shared by copies of one picture that were at most resized or re-encoded."""
+    near_copies: Ints
+    """An id shared by those, and by edited copies too."""
     group_ids: Ints
     """An id shared by copies and by rows of one --group-column value. A group is never split."""
     group_hash: Ints
@@ -57,18 +60,25 @@ class ReadableRows:
 
     @classmethod
     def of(
-        cls, rows: Ints, contents: list[str], groups: list[str | None], seed: int, *pairs: Ints
+        cls,
+        rows: Ints,
+        contents: list[str],
+        groups: list[str | None],
+        seed: int,
+        same: Ints = _NO_PAIRS,
+        edited: Ints = _NO_PAIRS,
     ) -> "ReadableRows":
-        """`groups` has an item for every sample. `pairs` (2, m) link further copies in `rows`."""
+        """`groups` has an item for every sample. `same` and `edited` (2, m) link copies."""
         groups = [groups[row] for row in rows]
-        copies = connected_groups(len(rows), equal_pairs(contents), *pairs)
-        group_ids = connected_groups(len(rows), equal_pairs(copies.tolist()), equal_pairs(groups))
+        copies = connected_groups(len(rows), equal_pairs(contents), same)
+        near = connected_groups(len(rows), equal_pairs(copies.tolist()), edited)
+        group_ids = connected_groups(len(rows), equal_pairs(near.tolist()), equal_pairs(groups))
         own = seeded_hash(
             (group or text for group, text in zip(groups, contents, strict=True)), seed
         )
         group_hash = np.full(len(rows), np.iinfo(np.uint64).max)
         np.minimum.at(group_hash, group_ids, own)
-        return cls(rows, contents, copies, group_ids, group_hash[group_ids])
+        return cls(rows, contents, copies, near, group_ids, group_hash[group_ids])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -77,6 +87,11 @@ class ReadableRows:
     def copy_groups(self) -> list[list[int]]:
         """The sample rows of each picture that occurs more than once, in rising order."""
         return repeated(sorted(zip(self.rows.tolist(), self.copies.tolist(), strict=True)))
+
+    @cached_property
+    def near_copy_groups(self) -> list[list[int]]:
+        """Like `copy_groups`, with the edited copies too."""
+        return repeated(sorted(zip(self.rows.tolist(), self.near_copies.tolist(), strict=True)))
 
     def folds(self, count: int) -> Ints:
         """Each row's fold, from 0. With few groups there can be fewer than `count` folds."""

@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
+from cleanlab_lite.arrays import Floats
 from cleanlab_lite.data.decode import DecodedImage
 
-STATS_VERSION = 1
+STATS_VERSION = 2
 THUMB_SIDE = 16
 _MEASURE_SIDE = 128
+_BORDER_NOISE = 8
 
 STATS_DTYPE = np.dtype(
     [
@@ -20,6 +22,7 @@ STATS_DTYPE = np.dtype(
         ("contrast", np.float32),  # standard deviation of grey
         ("sharpness", np.float32),  # strength of the finest detail, as a share of the contrast
         ("thumb", np.uint8, (THUMB_SIDE, THUMB_SIDE, 3)),
+        ("trimmed", np.uint8, (THUMB_SIDE, THUMB_SIDE)),  # grey, and without any plain border
     ]
 )
 ImageStats = NDArray[Any]
@@ -34,4 +37,22 @@ def measure(picture: DecodedImage) -> ImageStats:
     sharpness = ndimage.laplace(grey).std() / max(contrast, 1)
     thumb = np.asarray(small.resize((THUMB_SIDE, THUMB_SIDE), Image.Resampling.BILINEAR))
     area = picture.size[0] * picture.size[1]
-    return np.array((area, np.percentile(grey, 99), contrast, sharpness, thumb), dtype=STATS_DTYPE)
+    trimmed = Image.fromarray(_trim(grey)).resize(thumb.shape[:2], Image.Resampling.BILINEAR)
+    values = (
+        area,
+        np.percentile(grey, 99),
+        contrast,
+        sharpness,
+        thumb,
+        np.asarray(trimmed).round(),
+    )
+    return np.array(values, dtype=STATS_DTYPE)
+
+
+def _trim(grey: Floats) -> Floats:
+    """Cut off the outer rows and columns that have the shade of the first pixel."""
+    differs = np.abs(grey - grey[0, 0]) > _BORDER_NOISE
+    rows, columns = (np.flatnonzero(differs.mean(axis=axis) > 0.05) for axis in (1, 0))
+    if not (len(rows) and len(columns)):
+        return grey
+    return grey[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]

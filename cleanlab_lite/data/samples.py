@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from cleanlab_lite.arrays import Mask
+from cleanlab_lite.data.layout import Layout
 
 TRAINING_SPLITS = frozenset({"train", "training"})
 HELD_OUT_SPLITS = frozenset({"val", "valid", "validation", "dev", "test", "testing", "eval"})
@@ -35,6 +36,7 @@ class Samples:
     ignored: Counter[str] = field(default_factory=Counter)
     """Files that are not samples, counted by kind."""
     warnings: list[str] = field(default_factory=list)
+    layout: Layout | None = None
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -14,6 +14,7 @@ from cleanlab_lite.data.decode import ImageFault
 from cleanlab_lite.data.samples import Location, Samples, as_text
 
 MAX_FILE_BYTES = 1 << 30
+THREADS = min(os.cpu_count() or 1, 16)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -85,5 +86,4 @@ def each_image(
 
     wanted = set(map(int, rows))
     numbered = zip(range(max(wanted, default=-1) + 1), samples.locations(), strict=False)
-    threads = min(os.cpu_count() or 1, 16)
-    return in_threads(attempt, (item for item in numbered if item[0] in wanted), threads, 64)
+    return in_threads(attempt, (item for item in numbered if item[0] in wanted), THREADS, 64)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -25,26 +25,55 @@ def column_key(name: str) -> str:
     return "".join(filter(str.isalnum, name)).casefold()
 
 
-def read_csv(path: Path) -> pa.Table:
-    """Read every cell as text, so that `007` and `NA` stay as they were typed."""
-    text = _read_text(path)
-    first = next((line for line in text.splitlines() if line.strip(' \t,;|"')), "")
+class Record(NamedTuple):
+    """One row of a text table: the number of its last line, its own text, and its raw cells."""
+
+    number: int
+    text: str
+    cells: list[str]
+
+
+def csv_records(path: Path) -> tuple[str, list[Record]]:
+    """The separator, and every record that is not blank, with the header first."""
+    lines = io.StringIO(_read_text(path), newline="").readlines()
+    first = next((line for line in lines if line.strip(' \t,;|"\r\n')), "")
     separator = max(",;\t|", key=first.count)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    records, start = [], 0
     try:
-        lines = [(reader.line_num, [_unquote(cell.strip()) for cell in cells]) for cells in reader]
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                text = "".join(lines[start : reader.line_num])
+                records.append(Record(reader.line_num, text, cells))
+            start = reader.line_num
     except csv.Error as error:
         raise InputError(
             f"{path}, line {reader.line_num}, is not valid CSV: {error}. Check its quotes."
         ) from None
-    lines = [(number, cells) for number, cells in lines if any(cells)]
+    return separator, records
+
+
+def cell_value(cell: str) -> str:
+    """A raw cell's text, without outer spaces and without the mark that `guard_formula` adds."""
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
+def guard_formula(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def read_csv(path: Path) -> pa.Table:
+    """Read every cell as text, so that `007` and `NA` stay as they were typed."""
+    separator, records = csv_records(path)
+    lines = [(record.number, [*map(cell_value, record.cells)]) for record in records]
     if not lines:
         raise InputError(f"{path} is empty. It needs a header line, then one line for each image.")
     (_, header), *body = lines
     below = [cells for _, cells in body[:_LONGEST_PREAMBLE]]
     if sum(map(bool, header)) == 1 and any(map(_has_several_cells, below)):
         raise InputError(
-            f"{path} starts with '{first.strip()}', which looks like a title. "
+            f"{path} starts with '{records[0].text.strip()}', which looks like a title. "
             "Remove all that is above the line of column names."
         )
     for number, cells in body:
@@ -68,14 +97,18 @@ def write_csv(
 ) -> None:
     """Write a CSV, escaping cells that would run as formulas. Excel needs `utf-8-sig`."""
     with path.open("w", encoding=encoding, newline="") as file:
-        csv.writer(file).writerows(map(_quote, row) for row in chain([header], rows))
+        csv.writer(file).writerows(map(guard_formula, row) for row in chain([header], rows))
+
+
+def json_lines(path: Path) -> list[tuple[int, str]]:
+    """Every line that is not blank, with its number and its line end."""
+    lines = enumerate(io.StringIO(_read_text(path), newline=""), start=1)
+    return [(number, line) for number, line in lines if line.strip()]
 
 
 def read_json_lines(path: Path) -> pa.Table:
     records = []
-    for number, line in enumerate(_read_text(path).split("\n"), start=1):
-        if not line.strip():
-            continue
+    for number, line in json_lines(path):
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):
@@ -108,19 +141,11 @@ def join_tables(tables: list[pa.Table]) -> pa.Table:
 
 def _read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(
             f"{path} is not UTF-8 text. Save it again as UTF-8 ('CSV UTF-8' in a spreadsheet)."
         ) from None
-
-
-def _quote(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
-def _unquote(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
 def _has_several_cells(cells: list[str]) -> bool:

@@ -33,13 +33,9 @@ def thumbnails(images: Images, rows: Iterable[int], progress: Progress) -> dict[
     """A JPEG of at most MAX_BYTES for each of `rows` that can be read."""
     wanted = {row: images.hashes[row] or "" for row in rows if not images.fault(row)}
     row_of = {digest: row for row, digest in wanted.items()}
-    digests, store = list(row_of), CacheStore("thumbnails", SIDE, MAX_BYTES)
+    store = CacheStore("thumbnails", SIDE, MAX_BYTES)
     # A store's rows are all one length. No JPEG ends in a zero, so the padding comes off again.
-    found = {
-        digests[place]: value.tobytes().rstrip(b"\0")
-        for places, values in store.find(digests)
-        for place, value in zip(places, values, strict=True)
-    }
+    found = {key: jpeg.tobytes().rstrip(b"\0") for key, jpeg in store.lookup([*row_of]).items()}
     if missing := [row for digest, row in row_of.items() if digest not in found]:
         store.prepare()
         with progress.task("Making thumbnails", len(missing)) as advance:

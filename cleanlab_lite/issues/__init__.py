@@ -6,7 +6,10 @@ from cleanlab_lite.issues.base import Finding, IssueKind, ScanData
 
 __all__ = ["KINDS", "Finding", "IssueKind", "Issues", "ScanData", "find_issues"]
 
-_MODULES = ("label", "outlier", "duplicate", "conflict", "leak", "blank", "dark", "blurry", "tiny")
+_MODULES = (
+    *("label", "outlier", "duplicate", "near_duplicate", "conflict", "leak"),
+    *("blank", "dark", "blurry", "tiny"),
+)
 KINDS: list[IssueKind] = [import_module(f"{__name__}.{name}").KIND for name in _MODULES]
 """In the order in which reports list them."""
 

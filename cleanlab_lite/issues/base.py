@@ -60,6 +60,8 @@ class IssueKind:
     find: Callable[[ScanData], Iterable[Finding]]
     action: Literal["keep", "drop", "drop_if_suspect", "keep_one", "on_suspect"] = "keep"
     """What cleaning does. `keep_one` keeps one copy, and `on_suspect` follows that option."""
+    grouped_by: Literal["copy_group", "duplicate_group"] | None = None
+    """For an issue of several rows together: the report column that they share."""
     explained_by: tuple[str, ...] = ()
     """A row that has one of these issues does not get this one."""
     gate_rule: tuple[str, str] | None = None

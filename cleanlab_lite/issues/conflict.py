@@ -11,4 +11,4 @@ def find(data: ScanData) -> Findings:
             yield Finding(row, 1 / len(labels), f"copies are labelled {listing(labels, 4)}")
 
 
-KIND = IssueKind("conflict", "Conflicts", find, action="keep_one")
+KIND = IssueKind("conflict", "Conflicts", find, action="keep_one", grouped_by="copy_group")

@@ -11,4 +11,4 @@ def find(data: ScanData) -> Findings:
             yield Finding(row, 1 / len(rows), f"the same picture as {other}{more}")
 
 
-KIND = IssueKind("duplicate", "Copies", find, action="keep_one")
+KIND = IssueKind("duplicate", "Copies", find, action="keep_one", grouped_by="copy_group")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
-from cleanlab_lite.data.copies import signatures
+from cleanlab_lite.data.copies.proposals import signatures
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.memmap import normalize_rows
 from cleanlab_lite.pipeline.discriminator import GanData

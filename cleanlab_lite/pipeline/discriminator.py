@@ -12,7 +12,7 @@ from cleanlab_lite.pipeline.indexing import index_images
 from cleanlab_lite.pipeline.prepare import PreparedData
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.report.summary import versions
-from cleanlab_lite.storage import GENERATOR, GRID, claim_output
+from cleanlab_lite.storage import GAN_FILES, GENERATOR, GRID, REPORT_FILES, claim_output
 from cleanlab_lite.vision.runtime import choose_runtime
 from cleanlab_lite.vision.training import dcgan
 from cleanlab_lite.vision.training.checkpoints import Checkpoints, as_safetensors
@@ -31,7 +31,7 @@ class GanData(PreparedData):
 
 def prepare_pixels(samples: Samples, run: Run) -> GanData:
     runtime, size = choose_runtime(run.model.device), run.model.image_size or dcgan.IMAGE_SIZES[0]
-    claim_output(run.out)
+    claim_output(run.out, REPORT_FILES + GAN_FILES)
     images = Images(samples, run.progress)
     pixels = decode_to_memmap(images, size, run.progress)
     index = index_images(images, runtime, run)

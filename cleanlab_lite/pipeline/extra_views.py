@@ -82,11 +82,8 @@ def _pixel_view(data: FrozenBackboneData, scores: LabelScores, run: Run) -> View
     store = CacheStore("predictions", pixel_cnn.VERSION, inputs, seed, data.runtime.device.type)
     own = np.unique(labels.folds).tolist()[distributed.local_slice()]
     keys = {fold: sha256(str(fold).encode()) for fold in own}
-    found = {
-        own[at]: value
-        for places, values in store.find([*keys.values()])
-        for at, value in zip(places, values, strict=True)
-    }
+    cached = store.lookup([*keys.values()])
+    found = {fold: cached[key] for fold, key in keys.items() if key in cached}
     if missing := [fold for fold in own if fold not in found]:
         store.prepare()
         pixels = decode_to_memmap(data.images, pixel_cnn.IMAGE_SIZE, run.progress)

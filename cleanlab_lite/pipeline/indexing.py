@@ -2,27 +2,28 @@
 
 import numpy as np
 
-from cleanlab_lite.data import copies
+from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.data.folds import ReadableRows, content_order
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.index import DatasetIndex
+from cleanlab_lite.data.memmap import take
 from cleanlab_lite.data.samples import Samples
+from cleanlab_lite.pipeline.copies import find_copies
 from cleanlab_lite.pipeline.run import Run
-from cleanlab_lite.vision.knn import nearest
 from cleanlab_lite.vision.runtime import Runtime
 
 
-def index_images(images: Images, runtime: Runtime, run: Run) -> DatasetIndex:
-    """Index the rows whose images decode. Copies are found from their thumbnails."""
-    stats, samples, seed = images.decoded().stats(), images.samples, run.selection.seed
-    rows = images.readable_rows()
+def index_images(
+    images: Images, runtime: Runtime, run: Run, features: tuple[Ints, Floats] | None = None
+) -> DatasetIndex:
+    """Index the rows whose images decode. `features` are rising sample rows, and their vectors."""
+    samples, seed, rows = images.samples, run.selection.seed, images.decoded().readable_rows()
     rows = rows[content_order(images.digests(rows), [samples.labels[row] for row in rows], seed)]
-    with run.progress.task("Finding copies"):
-        distinct = np.sort(np.unique(images.first[rows], return_index=True)[1])
-        thumbs, each = stats["thumb"][rows[distinct]], np.arange(len(distinct))
-        candidates = nearest(copies.signatures(thumbs), each, copies.NEIGHBOURS, each, runtime)
-        pairs = distinct[copies.copy_pairs(thumbs, *candidates)]
-    readable = ReadableRows.of(rows, images.digests(rows), samples.groups, seed, pairs)
+    distinct = np.sort(np.unique(images.first[rows], return_index=True)[1])
+    vectors = features and take(features[1], np.searchsorted(features[0], rows[distinct]))
+    leaders = find_copies(images, rows[distinct], vectors, runtime, run.progress)
+    same, edited = (np.stack([distinct, distinct[each]]) for each in leaders)
+    readable = ReadableRows.of(rows, images.digests(rows), samples.groups, seed, same, edited)
     return DatasetIndex(samples, images, readable)
 
 

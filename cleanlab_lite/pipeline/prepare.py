@@ -106,7 +106,7 @@ def prepare_images(
     tried = images.readable_rows()
     features = extractor.extract(images, tried, sizes[0]) if pretrained else None
     pixels = decode_to_memmap(images, sizes[0], run.progress) if tune == "full" else None
-    index = index_images(images, runtime, run)
+    index = index_images(images, runtime, run, None if features is None else (tried, features))
     rows = index.readable.rows
     features = None if features is None else memmap.take(features, np.searchsorted(tried, rows))
     if pixels is not None:
@@ -125,7 +125,7 @@ def _prepare_embeddings(samples: Samples, path: Path, run: Run) -> FeatureData:
     images = Images(samples, run.progress) if named else None
     warnings = []
     if images and len(images.readable_rows()):
-        index = index_images(images, runtime, run)
+        index = index_images(images, runtime, run, (np.arange(len(array)), array))
     else:
         warnings = ["No image file was found, so only the features were scored."] if named else []
         index = index_rows(samples, [sha256(row.tobytes()) for row in np.asarray(array)], run)

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from cleanlab_lite.arrays import Floats, Ints, Mask, repeated
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.settings import Source
 from cleanlab_lite.storage import REPORT, check_format
 
 FORMAT_VERSION = 1
@@ -34,8 +35,10 @@ SCHEMA = pa.schema(
         "issues": pa.list_(pa.string()),
         "detail": pa.string(),
         "off_topic_prob": pa.float64(),
+        "copy_group": pa.int64(),
     }
 )
+_RELIABILITIES = (None, "good", "weak", "none")
 _OPTIONAL = ("off_topic_prob",)
 """Columns that a stored report may lack. They are read as null."""
 
@@ -84,8 +87,9 @@ class Report:
         doubted = self.with_status("ok") & ~self.suspects() & (self.numbers("inlier_prob") < 1)
         return self.worst_first(doubted)[:count]
 
-    def copy_groups(self) -> list[list[int]]:
-        return repeated(enumerate(self.texts("duplicate_group")))
+    def groups(self, column: str) -> list[list[int]]:
+        """The rows that share each value of `column`, where there are several."""
+        return repeated(enumerate(self.texts(column)))
 
     def save(self, path: Path) -> None:
         header = {
@@ -117,12 +121,33 @@ def load_report(out: Path) -> Report:
             table = parquet.read(use_threads=False)
         for name in set(_OPTIONAL) - set(table.column_names):
             table = table.append_column(name, pa.nulls(len(table)))
+        if "copy_group" not in table.column_names:  # Its groups hold no edited copies.
+            table = table.append_column("copy_group", table["duplicate_group"])
         table = table.select(SCHEMA.names).cast(SCHEMA)
         table.validate(full=True)
-        if any(pc.any(table[name].is_null()).as_py() for name in ("id", "status", "issues")):
-            raise ValueError("a column has gaps")
-        return Report(table, header["command"], dict(header["settings"]), header.get("reliability"))
+        report = Report(
+            table, header["command"], dict(header["settings"]), header.get("reliability")
+        )
+        _validate(report)
+        return report
     except InputError:
         raise
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Run the scan again.") from error
+
+
+def _validate(report: Report) -> None:
+    """Raise ValueError or KeyError if the report was edited into one that no scan would write."""
+    table, settings = report.table, report.settings
+    for name in ("id", "status", "issues", "suspect", "selected"):
+        if pc.any(table[name].is_null()).as_py():
+            raise ValueError(f"the column {name} has gaps")
+    ok, prob = report.with_status("ok"), report.numbers("inlier_prob")
+    if not ok.any() or not np.all((prob[ok] >= 0) & (prob[ok] <= 1)):
+        raise ValueError("its scored rows are gone, or inlier_prob is no probability")
+    if report.command not in ("scan", "gan") or report.reliability not in _RELIABILITIES:
+        raise ValueError("its command or reliability is unknown")
+    Source.from_record(settings)
+    columns = [value for name, value in settings.items() if name.endswith("_column")]
+    if not all(isinstance(value, str | None) for value in columns) or "keep" not in settings:
+        raise ValueError("its settings are incomplete")

@@ -32,8 +32,10 @@ def build_table(
             return pa.nulls(count)
         return pa.array(values).take(pa.array(place, mask=~where))
 
-    groups = enumerate(readable.copy_groups, start=1)
-    group_of = {row: number for number, rows in groups for row in rows}
+    def numbered(groups: list[list[int]]) -> list[int | None]:
+        number_of = {row: number for number, rows in enumerate(groups, start=1) for row in rows}
+        return [number_of.get(row) for row in range(count)]
+
     names: dict[int, list[str]] = {}
     details = {row: [fault.detail] for row, fault in enumerate(faults) if fault}
     details |= {int(readable.rows[at]): [text] for at, text in scores.unscored_reasons.items()}
@@ -55,9 +57,10 @@ def build_table(
         "suggested_label": spread(scores.suggested or None, decoded),
         "suggested_prob": spread(scores.suggested_prob, decoded),
         "sha256": images.hashes if images else pa.nulls(count),
-        "duplicate_group": [group_of.get(row) for row in range(count)],
+        "duplicate_group": numbered(readable.near_copy_groups),
         "issues": [names.get(row, []) for row in range(count)],
         "detail": ["; ".join(details.get(row, [])) or None for row in range(count)],
         "off_topic_prob": spread(scores.off_topic_prob, decoded),
+        "copy_group": numbered(readable.copy_groups),
     }
     return pa.table(columns, schema=SCHEMA)

@@ -5,7 +5,15 @@ from typing import Any
 
 from cleanlab_lite.data.tables import write_csv
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.storage import GENERATOR, GRID, REPORT, SUMMARY, SUSPECTS, staged, write_json
+from cleanlab_lite.storage import (
+    GAN_FILES,
+    REPORT,
+    SUMMARY,
+    SUSPECTS,
+    own_files,
+    staged,
+    write_json,
+)
 
 _SUSPECT_COLUMNS = (
     *("id", "label", "suggested_label", "inlier_prob", "suggested_prob", "loss", "split"),
@@ -19,15 +27,16 @@ def write_report(
     """`files` are the page, and whatever else the command made, by name."""
     suspects = report.table.take(report.worst_first(report.suspects())).select(_SUSPECT_COLUMNS)
     lines = ([*map(_cell, row.values())] for row in suspects.to_pylist())
+    # These are from an earlier run, and would pass for this one's.
+    stale = own_files(out).intersection(p.name for name in GAN_FILES for p in out.glob(name))
     with staged(out) as stage:
         report.save(stage / REPORT)
         write_csv(stage / SUSPECTS, _SUSPECT_COLUMNS, lines, encoding="utf-8-sig")
         for name, content in files.items():
             (stage / name).write_bytes(content)
         write_json(stage / SUMMARY, summary)
-    for path in (out / GENERATOR, *out.glob(GRID.format("[0-9]*"))):
-        if path.name not in files:  # It is from an earlier run, and would pass for this one's.
-            path.unlink(missing_ok=True)
+    for name in stale - files.keys():
+        (out / name).unlink(missing_ok=True)
 
 
 def _cell(value: object) -> object:

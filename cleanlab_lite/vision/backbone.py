@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.settings import DEFAULT_BACKBONE
+from cleanlab_lite.settings import DEFAULT_BACKBONE, MAX_IMAGE_SIZE
 from cleanlab_lite.storage import CONFIG, WEIGHTS, check_format, file_sha256
 from cleanlab_lite.vision import dinov2, hub
 
@@ -67,7 +67,14 @@ class Backbone:
             )
             with torch.no_grad():
                 model.eval()(torch.zeros(1, 3, image_size, image_size))
-        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+        except (
+            ArithmeticError,
+            AssertionError,
+            LookupError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+        ) as error:
             raise InputError(
                 f"{self.name} cannot be built for {image_size} px images: {error}. "
                 f"Try --image-size {self.image_sizes[0]}, or another --backbone."
@@ -169,11 +176,21 @@ def describe(name: str, config: dict[str, Any]) -> Backbone:
         known = {key: stored[key] for key in ("mean", "std", "input_size") if key in stored}
         merged = backbone.config | known
         arguments = dict(config.get("model_args") or {})
+        _check_preprocessing(merged)
         return replace(
             backbone, config=merged, image_sizes=(merged["input_size"][-1],), arguments=arguments
         )
-    except (IndexError, TypeError, ValueError) as error:
+    except (LookupError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"The {CONFIG} of {name} is damaged. Get a new copy.") from error
+
+
+def _check_preprocessing(config: dict[str, Any]) -> None:
+    size = config["input_size"][-1]
+    mean, std = (
+        torch.tensor(config[key], dtype=torch.float32).expand(3) for key in ("mean", "std")
+    )
+    if not (isinstance(size, int) and 0 < size <= MAX_IMAGE_SIZE and (mean / std).isfinite().all()):
+        raise ValueError("input_size, mean or std")
 
 
 def _registered(name: str, timm_name: str) -> Backbone:

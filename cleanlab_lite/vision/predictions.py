@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.data.images import Images
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.vision.classifier import Classifier
 from cleanlab_lite.vision.inference import run_network, shared_by_ranks
@@ -37,6 +38,11 @@ def predict(
                 replace(runtime, dtype=torch.float32),
                 batch_size,
             ):
+                if not np.isfinite(logits).all():
+                    raise InputError(
+                        f"The model {classifier.backbone.name} gives NaN or infinity, so its "
+                        "training diverged. Train again with a lower --lr."
+                    )
                 best = logits.argmax(axis=1), softmax(logits, axis=1).max(axis=1)
                 answers[np.searchsorted(own, done)] = np.stack(best, axis=1)
                 advance(len(done))

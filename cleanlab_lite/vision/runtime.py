@@ -44,6 +44,13 @@ def explain_out_of_memory() -> Iterator[None]:
             "The GPU ran out of memory. Run again with a smaller --batch-size, --image-size or "
             "--backbone, or with --device cpu."
         ) from None
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "can't allocate memory" not in str(error):
+            raise
+        raise InputError(
+            "This machine ran out of memory. Run again with a smaller --batch-size, --image-size, "
+            "--folds or --backbone."
+        ) from None
 
 
 def choose_runtime(name: str = ModelConfig.device) -> Runtime:

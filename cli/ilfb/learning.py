@@ -13,11 +13,6 @@ from cleanlab_lite.settings import ModelConfig, SelectionConfig
 from ilfb import options, show
 from ilfb.options import MODEL, SELECTION, only, option, without
 
-_CLEANING = {
-    "report": option(Path | None, "Clean by this scan, and select no further.", "OUT"),
-    "decisions": options.DECISIONS,
-    "on_suspect": option(settings.OnSuspect, options.ON_SUSPECT),
-}
 _accuracy = partial(option, panel="Accuracy")
 _EVALUATION = {
     "eval": _accuracy(Path | None, "Test on this set, not on DATA's own held-out splits.", "DATA"),
@@ -50,7 +45,10 @@ def train(
     *,
     source: options.LabelledSource,
     out: options.Out = settings.TRAIN_OUT,
-    cleaning: Annotated[settings.CleaningConfig, _CLEANING],
+    report: Annotated[
+        Path | None, Option(metavar="OUT", help="Clean by this scan, and select no further.")
+    ] = None,
+    cleaning: Annotated[settings.CleaningConfig, options.CLEANING],
     evaluation: Annotated[settings.EvalConfig, _EVALUATION],
     model: Annotated[ModelConfig, without(MODEL, "embeddings")],
     selection: Annotated[SelectionConfig, without(SELECTION, "folds")],
@@ -59,7 +57,7 @@ def train(
     """Train a classifier on the cleaned set, and save it as a timm model."""
     from cleanlab_lite.commands.train import run_train
 
-    result = run_train(Run(source, out, model, selection, terminal), cleaning, evaluation)
+    result = run_train(Run(source, out, model, selection, terminal), report, cleaning, evaluation)
     terminal.finish(result.summary, lambda: show.training(terminal, result))
 
 

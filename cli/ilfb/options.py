@@ -74,6 +74,16 @@ SELECTION = {
 }
 ON_SUSPECT = "What to do with a suspect. relabel drops it if the suggestion is unsure."
 DECISIONS = option(Path | None, "A reviewer's decisions, which override the scan.", "FILE")
+CLEANING = {
+    "decisions": DECISIONS,
+    "on_suspect": option(settings.OnSuspect, ON_SUSPECT),
+    "drop": option(
+        list[str] | None, "Drop rows with this issue, such as blurry. Repeatable.", "KIND"
+    ),
+    "keep_issue": option(
+        list[str] | None, "Keep rows with this issue, such as duplicate. Repeatable.", "KIND"
+    ),
+}
 OUTPUT = {
     "as_json": option(bool, "Print the summary as JSON, and nothing else.", None, "--json"),
     "quiet": option(bool, "Print only warnings and errors.", None, "--quiet", "-q"),

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Exit, Option
 
-from cleanlab_lite.settings import ExportConfig, ExportFormat, GateConfig
+from cleanlab_lite.settings import ExportCleaningConfig, ExportConfig, ExportFormat, GateConfig
 from ilfb import options, show
 from ilfb.options import option
 from ilfb.terminal import Terminal
@@ -35,15 +35,16 @@ _GATE = {
     "threshold": options.SELECTION["threshold"],
 }
 _DEST = "A new folder, or a new .parquet, .csv or .json file."
-_FORMAT = "By default, what DEST's suffix says, or else class folders."
+_FORMAT = "By default: DEST's suffix, or source for a folder of images, or class folders."
 _EXPORT = {
     "dest": Annotated[Path, Argument(metavar="DEST", help=_DEST)],
     "format": option(ExportFormat | None, _FORMAT),
-    "decisions": options.DECISIONS,
-    "on_suspect": option(Literal["drop", "relabel", "keep"], options.ON_SUSPECT),
     "data": option(Path | None, "Where the data is, if it has moved.", "DATA", "--data"),
     "image_root": options.SOURCE["image_root"],
     "threshold": options.SELECTION["threshold"],
+}
+_CLEANING = options.CLEANING | {
+    "on_suspect": option(Literal["drop", "relabel", "keep"], options.ON_SUSPECT)
 }
 
 
@@ -69,12 +70,15 @@ def gate(
 
 
 def export(
-    out: options.ScanFolder, config: Annotated[ExportConfig, _EXPORT], terminal: options.Output
+    out: options.ScanFolder,
+    config: Annotated[ExportConfig, _EXPORT],
+    cleaning: Annotated[ExportCleaningConfig, _CLEANING],
+    terminal: options.Output,
 ) -> None:
     """Write the cleaned set, or its suspects as Label Studio tasks."""
     from cleanlab_lite.commands.export import run_export
 
-    summary = run_export(out, config, terminal)
+    summary = run_export(out, config, cleaning, terminal)
     terminal.finish(summary, lambda: show.export(terminal, summary))
 
 

@@ -1,15 +1,20 @@
 """Wrong usage and unusable input: exit code 2, and a message with the way out."""
 
+import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
-from making import wardrobe, write_tree
+from making import ROOT, wardrobe, write_tree
 
 
 @pytest.fixture
@@ -32,6 +37,7 @@ def places(tmp_path, scanned):
     )
     np.save(tmp_path / "short.npy", np.ones((3, 4)))
     np.save(tmp_path / "nan.npy", np.full((18, 4), np.nan))
+    np.save(tmp_path / "huge.npy", np.full((18, 4), 1e39))
     np.save(tmp_path / "pickle.npy", np.array([{}] * 18))
 
 
@@ -61,6 +67,15 @@ CASES = {
     "scan data --embeddings short.npy": "the data has 18 rows",
     "scan data --embeddings nan.npy": "NaN",
     "scan data --embeddings pickle.npy": "numpy.save",
+    "scan data --embeddings huge.npy": "Scale them down",
+    "scan data --image-size 140000": "at most 2,048",
+    "scan data --folds 1000000000": "at most 200",
+    "scan data --batch-size 10000000000": "at most 65,536",
+    "gate out --junit m.csv": "would replace m.csv",
+    "gate out --junit b.json --baseline b.json --update-baseline": "would replace b.json",
+    "export out x --drop blury": "not 'blury': label, outlier",
+    "train data --drop leak --keep-issue leak": "both name leak",
+    "train data --backbone small-cnn --on-suspect keep --lr 1e30": "Training diverged",
     "gate empty": "Run `ilfb scan",
     "gate out --baseline none.json": "add --update-baseline",
     "gate out --update-baseline": "Add --baseline FILE",
@@ -123,3 +138,46 @@ def test_light_commands_import_no_torch(places, tmp_path, words):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "sklearn"}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"settings": {}},
+        {"settings": {"data": 7, "keep": None}},
+        {"command": "other"},
+        {"inlier_prob": None},
+        {"suspect": None},
+        {"status": "missing"},
+    ],
+    ids=str,
+)
+def test_an_edited_report_is_refused(ilfb, scanned, edit):
+    table = pq.read_table(scanned / "out/report.parquet")
+    header = json.loads(table.schema.metadata[b"ilfb"]) | edit
+    columns = table.to_pydict() | {k: [v] * len(table) for k, v in edit.items() if k != "settings"}
+    pq.write_table(pa.table(columns, metadata={"ilfb": json.dumps(header)}), "r.parquet")
+    for command in ("gate r.parquet", "export r.parquet new"):
+        assert "r.parquet is damaged" in ilfb(command, code=2).err
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        ({"pretrained_cfg": {"input_size": [3, 10**6, 10**6]}}, "is damaged"),
+        ({"pretrained_cfg": {"std": [0, 0, 0]}}, "is damaged"),
+        ({"pretrained_cfg": {"mean": "grey"}}, "is damaged"),
+        ({"model_args": {"img_size": 28, "in_chans": "x"}}, "cannot be built"),
+        ({"label_names": ["one"]}, "do not fit"),
+        ({}, "gives NaN or infinity"),
+    ],
+    ids=str,
+)
+def test_an_edited_or_diverged_model_is_refused(ilfb, places, tmp_path, edit, cause):
+    model = shutil.copytree(ROOT / "tests/formats/v1/model", tmp_path / "model")
+    config = json.loads((model / "config.json").read_text())
+    (model / "config.json").write_text(json.dumps(config | edit))
+    weights = load_file(model / "model.safetensors")
+    save_file({k: v * torch.nan for k, v in weights.items()}, model / "model.safetensors")
+    assert cause in ilfb("predict model data", code=2).err
+    assert not (tmp_path / "predictions.csv").exists()

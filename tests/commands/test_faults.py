@@ -24,7 +24,7 @@ from making import (
     write_tree,
 )
 
-TINY = ("--image-size", 42)
+TINY = ("--image-size", 42, "--keep", 0.8)
 SCRATCH = ("--backbone small-cnn --epochs 6",)
 
 
@@ -111,16 +111,13 @@ def test_two_runs_share_a_cache(data, tmp_path, empty_cache):
     assert report_of(tmp_path / "a").suspect.equals(report_of(tmp_path / "b").suspect)
 
 
-@pytest.mark.parametrize(
-    "damage",
-    [lambda b: b[: len(b) // 2], lambda b: b[:-600] + bytes(300) + b"\1" * 300],
-    ids=["cut", "overwritten"],
-)
-def test_a_damaged_cache_is_recomputed(ilfb, scanned, empty_cache, damage):
+def test_a_damaged_cache_is_recomputed(ilfb, scanned, empty_cache):
     ilfb("scan", scanned / "data", *TINY)
     before = report_of("ilfb-scan")
-    for path in empty_cache.rglob("*.shard"):
-        path.write_bytes(damage(path.read_bytes()))
+    for number, path in enumerate(sorted(empty_cache.rglob("*.shard"))):
+        content = path.read_bytes()
+        cut, overwritten = content[: len(content) // 2], content[:-8] + b"\1" * 8
+        path.write_bytes(cut if number % 2 else overwritten)
     ilfb("scan", scanned / "data", *TINY)
     assert summary_of("ilfb-scan")["embedded"] == 120
     pd.testing.assert_frame_equal(report_of("ilfb-scan"), before)

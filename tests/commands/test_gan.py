@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def test_junk_is_inferred_and_the_report_works_downstream(ilfb, tmp_path):
     assert summary_of("ilfb-gan")["noise_rate"] == pytest.approx(0.2, abs=0.03)
     ilfb("gate ilfb-gan --max-suspect-rate 25% --max-unreadable 1")
     ilfb("export ilfb-gan clean")
-    assert len(list(tmp_path.glob("clean/*.png"))) == report.selected.sum() - 1
+    assert len(list(tmp_path.glob("clean/**/*.png"))) == report.selected.sum() - 1
 
 
 @pytest.mark.parametrize("wanted", ["patterns", "shoes"])
@@ -85,10 +86,9 @@ def test_two_large_groups_are_called_ambiguous(ilfb, tmp_path):
 def test_the_discriminator_leaves_a_generator_and_its_grids(ilfb, tmp_path, image_size, channels):
     files = wardrobe() | (patterns(0, 10) if channels == 3 else {})
     options = ("--scorer discriminator --keep 0.8 --steps 8 --image-size", image_size)
-    earlier = {
-        "summary.json": b'{"format_version": 1, "command": "gan"}',
-        "samples-round-5.png": b"",
-    }
+    summary = {"format_version": 1, "command": "gan", "settings": {"scorer": "discriminator"}}
+    summary["rounds"] = [{}] * 6
+    earlier = {"summary.json": json.dumps(summary).encode(), "samples-round-5.png": b""}
     write_tree(tmp_path / "ilfb-gan", earlier)
     ilfb("gan", write_tree(tmp_path / "data", files), *options, "--rounds 1 --like data/bag")
     assert report_of("ilfb-gan").selected.mean() == 0.8

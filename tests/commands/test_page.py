@@ -148,6 +148,6 @@ def test_a_whole_cluster_is_dropped_at_a_key(page, ilfb, tmp_path):
     page.locator(".card", has_text="100% kept of 12").get_by_text("Drop all").click()
     save(page, tmp_path / "decisions.csv")
     ilfb("export ilfb-gan clean --decisions decisions.csv")
-    assert {path.name for path in tmp_path.glob("clean/*.png")} == {
+    assert {path.name for path in tmp_path.glob("clean/**/*.png")} == {
         f"trouser-{n}.png" for n in range(25)
     }

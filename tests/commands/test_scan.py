@@ -5,6 +5,7 @@ import pty
 import random
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -132,7 +133,7 @@ def test_a_folder_with_every_awkward_case_gives_each_file_its_status(ilfb, tmp_p
     colour, grey = photo(1, (300, 200)), photo(2, (300, 200)).convert("L")
     exif, clear = Image.Exif(), colour.convert("RGBA")
     exif[0x0112] = 6
-    clear.paste((0, 0, 0, 0), (0, 0, 8, 8))
+    clear.paste((0, 0, 0, 0), (0, 0, 2, 2))
     copies = {
         "bag/colour.png": encoded(colour),
         "bag/cmyk.jpg": encoded(colour.convert("CMYK"), "JPEG"),
@@ -229,3 +230,16 @@ def test_a_local_copy_of_the_weights_gives_the_same_report(ilfb, scanned, tmp_pa
         shutil.copy(hf_hub_download("facebook/dinov2-small", name), tmp_path / "weights")
     ilfb("scan", scanned / "data", "--backbone weights", *SMALL)
     assert report_of("ilfb-scan").loss.equals(report_of(scanned / "out").loss)
+
+
+def test_only_the_files_that_ilfb_wrote_are_passed_over_or_replaced(ilfb, scanned, tmp_path):
+    data = Path(shutil.copytree(scanned / "data", tmp_path / "data"))
+    ilfb("scan data/train -o data/test", *SMALL)
+    mine = {"generator.safetensors": b"mine", "samples-round-0.png": encoded(photo(1))}
+    write_tree(data / "test", mine)
+    ilfb("scan data/train -o data/test", *SMALL)
+    assert all((data / "test" / name).read_bytes() == content for name, content in mine.items())
+    said = ilfb("gan data/train -o data/test --scorer discriminator --keep 0.9", code=2).err
+    assert "generator.safetensors would be replaced" in said
+    ilfb("scan data", *SMALL)
+    assert (summary_of("ilfb-scan")["samples"], summary_of("ilfb-scan")["ignored"]) == (121, 1)

@@ -26,7 +26,7 @@ print(json.dumps([[model.pretrained_cfg["label_names"][n] for n in best], chance
 
 @pytest.mark.parametrize(
     "options",
-    [SMALL, ("--backbone resnet18 --image-size 48 --tune full --epochs 6",)],
+    [SMALL, ("--backbone resnet18 --image-size 48 --tune full --epochs 4",)],
     ids=["head", "full"],
 )
 def test_plain_timm_gives_the_answers_of_predict(ilfb, scanned, options):

@@ -38,7 +38,8 @@ def command_line():
         for option in (p for p in command.params if p not in arguments):
             for flag in option.opts + option.secondary_opts:
                 yield f"option {start} {flag}{'' if option.is_flag else ' VALUE'}"
-            for choice in get_args(option.type_descriptor.annotation):
+            choices = get_args(option.type_descriptor.annotation)
+            for choice in (each for each in choices if isinstance(each, str)):
                 yield f"choice {start} {option.opts[0]} {choice}"
 
 

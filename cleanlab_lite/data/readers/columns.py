@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Any
 
 import pyarrow as pa
 
@@ -84,12 +85,19 @@ class Header:
         return 2 * sum(PurePath(file).suffix.lower() in EXTENSIONS for file in files) > len(values)
 
 
+def declared_features(schema: pa.Schema) -> dict[str, Any]:
+    """Each column's Hugging Face feature, where the file declares one."""
+    try:
+        return dict(json.loads(schema.metadata[b"huggingface"])["info"]["features"])
+    except (KeyError, TypeError, ValueError):
+        return {}
+
+
 def class_names(schema: pa.Schema, column: str) -> list[str] | None:
     """The names of a Hugging Face `ClassLabel` column."""
     try:
-        feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"][column]
-        return [str(name) for name in feature["names"]]
-    except (KeyError, TypeError, ValueError):
+        return [str(name) for name in declared_features(schema)[column]["names"]]
+    except (KeyError, TypeError):
         return None
 
 

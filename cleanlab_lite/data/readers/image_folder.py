@@ -4,8 +4,9 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from cleanlab_lite.data.layout import FolderLayout, Place
 from cleanlab_lite.data.readers.base import ReadRequest
-from cleanlab_lite.data.readers.listing import Listing, Place
+from cleanlab_lite.data.readers.listing import Listing
 from cleanlab_lite.data.samples import SPLITS, TRAINING_SPLITS, Samples, as_text, unique_ids
 from cleanlab_lite.errors import InputError, listing
 
@@ -60,6 +61,7 @@ def samples_from_paths(root: Path, files: Listing) -> Samples:
         locations=lambda: (root.joinpath(*place) for place in places),
         ignored=files.ignored + Counter(Path(t[-1]).suffix.lower() for t in files.tables),
         warnings=warnings,
+        layout=FolderLayout(root, places, wrappers + has_splits, files.tables + files.others),
     )
 
 

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cleanlab_lite.data.decode import EXTENSIONS
+from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.table_file import TABLE_SUFFIXES
 from cleanlab_lite.data.samples import as_text
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.storage import is_output
-
-Place = tuple[str, ...]
-"""A path below the data folder, as its parts."""
+from cleanlab_lite.storage import own_files
 
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "lost+found"}
 
@@ -25,17 +23,22 @@ class Listing:
     tables: list[Place] = field(default_factory=list)
     ignored: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
+    others: list[Place] = field(default_factory=list)
+    """The `ignored` files that are not hidden."""
 
 
 def list_files(root: Path, out: Path | None) -> Listing:
-    """List `root`, following links but not loops, and skipping `out` and ilfb's other outputs."""
+    """List `root`, following links but not loops, and passing over the files that ilfb wrote."""
     listing = Listing()
     skipped = out.resolve() if out else None
     pending: list[tuple[Place, tuple[Path, ...]]] = [((), (root.resolve(),))]
     while pending:
         place, ancestors = pending.pop()
-        for entry in _entries(root.joinpath(*place)):
+        ours = own_files(folder := root.joinpath(*place))
+        for entry in _entries(folder):
             name, suffix = entry.name, Path(entry.name).suffix.lower()
+            if name in ours:
+                continue
             hidden = name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
             if not os.path.isdir(entry):  # noqa: PTH112 (DirEntry.is_dir raises on a link loop)
                 if skipped and name == skipped.name and Path(entry).resolve() == skipped:
@@ -48,14 +51,16 @@ def list_files(root: Path, out: Path | None) -> Listing:
                     listing.tables.append((*place, name))
                 else:
                     listing.ignored[as_text(suffix) or "no extension"] += 1
+                    listing.others.append((*place, name))
                     if entry.is_symlink() and not Path(entry).exists():
                         listing.warnings.append(f"The link {as_text(entry.path)} leads nowhere.")
                 continue
             real = Path(entry).resolve()
-            if is_output(real) or any(above.is_relative_to(real) for above in ancestors):
+            if any(above.is_relative_to(real) for above in ancestors):
                 continue
             if real == skipped:
-                if any(path.suffix.lower() in EXTENSIONS for path in real.rglob("*")):
+                foreign = set(real.rglob("*")) - {real / own for own in own_files(real)}
+                if any(path.suffix.lower() in EXTENSIONS for path in foreign):
                     raise InputError(f"{out} holds images of the data. Choose another -o.")
                 continue
             if hidden:

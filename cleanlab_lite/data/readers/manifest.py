@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from cleanlab_lite.data.layout import Place, TableLayout, TablePart
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.columns import Header, as_names, holds_bytes, refuse_continuous
-from cleanlab_lite.data.readers.listing import Place
 from cleanlab_lite.data.readers.table_file import TableFile
 from cleanlab_lite.data.samples import SPLITS, Location, Samples, as_text, unique_ids
 from cleanlab_lite.data.tables import join_tables
@@ -35,9 +35,14 @@ def split_in(place: Place) -> str | None:
     return next((word for word in reversed(words) if word.lower() in SPLITS), None)
 
 
-def read_manifest(parts: list[Part], request: ReadRequest) -> Samples:
+def read_manifest(
+    parts: list[Part], request: ReadRequest, is_image_folder: bool = False
+) -> Samples:
     """Join the parts in order. A row without a path takes its number, from 0, as its id."""
-    read = [_read_part(part, request) for part in parts]
+    read, tables = zip(*(_read_part(part, request) for part in parts), strict=True)
+    files, data = request.files, request.source.data
+    below = files.images + files.tables + files.others
+    layout = TableLayout(list(tables), data if data.is_dir() else None, below, is_image_folder)
     names = chain.from_iterable(part.ids for part in read)
 
     def other_columns() -> pa.Table | None:
@@ -51,10 +56,11 @@ def read_manifest(parts: list[Part], request: ReadRequest) -> Samples:
         groups=[group for part in read for group in part.groups],
         locations=lambda: chain.from_iterable(part.locations() for part in read),
         other_columns=other_columns,
+        layout=layout,
     )
 
 
-def _read_part(part: Part, request: ReadRequest) -> Samples:
+def _read_part(part: Part, request: ReadRequest) -> tuple[Samples, TablePart]:
     file, name = TableFile(part.path), as_text(part.path)
     header = Header(name, file.head())
     if not header.columns:
@@ -88,7 +94,7 @@ def _read_part(part: Part, request: ReadRequest) -> Samples:
         groups=names(group),
         locations=locations,
         other_columns=lambda: file.read(others) if others else None,
-    )
+    ), TablePart(part.path, image, label, paths)
 
 
 def _choose_columns(header: Header, request: ReadRequest) -> tuple[str | None, ...]:

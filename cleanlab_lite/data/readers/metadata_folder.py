@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.image_folder import samples_from_paths
-from cleanlab_lite.data.readers.listing import Place
 from cleanlab_lite.data.readers.manifest import Part, read_manifest, split_in
 from cleanlab_lite.data.samples import Samples, as_text
 from cleanlab_lite.errors import listing
@@ -22,7 +22,7 @@ def read(request: ReadRequest) -> Samples:
         Part(source.data.joinpath(*p), split_in(p[:-1]), as_text("/".join((*p[:-1], ""))))
         for p in metadata
     ]
-    samples = read_manifest(parts, request)
+    samples = read_manifest(parts, request, is_image_folder=True)
     splits = [
         split or split_in(tuple(name.split("/")[:-1][:1]))
         for name, split in zip(samples.ids, samples.splits, strict=True)

@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import replace
 
+from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.base import ReadRequest
-from cleanlab_lite.data.readers.listing import Listing, Place
+from cleanlab_lite.data.readers.listing import Listing
 from cleanlab_lite.data.readers.manifest import SHARD_NAME, Part, read_manifest, split_in
 from cleanlab_lite.data.readers.table_file import PARQUET_SUFFIXES
 from cleanlab_lite.data.samples import Samples, as_text

@@ -11,7 +11,8 @@ from cleanlab_lite.data.readers.columns import holds_bytes
 from cleanlab_lite.data.tables import read_csv, read_json_lines
 from cleanlab_lite.errors import InputError
 
-_TEXT_READERS = dict.fromkeys((".csv", ".tsv"), read_csv)
+CSV_SUFFIXES = (".csv", ".tsv")
+_TEXT_READERS = dict.fromkeys(CSV_SUFFIXES, read_csv)
 _TEXT_READERS |= dict.fromkeys((".jsonl", ".ndjson"), read_json_lines)
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TABLE_SUFFIXES = (*_TEXT_READERS, *PARQUET_SUFFIXES)
@@ -61,6 +62,11 @@ class TableFile:
         else:
             paths = self.read([column])[column].to_pylist()
         return [None if path in (None, "") else str(path).replace("\\", "/") for path in paths]
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Every column of a parquet file, a few rows at a time."""
+        with self._parquet() as file:
+            yield from file.iter_batches(64, use_threads=False)
 
     @property
     def is_parquet(self) -> bool:

@@ -3,8 +3,10 @@
 import io
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
@@ -15,11 +17,12 @@ from cleanlab_lite.data.decode import EXTENSIONS, ImageFault
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.stream import each_image, sha256
 from cleanlab_lite.data.tables import column_key
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import Progress
 
 _LONGEST_NAME = 200
 _SUFFIXES = {"jpeg": "jpg", "jpeg2000": "jp2"}
+_TORCHVISION_SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 # What would leave the folder, hide the name, or be refused by the file system.
 _UNSAFE = re.compile(
     r'[\x00-\x1f/\\:*?"<>|]|^\.|[. ]$' if os.name == "nt" else r"[\x00-\x1f/\\]|^\."
@@ -46,10 +49,17 @@ class CleanedSet:
     rows: Ints
     labels: list[str | None]
     progress: Progress
+    warnings: list[str] = field(default_factory=list)
+    """Writers add to these."""
 
-    @property
+    @cached_property
     def classes(self) -> list[str]:
         return sorted({label for row in self.rows if (label := self.labels[row])})
+
+    @property
+    def differs(self) -> bool:
+        """Whether any row is dropped or relabelled."""
+        return len(self.rows) < len(self.labels) or self.labels != self.images.samples.labels
 
     @property
     def has_splits(self) -> bool:
@@ -63,18 +73,34 @@ class CleanedSet:
                 if isinstance(data, ImageFault) or sha256(data) != self.images.hashes[row]:
                     raise InputError(f"{samples.ids[row]} changed during the export. Run it again.")
                 file = files[row]
-                name = file.name if file else _embedded_name(samples.ids[row], data)
+                own = file.name if file else re.sub(r"#\d+$", "", samples.ids[row])
+                name = _with_extension(PurePosixPath(own), data)
                 yield Item(row, self.labels[row], samples.splits[row], name, data, file)
                 advance(1)
 
     def other_columns(self) -> dict[str, pa.ChunkedArray]:
-        """A manifest's further columns, for `rows`, renamed where they would clash with ours."""
+        """A manifest's further columns, for `rows`, by their `exported_name`."""
         table = self.images.samples.other_columns()
         if table is None:
             return {}
-        ours = ("image", "label", "split")
-        names = [f"source_{n}" if column_key(n) in ours else n for n in table.column_names]
+        names = map(exported_name, table.column_names)
         return dict(zip(names, table.take(self.rows).columns, strict=True))
+
+    def check_extensions(self, names: Iterable[str]) -> None:
+        """Warn of the files in class folders that torchvision would pass over."""
+        suffixes = (PurePosixPath(name).suffix.lower() for name in names)
+        skipped = Counter(suffix for suffix in suffixes if suffix not in _TORCHVISION_SUFFIXES)
+        if skipped and self.classes:
+            self.warnings.append(
+                f"torchvision's ImageFolder skips {skipped.total():,} of these files, for their "
+                f"extension ({listing(sorted(skipped))}). Give it is_valid_file, or export as "
+                "parquet."
+            )
+
+
+def exported_name(column: str) -> str:
+    """A further column's name, changed if it would clash with one of ours."""
+    return f"source_{column}" if column_key(column) in ("image", "label", "split") else column
 
 
 class Names:
@@ -83,6 +109,9 @@ class Names:
     def __init__(self) -> None:
         self._taken: set[tuple[Path, str]] = set()
         self._repeats: dict[tuple[Path, str], int] = {}
+
+    def reserve(self, path: Path) -> None:
+        self._taken.add((path.parent, path.name.casefold()))
 
     def new(self, folder: Path, wanted: str) -> Path:
         stem, suffix = os.path.splitext(safe_name(wanted, keep_suffix=True))  # noqa: PTH122
@@ -104,8 +133,7 @@ def safe_name(text: str, keep_suffix: bool = False) -> str:
     return f"{encoded[:_LONGEST_NAME].decode(errors='ignore')}-{sha256(encoded)[:8]}{suffix}"
 
 
-def _embedded_name(sample_id: str, data: bytes) -> str:
-    name = PurePosixPath(re.sub(r"#\d+$", "", sample_id))
+def _with_extension(name: PurePosixPath, data: bytes) -> str:
     if name.suffix.lower() in EXTENSIONS:
         return name.name
     try:

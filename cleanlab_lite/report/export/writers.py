@@ -2,20 +2,26 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cleanlab_lite.data.layout import TableLayout
+from cleanlab_lite.data.readers.columns import class_names, declared_features
+from cleanlab_lite.data.readers.table_file import TableFile
 from cleanlab_lite.data.samples import as_text
 from cleanlab_lite.data.tables import write_csv
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.report.export.items import CleanedSet, Item, Names, safe_name
+from cleanlab_lite.report.export.items import CleanedSet, Item, Names, exported_name, safe_name
 
-_ROW_GROUP_BYTES = 64 << 20
-_ROW_GROUP_ROWS = 1000
+ROW_GROUP_BYTES = 64 << 20
+ROW_GROUP_ROWS = 1000
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def write_folders(cleaned: CleanedSet, folder: Path) -> None:
@@ -35,6 +41,7 @@ def write_folders(cleaned: CleanedSet, folder: Path) -> None:
         path = names.new(place, item.name)
         path.write_bytes(item.data)
         lines.append((as_text(path.relative_to(folder).as_posix()), item.label, item.split))
+    cleaned.check_extensions(line[0] for line in lines)
     if others := cleaned.other_columns():
         _write_manifest(folder / "manifest.csv", cleaned, lines, others)
 
@@ -46,7 +53,9 @@ def write_manifest(cleaned: CleanedSet, path: Path, home: Path) -> None:
     """
     names, lines, home = Names(), [], home.resolve()
     for item in cleaned.items():
-        link = item.file and Path(os.path.relpath(item.file.parent.resolve() / item.name, home))
+        link = item.file and Path(
+            os.path.relpath(item.file.parent.resolve() / item.file.name, home)
+        )
         text = link.as_posix() if link else ""
         if not text or "\\" in as_text(text) or text != text.strip():
             copy = names.new(path.with_name(f"{path.stem}-images"), as_text(item.name).strip())
@@ -59,18 +68,17 @@ def write_manifest(cleaned: CleanedSet, path: Path, home: Path) -> None:
 
 def write_parquet(cleaned: CleanedSet, path: Path, by_split: bool) -> None:
     """One file at `path`, or one in that folder for each split, named as the hub names them."""
-    classes, others = cleaned.classes, cleaned.other_columns()
-    number = {name: place for place, name in enumerate(classes)}
-    features: dict[str, object] = {"image": {"_type": "Image"}}
-    if classes:
-        features["label"] = {"names": classes, "_type": "ClassLabel"}
+    others, declared = cleaned.other_columns(), _declared_features(cleaned)
+    number, label_type, label_feature = _label_encoding(cleaned)
+    features = {"image": {"_type": "Image"}} | ({"label": label_feature} if label_feature else {})
+    features |= {name: declared[name] for name in others if name in declared}
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
     ids, writers, done = cleaned.images.samples.ids, {}, 0
     with ExitStack() as stack:
         for items in _row_groups(cleaned.items()):
             columns = {"image": pa.array([{"bytes": i.data, "path": ids[i.row]} for i in items])}
-            if classes:
-                columns["label"] = pa.array([number[item.label or ""] for item in items])
+            if cleaned.classes:
+                columns["label"] = pa.array([number[i.label or ""] for i in items], label_type)
             if cleaned.has_splits:
                 columns["split"] = pa.array([item.split for item in items], pa.string())
             columns |= {name: column.slice(done, len(items)) for name, column in others.items()}
@@ -83,6 +91,33 @@ def write_parquet(cleaned: CleanedSet, path: Path, by_split: bool) -> None:
                     file = stack.enter_context(target.open("wb"))
                     writers[target] = stack.enter_context(pq.ParquetWriter(file, table.schema))
                 writers[target].write_table(table.filter([each == target for each in targets]))
+
+
+def _declared_features(cleaned: CleanedSet) -> dict[str, Any]:
+    """The Hugging Face features of the source's columns, by their exported names."""
+    layout = cleaned.images.samples.layout
+    if not isinstance(layout, TableLayout):
+        return {}
+    features = declared_features(TableFile(layout.parts[0].path).head().schema)
+    return {exported_name(name): feature for name, feature in features.items()}
+
+
+def _label_encoding(cleaned: CleanedSet) -> tuple[dict[str, int], pa.DataType, Any]:
+    """Each class's number, their type, and the `ClassLabel` feature if they stand for names.
+
+    A manifest's own numbers are kept, and so is the place of a class that has no rows left.
+    """
+    samples, kind = cleaned.images.samples, pa.int64()
+    names = sorted({*cleaned.classes, *filter(None, samples.labels)})
+    if isinstance(samples.layout, TableLayout) and (column := samples.layout.parts[0].label_column):
+        schema = TableFile(samples.layout.parts[0].path).head().schema
+        kind = own if pa.types.is_integer(own := schema.field(column).type) else kind
+        if declared := class_names(schema, column):
+            names = declared + sorted(set(names) - set(declared))
+        elif all(_PLAIN_INTEGER.fullmatch(name) for name in names):
+            return {name: int(name) for name in names}, kind, None
+    feature = {"names": names, "_type": "ClassLabel"} if cleaned.classes else None
+    return {name: place for place, name in enumerate(names)}, kind, feature
 
 
 def _write_manifest(
@@ -109,7 +144,7 @@ def _row_groups(items: Iterator[Item]) -> Iterator[list[Item]]:
     for item in items:
         group.append(item)
         size += len(item.data)
-        if size >= _ROW_GROUP_BYTES or len(group) == _ROW_GROUP_ROWS:
+        if size >= ROW_GROUP_BYTES or len(group) == ROW_GROUP_ROWS:
             yield group
             group, size = [], 0
     if group:

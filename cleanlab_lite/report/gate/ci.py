@@ -6,11 +6,25 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from xml.etree import ElementTree
 
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.gate.checks import Check
 from cleanlab_lite.storage import replacing
 
 _MAX_ANNOTATIONS = 10  # GitHub shows no more of one level for a step.
 _LONGEST_TEXT = 1000  # Keeps a step summary far below GitHub's 1 MiB.
+
+
+def claim_junit(path: Path, baseline: Path | None) -> None:
+    """Only the gate's own earlier results are replaced."""
+    ours = not path.exists()
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(400)
+        ours = not start or b'name="ilfb gate"' in start
+    if not ours or (baseline and path.resolve() == baseline.resolve()):
+        raise InputError(
+            f"--junit would replace {path}, which holds something else. Choose another."
+        )
 
 
 def write_junit(path: Path, checks: list[Check]) -> None:

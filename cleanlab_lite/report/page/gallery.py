@@ -67,8 +67,8 @@ def _rows_with(report: Report, *statuses: str) -> list[int]:
 
 
 def _worst_sets(report: Report, kind: IssueKind, found: dict[int, Finding]) -> list[list[int]]:
-    if kind.action == "keep_one":
-        sets = [rows for rows in report.copy_groups() if rows[0] in found]
+    if kind.grouped_by:
+        sets = [rows for rows in report.groups(kind.grouped_by) if rows[0] in found]
     else:
         sets = [[row] for row in report.worst_first(report.with_issue(kind.name)).tolist()]
     return sorted(sets, key=lambda rows: found[rows[0]].score)

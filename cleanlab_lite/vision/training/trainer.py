@@ -94,6 +94,7 @@ class Trainer:
             self._update((losses * send(torch.from_numpy(weights[batch]))).mean())
             advance(1)
         self.epoch += 1
+        self.log_probs(rows[: 2 * size])  # This raises if the weights have diverged.
 
     def log_probs(self, rows: Ints) -> Floats:
         self.model.eval()

@@ -1,0 +1,1 @@
+"""Find copies of a picture: propose pairs, align them, compare them, and group the matches."""

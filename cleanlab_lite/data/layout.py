@@ -1,0 +1,42 @@
+"""How a source is laid out, so that `export` can write the cleaned set in the same way."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+Place = tuple[str, ...]
+"""A path below the data folder, as its parts."""
+
+
+@dataclass(frozen=True)
+class FolderLayout:
+    """Each row is the file at one of `places`. Part number `label_depth` of it is the class."""
+
+    root: Path
+    places: list[Place]
+    label_depth: int
+    others: list[Place]
+    """The visible files that are no sample."""
+
+
+@dataclass(frozen=True)
+class TablePart:
+    """One manifest file, with the image path of each of its rows as the file spells it."""
+
+    path: Path
+    image_column: str | None
+    label_column: str | None
+    paths: list[str | None]
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    """The rows are those of the `parts`, in order. `root` is set if the source is a folder."""
+
+    parts: list[TablePart]
+    root: Path | None
+    others: list[Place]
+    """The visible files below `root`, some of which may be the parts or their images."""
+    is_image_folder: bool = False
+
+
+Layout = FolderLayout | TableLayout

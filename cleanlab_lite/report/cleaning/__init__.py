@@ -1,0 +1,1 @@
+"""What becomes of each sample, given a report and a reviewer's decisions."""

@@ -1,0 +1,91 @@
+"""What a cleaning plan does to each class, and the guard against emptying one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cleanlab_lite.data.samples import held_out
+from cleanlab_lite.errors import listing
+from cleanlab_lite.report.cleaning.plan import CleaningPlan
+from cleanlab_lite.report.schema import Report
+
+_NOTABLE_LOSS = 1 / 3
+
+
+@dataclass
+class ClassCounts:
+    """`relabelled` rows leave the class, and `gained` rows join it."""
+
+    before: int = 0
+    dropped: int = 0
+    relabelled: int = 0
+    gained: int = 0
+
+    @property
+    def lost(self) -> int:
+        return self.dropped + self.relabelled
+
+
+def count_by_class(plan: CleaningPlan) -> dict[str, ClassCounts]:
+    """With the classes that lose the largest share first."""
+    counts = defaultdict(ClassCounts, {k: ClassCounts(n) for k, n in Counter(plan.given).items()})
+    for change in plan.changes():
+        if change.new_label is None:
+            counts[plan.given[change.row]].dropped += 1
+        else:
+            counts[plan.given[change.row]].relabelled += 1
+            counts[change.new_label].gained += 1
+    named = sorted((name, own) for name, own in counts.items() if name)
+    return dict(sorted(named, key=lambda item: -item[1].lost / max(item[1].before, 1)))
+
+
+def rescue_emptied_classes(plan: CleaningPlan, report: Report) -> None:
+    """Undo the changes that nobody asked for, in each class that would have no training row.
+
+    A leak is undone only if the class would vanish from every split.
+    """
+    training, version = ~held_out(report.texts("split")), report.texts("copy_group")
+    undoable = [r for r in np.flatnonzero(report.with_status("ok")).tolist() if r in plan.reasons]
+    rescued: set[str | None] = set()
+    while True:  # A relabelled row that goes back can leave its new class empty in turn.
+        anywhere = {plan.labels[row] for row in np.flatnonzero(plan.weights)}
+        trained = {plan.labels[row] for row in np.flatnonzero(plan.weights * training)} | {None}
+        rows = {
+            (plan.given[row], version[row] or -row): row
+            for row in reversed(undoable)
+            if row not in plan.asked
+            and plan.given[row] not in trained
+            and plan.given[row] not in rescued
+            and not (plan.reasons[row].startswith("leak") and plan.given[row] in anywhere)
+        }
+        if not rows:
+            break
+        for row in rows.values():
+            plan.relabel(row, plan.given[row], "kept")
+            rescued.add(plan.given[row])
+    if rescued:
+        plan.warnings.append(
+            "Cleaning would empty these classes, so their images are kept as they are: "
+            f"{listing(sorted(map(str, rescued)))}. Review them, and drop them by a decision or "
+            "with --drop."
+        )
+
+
+def class_warnings(plan: CleaningPlan, report: Report) -> Iterator[str]:
+    counts = count_by_class(plan)
+    if losing := [
+        f"{name} ({own.lost:,} of {own.before:,})"
+        for name, own in counts.items()
+        if own.lost > _NOTABLE_LOSS * own.before
+    ]:
+        yield f"These classes lose over a third of their images: {listing(losing)}."
+    splits = report.texts("split")
+    after = {(splits[row], plan.labels[row]) for row in np.flatnonzero(plan.weights)}
+    gone = {(split, name) for split, name in zip(splits, plan.given, strict=True) if name} - after
+    if names := sorted(f"{name} in {split}" if split else name for split, name in gone):
+        yield (
+            f"These classes are left with no image: {listing(names)}. A loader that counts class "
+            "folders, as ImageFolder does, will number the other classes differently."
+        )

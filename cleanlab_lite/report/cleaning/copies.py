@@ -1,0 +1,82 @@
+"""Choose which copies of a picture stay."""
+
+from collections.abc import Callable, Iterator, Set
+
+from cleanlab_lite.data.samples import held_out, normalize_name
+from cleanlab_lite.errors import listing
+from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
+from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.text import plural
+
+Areas = Callable[[list[int]], dict[int, int]]
+"""Gives the number of pixels of each of some rows."""
+
+
+def drop_copies(
+    plan: CleaningPlan, report: Report, decided: Set[int], overrides: Overrides, areas: Areas
+) -> None:
+    """Leave one training copy of each picture, or none if a validation or test split has it.
+
+    Edited copies go only if they leak. A row that a reviewer has `decided` on stays. Otherwise the
+    most probable label wins, and then the largest image.
+    """
+    ids, inlier_prob = report.texts("id"), report.numbers("inlier_prob")
+    is_held_out = held_out(report.texts("split"))
+
+    def staying(column: str) -> list[list[int]]:
+        groups = ([row for row in rows if plan.weights[row]] for rows in report.groups(column))
+        return [rows for rows in groups if len(rows) > 1]
+
+    def drop(rows: list[int], kept: int, kind: str) -> None:
+        for row in rows:
+            if row != kept and not is_held_out[row] and row not in decided:
+                plan.drop(row, f"{kind}: {ids[kept]} is kept", kind in overrides.drop)
+
+    for rows in staying("duplicate_group") if "leak" not in overrides.keep else ():
+        if tested := [row for row in rows if is_held_out[row]]:
+            drop(rows, tested[0], "leak")
+    if "conflict" in overrides.drop:
+        for row in (report.with_issue("conflict") & ~is_held_out).nonzero()[0].tolist():
+            if plan.weights[row] and row not in decided:
+                plan.drop(row, "conflict", asked=True)
+
+    thin_edits = "near_duplicate" in overrides.drop
+    column = "duplicate_group" if thin_edits else "copy_group"
+    area = areas([row for rows in staying(column) for row in rows])
+
+    def best(rows: list[int]) -> int:
+        likeliest = plan.labels[max(rows, key=lambda row: (row in decided, inlier_prob[row]))]
+        agreeing = (row for row in rows if plan.labels[row] == likeliest)
+        return max(agreeing, key=lambda row: (row in decided, area[row]))
+
+    def in_training(column: str) -> Iterator[list[int]]:
+        return filter(None, ([r for r in rows if not is_held_out[r]] for rows in staying(column)))
+
+    for rows in in_training("copy_group"):
+        kept, by_label = best(rows), dict[str | None, list[int]]()
+        for row in rows:
+            by_label.setdefault(plan.labels[row], []).append(row)
+        for label, own in by_label.items():
+            if label != plan.labels[kept] and "conflict" not in overrides.keep:
+                drop(own, kept, "conflict")
+            elif "duplicate" not in overrides.keep:
+                drop(own, best(own), "duplicate")
+    for rows in in_training("duplicate_group") if thin_edits else ():
+        kept, version = best(rows), report.texts("copy_group")
+        edits = [row for row in rows if not version[row] or version[row] != version[kept]]
+        drop(edits, kept, "near_duplicate")
+
+
+def leak_warnings(plan: CleaningPlan, report: Report) -> Iterator[str]:
+    ids, splits = report.texts("id"), report.texts("split")
+    groups = ([r for r in rows if plan.weights[r]] for rows in report.groups("duplicate_group"))
+    leaks = [
+        ids[rows[0]]
+        for rows in groups
+        if len({normalize_name(splits[row] or "train") for row in rows}) > 1
+    ]
+    if leaks:
+        yield (
+            f"Leaks remain: {plural(len(leaks), 'picture')} in several splits "
+            f"({listing(leaks, 3)}). To remove one, decide to drop all but one of its copies."
+        )

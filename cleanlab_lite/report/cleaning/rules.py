@@ -1,0 +1,98 @@
+"""Make the cleaning plan. `export` writes its rows, and `train` trains on them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from cleanlab_lite.arrays import Mask
+from cleanlab_lite.data.samples import held_out
+from cleanlab_lite.issues import KINDS
+from cleanlab_lite.report.cleaning.classes import class_warnings, rescue_emptied_classes
+from cleanlab_lite.report.cleaning.copies import Areas, drop_copies, leak_warnings
+from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
+from cleanlab_lite.report.decisions import Decision
+from cleanlab_lite.report.matching import UNSCANNED
+from cleanlab_lite.report.schema import Report
+from cleanlab_lite.settings import CleaningConfig, OnSuspect
+
+MIN_RELABEL_PROB = 0.8
+
+
+def plan_cleaning(
+    report: Report,
+    decisions: Mapping[int, Decision],
+    config: CleaningConfig,
+    threshold: float | None,
+    areas: Areas,
+    keep_unlabeled: bool = False,
+) -> CleaningPlan:
+    """Decide each row's label and weight.
+
+    Validation and test rows change only by a decision, since dropping hard ones inflates accuracy.
+    """
+    labels, status = report.texts("label"), report.texts("status")
+    plan, overrides = CleaningPlan(labels, list(labels), np.ones(len(report))), Overrides.of(config)
+    spared = held_out(report.texts("split")) & (report.command == "scan")
+    usable = report.with_status("ok", *["unlabeled"] * keep_unlabeled)
+    _treat_suspects(plan, report, usable & ~spared, config.on_suspect, threshold, overrides)
+    for kind in (kind for kind in KINDS if not kind.grouped_by):
+        asked = kind.name in overrides.drop
+        if asked or (kind.action == "drop" and kind.name not in overrides.keep):
+            for row in np.flatnonzero(report.with_issue(kind.name) & ~spared).tolist():
+                plan.drop(row, kind.name, asked)
+    for row in np.flatnonzero(~usable).tolist():
+        plan.drop(row, status[row])
+    for row, decision in decisions.items():
+        has_pixels = status[row] in ("ok", "unlabeled", UNSCANNED)
+        label = decision.label or labels[row]
+        if decision.action == "drop":
+            plan.drop(row, "decision", asked=True)
+        elif has_pixels and (label or report.command == "gan"):
+            plan.relabel(row, label, "decision", asked=True)
+    drop_copies(plan, report, decisions.keys(), overrides, areas)
+    rescue_emptied_classes(plan, report)
+
+    if report.reliability == "none":
+        plan.warnings.append("The scan could not score the labels, so wrong ones remain.")
+    if staying := int(np.sum(report.with_issue(*overrides.drop) & spared & (plan.weights > 0))):
+        plan.warnings.append(
+            f"--drop leaves {staying:,} validation and test rows, which change only by a decision."
+        )
+    plan.warnings += [*class_warnings(plan, report), *leak_warnings(plan, report)]
+    return plan
+
+
+def _treat_suspects(
+    plan: CleaningPlan,
+    report: Report,
+    rows: Mask,
+    on_suspect: OnSuspect,
+    threshold: float | None,
+    overrides: Overrides,
+) -> None:
+    """Apply --on-suspect to `rows`. An off-topic picture is never relabelled."""
+    off_topic_kinds = {kind.name for kind in KINDS if kind.action == "drop_if_suspect"}
+    off_topic = report.with_issue(*off_topic_kinds)
+    kept = np.where(off_topic, off_topic_kinds <= overrides.keep, "label" in overrides.keep)
+    rows = rows & ~kept & report.with_status("ok")
+    if on_suspect == "weight":
+        plan.weights[rows] = report.numbers("inlier_prob")[rows]
+    if on_suspect in ("weight", "keep"):
+        return
+    suggested, suggested_prob = report.texts("suggested_label"), report.texts("suggested_prob")
+    may_relabel = on_suspect == "relabel" and report.reliability in (None, "good")
+    suspects = np.flatnonzero(report.suspects(threshold) & rows).tolist()
+    for row in suspects:
+        label = plan.given[row]
+        sure = (
+            suggested[row] not in (label, None) and (suggested_prob[row] or 0) >= MIN_RELABEL_PROB
+        )
+        if may_relabel and sure and not off_topic[row]:
+            plan.relabel(row, suggested[row], "suspect")
+        else:
+            plan.drop(row, "suspect: off-topic" if off_topic[row] and label else "suspect")
+    if on_suspect == "relabel" and not may_relabel and suspects:
+        plan.warnings.append(
+            f"The scan's reliability is '{report.reliability}', so suspects are dropped, not "
+            "relabelled. To relabel some, review them and give --decisions."
+        )

@@ -1,0 +1,29 @@
+"""changes.csv: each row that an export dropped or relabelled, and why."""
+
+from pathlib import Path
+
+from cleanlab_lite.data.tables import write_csv
+from cleanlab_lite.report.cleaning.plan import CleaningPlan
+from cleanlab_lite.report.export.destination import Destination
+from cleanlab_lite.report.schema import Report
+
+_HEADER = ("id", "sha256", "change", "label", "new_label", "reason")
+
+
+def write_changes(plan: CleaningPlan, report: Report, dest: Destination, stage: Path) -> Path:
+    """Returns the file's final path. A file of the source that has the same name is left alone."""
+    name = f"{dest.path.stem}-changes.csv" if dest.one_file else "changes.csv"
+    while (stage / name).exists() and not _lists_changes(stage / name):
+        name = f"ilfb-{name}"
+    ids, hashes = report.texts("id"), report.texts("sha256")
+    lines = (
+        (ids[c.row], hashes[c.row], c.action, plan.given[c.row], c.new_label, c.reason)
+        for c in plan.changes()
+    )
+    write_csv(stage / name, _HEADER, lines, encoding="utf-8-sig")
+    return dest.home / name
+
+
+def _lists_changes(path: Path) -> bool:
+    """Whether an earlier export wrote the file."""
+    return path.is_file() and path.read_bytes().startswith(",".join(_HEADER).encode("utf-8-sig"))

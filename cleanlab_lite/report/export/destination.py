@@ -1,0 +1,73 @@
+"""The place that an export is written to. It appears whole, and never replaces anything."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.storage import STAGE_PREFIX, ensure_writable
+
+
+@dataclass(frozen=True)
+class Destination:
+    """`path` is `one_file`, with any companions beside it, or else a folder."""
+
+    path: Path
+    one_file: bool
+
+    @property
+    def home(self) -> Path:
+        """The folder that will hold the files."""
+        return self.path.parent if self.one_file else self.path
+
+    def check(self, data: Path) -> None:
+        """Fail before any long work if the export could not be written here."""
+        path = self.path
+        if data.is_dir() and path.resolve().is_relative_to(data.resolve()):
+            raise InputError(
+                f"{path} lies inside the data, which ilfb never changes. Choose another."
+            )
+        is_folder = path.is_dir() and not self.one_file
+        empty = is_folder and all(each.name.startswith(STAGE_PREFIX) for each in path.iterdir())
+        if (path.exists() or path.is_symlink()) and not empty:
+            raise InputError(f"{path} already holds data. Choose a new name, or an empty folder.")
+        ensure_writable(path if empty else path.parent, "Choose another DEST.")
+
+    @contextmanager
+    def staged(self) -> Iterator[Path]:
+        """Yield a hidden folder whose content becomes that of `home` when all is written.
+
+        Its name depends on the destination alone, so a rerun clears what a killed export left.
+        """
+        path, exists = self.path, self.home.exists()
+        name = hashlib.sha256(os.fsencode(path.resolve().name)).hexdigest()[:12]
+        work = (self.home if exists else path.parent) / f"{STAGE_PREFIX}{name}"
+        work.mkdir(exist_ok=True)
+        try:
+            lock = FileLock(work / "lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another export is writing {path}. Wait for it to end.") from None
+        try:
+            with lock:
+                stage = work / "new"
+                strays = set(path.glob(f"{STAGE_PREFIX}*")) - {work}
+                for left in (stage, *strays):
+                    shutil.rmtree(left, ignore_errors=True)
+                stage.mkdir()
+                yield stage
+                moves = {new: self.home / new.name for new in stage.iterdir()}
+                moves = moves if exists else {stage: path}
+                if taken := [target for target in moves.values() if os.path.lexists(target)]:
+                    raise InputError(
+                        f"{taken[0]} already exists. Choose a new name for the export."
+                    )
+                for new, target in sorted(moves.items(), key=lambda move: move[1] == path):
+                    new.rename(target)
+        finally:
+            shutil.rmtree(work, ignore_errors=True)

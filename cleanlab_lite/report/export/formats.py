@@ -1,0 +1,49 @@
+"""Choose an export's format, and the writer for it."""
+
+from pathlib import Path
+
+from cleanlab_lite.data.layout import FolderLayout, Layout, TableLayout
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.report.export.destination import Destination
+from cleanlab_lite.report.export.items import CleanedSet
+from cleanlab_lite.report.export.source.image_folder import write_image_folder
+from cleanlab_lite.report.export.source.manifest import write_manifests
+from cleanlab_lite.report.export.writers import write_folders, write_manifest, write_parquet
+from cleanlab_lite.settings import ExportConfig, ExportFormat
+
+_BY_SUFFIX: dict[str, ExportFormat]
+_BY_SUFFIX = {".parquet": "parquet", ".csv": "csv", ".json": "label-studio"}
+
+
+def destination(config: ExportConfig, data: Path) -> Destination:
+    """DEST is one file if it has the format's suffix, and a folder otherwise."""
+    suffix = config.dest.suffix.lower()
+    if config.format == "source" and data.is_file() and suffix == data.suffix.lower():
+        return Destination(config.dest, one_file=True)
+    if config.format and _BY_SUFFIX.get(suffix) not in (None, config.format):
+        raise InputError(
+            f"{config.dest} is not a name for --format {config.format}. Change one of them."
+        )
+    return Destination(config.dest, one_file=suffix in _BY_SUFFIX)
+
+
+def choose_format(config: ExportConfig, layout: Layout | None) -> ExportFormat:
+    if config.format == "source" and layout is None:
+        raise InputError("This kind of source cannot be written again. Choose another --format.")
+    of_images = layout.is_image_folder if isinstance(layout, TableLayout) else layout is not None
+    implied = _BY_SUFFIX.get(config.dest.suffix.lower())
+    return config.format or implied or ("source" if of_images else "folder")
+
+
+def write(form: ExportFormat, cleaned: CleanedSet, dest: Destination, stage: Path) -> None:
+    layout, name = cleaned.images.samples.layout, dest.path.name if dest.one_file else None
+    if form == "parquet":
+        write_parquet(cleaned, stage / (name or "data"), by_split=not name)
+    elif form == "csv":
+        write_manifest(cleaned, stage / (name or "data.csv"), dest.home)
+    elif form == "source" and isinstance(layout, FolderLayout):
+        write_image_folder(cleaned, layout, stage)
+    elif form == "source" and isinstance(layout, TableLayout):
+        write_manifests(cleaned, layout, stage, dest.home, name)
+    else:
+        write_folders(cleaned, stage)

@@ -1,0 +1,1 @@
+"""Write the cleaned set in its source's own format and layout."""

@@ -1,0 +1,40 @@
+"""Write a folder of images again, with the same paths. Only a relabelled picture moves."""
+
+from itertools import chain
+from pathlib import Path
+
+from cleanlab_lite.data.layout import FolderLayout, Place
+from cleanlab_lite.report.export.items import CleanedSet, Names, safe_name
+from cleanlab_lite.report.export.source.files import copy_others, find_sidecars, write_picture
+
+
+def write_image_folder(cleaned: CleanedSet, layout: FolderLayout, folder: Path) -> None:
+    given, places, depth = cleaned.images.samples.labels, layout.places, layout.label_depth
+    sources = [layout.root.joinpath(*place) for place in places]
+    sidecars = find_sidecars(sources, set())
+    spelling = {label: place[depth] for label, place in zip(given, places, strict=True) if label}
+    # Names are kept apart without their extensions, so that no picture gains another's sidecars.
+    stems = Names()
+    for place in chain(
+        (places[r] for r in cleaned.rows if cleaned.labels[r] == given[r]), layout.others
+    ):
+        stems.reserve(folder.joinpath(*place).with_suffix(""))
+    for item in cleaned.items():
+        source, place = sources[item.row], places[item.row]
+        target = folder.joinpath(*place)
+        if item.label and item.label != given[item.row]:
+            name = spelling.get(item.label) or safe_name(item.label)
+            moved = stems.new(folder.joinpath(*_in_class(place, name, layout)), source.stem)
+            target = moved.with_name(moved.name + source.suffix)
+        write_picture(item.data, source, sidecars.get(source, []), target)
+
+    attached = set(chain.from_iterable(sidecars.values()))
+    others = (path for p in layout.others if (path := layout.root.joinpath(*p)) not in attached)
+    cleaned.warnings.extend(copy_others(others, layout.root, folder, cleaned.differs))
+    cleaned.check_extensions(places[row][-1] for row in cleaned.rows)
+
+
+def _in_class(place: Place, name: str, layout: FolderLayout) -> Place:
+    """The folder of the picture at `place`, with `name` as its class."""
+    above, below = place[:-1][: layout.label_depth], place[:-1][layout.label_depth + 1 :]
+    return (*above, *["train"] * (layout.label_depth - len(above)), name, *below)

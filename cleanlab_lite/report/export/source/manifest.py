@@ -1,0 +1,90 @@
+"""Write a set of manifests again, with the images that they name by path."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cleanlab_lite.data.layout import TableLayout, TablePart
+from cleanlab_lite.data.readers.columns import as_names, class_names
+from cleanlab_lite.data.readers.table_file import TableFile
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.report.export.items import CleanedSet
+from cleanlab_lite.report.export.source.files import copy_others, find_sidecars, write_picture
+from cleanlab_lite.report.export.source.table_file import Edits, rewrite_table
+
+
+def write_manifests(
+    cleaned: CleanedSet, layout: TableLayout, stage: Path, home: Path, name: str | None = None
+) -> None:
+    """Write into `stage`, which is going to be `home`. With a `name`, write only that one file.
+
+    An image is copied if its path stays inside the folder. Any other relative path is changed
+    to lead to the source's file.
+    """
+    samples, root = cleaned.images.samples, layout.root or layout.parts[0].path.parent
+    files = [where if isinstance(where, Path) else None for where in samples.locations()]
+    kept, targets = np.isin(np.arange(len(samples)), cleaned.rows), dict[int, Path]()
+    for part, start in _with_starts(layout.parts):
+        place = Path(name) if name else part.path.relative_to(root)
+        rows = np.flatnonzero(kept[start : start + len(part.paths)]).tolist()
+        edits: Edits = {row: {} for row in rows}
+        moved = [row for row in rows if cleaned.labels[start + row] != samples.labels[start + row]]
+        values = _label_values(part, layout, {cleaned.labels[start + row] or "" for row in moved})
+        for row in moved:
+            edits[row][part.label_column or ""] = values[cleaned.labels[start + row] or ""]
+        for row in rows:
+            file, path = files[start + row], part.paths[row]
+            if not file or not path or Path(path).is_absolute():
+                continue
+            inside = Path(os.path.normpath(place.parent / path))
+            if not name and inside.parts[0] != "..":
+                targets[start + row] = stage / inside
+            elif (home / place.parent / path).resolve() != file.resolve():
+                real = file.parent.resolve() / file.name
+                link = Path(os.path.relpath(real, (home / place.parent).resolve()))
+                edits[row][part.image_column or ""] = link.as_posix()
+        (stage / place).parent.mkdir(parents=True, exist_ok=True)
+        rewrite_table(part.path, stage / place, edits)
+    if name:
+        return
+
+    manifests, pictures = {part.path for part in layout.parts}, {file for file in files if file}
+    sidecars = find_sidecars(pictures, manifests)
+    for item in replace(cleaned, rows=np.array(sorted(targets), dtype=int)).items():
+        assert item.file
+        write_picture(item.data, item.file, sidecars.get(item.file, []), targets[item.row])
+    used = {os.path.normpath(path) for path in chain(manifests, pictures, *sidecars.values())}
+    others = (root.joinpath(*place) for place in layout.others)
+    unused = (path for path in others if os.path.normpath(path) not in used)
+    cleaned.warnings.extend(copy_others(unused, root, stage, cleaned.differs))
+
+
+def _with_starts(parts: list[TablePart]) -> Iterator[tuple[TablePart, int]]:
+    starts = np.cumsum([0, *(len(part.paths) for part in parts)])
+    return zip(parts, starts[:-1].tolist(), strict=True)
+
+
+def _label_values(part: TablePart, layout: TableLayout, wanted: set[str]) -> dict[str, Any]:
+    """How `part` would spell each of the `wanted` classes: as a row that has it does."""
+    values: dict[str, Any] = {}
+    for each in (part, *layout.parts):
+        if wanted <= values.keys():
+            break
+        if column := each.label_column:
+            table = TableFile(each.path).read([column])
+            names = as_names(table, column, str(each.path))
+            found = dict(zip(names, table[column].to_pylist(), strict=True))
+            if pa.types.is_integer(table[column].type):
+                found |= {n: at for at, n in enumerate(class_names(table.schema, column) or [])}
+            values = {name: value for name, value in found.items() if name} | values
+    if wanted and not part.label_column:
+        raise InputError(
+            f"{part.path} has no label column for the new labels. Use another --format."
+        )
+    return {name: name for name in wanted} | values
