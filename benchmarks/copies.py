@@ -81,7 +81,7 @@ def grouped(sets: list[list[str]]) -> dict[str, int]:
 
 def by_cleanvision(root: Path) -> dict[str, int]:
     kinds = {"exact_duplicates": {}, "near_duplicates": {}}
-    with contextlib.redirect_stdout(io.StringIO()):
+    with contextlib.redirect_stdout(quiet := io.StringIO()), contextlib.redirect_stderr(quiet):
         lab = Imagelab(data_path=str(root))
         lab.find_issues(kinds, n_jobs=1, verbose=False)
     sets = (paths for kind in kinds for paths in lab.info[kind]["sets"])

@@ -8,13 +8,16 @@ from cleanlab_lite.commands.gan import run_gan
 from cleanlab_lite.commands.scan import run_scan
 from cleanlab_lite.commands.train import run_train
 from cleanlab_lite.pipeline.run import Result, Run
-from cleanlab_lite.settings import AnyPath, ModelConfig, SelectionConfig, Source, as_path
+from cleanlab_lite.settings import AnyPath, ModelConfig, SelectionConfig, Source, as_path, as_paths
+
+Paths = AnyPath | Sequence[AnyPath] | None
 
 
 def scan(
     data: AnyPath,
     out: AnyPath = settings.SCAN_OUT,
     *,
+    decisions: Paths = None,
     image_column: str | None = None,
     label_column: str | None = None,
     split_column: str | None = None,
@@ -44,6 +47,8 @@ def scan(
         An image folder, a manifest (parquet, CSV or JSON Lines), or a folder of parquet shards.
     out : path
         The folder to write.
+    decisions : path or list of paths, optional
+        A reviewer's decisions, which are taken as known truths. A later file wins.
     image_column, label_column, split_column, group_column : str, optional
         A manifest's columns, where they cannot be guessed. Rows of one group share a fold.
     image_root : path, optional
@@ -69,7 +74,7 @@ def scan(
     fitting = (tune, epochs, lr, batch_size, device)
     model = ModelConfig(backbone, pretrained, image_size, *fitting, as_path(embeddings))
     selection = SelectionConfig(method, keep, rounds, folds, threshold, seed)
-    return run_scan(Run(source, Path(out), model, selection))
+    return run_scan(Run(source, Path(out), model, selection), as_paths(decisions))
 
 
 def train(
@@ -77,7 +82,7 @@ def train(
     out: AnyPath = settings.TRAIN_OUT,
     *,
     report: AnyPath | None = None,
-    decisions: AnyPath | None = None,
+    decisions: Paths = None,
     on_suspect: settings.OnSuspect = settings.CleaningConfig.on_suspect,
     drop: Sequence[str] | None = None,
     keep_issue: Sequence[str] | None = None,
@@ -139,7 +144,7 @@ def train(
     source = Source(Path(data), *columns, as_path(image_root))
     model = ModelConfig(backbone, pretrained, image_size, tune, epochs, lr, batch_size, device)
     selection = SelectionConfig(method, keep, rounds, threshold=threshold, seed=seed)
-    cleaning = settings.CleaningConfig(on_suspect, as_path(decisions), drop, keep_issue)
+    cleaning = settings.CleaningConfig(on_suspect, as_paths(decisions), drop, keep_issue)
     evaluation = settings.EvalConfig(as_path(eval), eval_label_column, compare)
     return run_train(
         Run(source, Path(out), model, selection), as_path(report), cleaning, evaluation
@@ -151,6 +156,7 @@ def filter_corpus(
     out: AnyPath = settings.GAN_OUT,
     *,
     scorer: settings.Scorer = settings.CorpusConfig.scorer,
+    decisions: Paths = None,
     like: AnyPath | None = None,
     steps: int | None = None,
     image_column: str | None = None,
@@ -178,6 +184,8 @@ def filter_corpus(
         The folder to write.
     scorer, steps
         "features" fits a density. "discriminator" trains a DCGAN for `steps` updates a round.
+    decisions : path or list of paths, optional
+        A reviewer's decisions, which are taken as known truths. A later file wins.
     like : path, optional
         A few images that are known to be wanted.
     image_column, label_column, split_column, group_column : str, optional
@@ -202,4 +210,4 @@ def filter_corpus(
     model = ModelConfig(backbone, pretrained, image_size, device=device, embeddings=features)
     selection = SelectionConfig(method, keep, rounds, seed=seed)
     corpus = settings.CorpusConfig(scorer, as_path(like), steps)
-    return run_gan(Run(source, Path(out), model, selection), corpus)
+    return run_gan(Run(source, Path(out), model, selection), corpus, as_paths(decisions))

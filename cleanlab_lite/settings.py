@@ -18,6 +18,7 @@ AnyPath = str | PathLike[str]
 
 DEFAULT_BACKBONE = "dinov2-small"
 DEFAULT_SUSPECT_RATE = 0.05
+DEFAULT_AUDIT_SIZE = 200
 MAX_IMAGE_SIZE = 2048
 SCAN_OUT = Path("ilfb-scan")
 TRAIN_OUT = Path("ilfb-train")
@@ -133,6 +134,9 @@ class GateConfig:
     baseline: Path | None = None
     update_baseline: bool = False
     junit: Path | None = None
+    max_issues: Sequence[str] | None = None
+    """Each is KIND=N, where N is a count or a rate."""
+    decisions: Sequence[Path] | None = None
 
     def __post_init__(self) -> None:
         at_least("--max-unreadable", self.max_unreadable, 0)
@@ -145,16 +149,13 @@ class GateConfig:
         if self.update_baseline and self.baseline is None:
             raise InputError("--update-baseline needs the file to write. Add --baseline FILE.")
 
-    def max_issues(self, kind: str) -> int:
-        return self.max_leaks if kind == "leak" else 0
-
 
 @dataclass(frozen=True)
 class CleaningConfig:
-    """What `export` and `train` do with each finding. The `decisions` file overrides it."""
+    """What `export` and `train` do with each finding. The `decisions` files override it."""
 
     on_suspect: OnSuspect = "relabel"
-    decisions: Path | None = None
+    decisions: Sequence[Path] | None = None
     drop: Sequence[str] | None = None
     keep_issue: Sequence[str] | None = None
     """With `drop`: the issue kinds whose default action is overridden."""
@@ -201,6 +202,19 @@ class EvalConfig:
 
 
 @dataclass(frozen=True)
+class AuditConfig:
+    """`size` and `seed` are None to go on with the sample that was drawn before."""
+
+    size: int | None = None
+    seed: int | None = None
+    decisions: Sequence[Path] | None = None
+
+    def __post_init__(self) -> None:
+        at_least("--size", self.size, 10)
+        at_least("--seed", self.seed, 0)
+
+
+@dataclass(frozen=True)
 class CorpusConfig:
     """How `gan` gives an unlabeled image its loss."""
 
@@ -215,11 +229,15 @@ class CorpusConfig:
             raise InputError("--steps counts a GAN's updates. Add --scorer discriminator.")
 
     def record(self) -> dict[str, object]:
-        return asdict(self) | {"like": self.like and str(self.like)}
+        return asdict(self) | {"like": self.like and str(self.like.absolute())}
 
 
 def as_path(path: AnyPath | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def as_paths(paths: AnyPath | Sequence[AnyPath] | None) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | PathLike) else [*map(Path, paths or ())]
 
 
 def check_threshold(threshold: float | None) -> None:

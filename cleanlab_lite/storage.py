@@ -18,6 +18,9 @@ SUMMARY = "summary.json"
 REPORT = "report.parquet"
 PAGE = "report.html"
 SUSPECTS = "suspects.csv"
+DECISIONS = "decisions.csv"
+AUDIT = "audit.csv"
+AUDIT_DESIGN = "audit.json"
 GENERATOR = "generator.safetensors"
 GRID = "samples-round-{}.png"
 WEIGHTS = "model.safetensors"
@@ -48,7 +51,12 @@ def own_files(folder: Path) -> set[str]:
     with suppress(KeyError, TypeError):
         if summary["settings"]["scorer"] == "discriminator":
             names |= {GENERATOR, *map(GRID.format, range(len(summary["rounds"])))}
-    return names | {*REPORT_FILES}
+    return names | {
+        *REPORT_FILES,
+        DECISIONS,
+        AUDIT_DESIGN,
+        *(p.name for p in folder.glob("audit*.csv")),
+    }
 
 
 def _read_summary(path: Path) -> dict[str, Any] | None:

@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -6,6 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from cleanlab_lite import scan
 from ilfb.main import main
@@ -84,3 +87,34 @@ def torchrun():
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = ("--master-addr", "127.0.0.1", "--master-port", free.getsockname()[1])
     return ILFB.with_name("torchrun"), "--nproc-per-node", 2, *address, "--no-python"
+
+
+@pytest.fixture(scope="session")
+def browser():
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    if not path:
+        pytest.skip("needs chromium on PATH, or its path in CHROMIUM")
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--disable-quic",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture
+def review(tmp_path):
+    """Start `ilfb review` on a scan. Gives its address and its process."""
+    started = []
+
+    def start(out):
+        command = words_of(ILFB, "review", out, "--no-browser")
+        started.append(subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True))
+        return re.search(r"http://\S+", started[-1].stdout.readline())[0], started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()

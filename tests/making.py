@@ -147,5 +147,15 @@ def suspects_of(out):
     return set(report.index[report.suspect])
 
 
+def decide(path, out, choices, **more):
+    """Write decisions on the report in `out`. A choice is keep, drop, or the new label."""
+    report, lines = report_of(out), []
+    for name, choice in choices.items():
+        action, label = (choice, "") if choice in ("keep", "drop") else ("relabel", choice)
+        lines.append((name, report.sha256[name], action, label, report.label[name]))
+    frame = pd.DataFrame(lines, columns=["id", "sha256", "decision", "label", "given_label"])
+    frame.assign(**more).to_csv(path, index=False)
+
+
 def f1(flagged, wrong):
     return 2 * np.sum(flagged & wrong) / (np.sum(flagged) + np.sum(wrong))

@@ -16,7 +16,7 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.cleaning.classes import count_by_class
 from cleanlab_lite.report.cleaning.plan import Overrides
 from cleanlab_lite.report.cleaning.rules import plan_cleaning
-from cleanlab_lite.report.decisions import Decision
+from cleanlab_lite.report.decisions.matching import Decision, DecisionFiles
 from cleanlab_lite.report.export import formats
 from cleanlab_lite.report.export.changes import write_changes
 from cleanlab_lite.report.export.destination import Destination
@@ -35,13 +35,15 @@ def run_export(
     if not source.data.exists():
         raise InputError(f"{source.data} does not exist. Say where the data is now with --data.")
     Overrides.of(cleaning)
+    files = DecisionFiles.read(cleaning.decisions, out, progress)
     dest = formats.destination(config, source.data)
     dest.check(source.data)
 
     now = reopen(stored, source, out, progress)
     report, images = now.report, now.images
     assert report is not None
-    decisions, warnings = now.decisions(cleaning.decisions)
+    matched = now.decisions(files)
+    decisions, warnings = matched.decisions, matched.warnings
     form = formats.choose_format(config, images.samples.layout)
     summary: dict[str, Any] = {"format": form, "dest": str(dest.path), "changes": {}}
     summary |= {"changes_file": None, "warnings": now.warnings + warnings}

@@ -1,20 +1,27 @@
 """ilfb gan: say what to keep of an unlabeled corpus."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.pipeline.corpus import match_examples, select_corpus, similarity_vectors
+from cleanlab_lite.pipeline.corpus import (
+    match_examples,
+    reject_alike,
+    select_corpus,
+    similarity_vectors,
+)
 from cleanlab_lite.pipeline.discriminator import GanData, gan_files, make_gan, prepare_pixels
+from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.prepare import FeatureData, prepare_data
-from cleanlab_lite.pipeline.publish import publish
+from cleanlab_lite.pipeline.publish import match_decisions, publish
 from cleanlab_lite.pipeline.run import Result, Run
-from cleanlab_lite.report.page.render import Cluster
+from cleanlab_lite.report.decisions.matching import DecisionFiles
 from cleanlab_lite.selection.unlabeled import clusters
 from cleanlab_lite.selection.unlabeled.density import HeldOutGaussian
 from cleanlab_lite.settings import CorpusConfig, ModelConfig, SelectionConfig, Source
@@ -24,12 +31,12 @@ from cleanlab_lite.vision.training.dcgan import IMAGE_SIZES
 
 _MIN_IMAGES = 10
 _FOLDS = 5
-_SHOWN_PER_CLUSTER = 12
 
 
 @pillow_settings()
 @explain_out_of_memory()
-def run_gan(run: Run, corpus: CorpusConfig) -> Result:
+def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = None) -> Result:
+    decided = DecisionFiles.read(decisions, run.out, run.progress)
     _check_options(run.model, run.selection, corpus)
     samples = read_samples(run.source, run.out, labels=False, images=run.model.embeddings is None)
     if len(samples) < _MIN_IMAGES:
@@ -40,6 +47,8 @@ def run_gan(run: Run, corpus: CorpusConfig) -> Result:
     uses_gan = corpus.scorer == "discriminator"
     data = prepare_pixels(samples, run) if uses_gan else prepare_data(samples, frozen)
     assert isinstance(data, GanData | FeatureData)
+    matched = match_decisions(decided, data, run)
+    feedback = Feedback.of(data.index, matched.decisions)
 
     readable, vectors = data.index.readable, similarity_vectors(data, examples)
     own, sample = vectors[: len(readable)], np.arange(len(readable))[: clusters.SAMPLE]
@@ -48,17 +57,18 @@ def run_gan(run: Run, corpus: CorpusConfig) -> Result:
     ids, unreachable = clusters.find_clusters(own, run.selection.seed), np.zeros(len(own), bool)
 
     if isinstance(data, GanData):
-        gan = make_gan(data, run, corpus.steps, known)
-        scores, files = select_corpus(gan, unreachable, known, run), gan_files(gan)
+        gan = make_gan(data, run, corpus.steps, known, matched.decisions)
+        scores, files = select_corpus(gan, unreachable, known, feedback, run), gan_files(gan)
     else:
         unreachable = unreachable if known is None else clusters.unreachable_rows(knn, known[:, 0])
         density = HeldOutGaussian(own, readable.folds(_FOLDS), unreachable)
-        scores, files = select_corpus(density, unreachable, known, run), {}
+        scores, files = select_corpus(density, unreachable, known, feedback, run), {}
+        scores = reject_alike(scores, feedback.like_rejected(own, scores.inlier_prob, data))
         if not examples and (share := clusters.separate_group_share(ids, knn, ~scores.suspect)):
             scores = replace(scores, warnings=[_ambiguous(share)])
 
-    shown = _page_clusters(ids, readable.rows, scores.suspect)
-    return publish("gan", run, data, scores, corpus.record(), shown, files)
+    scores = replace(feedback.settle(scores, data.index.labels), clusters=ids)
+    return publish("gan", run, data, scores, matched, corpus.record(), files)
 
 
 def _check_options(model: ModelConfig, selection: SelectionConfig, corpus: CorpusConfig) -> None:
@@ -83,9 +93,3 @@ def _ambiguous(share: float) -> str:
         f"{1 - larger:.0%}. Check the clusters in report.html. If only one group is wanted, "
         "give a few of its images with --like."
     )
-
-
-def _page_clusters(numbers: Ints, rows: Ints, rejected: Mask) -> list[Cluster]:
-    """The clusters for the review page, with the most rejected first."""
-    members = sorted((numbers == n for n in np.unique(numbers)), key=lambda m: -rejected[m].mean())
-    return [Cluster(rows[own].tolist(), rows[own][:_SHOWN_PER_CLUSTER].tolist()) for own in members]

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.report.decisions.matching import DecisionFiles, Rows
 from cleanlab_lite.report.gate.baseline import Baseline, load_baseline, scan_settings
 from cleanlab_lite.report.gate.checks import Check, findings, run_checks
 from cleanlab_lite.report.gate.ci import claim_junit, write_junit
-from cleanlab_lite.report.schema import load_report
+from cleanlab_lite.report.gate.limits import issue_limits
+from cleanlab_lite.report.schema import Report, load_report
 from cleanlab_lite.settings import GateConfig
 
 
@@ -20,23 +23,36 @@ class GateResult:
         return all(check.passed for check in self.checks)
 
 
-def run_gate(out: Path, config: GateConfig) -> GateResult:
+def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
     """With `update_baseline`, accept all findings first, so that the gate passes."""
     report, path = load_report(out), config.baseline
+    issue_limits(config)
     if config.junit:
         claim_junit(config.junit, path)
+    matched = DecisionFiles.read(config.decisions, out, progress).match(Rows.of(report), report)
+    found = findings(report, config.threshold, matched.decisions)
     if path and config.update_baseline:
         if path.exists():
             load_baseline(path)  # Never write over a file that is something else.
-        Baseline.of(report, findings(report, config.threshold)).save(path)
+        Baseline.of(report, found).save(path)
     baseline = load_baseline(path) if path else None
-    checks = run_checks(report, config, baseline)
+    checks = run_checks(report, found, config, baseline)
     if config.junit:
         write_junit(config.junit, checks)
+    return GateResult(
+        checks, matched.warnings + (_differences(baseline, report) if baseline else [])
+    )
+
+
+def _differences(baseline: Baseline, report: Report) -> list[str]:
     warnings = [
         f"The baseline was made with {name} {baseline.scan.get(name)}, and this scan with {now}. "
         "New findings may come from that alone: review them, then run with --update-baseline."
         for name, now in scan_settings(report).items()
-        if baseline and baseline.scan.get(name) != now
+        if baseline.scan.get(name) != now
     ]
-    return GateResult(checks, warnings)
+    old = (
+        "This baseline records only suspects, unreadable files and unedited leaks, so no other "
+        "issue and no new class is checked. To check them too, run once with --update-baseline."
+    )
+    return warnings + [old] * (baseline.images is None)

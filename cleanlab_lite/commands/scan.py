@@ -1,20 +1,37 @@
 """ilfb scan: find the suspect samples of a labelled set."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.pipeline.classes import require_classes
-from cleanlab_lite.pipeline.label_scoring import count_folds, score_labels
+from cleanlab_lite.pipeline.label_scoring import LabelScorer, count_folds
 from cleanlab_lite.pipeline.prepare import prepare_data
-from cleanlab_lite.pipeline.publish import publish
+from cleanlab_lite.pipeline.publish import match_decisions, publish
 from cleanlab_lite.pipeline.run import Result, Run
+from cleanlab_lite.report.decisions.matching import DecisionFiles
 from cleanlab_lite.vision.runtime import explain_out_of_memory
+
+
+def run_scan(run: Run, decisions: Sequence[Path] | None = None) -> Result:
+    files = DecisionFiles.read(decisions, run.out, run.progress)
+    return finish_scan(prepare_scan(run), run, files)
 
 
 @pillow_settings()
 @explain_out_of_memory()
-def run_scan(run: Run) -> Result:
+def prepare_scan(run: Run) -> LabelScorer:
+    """All that does not depend on decisions. `ilfb review` keeps it between rescores."""
     samples = read_samples(run.source, run.out, images=run.model.embeddings is None)
     require_classes(samples.labels, samples.splits)
-    data = prepare_data(samples, run)
-    scores = score_labels(data, run)
-    return publish("scan", run, data, scores, {"folds": count_folds(data, run.selection)})
+    return LabelScorer(prepare_data(samples, run), run)
+
+
+@pillow_settings()
+@explain_out_of_memory()
+def finish_scan(scorer: LabelScorer, run: Run, files: DecisionFiles) -> Result:
+    data = scorer.data
+    matched = match_decisions(files, data, run)
+    scores = scorer.score(matched.decisions)
+    return publish("scan", run, data, scores, matched, {"folds": count_folds(data, run.selection)})

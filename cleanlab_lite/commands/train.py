@@ -20,13 +20,14 @@ from cleanlab_lite.pipeline import fitting
 from cleanlab_lite.pipeline.classes import first_copies, require_classes
 from cleanlab_lite.pipeline.cleaning import announce, areas_of
 from cleanlab_lite.pipeline.evaluation import EvalSet, read_eval_set
-from cleanlab_lite.pipeline.label_scoring import score_labels
+from cleanlab_lite.pipeline.label_scoring import LabelScorer
 from cleanlab_lite.pipeline.prepare import FineTuneData, load_extractor, prepare_images
 from cleanlab_lite.pipeline.reopen import ReopenedData, reopen
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
 from cleanlab_lite.report.cleaning.rules import plan_cleaning
 from cleanlab_lite.report.comparison import compare
+from cleanlab_lite.report.decisions.matching import DecisionFiles
 from cleanlab_lite.report.schema import Report, load_report
 from cleanlab_lite.report.summary import versions
 from cleanlab_lite.report.table import build_table
@@ -46,9 +47,11 @@ def run_train(
     run: Run, report_path: Path | None, cleaning: CleaningConfig, evaluation: EvalConfig
 ) -> Result:
     Overrides.of(cleaning)
+    files = DecisionFiles.read(cleaning.decisions, report_path, run.progress)
     opened = _open(run, report_path, evaluation)
     images, samples = opened.images, opened.images.samples
-    decisions, unmatched = opened.decisions(cleaning.decisions)
+    matched = opened.decisions(files)
+    decisions = matched.decisions
     extractor = load_extractor(run.model, run.progress)
     claim_output(run.out, MODEL_FILES)
     eval_set = evaluation.source and read_eval_set(evaluation.source, samples, run)
@@ -58,9 +61,9 @@ def run_train(
     selects = opened.report is None and cleaning.on_suspect != "keep"
     scores = SampleScores.all_inliers(len(data.index.readable))
     if selects and not (isinstance(data, FineTuneData) and run.selection.method == "ilfb"):
-        scores = score_labels(data, run, cap_epochs=True)
+        scores = LabelScorer(data, run, cap_epochs=True).score(decisions)
     issues = find_issues(ScanData(data.index, scores))
-    table = build_table(data.index, scores, issues, labelled=True)
+    table = build_table(data.index, scores, issues, True, decisions)
     report = opened.report or Report(table, "scan", {}, scores.reliability)
     plan = plan_cleaning(report, decisions, cleaning, run.selection.threshold, areas_of(images))
     announce(plan, run.progress)
@@ -78,7 +81,13 @@ def run_train(
             baseline = fitter.fit("the baseline", given, given.as_given().weights)
             metrics |= compare(eval_set.labels, correct, baseline.is_correct(eval_set, extractor))
 
-    warnings = [*opened.warnings, *unmatched, *samples.warnings, *data.warnings, *scores.warnings]
+    warnings = [
+        *opened.warnings,
+        *matched.warnings,
+        *samples.warnings,
+        *data.warnings,
+        *scores.warnings,
+    ]
     warnings += plan.warnings
     if evaluation.compare and not metrics:
         warnings.append("Nothing was compared, since no held-out image with a label can be read.")

@@ -76,11 +76,16 @@ class DecodedImage:
         return np.asarray(self.image.resize((side, side), Image.Resampling.BICUBIC))
 
 
+def open_image(data: bytes) -> Image.Image:
+    """Read the header alone. Raises Pillow's own errors."""
+    return Image.open(io.BytesIO(data), formats=_formats())
+
+
 def decode(data: bytes, side: int = 0) -> DecodedImage:
     """Read the first frame, at no less than `side` pixels a side if the file has that many."""
     too_large = ImageFault(f"over the limit of {MAX_PIXELS // 10**6} megapixels")
     try:
-        image: Image.Image = Image.open(io.BytesIO(data), formats=_formats())
+        image = open_image(data)
         size = image.size
         if math.prod(size) > MAX_PIXELS:
             raise too_large

@@ -16,6 +16,16 @@ class DatasetIndex:
     readable: ReadableRows
 
     @property
+    def hashes(self) -> list[str | None]:
+        """For every sample, the hash of its image, or of its features if there are no images."""
+        if self.images:
+            return self.images.hashes
+        return [
+            digest
+            for _, digest in sorted(zip(self.readable.rows, self.readable.contents, strict=True))
+        ]
+
+    @property
     def labels(self) -> list[str | None]:
         """The label of each readable row."""
         return [self.samples.labels[row] for row in self.readable.rows]

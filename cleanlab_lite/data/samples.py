@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -37,9 +38,14 @@ class Samples:
     """Files that are not samples, counted by kind."""
     warnings: list[str] = field(default_factory=list)
     layout: Layout | None = None
+    locate: Callable[[int], Location] | None = None
+    """Gives one row's image, where that is quicker than streaming up to it."""
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def location(self, row: int) -> Location:
+        return self.locate(row) if self.locate else next(islice(self.locations(), row, None))
 
 
 def held_out(splits: Iterable[str | None]) -> Mask:

@@ -38,6 +38,8 @@ def csv_records(path: Path) -> tuple[str, list[Record]]:
     lines = io.StringIO(_read_text(path), newline="").readlines()
     first = next((line for line in lines if line.strip(' \t,;|"\r\n')), "")
     separator = max(",;\t|", key=first.count)
+    # A cell may hold a whole picture, as in Label Studio's export.
+    csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines), 0))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     records, start = [], 0
     try:

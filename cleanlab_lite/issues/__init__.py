@@ -20,6 +20,8 @@ Issues = dict[str, dict[int, Finding]]
 def find_issues(data: ScanData) -> Issues:
     found = {kind.name: {each.row: each for each in kind.find(data)} for kind in KINDS}
     for kind in KINDS:
+        if kind.action in ("on_suspect", "drop_if_suspect"):  # A decision settles these.
+            found[kind.name] = {r: f for r, f in found[kind.name].items() if r not in data.decided}
         for row in set().union(*(found[other] for other in kind.explained_by)):
             found[kind.name].pop(row, None)
     return found

@@ -1,6 +1,6 @@
 """What an issue kind consists of, and the data that it searches."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -28,6 +28,8 @@ class ScanData:
 
     index: "DatasetIndex"
     scores: "SampleScores"
+    decided: Container[int] = ()
+    """The sample rows that a reviewer has decided on."""
 
 
 @dataclass(frozen=True)
@@ -66,3 +68,5 @@ class IssueKind:
     """A row that has one of these issues does not get this one."""
     gate_rule: tuple[str, str] | None = None
     """If the gate limits this issue: the rule's name, and the words after "N pictures"."""
+    gated_if_new: bool = False
+    """Whether a gate that has a baseline fails on new cases of it, unless given a limit."""

@@ -11,4 +11,6 @@ def find(data: ScanData) -> Findings:
             yield Finding(row, 1 / len(rows), f"the same picture as {other}{more}")
 
 
-KIND = IssueKind("duplicate", "Copies", find, action="keep_one", grouped_by="copy_group")
+KIND = IssueKind(
+    "duplicate", "Copies", find, action="keep_one", grouped_by="copy_group", gated_if_new=True
+)

@@ -11,4 +11,4 @@ def find(data: ScanData) -> Findings:
         yield Finding(int(data.index.readable.rows[at]), data.scores.inlier_prob[at], reason)
 
 
-KIND = IssueKind("outlier", "Off-topic", find, action="drop_if_suspect")
+KIND = IssueKind("outlier", "Off-topic", find, action="drop_if_suspect", gated_if_new=True)

@@ -1,5 +1,7 @@
 """Select from an unlabeled corpus, with any learner that gives each image a loss."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
@@ -7,10 +9,11 @@ from cleanlab_lite.data.copies.proposals import signatures
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.memmap import normalize_rows
 from cleanlab_lite.pipeline.discriminator import GanData
+from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.prepare import BackboneData, FeatureData
 from cleanlab_lite.pipeline.rounds import WARM_UP_ROUNDS, count_rounds, run_with_progress
 from cleanlab_lite.pipeline.run import Run
-from cleanlab_lite.selection.loop import Learner, Stage, Targets
+from cleanlab_lite.selection.loop import FitOutput, Learner, Stage, Targets
 from cleanlab_lite.selection.rules import LowestLoss
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.selection.unlabeled.clusters import typical_examples
@@ -43,8 +46,27 @@ def match_examples(vectors: Floats, cosines: Floats, runtime: Runtime) -> Ints:
     return rows[typical_examples(closeness[:, 0], cosines[rows[:, 0], -1])]
 
 
+@dataclass
+class _Overruled:
+    """A learner that always fits the images that a reviewer kept, and never those dropped."""
+
+    learner: Learner
+    feedback: Feedback
+
+    def step(self, targets: Targets) -> FitOutput:
+        weights = np.where(self.feedback.approved, 1, targets.weights * ~self.feedback.rejected)
+        return self.learner.step(Targets(weights) if weights.any() else targets)
+
+
+def reject_alike(scores: SampleScores, prob: Floats) -> SampleScores:
+    """Lower the scores by the probability that a reviewer would drop each image."""
+    inlier_prob = scores.inlier_prob * (1 - prob)
+    suspect = scores.suspect | (inlier_prob < (scores.threshold or 0))
+    return replace(scores, inlier_prob=inlier_prob, suspect=suspect, outlier=suspect)
+
+
 def select_corpus(
-    learner: Learner, unreachable: Mask, known: Ints | None, run: Run
+    learner: Learner, unreachable: Mask, known: Ints | None, feedback: Feedback, run: Run
 ) -> SampleScores:
     count, selection = len(unreachable), run.selection
     start = np.ones(count) if known is None else np.isin(np.arange(count), known).astype(float)
@@ -54,6 +76,7 @@ def select_corpus(
         stages = [warm_up, Stage(infer, count_rounds(selection))]
     else:
         stages = [Stage(LowestLoss(selection.keep), count_rounds(selection))]
+    learner = _Overruled(learner, feedback) if feedback else learner
     result = run_with_progress(learner, Targets(start), stages, run.progress, whole=count)
     share, inlier_prob = infer.posterior(result.last.losses)
     threshold = INLIER_CUT if selection.keep is None else None

@@ -11,6 +11,7 @@ from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.pipeline.indexing import index_images
 from cleanlab_lite.pipeline.prepare import PreparedData
 from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.report.decisions.matching import Decisions
 from cleanlab_lite.report.summary import versions
 from cleanlab_lite.storage import GAN_FILES, GENERATOR, GRID, REPORT_FILES, claim_output
 from cleanlab_lite.vision.runtime import choose_runtime
@@ -40,11 +41,19 @@ def prepare_pixels(samples: Samples, run: Run) -> GanData:
     return GanData(index, runtime, model, [], pixels.subset(rows), images.stats()["thumb"][rows])
 
 
-def make_gan(data: GanData, run: Run, steps: int | None, known: Ints | None) -> dcgan.GanLearner:
+def make_gan(
+    data: GanData, run: Run, steps: int | None, known: Ints | None, decisions: Decisions
+) -> dcgan.GanLearner:
     steps, seed = steps or dcgan.STEPS, run.selection.seed
     channels = 1 if np.ptp(data.thumbs, axis=3).max() <= _GREY_SPREAD else 3
     inputs = (data.index.readable.contents, data.model.image_size, steps, asdict(run.selection))
-    saved = Checkpoints(run.out, *inputs, versions(), None if known is None else known.tolist())
+    saved = Checkpoints(
+        run.out,
+        *inputs,
+        sorted(decisions.items()),
+        versions(),
+        None if known is None else known.tolist(),
+    )
     return dcgan.GanLearner(data.pixels, channels, steps, data.runtime, seed, saved, run.progress)
 
 

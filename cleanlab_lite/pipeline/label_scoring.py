@@ -1,18 +1,21 @@
 """Score a set's labels. `scan` reports the scores, and `train` acts on them."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.data import memmap
-from cleanlab_lite.pipeline.classes import encode_labels, first_copies, fitting_rows
+from cleanlab_lite.pipeline.classes import encode_labels, first_copies
 from cleanlab_lite.pipeline.extra_views import add_views
+from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
 from cleanlab_lite.pipeline.prepare import FeatureData, FineTuneData, FrozenBackboneData
-from cleanlab_lite.pipeline.probing import probe_view, reembed_uncertain
+from cleanlab_lite.pipeline.probing import probe_view, reembed_uncertain, refit_view
 from cleanlab_lite.pipeline.rounds import run_label_rounds
 from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.report.decisions.matching import Decisions
 from cleanlab_lite.report.warnings import reliability_warning, scan_warnings, unscored_reasons
 from cleanlab_lite.selection.label_noise import off_topic
 from cleanlab_lite.selection.label_noise.labels import Labels, label_losses
@@ -32,42 +35,99 @@ _UNSEEN_LOSS = -np.log(1e-6)
 """The loss of a label that no training row has, which no model can predict."""
 
 
-def score_labels(data: LabelledData, run: Run, cap_epochs: bool = False) -> SampleScores:
-    """Run the selection loop, and give each readable row its scores.
+@dataclass(frozen=True)
+class _Fit:
+    """`original` is each row's first copy, which stands for it in `scores`."""
+
+    scores: LabelScores
+    off_topic_prob: Floats | None
+    original: Ints
+
+
+@dataclass
+class LabelScorer:
+    """Runs the selection loop, and gives each readable row its scores.
 
     `cap_epochs` limits each round to the default epochs, since a long one memorises wrong labels.
     """
-    labels = encode_labels(data.index, count_folds(data, run.selection))
-    original = first_copies(data.index, labels)
-    distinct = original == np.arange(len(original))
-    labels = labels.excluding(~distinct)
 
-    scores, off_topic_prob = None, None
-    if data.features is not None and (isinstance(data, FeatureData) or run.selection.keep is None):
-        scores = LabelScores.of([probe_view("features", data.features, data, labels, run)], labels)
-        off_topic_prob = distributed.broadcast(_off_topic_prob(data, data.features, scores))
-        off_topic_prob = None if off_topic_prob is None else off_topic_prob[original]
-    on_topic = ~_is_off_topic(off_topic_prob, len(distinct))
-    if run.selection.keep is None and not on_topic[labels.training].all():
-        run.progress.note(f"Leaving {np.sum(~on_topic):,} off-topic images out of the fits")
-        labels = labels.excluding(~on_topic)
+    data: LabelledData
+    run: Run
+    cap_epochs: bool = False
 
-    if isinstance(data, FineTuneData):
-        scores = LabelScores.of([_network_view(data, labels, run, cap_epochs)], labels)
-    assert scores
-    if isinstance(data, FeatureData) and run.selection.keep is None:
-        features = data.features
-        if isinstance(data, FrozenBackboneData):
-            features = reembed_uncertain(data, scores, distinct & on_topic, original)
-        if features is not data.features or labels is not scores.labels:
-            scores = LabelScores.of([probe_view("features", features, data, labels, run)], labels)
-        if isinstance(data, FrozenBackboneData):
-            scores = add_views(data, scores, run)
-    # Copies get one score, so that cleaning cannot keep the luckiest copy of a wrong label.
-    scores = replace(
-        scores, log_probs=scores.log_probs[original], posterior=scores.posterior[original]
-    )
-    return _flag_suspects(data, scores, off_topic_prob, original, run.selection)
+    def score(self, decisions: Decisions) -> SampleScores:
+        """With decisions, only the probes are fitted again, unless a class is new.
+
+        So the costly views come from the cache, and a second call takes seconds.
+        """
+        data, feedback = self.data, Feedback.of(self.data.index, decisions)
+        labels = feedback.correct(data.index, self._given)
+        if labels is self._given:
+            fit = self._first_fit
+        elif isinstance(data, FeatureData) and labels.names == self._given.names:
+            fit = self._refit(data, labels)
+        else:
+            fit = self._fit(labels)
+        if feedback.rejected.any() and data.features is not None:
+            on_topic = 1 - (0 if fit.off_topic_prob is None else fit.off_topic_prob)
+            good = fit.scores.inlier_prob * on_topic
+            alike = feedback.like_rejected(data.features, good, data)
+            fit = replace(fit, off_topic_prob=1 - on_topic * (1 - alike[fit.original]))
+        scores = feedback.settle(_flag_suspects(data, fit, self.run.selection), data.index.labels)
+        return replace(
+            scores, noise_rate=float(1 - scores.inlier_prob[self._given.training].mean())
+        )
+
+    @cached_property
+    def _given(self) -> Labels:
+        return encode_labels(self.data.index, count_folds(self.data, self.run.selection))
+
+    @cached_property
+    def _first_fit(self) -> _Fit:
+        return self._fit(self._given)
+
+    def _fit(self, labels: Labels) -> _Fit:
+        data, run, original = self.data, self.run, first_copies(self.data.index, labels)
+        distinct, infers = original == np.arange(len(original)), run.selection.keep is None
+        labels = labels.excluding(~distinct)
+        scores, off_topic_prob = None, None
+        if data.features is not None and (isinstance(data, FeatureData) or infers):
+            view = probe_view("features", data.features, data, labels, run)
+            scores = LabelScores.of([view], labels)
+            off_topic_prob = _off_topic_prob(data, data.features, scores, original)
+        on_topic = ~_is_off_topic(off_topic_prob, len(distinct))
+        if infers and not on_topic[labels.training].all():
+            run.progress.note(f"Leaving {np.sum(~on_topic):,} off-topic images out of the fits")
+            labels = labels.excluding(~on_topic)
+
+        if isinstance(data, FineTuneData):
+            scores = LabelScores.of([_network_view(data, labels, run, self.cap_epochs)], labels)
+        assert scores
+        if isinstance(data, FeatureData) and infers:
+            features = data.features
+            if isinstance(data, FrozenBackboneData):
+                features = reembed_uncertain(data, scores, distinct & on_topic, original)
+            if features is not data.features or labels is not scores.labels:
+                view = probe_view("features", features, data, labels, run)
+                scores = LabelScores.of([view], labels)
+            if isinstance(data, FrozenBackboneData):
+                scores = add_views(data, scores, run)
+        return _Fit(scores, off_topic_prob, original)
+
+    def _refit(self, data: FeatureData, labels: Labels) -> _Fit:
+        first, original = self._first_fit, first_copies(data.index, labels)
+        labels, prob = labels.excluding(original != np.arange(len(original))), first.off_topic_prob
+        if _is_off_topic(prob, len(original))[labels.confirmed].any():
+            # The images that were kept widen what is on topic.
+            prob = _off_topic_prob(
+                data, data.features, replace(first.scores, labels=labels), original
+            )
+        if self.run.selection.keep is None:
+            labels = labels.excluding(_is_off_topic(prob, len(original)))
+        with self.run.progress.task("Fitting to the decisions"):
+            views = [refit_view(view, data, labels, self.run) for view in first.scores.views]
+            prob = None if prob is None else prob * ~labels.confirmed
+            return _Fit(LabelScores.of(views, labels), prob, original)
 
 
 def count_folds(data: LabelledData, selection: SelectionConfig) -> int:
@@ -81,31 +141,33 @@ def _network_view(data: FineTuneData, labels: Labels, run: Run, cap_epochs: bool
     return View("network", loop.first.log_probs, [loop.last.log_probs], loop.rounds)
 
 
-def _off_topic_prob(data: LabelledData, features: Floats, scores: LabelScores) -> Floats | None:
+def _off_topic_prob(
+    data: LabelledData, features: Floats, scores: LabelScores, original: Ints
+) -> Floats | None:
     """None if the labels say too little of the images to define what is on topic."""
     features, labels = memmap.normalize_rows(features), scores.labels
     core = np.flatnonzero(off_topic.class_cores(features, scores))
-    if assess(scores)[0] == "none" or len(core) <= off_topic.CORE_NEIGHBOURS:
+    if distributed.broadcast(assess(scores)[0] == "none" or len(core) <= off_topic.CORE_NEIGHBOURS):
         return None
     groups, training = data.index.readable.group_ids, np.flatnonzero(labels.training)
     _, cosines = nearest(features, core, off_topic.CORE_NEIGHBOURS, groups, data.runtime)
     neighbours, _ = nearest(features, training, off_topic.NEIGHBOURS, groups, data.runtime)
     found = np.isfinite(cosines)
     similarity = np.where(found, cosines, 0).sum(axis=1) / np.maximum(found.sum(axis=1), 1)
-    return off_topic.OffTopicModel(labels, similarity, neighbours).probabilities(scores)
+    prob = off_topic.OffTopicModel(labels, similarity, neighbours).probabilities(scores)
+    return distributed.broadcast(prob[original])
 
 
 def _is_off_topic(prob: Floats | None, count: int) -> Mask:
     return np.zeros(count, bool) if prob is None else prob >= off_topic.OFF_TOPIC_CUT
 
 
-def _flag_suspects(
-    data: LabelledData,
-    scores: LabelScores,
-    off_topic_prob: Floats | None,
-    original: Ints,
-    selection: SelectionConfig,
-) -> SampleScores:
+def _flag_suspects(data: LabelledData, fit: _Fit, selection: SelectionConfig) -> SampleScores:
+    scores, off_topic_prob, original = fit.scores, fit.off_topic_prob, fit.original
+    # Copies get one score, so that cleaning cannot keep the luckiest copy of a wrong label.
+    scores = replace(
+        scores, log_probs=scores.log_probs[original], posterior=scores.posterior[original]
+    )
     labels, (reliability, cause) = scores.labels, assess(scores)
     on_topic_prob = np.ones(len(original)) if off_topic_prob is None else 1 - off_topic_prob
     outlier = _is_off_topic(off_topic_prob, len(original))
@@ -121,14 +183,13 @@ def _flag_suspects(
         threshold, losses = None, label_losses(scores.views[0].robust[0], labels.given)
         suspect = beyond_keep(np.where(outlier, np.inf, losses), labels, selection.keep, original)
     suggested, suggested_prob = scores.suggestions(suspect)
-    fitting = fitting_rows(data.index.labels, data.index.splits)
     advice = reliability_warning(reliability, cause, data.model.tune)
     return SampleScores(
         loss=np.where(labelled, losses, _UNSEEN_LOSS),
         inlier_prob=inlier_prob,
         suspect=suspect,
         outlier=outlier,
-        noise_rate=float(1 - inlier_prob[fitting].mean()),
+        noise_rate=scores.noise_rate,
         threshold=threshold,
         rounds=list(scores.views[0].rounds),
         suggested=[labels.names[number] for number in suggested],

@@ -1,5 +1,7 @@
 """Score labels with linear probes on fixed features."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints, Mask, l2_normalize
@@ -20,18 +22,36 @@ _REEMBED_WEIGHT = 0.7
 _MIN_REEMBED_ROWS = 8
 
 
+@dataclass(frozen=True, kw_only=True)
+class ProbeView(View):
+    """A view that can be refitted: its centred `features`, and their nearest rows and cosines."""
+
+    features: Floats
+    neighbours: tuple[Ints, Floats] | None
+
+
 def probe_view(name: str, features: Floats, data: PreparedData, labels: Labels, run: Run) -> View:
     """Run the loop with cross-validated probes. RLVI then adds the nearest neighbours' vote."""
     training, group_ids = np.flatnonzero(labels.training), data.index.readable.group_ids
     with run.progress.task("Fitting"):
         features = memmap.center_and_normalize(features, training)
-        probes = LinearProbes(features, labels.fitted, labels.balance, labels.folds, data.runtime)
-        loop = run_label_rounds(probes, labels, run)
-        robust = [loop.last.log_probs]
+        neighbours = None
         if run.selection.method == "rlvi":
             neighbours = nearest(features, training, NEIGHBOURS, group_ids, data.runtime)
-            robust.append(vote_logits(infer_classes(robust[0], labels), labels, *neighbours))
-    return View(name, loop.first.log_probs, robust, loop.rounds)
+        unfitted = ProbeView(name, np.empty(0), features=features, neighbours=neighbours)
+        return refit_view(unfitted, data, labels, run)
+
+
+def refit_view(view: View, data: PreparedData, labels: Labels, run: Run) -> View:
+    """Fit a view's probes to `labels`. A view that has none stays as it is."""
+    if not isinstance(view, ProbeView):
+        return view
+    probes = LinearProbes(view.features, labels.fitted, labels.balance, labels.folds, data.runtime)
+    loop = run_label_rounds(probes, labels, run)
+    robust = [loop.last.log_probs]
+    if view.neighbours:
+        robust.append(vote_logits(infer_classes(robust[0], labels), labels, *view.neighbours))
+    return replace(view, plain=loop.first.log_probs, robust=robust, rounds=loop.rounds)
 
 
 def reembed_uncertain(

@@ -1,13 +1,16 @@
 """The last step of `scan` and `gan`: build the report, and write its files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import ScanData, find_issues
 from cleanlab_lite.pipeline.prepare import BackboneData, PreparedData
 from cleanlab_lite.pipeline.run import Result, Run
-from cleanlab_lite.report.page.render import Cluster, render_page
-from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched, Rows
+from cleanlab_lite.report.page.offline import render_offline
+from cleanlab_lite.report.schema import Report, load_report
 from cleanlab_lite.report.summary import summarise
 from cleanlab_lite.report.table import build_table
 from cleanlab_lite.report.write import write_report
@@ -17,31 +20,40 @@ from cleanlab_lite.vision import distributed
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
 
 
+def match_decisions(files: DecisionFiles, data: PreparedData, run: Run) -> Matched:
+    """An earlier report in the output folder tells what the lines that give only an id meant."""
+    earlier, samples = None, data.index.samples
+    if files.lines:
+        with suppress(InputError):
+            earlier = load_report(run.out)
+    return files.match(Rows(samples.ids, data.index.hashes, samples.labels, earlier))
+
+
 def publish(
     command: str,
     run: Run,
     data: PreparedData,
     scores: SampleScores,
+    matched: Matched,
     settings: dict[str, Any],
-    clusters: Sequence[Cluster] = (),
     files: Mapping[str, bytes] = {},
 ) -> Result:
     """`files` are further outputs by name. The page shows those that are PNGs."""
-    index, out = data.index, run.out
-    version = METHOD_VERSIONS[command]
-    issues = find_issues(ScanData(index, scores))
+    index, out, decisions = data.index, run.out, matched.decisions
+    issues = find_issues(ScanData(index, scores, decisions))
     settings = data.record(run) | settings
-    settings |= {"threshold": scores.threshold, "method_version": version}
-    table = build_table(index, scores, issues, labelled=command == "scan")
-    report = Report(table, command, settings, scores.reliability)
+    settings |= {"threshold": scores.threshold, "method_version": METHOD_VERSIONS[command]}
+    settings |= {} if index.images else {"features_only": True}
+    table = build_table(index, scores, issues, command == "scan", decisions)
+    report = Report(table, command, settings, scores.reliability, run.options())
     summary = summarise(report, index.samples, scores)
-    summary["warnings"] += data.warnings
+    summary["warnings"] += data.warnings + matched.warnings
     embedded = data.extractor.embedded if isinstance(data, BackboneData) else 0
     summary["embedded"] = sum(distributed.all_gather(embedded))
     if distributed.rank():
         return Result(out, summary, report.table)
     grids = [content for name, content in files.items() if name.endswith(".png")]
-    page = render_page(report, issues, summary, index.images, run.progress, clusters, grids)
+    page = render_offline(report, issues, summary, index.images, run.progress, grids)
     summary["seconds"] = run.seconds
     write_report(out, report, summary, {**files, PAGE: page})
     clear_checkpoints(out)

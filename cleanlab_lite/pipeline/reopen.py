@@ -6,7 +6,7 @@ from pathlib import Path
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.decisions import Decision, read_decisions
+from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched, Rows
 from cleanlab_lite.report.matching import align
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import Source
@@ -14,19 +14,18 @@ from cleanlab_lite.settings import Source
 
 @dataclass(frozen=True)
 class ReopenedData:
-    """A `report` has one row for each of today's samples. `scanned` are the ids that it had."""
+    """A `report` has one row for each of today's samples. `scanned` is that report as stored."""
 
     images: Images
     report: Report | None = None
     warnings: list[str] = field(default_factory=list)
-    scanned: frozenset[str] = frozenset()
+    scanned: Report | None = None
 
-    def decisions(self, path: Path | None) -> tuple[dict[int, Decision], list[str]]:
-        if path is None:
-            return {}, []
+    def decisions(self, files: DecisionFiles) -> Matched:
+        if self.report:
+            return files.match(Rows.of(self.report, self.scanned), self.report)
         samples = self.images.samples
-        classes = {label for label in samples.labels if label}
-        return read_decisions(path, samples.ids, self.images.hashes, classes, self.scanned)
+        return files.match(Rows(samples.ids, self.images.hashes, samples.labels))
 
 
 def reopen(report: Report, source: Source, out: Path, progress: Progress) -> ReopenedData:
@@ -37,4 +36,4 @@ def reopen(report: Report, source: Source, out: Path, progress: Progress) -> Reo
         source = replace(source, **unset)
     images = Images(read_samples(source, out, labels=report.command == "scan"), progress)
     images.require_mostly_readable()
-    return ReopenedData(images, *align(report, images), frozenset(report.texts("id")))
+    return ReopenedData(images, *align(report, images), report)

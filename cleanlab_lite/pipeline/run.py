@@ -1,12 +1,12 @@
 """What `scan`, `train` and `gan` are given, and what they give back."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cleanlab_lite.progress import SILENT, Progress
-from cleanlab_lite.settings import ModelConfig, SelectionConfig, Source
+from cleanlab_lite.settings import ModelConfig, SelectionConfig, Source, as_path
 
 if TYPE_CHECKING:
     import pandas
@@ -23,6 +23,17 @@ class Run:
     selection: SelectionConfig
     progress: Progress = SILENT
     started: float = field(default_factory=time.monotonic)
+
+    @classmethod
+    def from_options(cls, source: Source, out: Path, options: dict[str, Any]) -> "Run":
+        model = options["model"] | {"embeddings": as_path(options["model"]["embeddings"])}
+        return cls(source, out, ModelConfig(**model), SelectionConfig(**options["selection"]))
+
+    def options(self) -> dict[str, Any]:
+        """The options as JSON values, for `from_options`."""
+        features = self.model.embeddings and str(self.model.embeddings.absolute())
+        model = asdict(self.model) | {"embeddings": features}
+        return {"model": model, "selection": asdict(self.selection)}
 
     @property
     def seconds(self) -> float:

@@ -35,7 +35,8 @@ def align(report: Report, images: Images) -> tuple[Report, list[str]]:
     for row in np.flatnonzero(changed & old.with_status("ok", "unlabeled")):
         columns["status"][row] = "ok" if samples.labels[row] else "unlabeled"
         columns["suspect"][row], columns["inlier_prob"][row] = False, 1.0
-    by_id = not any(report.texts("sha256"))
+        columns["decision"][row] = None
+    by_id = not report.saw_images
     if by_id:
         images.stats()  # The scan decoded nothing, so find now what cannot be.
     for each in range(len(samples)):
@@ -43,7 +44,7 @@ def align(report: Report, images: Images) -> tuple[Report, list[str]]:
             columns["status"][each], columns["suspect"][each] = fault.status, False
             columns["inlier_prob"][each] = None
     today = {"id": samples.ids, "label": samples.labels, "split": samples.splits}
-    table = pa.table(columns | today | {"sha256": images.hashes}, schema=SCHEMA)
+    table = pa.table(columns | today | ({} if by_id else {"sha256": images.hashes}), schema=SCHEMA)
 
     gone = np.setdiff1d(np.arange(len(report)), place)
     differences = [
@@ -63,9 +64,9 @@ def align(report: Report, images: Images) -> tuple[Report, list[str]]:
 def _match(report: Report, images: Images) -> np.ndarray:
     """For each sample, its row in the report or -1. Among equal bytes, the closest row wins."""
     hashes: list[str | None] = images.hashes
-    if not any(report.texts("sha256")):  # A scan of the user's own features saw no bytes.
-        hashes = [None] * len(hashes)
     old = [report.texts(name) for name in ("sha256", "id", "label")]
+    if not report.saw_images:
+        hashes, old[0] = [None] * len(hashes), [None] * len(report)
     new: list[Sequence[str | None]] = [hashes, images.samples.ids, images.samples.labels]
     place = np.full(len(hashes), -1)
     for fields in ((0, 1), (0, 2), (0,)):

@@ -36,10 +36,12 @@ SCHEMA = pa.schema(
         "detail": pa.string(),
         "off_topic_prob": pa.float64(),
         "copy_group": pa.int64(),
+        "decision": pa.string(),
+        "cluster": pa.int64(),
     }
 )
 _RELIABILITIES = (None, "good", "weak", "none")
-_OPTIONAL = ("off_topic_prob",)
+_OPTIONAL = ("off_topic_prob", "decision", "cluster")
 """Columns that a stored report may lack. They are read as null."""
 
 
@@ -52,6 +54,8 @@ class Report:
     settings: dict[str, Any]
     reliability: str | None = None
     """Of the label scores. None for `gan`, and for a stored report that does not record it."""
+    options: dict[str, Any] | None = None
+    """The options as they were given, from which the run can be repeated."""
 
     def __len__(self) -> int:
         return self.table.num_rows
@@ -66,17 +70,35 @@ class Report:
         return self.table[column].to_numpy()
 
     def with_status(self, *statuses: str) -> Mask:
-        return np.isin(self.texts("status"), statuses)
+        return pc.is_in(self.table["status"], pa.array(statuses, pa.string())).to_numpy()
 
     def with_issue(self, *names: str) -> Mask:
-        wanted = set(names)
-        return np.array([not wanted.isdisjoint(each) for each in self.texts("issues")], dtype=bool)
+        issues, found = self.table["issues"].combine_chunks(), np.zeros(len(self), dtype=bool)
+        wanted = pc.is_in(issues.flatten(), pa.array(names, pa.string()))
+        found[issues.value_parent_indices().filter(wanted).to_numpy()] = True
+        return found
+
+    @property
+    def decided(self) -> Mask:
+        return self.table["decision"].is_valid().to_numpy()
+
+    @property
+    def saw_images(self) -> bool:
+        """If not, `sha256` is the hash of the user's own features, or null."""
+        return not self.settings.get("features_only") and self.table["sha256"].null_count < len(
+            self
+        )
 
     def suspects(self, threshold: float | None = None) -> Mask:
         """The stored `suspect` flags, or those at another `threshold`."""
         if threshold is None:
-            return np.array(self.texts("suspect"), dtype=bool)
+            return self.table["suspect"].to_numpy()
         return self.numbers("inlier_prob") < threshold
+
+    @property
+    def open_suspects(self) -> Mask:
+        """The suspects that no reviewer has decided on."""
+        return self.suspects() & ~self.decided
 
     def worst_first(self, among: Mask) -> Ints:
         order = np.lexsort((-self.numbers("loss"), self.numbers("inlier_prob")))
@@ -84,7 +106,8 @@ class Report:
 
     def most_doubtful(self, count: int) -> Ints:
         """The scored rows that come next after the suspects, in the order of review."""
-        doubted = self.with_status("ok") & ~self.suspects() & (self.numbers("inlier_prob") < 1)
+        doubted = self.with_status("ok") & ~self.suspects() & ~self.decided
+        doubted &= (self.numbers("inlier_prob") < 1) | (self.command == "gan")
         return self.worst_first(doubted)[:count]
 
     def groups(self, column: str) -> list[list[int]]:
@@ -97,6 +120,7 @@ class Report:
             "command": self.command,
             "settings": self.settings,
             "reliability": self.reliability,
+            "options": self.options,
         }
         table = self.table.replace_schema_metadata({"ilfb": json.dumps(header)})
         with path.open("wb") as file:
@@ -125,9 +149,8 @@ def load_report(out: Path) -> Report:
             table = table.append_column("copy_group", table["duplicate_group"])
         table = table.select(SCHEMA.names).cast(SCHEMA)
         table.validate(full=True)
-        report = Report(
-            table, header["command"], dict(header["settings"]), header.get("reliability")
-        )
+        optional = map(header.get, ("reliability", "options"))
+        report = Report(table, header["command"], dict(header["settings"]), *optional)
         _validate(report)
         return report
     except InputError:
@@ -147,6 +170,8 @@ def _validate(report: Report) -> None:
         raise ValueError("its scored rows are gone, or inlier_prob is no probability")
     if report.command not in ("scan", "gan") or report.reliability not in _RELIABILITIES:
         raise ValueError("its command or reliability is unknown")
+    if not {None, "keep", "relabel", "drop"}.issuperset(table["decision"].unique().to_pylist()):
+        raise ValueError("the column decision has an unknown value")
     Source.from_record(settings)
     columns = [value for name, value in settings.items() if name.endswith("_column")]
     if not all(isinstance(value, str | None) for value in columns) or "keep" not in settings:

@@ -20,7 +20,7 @@ def summarise(report: Report, samples: Samples, scores: SampleScores) -> dict[st
     status = Counter(report.texts("status"))
     issues = Counter(issue for issues in report.texts("issues") for issue in issues)
     classes = Counter(label for label in samples.labels if label is not None)
-    suspects = int(report.suspects().sum())
+    suspects = int(report.open_suspects.sum())
     return {
         "format_version": FORMAT_VERSION,
         "command": report.command,
@@ -31,6 +31,7 @@ def summarise(report: Report, samples: Samples, scores: SampleScores) -> dict[st
         "ignored_kinds": dict(sorted((+samples.ignored).items())),
         "suspects": suspects,
         "suspect_rate": suspects / status["ok"],
+        "decided": int(report.decided.sum()),
         "noise_rate": scores.noise_rate,
         "reliability": scores.reliability,
         "views": scores.views,

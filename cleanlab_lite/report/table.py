@@ -8,12 +8,13 @@ import pyarrow as pa
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.issues import Issues
+from cleanlab_lite.report.decisions.matching import Decisions
 from cleanlab_lite.report.schema import SCHEMA
 from cleanlab_lite.selection.scores import SampleScores
 
 
 def build_table(
-    index: DatasetIndex, scores: SampleScores, issues: Issues, labelled: bool
+    index: DatasetIndex, scores: SampleScores, issues: Issues, labelled: bool, decisions: Decisions
 ) -> pa.Table:
     samples, images, readable = index.samples, index.images, index.readable
     count = len(samples)
@@ -44,6 +45,7 @@ def build_table(
             names.setdefault(row, []).append(name)
             details.setdefault(row, []).append(finding.reason)
 
+    actions = [decisions[row].action if row in decisions else None for row in range(count)]
     suspect = ok & scores.suspect[place]
     columns = {
         "id": samples.ids,
@@ -52,15 +54,17 @@ def build_table(
         "status": status,
         "loss": spread(scores.loss, ok),
         "inlier_prob": spread(scores.inlier_prob, ok),
-        "selected": ok & ~suspect,
+        "selected": ok & ~suspect & [action != "drop" for action in actions],
         "suspect": suspect,
         "suggested_label": spread(scores.suggested or None, decoded),
         "suggested_prob": spread(scores.suggested_prob, decoded),
-        "sha256": images.hashes if images else pa.nulls(count),
+        "sha256": index.hashes,
         "duplicate_group": numbered(readable.near_copy_groups),
         "issues": [names.get(row, []) for row in range(count)],
         "detail": ["; ".join(details.get(row, [])) or None for row in range(count)],
         "off_topic_prob": spread(scores.off_topic_prob, decoded),
         "copy_group": numbered(readable.copy_groups),
+        "decision": actions,
+        "cluster": spread(scores.clusters, decoded),
     }
     return pa.table(columns, schema=SCHEMA)

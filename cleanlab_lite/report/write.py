@@ -25,7 +25,7 @@ def write_report(
     out: Path, report: Report, summary: dict[str, Any], files: dict[str, bytes]
 ) -> None:
     """`files` are the page, and whatever else the command made, by name."""
-    suspects = report.table.take(report.worst_first(report.suspects())).select(_SUSPECT_COLUMNS)
+    suspects = report.table.take(report.worst_first(report.open_suspects)).select(_SUSPECT_COLUMNS)
     lines = ([*map(_cell, row.values())] for row in suspects.to_pylist())
     # These are from an earlier run, and would pass for this one's.
     stale = own_files(out).intersection(p.name for name in GAN_FILES for p in out.glob(name))

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from cleanlab_lite.arrays import Floats, Mask
+from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.selection.loop import Round
 
 Reliability = Literal["good", "weak", "none"]
@@ -36,6 +36,9 @@ class SampleScores:
     """How far the label scores can be trusted. None if no label was scored."""
     views: dict[str, float] = field(default_factory=dict)
     """Each view that scored the labels, with its share of the stack."""
+
+    clusters: Ints | None = None
+    """For an unlabeled corpus, a number that similar images share."""
 
     @classmethod
     def all_inliers(cls, count: int) -> "SampleScores":

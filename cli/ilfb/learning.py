@@ -30,6 +30,7 @@ def scan(
     *,
     source: options.LabelledSource,
     out: options.Out = settings.SCAN_OUT,
+    decisions: options.Decisions = None,
     model: Annotated[ModelConfig, MODEL],
     selection: Annotated[SelectionConfig, SELECTION],
     terminal: options.Output,
@@ -37,7 +38,7 @@ def scan(
     """Find wrong labels, copies and poor images in a labelled set."""
     from cleanlab_lite.commands.scan import run_scan
 
-    result = run_scan(Run(source, out, model, selection, terminal))
+    result = run_scan(Run(source, out, model, selection, terminal), decisions)
     terminal.finish(result.summary, lambda: show.report(terminal, result))
 
 
@@ -82,6 +83,7 @@ def gan(
     *,
     source: options.UnlabeledSource,
     out: options.Out = settings.GAN_OUT,
+    decisions: options.Decisions = None,
     corpus: Annotated[settings.CorpusConfig, _CORPUS],
     model: Annotated[ModelConfig, without(MODEL, "tune", "epochs", "lr", "batch_size")],
     selection: Annotated[SelectionConfig, without(SELECTION, "folds", "threshold")],
@@ -90,7 +92,7 @@ def gan(
     """Say what to keep of an unlabeled corpus, for training a generative model."""
     from cleanlab_lite.commands.gan import run_gan
 
-    result = run_gan(Run(source, out, model, selection, terminal), corpus)
+    result = run_gan(Run(source, out, model, selection, terminal), corpus, decisions)
     terminal.finish(result.summary, lambda: show.report(terminal, result))
 
 

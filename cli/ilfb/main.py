@@ -31,7 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(learning.demo, learning.scan, reports.gate, reports.export),
+    *(learning.demo, learning.scan, reports.review, reports.audit, reports.gate, reports.export),
     *(learning.train, learning.predict, learning.gan, reports.cache),
 ):
     app.command()(expand(command))

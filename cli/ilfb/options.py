@@ -73,9 +73,10 @@ SELECTION = {
     "seed": _selection(int, "The same seed gives the same result.", "N"),
 }
 ON_SUSPECT = "What to do with a suspect. relabel drops it if the suggestion is unsure."
-DECISIONS = option(Path | None, "A reviewer's decisions, which override the scan.", "FILE")
+_DECISIONS = "A reviewer's decisions, or Label Studio's export. Repeatable."
+Decisions = Annotated[list[Path] | None, Option(help=_DECISIONS, metavar="FILE")]
 CLEANING = {
-    "decisions": DECISIONS,
+    "decisions": Decisions,
     "on_suspect": option(settings.OnSuspect, ON_SUSPECT),
     "drop": option(
         list[str] | None, "Drop rows with this issue, such as blurry. Repeatable.", "KIND"

@@ -1,13 +1,22 @@
-"""The commands that work on stored results. None of them imports torch."""
+"""The commands that work on stored results. None of them starts with torch."""
 
 import os
+import webbrowser
 from dataclasses import asdict
 from pathlib import Path
+from threading import Thread
 from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Exit, Option
 
-from cleanlab_lite.settings import ExportCleaningConfig, ExportConfig, ExportFormat, GateConfig
+from cleanlab_lite.settings import (
+    DEFAULT_AUDIT_SIZE,
+    AuditConfig,
+    ExportCleaningConfig,
+    ExportConfig,
+    ExportFormat,
+    GateConfig,
+)
 from ilfb import options, show
 from ilfb.options import option
 from ilfb.terminal import Terminal
@@ -27,6 +36,10 @@ _GATE = {
     "max_suspect_rate": Annotated[float | None, Option(parser=rate, metavar="RATE", help=_RATE)],
     "max_unreadable": option(int, "Files that are unreadable or missing.", "N"),
     "max_leaks": option(int, "Pictures that are in more than one split.", "N"),
+    "max_issues": option(
+        list[str] | None, "Limit an issue, as in blurry=10 or duplicate=2%. Repeatable.", "KIND=N"
+    ),
+    "decisions": options.Decisions,
     "baseline": option(Path | None, "Count only findings that are not in this file.", "FILE"),
     "update_baseline": option(
         bool, "Write today's findings to --baseline.", None, "--update-baseline"
@@ -55,7 +68,7 @@ def gate(
     from cleanlab_lite.commands.gate import run_gate
     from cleanlab_lite.report.gate import ci
 
-    result = run_gate(out, config)
+    result = run_gate(out, config, terminal)
     if config.update_baseline:
         terminal.note(f"Wrote {config.baseline}. Commit it.")
     terminal.finish(asdict(result) | {"passed": result.passed}, lambda: show.gate(terminal, result))
@@ -80,6 +93,43 @@ def export(
 
     summary = run_export(out, config, cleaning, terminal)
     terminal.finish(summary, lambda: show.export(terminal, summary))
+
+
+def review(
+    out: options.ScanFolder,
+    port: Annotated[
+        int, Option(min=0, max=65535, metavar="N", help="By default, any free port.")
+    ] = 0,
+    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+) -> None:
+    """Serve the review page to this machine. Decisions are saved in OUT as they are made."""
+    from cleanlab_lite.server.serve import serve
+
+    terminal = Terminal()
+
+    def ready(address: str) -> None:
+        terminal.say("Review at ", (address, "cyan"), " and press Ctrl-C here to stop.")
+        if browser:
+            Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    serve(out, port, terminal, ready)
+
+
+_AUDIT = {
+    "size": option(int | None, f"Rows to draw. The default is {DEFAULT_AUDIT_SIZE}.", "N"),
+    "seed": option(int | None, "Another seed draws a new sample.", "N"),
+    "decisions": options.Decisions,
+}
+
+
+def audit(
+    out: options.ScanFolder, config: Annotated[AuditConfig, _AUDIT], terminal: options.Output
+) -> None:
+    """Measure the true error rate: draw a small sample, review it, then run this again."""
+    from cleanlab_lite.commands.audit import run_audit
+
+    summary = run_audit(out, config, terminal)
+    terminal.finish(summary, lambda: show.audit(terminal, out, summary))
 
 
 def cache(

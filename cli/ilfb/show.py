@@ -38,6 +38,8 @@ def report(terminal: Terminal, result: Result) -> None:
         (f"{summary['suspects']:,}", "bold"),
         f" ({summary['suspect_rate']:.1%}).",
     )
+    if summary["decided"]:
+        terminal.say(f"Decided already, and not listed again: {summary['decided']:,}.")
     if labelled:
         views = ", ".join(
             f"{_VIEWS[name]} ({share:.0%})" for name, share in summary["views"].items()
@@ -54,7 +56,8 @@ def report(terminal: Terminal, result: Result) -> None:
     if labelled and not void and summary["suspects"] < _MAX_SUSPECTS:
         _next_most_doubtful(terminal, result, _MAX_SUSPECTS - summary["suspects"])
     terminal.say()
-    terminal.say("Review:  ", (str(out / "report.html"), "cyan"))
+    _next(terminal, "Review: ", "review", out)
+    terminal.say("         or open ", (str(out / "report.html"), "cyan"))
     _next(terminal, "Export: ", "export", out, "cleaned")
     if labelled and summary["settings"]["backbone"]:
         _next(terminal, "Train:  ", "train", _near(summary["settings"]["data"]), "--report", out)
@@ -117,6 +120,25 @@ def export(terminal: Terminal, summary: dict[str, Any]) -> None:
         )
 
 
+def audit(terminal: Terminal, out: Path, summary: dict[str, Any]) -> None:
+    if summary["pending"]:
+        terminal.say(
+            f"The sample has {summary['size']:,} images, of which {summary['pending']:,} are still "
+            "to be judged. Keep an image if its label is right, and else relabel or drop it."
+        )
+        _next(terminal, "Judge them:", "review", out)
+        terminal.say("            or fill in ", (summary["file"], "cyan"))
+        _next(terminal, "Then:      ", "audit", out)
+        return
+    terminal.say(f"From {summary['size']:,} judged images, the share that is wrong or off-topic:")
+    for title, keys in (
+        ("As scanned:        ", ("error_rate", "low", "high")),
+        ("As export would be:", ("remaining_rate", "remaining_low", "remaining_high")),
+    ):
+        rate, low, high = (f"{summary[key]:.1%}" for key in keys)
+        terminal.say(f"  {title} ", (rate, "bold"), f" (95% interval {low} to {high})")
+
+
 def gate(terminal: Terminal, result: "GateResult") -> None:
     for check in result.checks:
         mark = ("pass", "green") if check.passed else ("FAIL", "bold red")
@@ -133,7 +155,9 @@ def gate(terminal: Terminal, result: "GateResult") -> None:
 def _worst(terminal: Terminal, result: Result, columns: list[str]) -> None:
     frame = result.to_pandas()
     frame.loc[["outlier" in issues for issues in frame.issues], "suggested_label"] = "(off-topic)"
-    worst = frame[frame.suspect].sort_values(["inlier_prob", "loss"], ascending=[True, False])
+    worst = frame[frame.suspect & frame.decision.isna()].sort_values(
+        ["inlier_prob", "loss"], ascending=[True, False]
+    )
     rows = worst[["inlier_prob", *columns]].head(_MAX_SUSPECTS).itertuples(index=False)
     header = ["inlier", *(name.removesuffix("_label") for name in columns)]
     terminal.table("Worst suspects", header, [(f"{prob:.4f}", *texts) for prob, *texts in rows])

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from torchvision.datasets import ImageFolder
 
-from cleanlab_lite.report.decisions import read_decisions
+from cleanlab_lite.progress import SILENT
+from cleanlab_lite.report.decisions.matching import DecisionFiles, Rows
 from making import (
     SMALL,
     blobs,
@@ -199,5 +200,8 @@ def test_label_studio_tasks_fit_their_config(ilfb, scanned):
 )
 def test_a_label_that_a_spreadsheet_respelled_is_understood(tmp_path, typed, label):
     (tmp_path / "d.csv").write_text(f"id,decision,label\na.png,relabel,{typed}\n", encoding="utf-8")
-    decisions, _ = read_decisions(tmp_path / "d.csv", ["a.png"], [None], {"007", "True", "café"})
-    assert decisions[0].label == label
+    rows = Rows(["a.png", "b", "c", "d"], [None] * 4, ["other", "007", "True", "café"])
+    assert (
+        DecisionFiles.read([tmp_path / "d.csv"], None, SILENT).match(rows).decisions[0].label
+        == label
+    )

@@ -3,8 +3,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from PIL import Image
 
-from making import SMALL, clothes, wardrobe, write_tree
+from making import SMALL, clothes, decide, encoded, photo, summary_of, wardrobe, write_tree
 
 FIVE = tuple(sorted(clothes()))
 
@@ -104,3 +105,37 @@ def test_hostile_names_stay_text_in_the_terminal_and_in_ci(ilfb, tmp_path, monke
     assert "- `` =1+1/::error::x" in Path("step.md").read_text()
     assert "<script>" in ElementTree.parse("junit.xml").findtext(".//failure")
     assert ",'=1+1," in Path("ilfb-scan/suspects.csv").read_text()
+
+
+def test_a_baseline_catches_new_copies_junk_and_classes_and_decisions_settle_them(ilfb, tmp_path):
+    old = wardrobe() | {"bag/old-copy.png": clothes()["bag"][1]}
+    ilfb("scan", write_tree(tmp_path / "data", old), *SMALL)
+    ilfb("gate ilfb-scan --baseline b.json --update-baseline")
+    copies = {f"bag/copy-{n}.png": clothes()["bag"][n] for n in (2, 3, 4)}
+    black = {"bag/black.png": encoded(Image.new("L", (28, 28)))}
+    new = copies | black | {"bags/new.png": clothes()["bag"][60]}
+    ilfb("scan", write_tree(tmp_path / "data", new), *SMALL)
+
+    def failures(*words, code=3):
+        checks = json.loads(ilfb("gate ilfb-scan --json", *words, code=code).out)["checks"]
+        return {c["rule"]: {case["id"] for case in c["cases"]} for c in checks if not c["passed"]}
+
+    found = failures("--baseline b.json")
+    assert found["duplicate"] == {*copies, "bag/bag-2.png", "bag/bag-3.png", "bag/bag-4.png"}
+    assert (found["blank"], found["classes"]) == ({"bag/black.png"}, {"bags"})
+    assert failures("--max-issues duplicate=3").keys() == {"duplicate"}
+    assert not failures("--max-issues duplicate=4 --max-issues Blank=1.5%", code=0)
+    assert failures("--max-issues blank=0.01").keys() == {"blank"}
+    decide("d.csv", "ilfb-scan", dict.fromkeys(copies | black, "drop"))
+    assert failures("--baseline b.json --decisions d.csv").keys() == {"classes"}
+
+
+def test_an_old_picture_that_crosses_a_relative_cut_is_no_new_finding(ilfb, tmp_path):
+    files = {f"{n % 2}/{n}.png": encoded(photo(n).point(lambda v: v // 5)) for n in range(6)}
+    options = ("--image-size 28 --keep 1 --rounds 0",)
+    ilfb("scan", write_tree(tmp_path / "data", files), *options)
+    ilfb("gate ilfb-scan --baseline b.json --update-baseline", code=3)  # The labels are random.
+    bright = {f"{n % 2}/{n}.png": encoded(photo(n)) for n in range(6, 40)}
+    ilfb("scan", write_tree(tmp_path / "data", bright), *options)
+    assert summary_of("ilfb-scan")["issues"]["dark"] == 6
+    assert "pass  dark: 0 new" in ilfb("gate ilfb-scan --baseline b.json", code=3).out

@@ -1,12 +1,11 @@
-"""report.html in a real Chromium."""
-
-import os
-import shutil
+"""The offline report.html, in a real Chromium."""
 
 import datasets
 import numpy as np
+import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from PIL import ImageOps
+from playwright.sync_api import expect
 from torchvision.datasets import ImageFolder
 
 from making import (
@@ -16,26 +15,12 @@ from making import (
     encoded,
     photo,
     report_of,
+    scene,
     summary_of,
     wardrobe,
     with_embeddings,
     write_tree,
 )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
-    if not path:
-        pytest.skip("needs chromium on PATH, or its path in CHROMIUM")
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--disable-quic",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=quiet)
 
 
 @pytest.fixture
@@ -132,11 +117,11 @@ def test_a_clean_set_offers_its_most_doubtful_rows(page, ilfb, tmp_path):
 def test_a_full_page_of_the_least_compressible_pictures_stays_under_25_mb():
     from PIL import Image
 
-    from cleanlab_lite.data.thumbnails import _thumbnail, data_uri
-    from cleanlab_lite.report.page.gallery import MAX_PICTURES
+    from cleanlab_lite.data.thumbnails import data_uri, thumbnail
+    from cleanlab_lite.report.page.offline import MAX_PICTURES
 
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (176, 176, 3), np.uint8))
-    assert MAX_PICTURES * (len(data_uri(_thumbnail(encoded(noise)))) + 2000) < 25e6
+    assert MAX_PICTURES * (len(data_uri(thumbnail(encoded(noise)))) + 2000) < 25e6
 
 
 def test_a_whole_cluster_is_dropped_at_a_key(page, ilfb, tmp_path):
@@ -151,3 +136,136 @@ def test_a_whole_cluster_is_dropped_at_a_key(page, ilfb, tmp_path):
     assert {path.name for path in tmp_path.glob("clean/**/*.png")} == {
         f"trouser-{n}.png" for n in range(25)
     }
+
+
+def test_search_filters_and_the_enlarged_picture(page, scanned):
+    page.goto((scanned / "out/report.html").as_uri())
+    page.select_option("#class", "bag")
+    expect(page.locator(".card")).to_have_count(3)
+    page.fill("#search", "TROUSER-1")
+    expect(page.locator(".card > .name")).to_have_text(["train/bag/trouser-1.png"])
+    page.click(".zoom")
+    assert page.locator("#viewer .full").bounding_box()["height"] > 500
+    expect(page.locator("#viewer .strip img")).to_have_count(6)
+    page.keyboard.press("d")
+    expect(page.locator("#viewer")).to_contain_text("Decided: drop")
+
+
+def test_two_tabs_another_spelling_and_a_saved_file_lose_nothing(page, ilfb, scanned, tmp_path):
+    (tmp_path / "link").symlink_to(scanned / "data")
+    ilfb("scan link/../data", *SMALL)
+    other = page.context.new_page()
+    page.goto((scanned / "out/report.html").as_uri())
+    other.goto((tmp_path / "ilfb-scan/report.html").as_uri())
+    page.keyboard.press("k")
+    expect(other.locator("#tally")).to_have_text("1 decided")
+    other.locator(".card").nth(2).get_by_text("Relabel").click()
+    expect(page.locator("#tally")).to_have_text("2 decided")
+    save(page, tmp_path / "d.csv")
+    page.reload()
+    page.locator(".card").first.get_by_text("Clear").click()
+    expect(page.locator("#todo")).to_contain_text("Review 8 suspects")
+    expect(page.locator("#plan")).to_contain_text("112 of 120 images, 1 with a new label")
+    pd.read_csv("d.csv").to_csv("excel.csv", sep=";", index=False)
+    page.set_input_files("#file", tmp_path / "excel.csv")
+    expect(page.locator(".card .stamp").first).to_have_text("keep")
+
+
+def test_keys_spare_cards_out_of_sight_and_a_held_key_decides_once(page, scanned):
+    page.set_viewport_size({"width": 700, "height": 600})
+    page.goto((scanned / "out/report.html").as_uri())
+    page.locator(".card").nth(6).scroll_into_view_if_needed()
+    page.keyboard.press("d")
+    expect(page.locator(".card").first).not_to_contain_class("current")
+    expect(page.locator("#tally")).to_have_text("0 decided")
+    for _ in range(5):
+        page.keyboard.down("d")
+    page.keyboard.up("d")
+    expect(page.locator("#tally")).to_have_text("1 decided")
+
+
+def test_a_new_class_is_confirmed_first(page, ilfb, scanned, tmp_path):
+    page.goto((scanned / "out/report.html").as_uri())
+    page.keyboard.press("l")
+    page.fill("#invented", "bags")
+    page.click("#chooser .primary")
+    expect(page.locator("#doubt")).to_contain_text("There is no class 'bags', only bag.")
+    page.click("#chooser .primary")
+    save(page, tmp_path / "d.csv")
+    ilfb("export", scanned / "out", "clean --decisions d.csv")
+    assert len(list(tmp_path.glob("clean/train/bags/*"))) == 1
+
+
+def test_copies_show_their_size_and_what_export_does_with_them(page, ilfb, tmp_path):
+    copies = {
+        "train/bag/large.png": encoded(scene(1)),
+        "train/bag/small.png": encoded(scene(1).reduce(2)),
+        "test/bag/seen.png": encoded(scene(2)),
+        "train/bag/mirrored.png": encoded(ImageOps.mirror(scene(2))),
+    }
+    ilfb(
+        "scan",
+        write_tree(tmp_path / "data", wardrobe(prefix="train/") | copies),
+        *SMALL,
+        "--threshold 0",
+    )
+    page.goto((tmp_path / "ilfb-scan/report.html").as_uri())
+    page.click("text=Copies 2")
+    expect(page.locator(".card")).to_contain_text(["200 \u00d7 150 px", "100 \u00d7 75 px"])
+    expect(page.locator(".fate")).to_have_text(["Stays", "Export drops it: a copy stays"])
+    page.click("text=Leaks 2")
+    expect(page.locator(".fate")).to_have_text(["Stays", "Export drops it: it leaks"])
+    page.locator(".card").last.get_by_text("Keep").click()
+    expect(page.locator(".fate").last).to_have_text("Stays, and still leaks")
+    save(page, tmp_path / "d.csv")
+    assert "Leaks remain: 1 picture" in ilfb("export ilfb-scan clean --decisions d.csv").err
+    assert set(pd.read_csv("clean/changes.csv").id) == {"train/bag/small.png"}
+
+
+def test_keeping_a_cluster_spares_single_decisions_and_brings_no_copy_back(page, ilfb, tmp_path):
+    patterns = {f"{n}.png": encoded(photo(n)) for n in range(11)} | {"x.png": encoded(photo(0))}
+    files = wardrobe(stop=25, names=["trouser"]) | patterns
+    ilfb("gan", write_tree(tmp_path / "data", files), *SMALL, "--keep 0.67")
+    page.goto((tmp_path / "ilfb-gan/report.html").as_uri())
+    page.locator(".card", has_text="kept of 25").get_by_text("Open").click()
+    page.locator(".card", has_text="trouser-3.png").get_by_text("Drop").click()
+    page.click("[value=outlier]")
+    page.locator(".card", has_text="5.png").get_by_text("Drop").click()
+    page.click("text=Clusters")
+    page.locator(".card", has_text="kept of 12").get_by_text("Keep all").click()
+    expect(page.locator(".card .meter")).to_have_text(["83% kept of 12", "96% kept of 25"])
+    save(page, tmp_path / "d.csv")
+    ilfb("export ilfb-gan clean --decisions d.csv")
+    gone = set(pd.read_csv("clean/changes.csv").id)
+    assert gone - {"0.png", "x.png"} == {"trouser/trouser-3.png", "5.png"} and len(gone) == 3
+
+
+CONTRASTS = """() => {
+  const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3)
+    .map((v) => v / (colour[0] == "c" ? 1 : 255))
+    .map((v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4))
+    .reduce((sum, v, at) => sum + v * [0.2126, 0.7152, 0.0722][at], 0.05);
+  const ground = (node) => {
+    const own = getComputedStyle(node).backgroundColor;
+    return own == "rgba(0, 0, 0, 0)" ? ground(node.parentElement) : own;
+  };
+  const hasText = (node) => [...node.childNodes].some((n) => n.nodeType == 3 && n.data.trim());
+  return [...document.body.querySelectorAll("*")]
+    .filter((node) => node.checkVisibility() && hasText(node))
+    .map((node) => light(getComputedStyle(node).color) / light(ground(node)))
+    .map((ratio) => Math.max(ratio, 1 / ratio));
+}"""
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_on_a_phone_text_is_legible_and_nothing_covers_the_picture(page, scanned, scheme):
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto((scanned / "out/report.html").as_uri())
+    for place, action in enumerate(("Keep", "Relabel", "Drop")):
+        page.locator(".card").nth(place).get_by_text(action).click()
+    expect(page.locator("#tally")).to_have_text("3 decided")
+    assert min(page.evaluate(CONTRASTS)) >= 4.5
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    bar, picture = (page.locator(each).bounding_box() for each in ("nav", ".current .picture"))
+    assert max(bar["y"] + bar["height"], 0) <= picture["y"] <= 700 - picture["height"]

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from cleanlab_lite import selection
 from making import contents, summary_of
 
 V1 = Path(__file__).with_name("v1")
+V2 = V1.with_name("v2")
 DATA = V1 / "data.parquet"
 WRONG = {"train/bag/trouser-0.png", "train/sneaker/bag-0.png", "train/trouser/sneaker-0.png"}
 ESTIMATORS = ("RobustGaussian", "RobustLinearRegression", "RobustLogisticRegression", "RobustPCA")
@@ -37,6 +39,31 @@ def test_decisions_of_version_1(ilfb):
         "train/bag/bag-5.png": "dropped",
         "train/bag/empty.png": "dropped",
     }
+
+
+def test_an_old_baseline_is_not_failed_on_what_it_could_not_record(ilfb):
+    result = ilfb(
+        "gate", V1 / "scan", "--baseline", V1 / "baseline.json", "--max-issues duplicate=0"
+    )
+    assert "run once with --update-baseline" in result.err and "duplicate" not in result.out
+
+
+def test_baseline_and_decisions_of_version_2(ilfb):
+    checks = json.loads(ilfb("gate", V1 / "scan", "--baseline", V2 / "baseline.json", "--json").out)
+    assert [check["rule"] for check in checks["checks"]][-1] == "classes"
+    ilfb("export", V1 / "scan", "clean --data", DATA, "--decisions", V2 / "decisions.csv")
+    changes = pd.read_csv("clean/changes.csv").set_index("id").query("reason == 'decision'")
+    assert changes.new_label.fillna("").to_dict() == {
+        "train/bag/bag-1.png": "",
+        "train/bag/bag-2.png": "purse",
+    }
+
+
+def test_audit_of_version_1(ilfb):
+    shutil.copytree(V1 / "audit", shutil.copytree(V1 / "scan", "scan"), dirs_exist_ok=True)
+    summary = json.loads(ilfb("audit scan --json").out)
+    stored = json.loads((V1 / "audit/result.json").read_text())
+    assert {key: summary[key] for key in stored} == pytest.approx(stored, abs=0.02)
 
 
 def test_corpus_report_of_version_1(ilfb):
@@ -87,10 +114,8 @@ def test_a_newer_format_asks_for_an_upgrade(ilfb, name):
         pq.write_table(pq.read_table(path).replace_schema_metadata(newer), path)
     else:
         path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 99'))
-    assert (
-        "format version 99, and this ilfb reads up to 1. Upgrade"
-        in ilfb(*COMMANDS[name], code=2).err
-    )
+    message = ilfb(*COMMANDS[name], code=2).err
+    assert re.search(r"format version 99, and this ilfb reads up to \d. Upgrade", message)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

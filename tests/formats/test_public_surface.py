@@ -82,6 +82,7 @@ def outputs(ilfb):
         "predict": ilfb("predict ilfb-train", DATA, "--json"),
         "export": ilfb("export ilfb-scan cleaned --json"),
         "gate": ilfb("gate ilfb-scan --json", code=3),
+        "audit": ilfb("audit ilfb-scan --json"),
         "cache": ilfb("cache --json"),
     }
     for command, run in printed.items():
@@ -95,7 +96,10 @@ def outputs(ilfb):
         yield from (f"file {path.as_posix()}" for path in Path(folder).iterdir())
     for place, field in enumerate(pq.read_schema("ilfb-scan/report.parquet")):
         yield f"column report.parquet {place} {field.name} {field.type}"
-    for path in map(Path, ("ilfb-scan/suspects.csv", "cleaned/changes.csv", "predictions.csv")):
+    for path in map(
+        Path,
+        ("ilfb-scan/suspects.csv", "cleaned/changes.csv", "predictions.csv", "ilfb-scan/audit.csv"),
+    ):
         yield from (f"column {path.name} {n} {name}" for n, name in enumerate(pd.read_csv(path)))
     result = cleanlab_lite.train(DATA, "model", image_size=112)
     assert result.summary == summary_of("model")

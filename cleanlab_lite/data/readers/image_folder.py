@@ -59,6 +59,7 @@ def samples_from_paths(root: Path, files: Listing) -> Samples:
         splits=folders(0) if has_splits else [None] * len(places),
         groups=[None] * len(places),
         locations=lambda: (root.joinpath(*place) for place in places),
+        locate=lambda row: root.joinpath(*places[row]),
         ignored=files.ignored + Counter(Path(t[-1]).suffix.lower() for t in files.tables),
         warnings=warnings,
         layout=FolderLayout(root, places, wrappers + has_splits, files.tables + files.others),

@@ -1,9 +1,10 @@
 """Turn manifest files into samples. The readers of table-based formats share this."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -49,6 +50,12 @@ def read_manifest(
         tables = [table for part in read if (table := part.other_columns()) is not None]
         return join_tables(tables) if len(tables) == len(read) else None
 
+    starts = [0, *accumulate(map(len, read))]
+
+    def locate(row: int) -> Location:
+        at = bisect(starts, row) - 1
+        return read[at].location(row - starts[at])
+
     return Samples(
         ids=unique_ids([name or str(row) for row, name in enumerate(names)]),
         labels=[label for part in read for label in part.labels],
@@ -57,6 +64,7 @@ def read_manifest(
         locations=lambda: chain.from_iterable(part.locations() for part in read),
         other_columns=other_columns,
         layout=layout,
+        locate=locate,
     )
 
 
@@ -75,13 +83,13 @@ def _read_part(part: Part, request: ReadRequest) -> tuple[Samples, TablePart]:
     def names(column: str | None, default: str | None = None) -> list[str | None]:
         return as_names(table, column, name) if column else [default] * len(paths)
 
+    embedded = image if image and file.is_parquet and holds_bytes(header.head[image].type) else None
+
+    def location(path: str | None, data: bytes | None = None) -> Location:
+        return data or (path and (path if _WEB_ADDRESS.match(path) else root / path)) or data
+
     def locations() -> Iterator[Location]:
-        files = (p if p is None or _WEB_ADDRESS.match(p) else root / p for p in paths)
-        if image and file.is_parquet and holds_bytes(header.head[image].type):
-            for data, path in zip(file.embedded(image), files, strict=True):
-                yield data or path or data
-        else:
-            yield from files
+        return map(location, paths, file.embedded(embedded)) if embedded else map(location, paths)
 
     labels = names(label)
     if label:
@@ -93,6 +101,9 @@ def _read_part(part: Part, request: ReadRequest) -> tuple[Samples, TablePart]:
         splits=names(split, part.split),
         groups=names(group),
         locations=locations,
+        locate=lambda row: location(
+            paths[row], file.embedded_at(embedded, row) if embedded else None
+        ),
         other_columns=lambda: file.read(others) if others else None,
     ), TablePart(part.path, image, label, paths)
 

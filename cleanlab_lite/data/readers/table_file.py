@@ -1,8 +1,12 @@
 """Open one parquet, CSV or JSON Lines file, and read it a column at a time."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from itertools import accumulate
 from pathlib import Path
+from threading import Lock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -51,6 +55,23 @@ class TableFile:
                 for value in batch[column].to_pylist():
                     yield value["bytes"] if isinstance(value, dict) else value
 
+    def embedded_at(self, column: str, row: int) -> bytes | None:
+        """One row's image. Its whole row group is read, and kept for the next few calls."""
+        with _one_reader:
+            group = bisect(self._group_starts, row) - 1
+            value = _row_group(self, group, column)[row - self._group_starts[group]].as_py()
+        return value["bytes"] if isinstance(value, dict) else value
+
+    def row_group(self, group: int, column: str) -> pa.ChunkedArray:
+        with self._parquet() as file:
+            return file.read_row_group(group, [column], use_threads=False)[column]
+
+    @cached_property
+    def _group_starts(self) -> list[int]:
+        with self._parquet() as file:
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            return [0, *accumulate(group.num_rows for group in groups)]
+
     def paths(self, column: str, kind: pa.DataType) -> list[str | None] | None:
         """The image paths in `column`, or None if it holds only bytes."""
         if pa.types.is_struct(kind) and kind.get_field_index("path") >= 0:
@@ -83,6 +104,10 @@ class TableFile:
                 f"{self.path} cannot be read as parquet: {error}. If it is a download, fetch it "
                 "again; in a Git clone, run `git lfs pull`."
             ) from None
+
+
+_row_group = lru_cache(maxsize=4)(TableFile.row_group)
+_one_reader = Lock()
 
 
 def _checked(table: pa.Table) -> pa.Table:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Set
 
-from cleanlab_lite.data.samples import held_out, normalize_name
+from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.errors import listing
 from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
+from cleanlab_lite.report.open_findings import spans_splits
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.text import plural
 
@@ -68,14 +69,9 @@ def drop_copies(
 
 
 def leak_warnings(plan: CleaningPlan, report: Report) -> Iterator[str]:
-    ids, splits = report.texts("id"), report.texts("split")
+    ids = report.texts("id")
     groups = ([r for r in rows if plan.weights[r]] for rows in report.groups("duplicate_group"))
-    leaks = [
-        ids[rows[0]]
-        for rows in groups
-        if len({normalize_name(splits[row] or "train") for row in rows}) > 1
-    ]
-    if leaks:
+    if leaks := [ids[rows[0]] for rows in groups if spans_splits(report, rows)]:
         yield (
             f"Leaks remain: {plural(len(leaks), 'picture')} in several splits "
             f"({listing(leaks, 3)}). To remove one, decide to drop all but one of its copies."

@@ -10,10 +10,10 @@ from cleanlab_lite.issues import KINDS
 from cleanlab_lite.report.cleaning.classes import class_warnings, rescue_emptied_classes
 from cleanlab_lite.report.cleaning.copies import Areas, drop_copies, leak_warnings
 from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
-from cleanlab_lite.report.decisions import Decision
+from cleanlab_lite.report.decisions.matching import Decision
 from cleanlab_lite.report.matching import UNSCANNED
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.settings import CleaningConfig, OnSuspect
+from cleanlab_lite.settings import CleaningConfig, ExportCleaningConfig, OnSuspect
 
 MIN_RELABEL_PROB = 0.8
 
@@ -60,6 +60,15 @@ def plan_cleaning(
         )
     plan.warnings += [*class_warnings(plan, report), *leak_warnings(plan, report)]
     return plan
+
+
+def default_export(report: Report, decisions: Mapping[int, Decision]) -> CleaningPlan:
+    """The plan of an export with no options, as far as the report tells it.
+
+    The report has no image sizes, so of equal copies another one may stay.
+    """
+    config = ExportCleaningConfig()
+    return plan_cleaning(report, decisions, config, None, lambda rows: dict.fromkeys(rows, 0))
 
 
 def _treat_suspects(

@@ -23,6 +23,7 @@ def write_tasks(suspects: CleanedSet, report: Report, path: Path) -> None:
         row = item.row
         suggested, score = report.texts("suggested_label")[row], report.texts("suggested_prob")[row]
         data = {name: report.texts(name)[row] for name in _FIELDS}
+        data["sample_id"] = data["id"]  # Label Studio's flat exports overwrite `id`.
         data["image"] = data_uri(as_jpeg(decode(item.data, _SIDE).image, _SIDE, quality=85))
         result = {"from_name": "choice", "to_name": "image", "type": "choices"}
         prediction = {

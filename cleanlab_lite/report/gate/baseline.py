@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import SupportsIndex
 
@@ -13,40 +14,63 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.storage import check_format, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Key = tuple[str, str, str | None]
 """The kind of finding, the image's hash, and its label. No path, so files can be renamed."""
 
 _SCAN_SETTINGS = ("backbone", "method", "method_version")
+_PREFIX = 10
 
 
 @dataclass(frozen=True)
 class Baseline:
+    """Format version 1 has no `classes` and no `images`, and records few kinds."""
+
     scan: dict[str, object]
     accepted: Counter[Key]
     """Counted, since failed downloads and copies share their bytes."""
+    classes: list[str] | None = None
+    images: frozenset[str] | None = None
+    """The start of every image's hash. Quality is judged relative to the set, so an old image can
+    cross a cut when others are added. It is then no new finding."""
 
     @classmethod
     def of(cls, report: Report, findings: dict[str, Mask]) -> "Baseline":
         rows = ((kind, row) for kind, found in findings.items() for row in np.flatnonzero(found))
-        return cls(scan_settings(report), Counter(key(report, kind, row) for kind, row in rows))
+        return cls(
+            scan_settings(report),
+            Counter(key(report, kind, row) for kind, row in rows),
+            sorted(set(filter(None, report.texts("label")))),
+            frozenset(digest[:_PREFIX] for digest in report.texts("sha256") if digest),
+        )
+
+    def new_images(self, report: Report) -> Mask:
+        known = self.images or frozenset()
+        return np.array([(each or "")[:_PREFIX] not in known for each in report.texts("sha256")])
 
     def save(self, path: Path) -> None:
         """JSON with one sorted finding on each line, so that a diff shows just what changed."""
-        lines = sorted(
+        findings = (
             json.dumps({"kind": kind, "sha256": digest, "label": label}, ensure_ascii=False)
             for kind, digest, label in self.accepted.elements()
         )
-        head = f'"format_version": {FORMAT_VERSION},\n"scan": {json.dumps(self.scan)}'
-        body = ",\n".join(lines)
+        images = groupby(sorted(self.images or ()), key=lambda prefix: prefix[:2])
+        lists = {
+            "classes": [json.dumps(name, ensure_ascii=False) for name in self.classes or ()],
+            "accepted": sorted(findings),
+            "images": [json.dumps(" ".join(prefixes)) for _, prefixes in images],
+        }
+        parts = [f'"format_version": {FORMAT_VERSION}', f'"scan": {json.dumps(self.scan)}']
+        parts += [f'"{name}": [\n' + ",\n".join(lines) + "\n]" for name, lines in lists.items()]
         with replacing(path) as new:
-            new.write_text(f'{{\n{head},\n"accepted": [\n{body}\n]\n}}\n', encoding="utf-8")
+            new.write_text("{\n" + ",\n".join(parts) + "\n}\n", encoding="utf-8")
 
 
-def key(report: Report, kind: str, row: SupportsIndex) -> Key:
+def key(report: Report, kind: str, row: SupportsIndex, by_id: bool = False) -> Key:
     """A finding's key. A missing file has no hash, so its id is used."""
-    return kind, report.texts("sha256")[row] or report.texts("id")[row], report.texts("label")[row]
+    digest = None if by_id else report.texts("sha256")[row]
+    return kind, digest or report.texts("id")[row], report.texts("label")[row]
 
 
 def scan_settings(report: Report) -> dict[str, object]:
@@ -62,7 +86,10 @@ def load_baseline(path: Path) -> Baseline:
         stored = dict(json.loads(path.read_bytes()))
         check_format(path, stored.get("format_version"), FORMAT_VERSION)
         keys = ((line["kind"], line["sha256"], line["label"]) for line in stored["accepted"])
-        return Baseline(dict(stored["scan"]), Counter(keys))
+        if stored["format_version"] == 1:
+            return Baseline(dict(stored["scan"]), Counter(keys))
+        classes, images = [*map(str, stored["classes"])], " ".join(stored["images"]).split()
+        return Baseline(dict(stored["scan"]), Counter(keys), classes, frozenset(images))
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:

@@ -1,5 +1,6 @@
-"""The gate's rules: suspects, unreadable files, and each issue kind that has a rule."""
+"""The gate's rules: suspects, unreadable files, issues that have a limit, and new classes."""
 
+import difflib
 from collections import Counter
 from dataclasses import dataclass
 
@@ -7,8 +8,11 @@ import numpy as np
 
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.issues import KINDS
+from cleanlab_lite.issues import KINDS, IssueKind
+from cleanlab_lite.report.decisions.matching import Decisions
 from cleanlab_lite.report.gate.baseline import Baseline, key
+from cleanlab_lite.report.gate.limits import Limit, issue_limits
+from cleanlab_lite.report.open_findings import mark, open_rows, spans_splits
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.text import plural, printable
 from cleanlab_lite.settings import DEFAULT_SUSPECT_RATE, GateConfig
@@ -20,6 +24,7 @@ BORDERLINE = 0.95
 """Below this, a baseline accepts a row though it is no suspect, since a rescan may tip it."""
 
 MAX_CASES = 20
+_FALSE_ALARM_RATE = 0.01
 
 
 @dataclass(frozen=True)
@@ -39,47 +44,86 @@ class Check:
     count: int
 
 
-def findings(report: Report, threshold: float | None) -> dict[str, Mask]:
-    """The rows that a baseline records, by kind."""
-    suspects = report.suspects(threshold)
+def findings(report: Report, threshold: float | None, decisions: Decisions) -> dict[str, Mask]:
+    """The open findings by kind, which a baseline records."""
+    undecided = ~mark(decisions, len(report))
+    suspects = report.suspects(threshold) & undecided
     return {
         "suspect": suspects,
-        "borderline": report.suspects(BORDERLINE) & ~suspects,
-        "unreadable": report.with_status("unreadable", "missing"),
-        **{kind.name: report.with_issue(kind.name) for kind in KINDS if kind.gate_rule},
+        "borderline": report.suspects(BORDERLINE) & undecided & ~suspects,
+        "unreadable": report.with_status("unreadable", "missing") & undecided,
+        **{k.name: open_rows(report, k, decisions) for k in KINDS if k.action != "on_suspect"},
     }
 
 
-def run_checks(report: Report, limits: GateConfig, baseline: Baseline | None) -> list[Check]:
-    found = findings(report, limits.threshold)
+def run_checks(
+    report: Report, found: dict[str, Mask], config: GateConfig, baseline: Baseline | None
+) -> list[Check]:
+    is_old = baseline is not None and baseline.images is None
 
     def new(kind: str, *accepted_as: str) -> Mask:
         rows, unused = found[kind].copy(), Counter(baseline.accepted if baseline else ())
+        by_id = is_old and not report.saw_images
         for row in np.flatnonzero(rows):
-            keys = (key(report, each, row) for each in (kind, *accepted_as))
+            keys = (key(report, each, row, by_id) for each in (kind, *accepted_as))
             if accepted := next((each for each in keys if unused[each]), None):
                 unused[accepted] -= 1
                 rows[row] = False
         return rows
 
-    word = "new " if baseline else ""
-    checks = [_suspect_check(report, new("suspect", "borderline"), limits, word)]
+    word, suspects = "new " if baseline else "", new("suspect", "borderline")
+    checks = [_suspect_check(report, suspects, config, word)]
     if report.reliability == "none":
-        checks = [
-            Check(
-                "suspects", False, "the labels could not be scored; see the scan's warnings", [], 0
-            )
-        ]
-    rows, limit = new("unreadable"), limits.max_unreadable
+        message = "the labels could not be judged; see the scan's warnings"
+        checks = [Check("suspects", False, message, [], 0)]
+    rows, limit = new("unreadable"), config.max_unreadable
     message = f"{plural(int(rows.sum()), f'{word}file')} unreadable or missing, limit {limit}"
     checks.append(_check(report, "unreadable", rows, rows.sum() <= limit, message))
-    for name, (rule, words) in ((kind.name, kind.gate_rule) for kind in KINDS if kind.gate_rule):
-        rows, limit = new(name), limits.max_issues(name)
-        # Copies count as one picture. Their groups are numbered from 1.
-        count = len({report.texts("duplicate_group")[row] or -row for row in np.flatnonzero(rows)})
-        message = f"{plural(count, f'{word}picture')} {words}, limit {limit}"
-        checks.append(_check(report, rule, rows, count <= limit, message))
+    limits = issue_limits(config)
+    for kind in sorted(KINDS, key=lambda kind: kind.name != "leak"):
+        if kind.name not in limits or (is_old and kind.name not in ("leak", "label")):
+            continue
+        rows = new(kind.name) if kind.name in found else suspects & report.with_issue(kind.name)
+        if baseline and is_old and kind.name == "leak":  # It could not record edited copies.
+            groups = report.groups("copy_group")
+            rows &= mark((r for g in groups if spans_splits(report, g) for r in g), len(report))
+        elif baseline and kind.name in found and not kind.grouped_by:
+            rows &= (added := baseline.new_images(report))
+            if kind.action == "drop_if_suspect" and _may_be_false_alarms(report, rows, added):
+                rows[:] = False
+        checks.append(_issue_check(report, kind, rows, limits[kind.name], word))
+    if baseline and baseline.classes is not None and report.command == "scan":
+        checks.append(_class_check(report, baseline.classes))
     return checks
+
+
+def _may_be_false_alarms(report: Report, off_topic: Mask, added: Mask) -> bool:
+    """A few good images in any batch look off-topic, though never confidently."""
+    few = off_topic.sum() <= max(1, _FALSE_ALARM_RATE * added.sum())
+    return bool(few and not (off_topic & report.suspects(CONFIDENT)).any())
+
+
+def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, word: str) -> Check:
+    """A leak counts once, however many copies it has. Other copies count beyond the first."""
+    rule, words = kind.gate_rule or (kind.name, f"with the issue {kind.name}")
+    count = int(rows.sum())
+    if kind.grouped_by:
+        counts = [(int(rows[group].sum()), len(group)) for group in report.groups(kind.grouped_by)]
+        count = sum(min(n, 1 if kind.gate_rule else size - 1) for n, size in counts)
+    passed = limit.allows(count, int(report.with_status("ok").sum()))
+    message = f"{plural(count, f'{word}picture')} {words}, limit {limit}"
+    return _check(report, rule, rows, passed, message)
+
+
+def _class_check(report: Report, known: list[str]) -> Check:
+    sizes = Counter(label for label in report.texts("label") if label)
+    cases = []
+    for name in sorted(sizes.keys() - set(known)):
+        close = "".join(f", beside {each}" for each in difflib.get_close_matches(name, known, 1))
+        reason = f"a new class of {plural(sizes[name], 'image')}{close}"
+        cases.append(Case(printable(name), printable(reason)))
+    message = f"{len(cases):,} new, limit 0"
+    return Check("classes", not cases, message, cases[:MAX_CASES], len(cases))
 
 
 def _suspect_check(report: Report, suspects: Mask, limits: GateConfig, word: str) -> Check:

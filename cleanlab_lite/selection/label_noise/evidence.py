@@ -11,14 +11,15 @@ from scipy.special import log_softmax, softmax
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
+from cleanlab_lite.selection.rules import NO_LABEL
 
 _MAX_ROWS = 10_000
 
 
 def noise_evidence(noise: NoiseModel, log_probs: Floats, labels: Labels) -> float:
     """The gain in log-likelihood for each row, over the best rescaled logits with no noise."""
-    rows = np.flatnonzero(labels.training & ~labels.unscored)[:_MAX_ROWS]
-    logits, given = log_probs[rows], (np.arange(len(rows)), labels.given[rows])
+    rows = np.flatnonzero(labels.noisy != NO_LABEL)[:_MAX_ROWS]
+    logits, given = log_probs[rows], (np.arange(len(rows)), labels.noisy[rows])
     clean = minimize_scalar(
         lambda scale: -log_softmax(scale * logits, axis=1)[given].mean(dtype=float),
         bounds=(0, 3),

@@ -26,6 +26,8 @@ class Labels:
     folds: Ints
     confirmed: Mask
     """Rows whose label a reviewer has settled."""
+    observed: Ints | None = None
+    """Where `given` has a reviewer's corrections: `noisy` as it was before them."""
 
     @classmethod
     def of(
@@ -67,9 +69,22 @@ class Labels:
         """Rows that are never suspects."""
         return self.unscored | self.confirmed
 
+    @cached_property
+    def noisy(self) -> Ints:
+        """The labels from which the noise is estimated, with NO_LABEL for the other rows.
+
+        Reviewers correct the plainest errors first. Estimated from what is left, the noise would
+        seem too low, so a corrected row counts with its old label and its known class.
+        """
+        if self.observed is not None:
+            return self.observed
+        scored = self.training & ~self.unscored
+        return np.where(scored if scored.any() else self.training, self.given, NO_LABEL)
+
     def excluding(self, rows: Mask) -> "Labels":
         """The same labels, with `rows` left out of every fit. They are still scored."""
-        return replace(self, training=self.training & ~rows)
+        observed = None if self.observed is None else np.where(rows, NO_LABEL, self.observed)
+        return replace(self, training=self.training & ~rows, observed=observed)
 
     def take(self, rows: Ints) -> "Labels":
         given, folds = self.given[rows], self.folds[rows]

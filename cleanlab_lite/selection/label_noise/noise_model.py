@@ -91,10 +91,10 @@ def estimate_noise(
 
     `log_probs` has an array (n, K) for each classifier, and `start` its first logit scale.
     """
-    scored = labels.training & ~labels.unscored
-    rows = np.flatnonzero(scored if scored.any() else labels.training)[:_MAX_ROWS]
+    rows = np.flatnonzero(labels.noisy != NO_LABEL)[:_MAX_ROWS]
+    known = labels.confirmed[rows]
     inputs = [each[rows].astype(np.float32) for each in log_probs]
-    given, classes = labels.given[rows], len(labels.names)
+    given, classes = labels.noisy[rows], len(labels.names)
     for each in inputs:
         each -= each.max(axis=1, keepdims=True)
     own = np.eye(classes, dtype=np.float32)
@@ -103,6 +103,7 @@ def estimate_noise(
     for _ in range(_STEPS_WITH_DEPENDENCE if max_dependence else _STEPS):
         z = noise.combine(inputs)
         posterior = noise.posterior(z, given)
+        posterior[known] = own[labels.given[rows[known]]]
         counts, dependence = np.zeros((classes, classes), np.float32), 0.0
         np.add.at(counts.T, given, posterior)
         if max_dependence:

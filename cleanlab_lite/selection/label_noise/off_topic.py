@@ -55,7 +55,7 @@ def class_cores(features: Floats, scores: LabelScores) -> Mask:
         core = lowest_loss(
             -np.concatenate(cosines), np.where(candidates, labels.given, NO_LABEL), _CORE_SHARE
         )
-    return core
+    return core | (labels.confirmed & labels.training)
 
 
 @dataclass(frozen=True)

@@ -1,88 +1,96 @@
-// Cards for samples and clusters. Users' text only ever enters the page as text nodes.
-const data = JSON.parse(document.getElementById("data").textContent);
+// Cards for samples, sets of copies and clusters.
 const typical = new Map(data.typical);
-const labelled = data.classes.length > 0;
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.filter(Boolean));
-  return made;
-}
-
-const number = (count) => count.toLocaleString("en");
-const percent = (share) => `${(100 * share).toFixed(share < 0.1 || (share > 0.9 && share < 1) ? 1 : 0)}%`;
-const line = (...parts) => {
-  const made = element("div", { className: "line" }, ...parts);
-  return Object.assign(made, { title: made.textContent });
-};
-const faint = (text) => element("small", {}, text);
+const faint = (text, className = "") => element("small", { className }, text);
+const image = (src, className, alt = "") => element("img", { src, className, alt, loading: "lazy" });
 
 function strip(rows) {
-  const shown = rows.filter((row) => data.pictures[row]);
-  const pictures = shown.map((row) => element("img", { src: data.pictures[row], alt: "" }));
-  return element("div", { className: "strip" }, ...pictures);
+  return element("div", { className: "strip" }, ...rows.map(backend.picture).filter(Boolean).map((src) => image(src, "")));
 }
 
 function classExamples(role, name) {
-  const title = line(faint(`${role} `), element("b", {}, name));
-  return element("div", { className: "line" }, title, strip(typical.get(name) ?? []));
+  const title = element("div", { className: "name" }, faint(`${role} `), element("b", {}, name));
+  return element("div", {}, title, strip(typical.get(name) ?? []));
 }
 
-function card(samples, suggestion, wide, actions, ...content) {
-  const buttons = actions.map(([name, value]) => element("button", { name: "act", value }, name));
-  const node = element(
-    "article",
-    { className: wide ? "card wide" : "card" },
-    element("span", { className: "stamp" }),
-    ...content,
-    element("div", { className: "actions" }, ...buttons),
-  );
-  return { node, samples, suggestion, actions: actions.map(([, value]) => value) };
+function suggestionFor({ label, suggested_label: suggested, issues }) {
+  return suggested !== label && !issues.includes("outlier") ? suggested : null;
 }
 
-function sampleCard(row, withExamples) {
-  const sample = data.cards[row];
-  const { label, suggested_label: suggested } = sample;
-  const suggestion = suggested !== label && !sample.issues.includes("outlier") ? suggested : null;
-  const readable = ["ok", "unlabeled"].includes(sample.status);
-  const wide = withExamples && suggestion !== null;
-  const picture = data.pictures[row]
-    ? element("img", { className: "picture", src: data.pictures[row], alt: sample.id })
-    : element("div", { className: "picture" }, readable ? "no image" : sample.status);
-  const examples = wide && element(
+function examplesFor(sample) {
+  const suggestion = suggestionFor(sample);
+  return element(
     "div",
     { className: "classes" },
-    label !== null && classExamples("labelled", label),
-    classExamples(`${percent(sample.suggested_prob)} sure it is`, suggestion),
-  );
-  const facts = [
-    !wide && label,
-    sample.split,
-    sample.inlier_prob !== null && `inlier ${percent(sample.inlier_prob)}`,
-  ];
-  const actions = [
-    sample.status === "ok" && ["Keep", "keep"],
-    wide && ["Relabel", "relabel"],
-    readable && labelled && ["Other…", "choose"],
-    readable && ["Drop", "drop"],
-  ];
-  const onlyLabel = wide && sample.issues.every((issue) => issue === "label");
-  return card(
-    [sample],
-    suggestion,
-    wide,
-    actions.filter(Boolean),
-    element("div", { className: "pictures" }, picture, examples),
-    line(sample.id),
-    line(faint(facts.filter(Boolean).join(" · "))),
-    !onlyLabel && element("small", { className: "detail" }, sample.detail),
+    sample.label !== null && classExamples("labelled", sample.label),
+    suggestion !== null && classExamples(`${percent(sample.suggested_prob)} sure it is`, suggestion),
   );
 }
 
-function clusterCard({ size, kept, examples, members }) {
-  const bar = element("div", { className: "meter" }, `${percent(kept / size)} kept of ${number(size)}`);
-  bar.style.cssText = `--share: ${(100 * kept) / size}%; width: 100%; margin-bottom: 6px; padding: 2px 6px`;
-  const actions = members.length ? [["Keep all", "keep"], ["Drop all", "drop"]] : [];
-  const samples = members.map(([id, sha256]) => ({ id, sha256 }));
-  return card(samples, null, true, actions, bar, strip(examples));
+function factsOf(sample, withLabel) {
+  const size = sample.bytes >= 1e6 ? `${(sample.bytes / 1e6).toFixed(1)} MB` : `${(sample.bytes / 1e3).toFixed(1)} kB`;
+  const facts = [
+    withLabel && sample.label,
+    sample.split,
+    sample.width && `${sample.width} × ${sample.height} px, ${size}`,
+    sample.inlier_prob !== null && `${percent(sample.inlier_prob)} likely ${labelled ? "right" : "wanted"}`,
+  ];
+  return faint(facts.filter(Boolean).join(" · "), "detail");
+}
+
+const actionBar = (actions) =>
+  element("div", { className: "actions" }, ...actions.map(([name, value]) => element("button", { name: "act", value }, name)));
+
+function card(wide, actions, ...content) {
+  const node = element("article", { className: wide ? "card wide" : "card" }, element("span", { className: "stamp" }), ...content, actionBar(actions));
+  return { node, actions };
+}
+
+function sampleCard(sample, alone) {
+  const suggestion = suggestionFor(sample);
+  const readable = ["ok", "unlabeled"].includes(sample.status);
+  const wide = alone && readable && labelled && Boolean(suggestion !== null || sample.blind);
+  const source = readable && backend.picture(sample.row);
+  const picture = source
+    ? element("button", { className: "zoom", name: "act", value: "enlarge", title: "Enlarge" }, image(source, "picture", sample.id))
+    : element("div", { className: "picture" }, readable ? "no image" : sample.status);
+  const actions = [
+    sample.status === "ok" && ["Keep", "keep"],
+    wide && suggestion !== null && ["Relabel", "relabel"],
+    readable && labelled && ["Other…", "choose"],
+    ["Drop", "drop"],
+    ["Clear", "clear"],
+  ];
+  const made = card(
+    wide,
+    actions.filter(Boolean),
+    element("div", { className: "pictures" }, picture, wide && examplesFor(sample)),
+    element("div", { className: "name" }, sample.id),
+    factsOf(sample, !wide),
+    alone && !(wide && sample.issues.every((issue) => issue === "label")) && faint(sample.detail, "detail"),
+    !alone && element("b", { className: "fate" }),
+  );
+  return { ...made, sample, suggestion };
+}
+
+function clusterCard(cluster) {
+  const actions = [["Open", "open"], ["Keep all", "keep"], ["Drop all", "drop"]];
+  return { ...card(true, actions, element("div", { className: "meter" }), strip(cluster.examples)), cluster };
+}
+
+// What export does with each of a picture's copies. report/cleaning/copies.py has the same rules.
+function fates(samples) {
+  const made = (sample) => decisionOn(sample)?.decision;
+  const labelOf = (sample) => decisionOn(sample)?.label || sample.label;
+  const alive = samples.filter((each) => (made(each) ? made(each) !== "drop" : each.status === "ok" && (each.held_out || !each.suspect)));
+  const tested = alive.some((each) => each.held_out);
+  const best = (list, score) => list.reduce((one, other) => (score(other) > score(one) ? other : one));
+  return samples.map((sample) => {
+    if (!alive.includes(sample)) return "Export drops it";
+    if (sample.held_out) return "Stays";
+    if (tested) return made(sample) ? "Stays, and still leaks" : "Export drops it: it leaks";
+    const same = alive.filter((each) => each === sample || (each.copy_group && each.copy_group === sample.copy_group));
+    const likeliest = labelOf(best(same, (each) => each.inlier_prob));
+    const kept = same.find(made) ?? best(same.filter((each) => labelOf(each) === likeliest), (each) => each.width * each.height);
+    return made(sample) || kept === sample ? "Stays" : "Export drops it: a copy stays";
+  });
 }

@@ -1,154 +1,148 @@
-// Views, filters and keys.
-const $ = (id) => document.getElementById(id);
-const decisions = new Decisions(data.key);
+// What is shown, and the decisions on it.
 const views = [...data.views];
-if (data.clusters.length) views.unshift({ name: "clusters", title: "Clusters", total: data.clusters.length });
-
-let view = views[0];
+if (data.clusters.length) {
+  views.splice(views[0].name === "audit" ? 1 : 0, 0, { name: "clusters", title: "Clusters", total: data.clusters.length });
+}
+const NOTES = {
+  audit: "A random sample, shown without scores. Judge every image on its own, then run ilfb audit again.",
+  doubtful: "These are not flagged, but are the likeliest of the rest to be wrong. Work through them until you stop finding errors.",
+  clusters: "Groups of similar images. Keep all and Drop all leave your single decisions as they are.",
+  near_duplicate: "Mirrored, cropped or otherwise edited. Within one split, all of them stay unless you drop some.",
+};
+const history = [];
+let filters = {};
 let cards = [];
+let copySets = [];
 let current = 0;
+let next = null;
+let status = {};
 
-const pairOf = (row) => JSON.stringify([data.cards[row].label, data.cards[row].suggested_label]);
+// Keys can come faster than the answers, so each action waits for the one before.
+let turn = Promise.resolve();
+const inTurn = (work) => (turn = turn.then(work).catch((error) => say(error.message)));
+const say = (text) => ($("message").textContent = text);
 
-function show(next, pair = "") {
-  view = next;
-  $("pairs").hidden = view.name !== "label";
-  $("pairs").value = pair;
-  for (const button of $("views").children) button.ariaPressed = button.value === view.name;
-  const sets = view.sets
-    ? view.sets
-        .filter(([row]) => !pair || pairOf(row) === pair)
-        .map((rows) => rows.map((row) => sampleCard(row, rows.length === 1)))
-    : data.clusters.map((cluster) => [clusterCard(cluster)]);
-  const together = (set) => element("div", { className: "copies" }, ...set.map(({ node }) => node));
-  $("gallery").replaceChildren(...sets.map((set) => (set.length > 1 ? together(set) : set[0].node)));
-  $("note").textContent = leftOut();
-  cards = sets.flat();
-  current = 0;
+async function show(wanted, more = false) {
+  const clusters = wanted.view === "clusters";
+  const found = clusters ? { sets: [], next: null } : await backend.query({ ...wanted, after: more ? next : 0 });
+  if (!more) [cards, copySets, current] = [[], [], 0];
+  [filters, next] = [wanted, found.next];
+  const sets = clusters
+    ? data.clusters.map((cluster) => [clusterCard(cluster)])
+    : found.sets.map((set) => set.map((sample) => sampleCard(sample, set.length === 1)));
+  const nodes = sets.map((set) => (set.length > 1 ? element("div", { className: "copies" }, ...set.map(({ node }) => node)) : set[0].node));
+  $("gallery")[more ? "append" : "replaceChildren"](...nodes);
+  cards.push(...sets.flat());
+  copySets.push(...sets.filter((set) => set.length > 1));
+  for (const button of $("views").children) button.ariaPressed = button.value === wanted.view;
+  document.body.dataset.view = wanted.view;
+  $("more").hidden = next === null;
+  $("note").textContent = noteOn(wanted.view, found.total);
+  if (!more && !wanted.state) current = Math.max(0, cards.findIndex(({ sample }) => !sample || !decisionOn(sample)));
   paint();
 }
 
-function leftOut() {
-  if (!view.sets) {
-    const listed = data.clusters[0].members.length;
-    return listed ? "" : "This corpus is too large to list here, so clusters cannot be decided whole. Use --like to choose a group.";
-  }
-  if (view.name === "doubtful") return "These are not flagged, but are the likeliest of the rest to be wrong. Work through them until you stop finding errors.";
-  const shown = view.sets.flat().length;
-  if (shown === view.total) return "";
-  return `To stay small, this page has the worst ${number(shown)} of these ${number(view.total)} and leaves out ${number(view.total - shown)}. All are in report.parquet.`;
+function noteOn(name, matches) {
+  const { total } = views.find((view) => view.name === name);
+  const shown = backend.shown(name);
+  const narrowed = filters.text || filters.label || filters.cluster;
+  return [
+    NOTES[name],
+    shown < total && `To stay small, this page has the worst ${number(shown)} of these ${number(total)} and leaves out ${number(total - shown)}. ilfb review shows all.`,
+    matches === 0 ? "Nothing here passes the filters." : narrowed && matches && `${number(matches)} found.`,
+  ].filter(Boolean).join(" ");
 }
 
-function paint() {
-  cards.forEach(({ node, samples }, place) => {
-    const made = samples.map((sample) => decisions.of(sample));
-    const shared = made.every((line) => line?.decision === made[0]?.decision) ? made[0] : undefined;
-    node.dataset.decision = shared?.decision ?? "";
-    node.firstChild.textContent = shared?.label ? `→ ${shared.label}` : node.dataset.decision;
+function paint(latest = status) {
+  status = latest;
+  cards.forEach(({ node, sample, cluster }, place) => {
+    const line = sample && decisionOn(sample);
+    node.dataset.decision = line?.decision ?? "";
+    node.firstChild.textContent = line?.label ? `→ ${line.label}` : node.dataset.decision;
     node.classList.toggle("current", place === current);
+    if (!cluster) return;
+    const [meter, share] = [node.querySelector(".meter"), status.kept[cluster.number] / cluster.size];
+    meter.textContent = `${percent(share)} kept of ${number(cluster.size)}`;
+    meter.style.setProperty("--share", `${100 * share}%`);
   });
-  const warning = decisions.stored ? "" : ". This browser cannot keep them: save before you leave";
-  $("tally").textContent = `${number(decisions.size)} decided${warning}`;
-  $("undo").disabled = !decisions.canUndo;
+  for (const set of copySets) {
+    fates(set.map(({ sample }) => sample)).forEach((fate, at) => (set[at].node.querySelector(".fate").textContent = fate));
+  }
+  paintSummary();
 }
 
-function moveTo(place) {
+function paintSummary() {
+  const made = decidedLines();
+  const relabelled = made.filter((line) => line.decision === "relabel").length;
+  const total = views.at(-1).total;
+  const others = views.filter(({ name }) => !["label", "outlier", "doubtful", "all", "clusters", "audit"].includes(name));
+  $("tally").textContent = `${number(made.length)} decided${backend.unsaved ? ". This browser cannot keep them: save before you leave" : ""}`;
+  $("undo").disabled = !history.length;
+  $("todo").textContent = [
+    status.audit && `Judge ${plural(status.audit, "image")} of the audit.`,
+    status.audit === 0 && "The audit is judged: run ilfb audit again.",
+    status.open ? `Review ${plural(status.open, labelled ? "suspect" : "rejected image")}, worst first.` : "No flagged image is undecided. That does not show that the rest are good.",
+    others.length && `Also look at: ${others.map(({ title }) => title.toLowerCase()).join(", ")}.`,
+  ].filter(Boolean).join(" ");
+  $("plan").textContent =
+    `Write about ${number(status.written)} of ${plural(total, "image")}${relabelled ? `, ${number(relabelled)} with a new label` : ""}. ` +
+    `It leaves out what you drop, extra copies, and undecided ${labelled ? "suspects of the training split" : "rejects"}.`;
+}
+
+async function moveTo(place) {
+  if (place >= cards.length - 3 && next !== null) await show(filters, true);
   current = Math.max(0, Math.min(place, cards.length - 1));
   paint();
   cards[current]?.node.scrollIntoView({ block: "nearest" });
+  if ($("viewer").open) enlarge();
 }
 
-function moveByLine(direction) {
-  const from = cards[current].node.getBoundingClientRect();
-  const box = (place) => cards[place]?.node.getBoundingClientRect();
-  let place = current;
-  while (box(place) && Math.abs(box(place).top - from.top) < 20) place += direction;
-  const top = box(place)?.top;
-  const away = (at) => Math.abs(box(at).left - from.left);
-  while (box(place) && box(place + direction)?.top === top && away(place + direction) < away(place)) place += direction;
-  moveTo(place);
+function enlarge() {
+  const { sample, actions } = cards[current];
+  if (!sample) return;
+  const source = ["ok", "unlabeled"].includes(sample.status) && backend.fullPicture(sample.row);
+  const picture = source ? image(source, "full", sample.id) : element("div", { className: "full" }, "no image");
+  picture.onload = () => picture.classList.toggle("coarse", picture.naturalWidth < 100);
+  const line = decisionOn(sample);
+  const about = [element("b", { className: "name" }, sample.id), factsOf(sample, false), faint(sample.detail, "detail")];
+  const decided = line && element("b", {}, `Decided: ${line.decision} ${line.label ?? ""}`);
+  const bar = actionBar([...actions.filter(([, value]) => line || value !== "clear"), ["Close", "enlarge"]]);
+  $("viewer").replaceChildren(picture, element("div", { className: "about" }, ...about, examplesFor(sample), decided, bar));
+  if (!$("viewer").open) $("viewer").showModal();
 }
 
-function act(action, label = cards[current]?.suggestion) {
-  const here = cards[current];
-  if (!here?.actions.includes(action === "relabel" ? "choose" : action)) return;
-  if (action === "choose" || (action === "relabel" && label === null)) {
-    $("chosen").value = here.suggestion ?? here.samples[0].label;
-    $("chooser").returnValue = "";
-    $("chooser").showModal();
-    return;
-  }
-  const place = { view, pair: $("pairs").value, current };
-  decisions.make(here.samples, action, action === "relabel" ? label : "", place);
-  moveTo(current + 1);
+function lineFor({ id, sha256, label: given }, decision, label = "") {
+  const invented = label && !data.classes.includes(label);
+  return { id, sha256, decision, label, given_label: given ?? "", new_class: invented ? "yes" : "" };
 }
 
-function undo() {
-  const place = decisions.undo();
-  if (!place) return;
-  if (place.view !== view || place.pair !== $("pairs").value) show(place.view, place.pair);
-  moveTo(place.current);
+// Keeping a cluster overrules its rejections, for one copy of each picture.
+async function clusterMembers(cluster, action) {
+  const members = await backend.members(cluster.number);
+  if (!members) throw new Error("This corpus is too large to decide on whole clusters here. Use ilfb review.");
+  const undecided = members.filter((sample) => !decisionOn(sample));
+  if (action === "drop") return undecided;
+  const staying = members.filter((sample) => (decisionOn(sample) ? decisionOn(sample).decision !== "drop" : sample.exported));
+  const taken = new Set(staying.map((sample) => sample.copy_group));
+  return undecided.filter(({ suspect, copy_group: group }) => suspect && !(group && taken.has(group)) && taken.add(group));
 }
 
-function save() {
-  const file = new Blob(["\ufeff", decisions.csv(data.header)], { type: "text/csv" });
-  element("a", { href: URL.createObjectURL(file), download: "decisions.csv" }).click();
+async function decide(action, label) {
+  const { sample, cluster } = cards[current];
+  const samples = cluster ? await clusterMembers(cluster, action) : [sample];
+  const before = samples.map((each) => decisionOn(each) ?? lineFor(each, ""));
+  const same = action === "relabel" && label === sample.label;
+  status = await backend.decide(samples.map((each) => (same ? lineFor(each, "keep") : lineFor(each, action, label))));
+  history.push({ before, filters, name: sample && nameOf(sample), current });
+  say("");
+  await moveTo(current + (action ? 1 : 0));
 }
 
-const KEYS = new Map(Object.entries({
-  arrowleft: () => moveTo(current - 1),
-  arrowright: () => moveTo(current + 1),
-  arrowup: () => moveByLine(-1),
-  arrowdown: () => moveByLine(1),
-  k: () => act("keep"),
-  r: () => act("relabel"),
-  l: () => act("choose"),
-  d: () => act("drop"),
-  u: undo,
-  s: save,
-}));
-
-function start() {
-  for (const each of views) {
-    const title = !labelled && each.name === "outlier" ? "Rejected" : each.title;
-    const onclick = () => show(each);
-    $("views").append(element("button", { value: each.name, onclick }, `${title} ${number(each.total)}`));
-  }
-  const suspects = views.find(({ name }) => name === "label");
-  const pairs = [...Map.groupBy(suspects?.sets.flat() ?? [], pairOf)].sort((a, b) => b[1].length - a[1].length);
-  $("pairs").append(
-    new Option("All class pairs", ""),
-    ...pairs.map(([pair, rows]) => new Option(`${JSON.parse(pair).join(" → ")} (${rows.length})`, pair)),
-  );
-  $("pairs").onchange = ({ target }) => {
-    show(suspects, target.value);
-    target.blur();
-  };
-  for (const button of document.querySelectorAll("#confusion button")) {
-    button.onclick = () => {
-      show(suspects, JSON.stringify([button.dataset.label, button.dataset.suggested]));
-      moveTo(0);
-    };
-  }
-  $("chosen").append(...data.classes.map((name) => new Option(name, name)));
-  $("chooser").onclose = ({ target }) => target.returnValue && act("relabel", $("chosen").value);
-  $("gallery").onclick = ({ target }) => {
-    const place = cards.findIndex(({ node }) => node.contains(target));
-    if (place >= 0) moveTo(place);
-    if (target.name === "act") act(target.value);
-  };
-  $("undo").onclick = undo;
-  $("save").onclick = save;
-  document.onkeydown = (event) => {
-    const busy = $("chooser").open || event.target.matches("select");
-    const run = KEYS.get(event.key.toLowerCase());
-    if (!run || busy || !cards.length || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    run();
-  };
-  if (view) show(view);
-  else $("note").textContent = "No image is flagged. That does not show that all of them are good.";
-  paint();
+async function undo() {
+  const last = history.at(-1);
+  if (!last) return;
+  status = await backend.decide(last.before);
+  history.pop();
+  if (last.filters !== filters) await show(last.filters);
+  await moveTo(last.name ? cards.findIndex(({ sample }) => nameOf(sample) === last.name) : last.current);
 }
-
-start();

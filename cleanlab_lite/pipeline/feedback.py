@@ -1,0 +1,101 @@
+"""What a reviewer's decisions tell a fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Mask
+from cleanlab_lite.data import memmap
+from cleanlab_lite.data.index import DatasetIndex
+from cleanlab_lite.data.samples import held_out
+from cleanlab_lite.pipeline.prepare import PreparedData
+from cleanlab_lite.report.decisions.matching import Decisions
+from cleanlab_lite.selection.label_noise.labels import Labels, class_names
+from cleanlab_lite.selection.loop import Targets
+from cleanlab_lite.selection.rules import NO_LABEL
+from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.vision.training.linear_probe import LinearProbes
+
+_FOLDS = 5
+_MIN_REJECTED = 3
+_FEATURE_SCALE = 4.0
+"""Weakens the probes' penalty, since there are few rejected images to learn from."""
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """Each item follows `index.readable`. What is known of a picture holds for its copies too."""
+
+    approved: Mask
+    """Kept or relabelled, so that the class in `truths` is known."""
+    truths: list[str | None]
+    rejected: Mask
+    """Dropped. To drop some copies of a picture says nothing against the picture."""
+
+    @classmethod
+    def of(cls, index: DatasetIndex, decisions: Decisions) -> "Feedback":
+        readable, given = index.readable, index.labels
+        own = [decisions.get(row) for row in readable.rows.tolist()]
+        dropped = np.array([bool(each and each.action == "drop") for each in own])
+        decided = {at: d.label or given[at] for at, d in enumerate(own) if d and not dropped[at]}
+        of_picture = {readable.copies[at]: truth for at, truth in decided.items()}
+        truths = [decided.get(at, of_picture.get(copy)) for at, copy in enumerate(readable.copies)]
+        survives = np.bincount(readable.near_copies, ~dropped) > 0
+        return cls(np.isin(readable.copies, [*of_picture]), truths, ~survives[readable.near_copies])
+
+    def __bool__(self) -> bool:
+        return bool(self.approved.any() or self.rejected.any())
+
+    @property
+    def confirmed(self) -> Mask:
+        return np.array([truth is not None for truth in self.truths], dtype=bool)
+
+    def correct(self, index: DatasetIndex, labels: Labels) -> Labels:
+        """`labels` with the known classes in place. Rejected rows teach no classifier."""
+        if not self:
+            return labels
+        fixed = [truth or label for truth, label in zip(self.truths, index.labels, strict=True)]
+        training = labels.training | (self.confirmed & ~held_out(index.splits))
+        names = sorted({*labels.names, *class_names(fixed, training)})
+        new = Labels.of(fixed, names, training & ~self.rejected, labels.folds)
+        if np.count_nonzero(new.counts) < 2:
+            return labels
+        old = Labels.of(index.labels, names, labels.training, labels.folds)
+        return replace(new, confirmed=self.confirmed & (new.given != NO_LABEL), observed=old.noisy)
+
+    def like_rejected(self, features: Floats, good: Floats, data: PreparedData) -> Floats:
+        """The held-out probability that a reviewer would drop each row, going by its features.
+
+        The other rows are the negative examples, each as far as it is `good`.
+        """
+        if self.rejected.sum() < _MIN_REJECTED or self.rejected.all():
+            return np.zeros(len(features))
+        features = memmap.center_and_normalize(features, np.arange(len(features)))
+        features *= _FEATURE_SCALE
+        folds, even = data.index.readable.folds(_FOLDS), np.ones(2, np.float32)
+        probes = LinearProbes(features, self.rejected.astype(np.int64), even, folds, data.runtime)
+        prob = np.zeros(len(features))
+        for _ in range(2):  # The second fit discounts the undecided rows that the first suspects.
+            weights = np.where(self.rejected | self.approved, 1, good * (1 - prob))
+            prob = np.exp(probes.step(Targets(weights)).log_probs[:, 1])
+        return prob * ~self.approved
+
+    def settle(self, scores: SampleScores, given: list[str | None]) -> SampleScores:
+        """Put what is known in place of the model's guesses."""
+        if not self:
+            return scores
+        right = np.array([truth == label for truth, label in zip(self.truths, given, strict=True)])
+        known = self.approved | self.rejected
+        inlier_prob = np.where(known, self.approved & right, scores.inlier_prob)
+        suggested = [
+            truth or guess for truth, guess in zip(self.truths, scores.suggested, strict=False)
+        ]
+        sure = scores.suggested_prob
+        return replace(
+            scores,
+            inlier_prob=inlier_prob,
+            suspect=np.where(known, inlier_prob == 0, scores.suspect),
+            outlier=scores.outlier & ~self.approved,
+            suggested=suggested,
+            suggested_prob=None if sure is None else np.where(self.confirmed, 1, sure),
+        )

@@ -1,0 +1,1 @@
+"""A reviewer's decisions: the files that hold them, and the rows that they apply to."""

@@ -1,0 +1,110 @@
+"""report.html: the page with its pictures inside, within a fixed budget."""
+
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cleanlab_lite.data import thumbnails
+from cleanlab_lite.data.cache import fingerprint
+from cleanlab_lite.data.decode import ImageFault
+from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.stream import each_image
+from cleanlab_lite.issues import Issues
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.report.decisions.matching import as_lines, stored_decisions
+from cleanlab_lite.report.page.render import render_page
+from cleanlab_lite.report.page.views import PageData
+from cleanlab_lite.report.schema import Report
+
+MAX_BYTES = 24_000_000
+MAX_PICTURES = 2000
+
+_MAX_TYPICAL_CLASSES = 200
+_MAX_PER_SET = 12
+_LARGE_SIDE = 512
+_MAX_LARGE = 150
+
+
+def render_offline(
+    report: Report,
+    issues: Issues,
+    summary: dict[str, Any],
+    images: Images | None,
+    progress: Progress,
+    grids: Sequence[bytes],
+) -> bytes:
+    page = PageData(report, issues)
+    typical = _typical_in_use(page)
+    examples = [*chain(*typical.values(), *map(page.examples, page.clusters))]
+    sets = _choose_sets(page, MAX_PICTURES - len(examples))
+    rows = list(dict.fromkeys(chain.from_iterable(chain(*sets.values()))))
+    cards = dict(zip(rows, page.cards(rows), strict=True))
+    pictures = thumbnails.thumbnails(images, rows + examples, progress) if images else {}
+    copies = {row for each in chain(*sets.values()) if len(each) > 1 for row in each}
+    for row, facts in each_image(images.samples, copies, thumbnails.describe) if images else ():
+        cards[row] |= {} if isinstance(facts, ImageFault) else facts
+    data = (
+        page.outline()
+        | _browser_keys(report)
+        | {
+            "cards": cards,
+            "sets": sets,
+            "typical": list(typical.items()),
+            "pictures": {row: thumbnails.data_uri(jpeg) for row, jpeg in pictures.items()},
+            "large": {},
+            "members": {number: page.members(number) for number in page.clusters},
+            "stored": [line._asdict() for line in as_lines(report, stored_decisions(report))],
+            "written": int(page.exported.sum()),
+        }
+    )
+    text = render_page(report, summary, data, False, grids)
+    if len(text) > MAX_BYTES:
+        return render_page(report, summary, data | {"members": None}, False, grids)
+    if images is None:
+        return text
+    room = (MAX_BYTES - len(text)) * 3 // 4 // (thumbnails.max_bytes(_LARGE_SIDE) + 100)
+    areas = images.stats()["area"]
+    worst = [row for row in rows if areas[row] > thumbnails.SIDE**2][: min(room, _MAX_LARGE)]
+    large = thumbnails.thumbnails(images, worst, progress, _LARGE_SIDE)
+    data["large"] = {row: thumbnails.data_uri(jpeg) for row, jpeg in large.items()}
+    return render_page(report, summary, data, False, grids) if large else text
+
+
+def _choose_sets(page: PageData, budget: int) -> dict[str, list[list[int]]]:
+    """Take the worst of each view in turn, so that no kind of finding crowds out the others."""
+    candidates = {
+        view.name: [rows[:_MAX_PER_SET] for rows in view.split(np.flatnonzero(view.sets < budget))]
+        for view in page.views
+    }
+    every, shown = candidates.pop("all"), set[int]()
+    decided = [[row] for row in np.flatnonzero(page.report.decided).tolist()]
+    # Any image of a corpus may need overruling, so those fill the rest of the budget.
+    rest = every if page.report.command == "gan" else []
+    for rows in chain(*zip_longest(*candidates.values(), fillvalue=[]), decided, rest):
+        if len(shown) + len(rows) > budget:
+            break
+        shown.update(rows)
+    chosen = {name: [*filter(shown.issuperset, sets)] for name, sets in candidates.items()}
+    return chosen | {"all": [[row] for row in page.views[-1].rows.tolist() if row in shown]}
+
+
+def _typical_in_use(page: PageData) -> dict[str, list[int]]:
+    """Those of the classes that the first rows to review are labelled as or taken for."""
+    report = page.report
+    rows = chain.from_iterable(view.rows[:MAX_PICTURES].tolist() for view in page.views[:-1])
+    names = (report.texts(name)[row] for row in rows for name in ("label", "suggested_label"))
+    wanted = [name for name in dict.fromkeys(names) if name in page.typical]
+    return {name: page.typical[name] for name in wanted[:_MAX_TYPICAL_CLASSES]}
+
+
+def _browser_keys(report: Report) -> dict[str, str]:
+    """The browser keeps decisions under `key`, so they outlast a new scan of the same data.
+
+    Decisions that it holds under the path as it was spelled are taken over.
+    """
+    data, column = report.settings["data"], report.settings["label_column"]
+    keys = (fingerprint(report.command, path, column) for path in (Path(data).resolve(), data))
+    return dict(zip(("key", "spelled_key"), keys, strict=True))

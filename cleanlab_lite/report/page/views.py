@@ -1,0 +1,138 @@
+"""The lists of rows that the review page offers, and the card that it shows for a row."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from cleanlab_lite.arrays import Ints, Mask
+from cleanlab_lite.data.samples import held_out
+from cleanlab_lite.issues import KINDS, IssueKind, Issues
+from cleanlab_lite.report.cleaning.rules import default_export
+from cleanlab_lite.report.decisions.matching import stored_decisions
+from cleanlab_lite.report.open_findings import open_rows
+from cleanlab_lite.report.schema import Report
+
+_TYPICAL_PER_CLASS = 3
+_EXAMPLES_PER_CLUSTER = 12
+_DOUBTFUL = 100
+_CARD_COLUMNS = (
+    *("id", "sha256", "label", "split", "status", "inlier_prob", "suspect", "issues"),
+    *("suggested_label", "suggested_prob", "detail", "copy_group", "cluster"),
+)
+
+
+@dataclass(frozen=True)
+class View:
+    """`rows` in the order of review. Those that share a number in `sets` stand side by side."""
+
+    name: str
+    title: str
+    rows: Ints
+    sets: Ints
+    total: int
+
+    @classmethod
+    def of(cls, name: str, title: str, rows: Ints) -> "View":
+        return cls(name, title, rows, np.arange(len(rows)), len(rows))
+
+    def split(self, places: Ints) -> list[list[int]]:
+        """The rows at the rising `places`, set by set."""
+        starts = np.flatnonzero(np.diff(self.sets[places], prepend=-1))
+        return [rows.tolist() for rows in np.split(self.rows[places], starts)[1:]]
+
+
+@dataclass(frozen=True)
+class PageData:
+    """With the scan's `issues`, each kind's view is sorted by that kind's own score."""
+
+    report: Report
+    issues: Issues | None = None
+
+    @cached_property
+    def views(self) -> list[View]:
+        report, decisions = self.report, stored_decisions(self.report)
+        views = [self._kind_view(kind, open_rows(report, kind, decisions)) for kind in KINDS]
+        title = "Next most doubtful" if report.command == "scan" else "Least typical"
+        views.append(View.of("doubtful", title, report.most_doubtful(_DOUBTFUL)))
+        for name, statuses in (
+            ("unlabeled", ["unlabeled"]),
+            ("unreadable", ["unreadable", "missing"]),
+        ):
+            rows = np.flatnonzero(report.with_status(*statuses) & ~report.decided)
+            views.append(View.of(name, name.title(), rows))
+        views.append(View.of("all", "All images", report.worst_first(np.ones(len(report), bool))))
+        return [view for view in views if view.total]
+
+    @cached_property
+    def exported(self) -> Mask:
+        """The rows that an export with no options and no further decisions would write."""
+        return default_export(self.report, stored_decisions(self.report)).weights > 0
+
+    @cached_property
+    def typical(self) -> dict[str, list[int]]:
+        """The best-fitting images of each class."""
+        report, typical = self.report, dict[str, list[int]]()
+        plain = report.table["selected"].to_numpy() & ~report.with_issue(*(k.name for k in KINDS))
+        labels = report.texts("label")
+        for row in np.flatnonzero(plain)[np.argsort(report.numbers("loss")[plain])].tolist():
+            if labels[row] and len(own := typical.setdefault(labels[row], [])) < _TYPICAL_PER_CLASS:
+                own.append(row)
+        return typical
+
+    @cached_property
+    def clusters(self) -> dict[int, Ints]:
+        """The rows of each cluster of a corpus, with the most rejected cluster first."""
+        numbers, rejected = self.report.numbers("cluster"), self.report.suspects()
+        rng, found = np.random.default_rng(0), np.unique(numbers[~np.isnan(numbers)])
+        members = {int(n): rng.permutation(np.flatnonzero(numbers == n)) for n in found}
+        return dict(sorted(members.items(), key=lambda item: -rejected[item[1]].mean()))
+
+    def examples(self, cluster: int) -> list[int]:
+        return self.clusters[cluster][:_EXAMPLES_PER_CLUSTER].tolist()
+
+    def cards(self, rows: list[int]) -> list[dict[str, Any]]:
+        cards = self.report.table.take(np.array(rows, int)).select(_CARD_COLUMNS).to_pylist()
+        tested = held_out(card["split"] for card in cards).tolist()
+        return [
+            card | {"row": row, "held_out": is_tested, "exported": bool(self.exported[row])}
+            for card, row, is_tested in zip(cards, rows, tested, strict=True)
+        ]
+
+    def members(self, cluster: int) -> list[dict[str, Any]]:
+        """Short cards, for deciding on a whole cluster."""
+        names = ("id", "sha256", "suspect", "copy_group", "exported")
+        return [{n: card[n] for n in names} for card in self.cards(self.clusters[cluster].tolist())]
+
+    def outline(self) -> dict[str, Any]:
+        """What the page needs before it asks for any rows."""
+        labels, suggested = self.report.texts("label"), self.report.texts("suggested_label")
+        suspects = np.flatnonzero(self.report.with_issue("label")).tolist()
+        pairs = Counter((labels[row], suggested[row]) for row in suspects)
+        return {
+            "classes": sorted(set(filter(None, labels))),
+            "views": [{"name": v.name, "title": v.title, "total": v.total} for v in self.views],
+            "pairs": [(*pair, count) for pair, count in pairs.most_common(200)],
+            "clusters": [
+                {"number": number, "size": len(rows), "examples": self.examples(number)}
+                | {"kept": int(np.sum(~self.report.suspects()[rows]))}
+                for number, rows in self.clusters.items()
+            ],
+        }
+
+    def _kind_view(self, kind: IssueKind, found: Mask) -> View:
+        title = "Rejected" if (self.report.command, kind.name) == ("gan", "outlier") else kind.title
+        if not kind.grouped_by:
+            rows = self.report.worst_first(found)
+            scores = [self.issues[kind.name][row].score for row in rows] if self.issues else []
+            return View.of(
+                kind.name, title, rows[np.argsort(scores, kind="stable")] if scores else rows
+            )
+        groups = self.report.groups("duplicate_group") if found.any() else []
+        groups = sorted((rows for rows in groups if found[rows].any()), key=len, reverse=True)
+        sets = np.repeat(np.arange(len(groups)), [*map(len, groups)])
+        rows = np.fromiter(chain.from_iterable(groups), int)
+        return View(kind.name, title, rows, sets, int(found.sum()))

@@ -1,0 +1,1 @@
+"""ilfb review: the review page, served on loopback."""

@@ -1,0 +1,166 @@
+"""The server's routes, and the guard that keeps other sites out."""
+
+import json
+import tempfile
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from threading import RLock, Thread
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Route
+
+from cleanlab_lite.commands.export import run_export
+from cleanlab_lite.data.decode import ImageFault
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.progress import SILENT, Progress
+from cleanlab_lite.report.decisions.files import Line
+from cleanlab_lite.report.decisions.matching import DecisionFiles, Rows, as_lines
+from cleanlab_lite.server.rescoring import Rescorer
+from cleanlab_lite.server.review import Review, scan_stamp
+from cleanlab_lite.settings import ExportCleaningConfig, ExportConfig
+
+_HOSTS = ("127.0.0.1", "localhost")
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+_WARM_UP_AFTER = 10
+"""Decisions. By then a rescore is likely, so its slow part starts in the background."""
+
+Handler = Callable[[Request, Any], Any]
+
+
+class ReviewServer:
+    """Each handler takes the request and its JSON body, and runs on a thread."""
+
+    def __init__(self, out: Path, progress: Progress) -> None:
+        self._out, self._progress, self._lock = out, progress, RLock()
+        self._review = Review(out)
+        self._rescorer, self._rescoring, self._saves = Rescorer(out, self._review.report), 0, 0
+
+    def app(self) -> Starlette:
+        reads: dict[str, Handler] = {
+            "/": lambda *_: HTMLResponse(self._current().page),
+            "/picture/{row:int}": self._picture,
+            "/api/rows": lambda request, _: self._current().query(request.query_params),
+            "/api/cluster/{number:int}": self._members,
+            "/api/status": lambda *_: self._current().status(),
+            "/api/decisions": lambda *_: self._current().lines(),
+        }
+        writes: dict[str, Handler] = {
+            "/api/decide": self._decide,
+            "/api/load": self._load,
+            "/api/rescore": self._rescore,
+            "/api/export": self._export,
+        }
+        routes = [Route(path, _guarded(each), methods=["GET"]) for path, each in reads.items()]
+        routes += [Route(path, _guarded(each), methods=["POST"]) for path, each in writes.items()]
+        return Starlette(routes=routes)
+
+    def _current(self) -> Review:
+        with self._lock:
+            if scan_stamp(self._out) != self._review.stamp and not self._rescoring:
+                self._review = Review(self._out)
+                self._rescorer = Rescorer(self._out, self._review.report)
+            return self._review
+
+    def _picture(self, request: Request, _: Any) -> Response:
+        picture, kind = self._review.pictures.picture(
+            request.path_params["row"], "full" in request.query_params
+        )
+        return Response(picture, media_type=kind)
+
+    def _members(self, request: Request, _: Any) -> Any:
+        return self._current().data.members(request.path_params["number"])
+
+    def _decide(self, _: Request, lines: Any) -> Any:
+        with self._lock:
+            review, self._saves = self._current(), self._saves + 1
+            review.store.put(
+                [Line(*(str(each.get(n) or "") for n in Line._fields)) for each in lines]
+            )
+            if self._saves == _WARM_UP_AFTER:
+                Thread(target=self._warm_up, daemon=True).start()
+            return review.status()
+
+    def _warm_up(self) -> None:
+        with suppress(InputError):  # A rescore will meet it too, and report it.
+            self._rescorer.warm_up()
+
+    def _load(self, _: Request, file: Any) -> Any:
+        with tempfile.TemporaryDirectory() as folder, self._lock:
+            path = Path(
+                folder, "the file.json" if file["name"].endswith(".json") else "the file.csv"
+            )
+            path.write_text(file["text"], encoding="utf-8", newline="")
+            review = self._current()
+            found = DecisionFiles.read([path], None, SILENT).match(Rows.of(review.report))
+            review.store.put(as_lines(review.report, found.decisions))
+        return {"loaded": len(found.decisions), "warnings": found.warnings}
+
+    def _rescore(self, *_: Any) -> Any:
+        with self._lock:
+            review = self._current()
+            # The report may hold decisions from a file that the rescore is not given.
+            review.store.put(as_lines(review.report, review.store.read().decisions))
+            self._rescoring += 1
+        try:
+            self._rescorer.rescore()
+            with self._lock:
+                self._review = Review(self._out)
+        finally:
+            with self._lock:
+                self._rescoring -= 1
+        self._progress.note("Rescored")
+        return {}
+
+    def _export(self, _: Request, form: Any) -> Any:
+        cleaning = ExportCleaningConfig("relabel" if form.get("relabel") else "drop")
+        dest = Path(form["dest"]).expanduser().absolute()
+        return run_export(self._out, ExportConfig(dest), cleaning, self._progress)
+
+
+def _guarded(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        try:
+            if _is_foreign(request):
+                response: Response = _error(403, "Only the review page itself may ask this.")
+            else:
+                body = json.loads(await request.body()) if request.method == "POST" else None
+                result = await run_in_threadpool(handler, request, body)
+                response = result if isinstance(result, Response) else JSONResponse(result)
+        except InputError as error:
+            response = _error(409, str(error))
+        except OSError as error:
+            response = _error(507, f"{error.filename or 'Cannot write'}: {error.strerror}.")
+        except (ImageFault, LookupError):
+            response = _error(404, "The report has no such thing.")
+        except (AttributeError, TypeError, ValueError):
+            response = _error(400, "The request is malformed.")
+        response.headers.update(_HEADERS)
+        return response
+
+    return endpoint
+
+
+def _is_foreign(request: Request) -> bool:
+    """Whether another site sent the request, or reached this port under a name of its own."""
+    headers, host = request.headers, request.headers.get("host", "")
+    opens_page = request.scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
+    return (
+        host.partition(":")[0] not in _HOSTS
+        or headers.get("origin", f"http://{host}") != f"http://{host}"
+        or (headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not opens_page)
+        or (request.method == "POST" and headers.get("content-type") != "application/json")
+    )
+
+
+def _error(status: int, message: str) -> Response:
+    return Response(json.dumps({"error": message}), status, media_type="application/json")

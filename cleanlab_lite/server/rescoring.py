@@ -1,0 +1,63 @@
+"""Repeat a scan with the decisions made so far. The prepared data stays in memory."""
+
+from dataclasses import replace
+from pathlib import Path
+from threading import Lock
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.progress import SILENT
+from cleanlab_lite.report.decisions.matching import DecisionFiles
+from cleanlab_lite.report.schema import Report
+from cleanlab_lite.settings import CorpusConfig, Source, as_path
+
+if TYPE_CHECKING:
+    from cleanlab_lite.pipeline.label_scoring import LabelScorer
+
+
+class Rescorer:
+    """Rescores one `report`, and those that it makes from it. torch is loaded on first use."""
+
+    def __init__(self, out: Path, report: Report) -> None:
+        self._out, self._report, self._busy = out, report, Lock()
+        self._scorer: LabelScorer | None = None
+
+    def warm_up(self) -> None:
+        """Do ahead of time what does not depend on the decisions, unless that trains a network."""
+        if self._report.command == "scan" and self._report.settings["tune"] == "head":
+            with self._busy:
+                self._prepared().score({})
+
+    def rescore(self) -> None:
+        settings = self._report.settings
+        with self._busy:
+            if self._report.command == "gan":
+                from cleanlab_lite.commands.gan import run_gan
+
+                corpus = CorpusConfig(
+                    settings["scorer"], as_path(settings["like"]), settings["steps"]
+                )
+                run_gan(self._run(), corpus)
+                return
+            from cleanlab_lite.commands.scan import finish_scan
+
+            scorer, files = self._prepared(), DecisionFiles.read(None, self._out, SILENT)
+            finish_scan(scorer, replace(scorer.run, started=monotonic()), files)
+
+    def _prepared(self) -> "LabelScorer":
+        from cleanlab_lite.commands.scan import prepare_scan
+
+        self._scorer = self._scorer or prepare_scan(self._run())
+        return self._scorer
+
+    def _run(self) -> Run:
+        try:
+            source = Source.from_record(self._report.settings)
+            return Run.from_options(source, self._out, self._report.options or {})
+        except (KeyError, TypeError):
+            raise InputError(
+                "This report does not record its scan's options. Run the scan again, with the same "
+                "-o. It will use the decisions, and Rescore works from then on."
+            ) from None

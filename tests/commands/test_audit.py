@@ -1,0 +1,77 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cleanlab_lite.report.audit import sampling
+from making import blobs, decide, report_of, with_embeddings
+
+
+@pytest.fixture
+def truth(ilfb, tmp_path):
+    """Scan a set of overlapping classes, with 10% of its labels wrong."""
+    features, truth = blobs([300, 300, 300], spread=2.2)
+    ilfb("scan", *with_embeddings(tmp_path, features, (truth + (np.arange(900) % 10 == 0)) % 3))
+    return truth.astype(str)
+
+
+def verdicts(truth, ids):
+    labels = report_of("ilfb-scan").label
+    return {name: "keep" if labels[name] == truth[int(name)] else truth[int(name)] for name in ids}
+
+
+def audit(ilfb, options=""):
+    return json.loads(ilfb("audit ilfb-scan --json", options).out)
+
+
+@pytest.mark.parametrize("file", ["audit.csv", "decisions.csv"])
+def test_a_judged_sample_gives_the_rates_before_and_after_cleaning(ilfb, truth, file):
+    drawn, sample = audit(ilfb), pd.read_csv("ilfb-scan/audit.csv", dtype=str)
+    assert (drawn["pending"], drawn["error_rate"], len(sample)) == (200, None, 200)
+    assert sample.decision.isna().all()
+    scores = report_of("ilfb-scan").inlier_prob[sample.id]
+    assert abs(np.corrcoef(scores, range(200))[0, 1]) < 0.2
+
+    decide(f"ilfb-scan/{file}", "ilfb-scan", verdicts(truth, sample.id))
+    found = audit(ilfb)
+    assert found["low"] < 0.1 < found["high"] < found["low"] + 0.05
+    ilfb("gate ilfb-scan --max-suspect-rate 1")
+    report = report_of("ilfb-scan")
+    fixed = report.index.isin(sample.id) & (file == "decisions.csv")
+    left = ((report.label != truth) & ~fixed)[report.selected | fixed].mean()
+    assert found["remaining_low"] <= left <= found["remaining_high"] < 0.05
+    assert "95% interval" in ilfb("audit ilfb-scan").out
+
+
+def test_a_sample_of_every_row_gives_the_exact_rate(ilfb, truth):
+    decide("ilfb-scan/decisions.csv", "ilfb-scan", verdicts(truth, map(str, range(50))))
+    assert audit(ilfb, "--size 5000")["size"] == 850
+    decide("ilfb-scan/audit.csv", "ilfb-scan", verdicts(truth, map(str, range(50, 900))))
+    found = audit(ilfb)
+    assert found["low"] == found["error_rate"] == found["high"] == pytest.approx(0.1)
+
+
+def test_a_new_draw_keeps_the_verdicts_of_the_last(ilfb, truth):
+    audit(ilfb, "--size 20")
+    ids = pd.read_csv("ilfb-scan/audit.csv", dtype=str).id
+    decide("ilfb-scan/audit.csv", "ilfb-scan", verdicts(truth, ids[:15]))
+    judged = Path("ilfb-scan/audit.csv").read_bytes()
+    assert audit(ilfb)["pending"] == 5
+    assert audit(ilfb, "--seed 1")["pending"] == 200
+    assert Path("ilfb-scan/audit-1.csv").read_bytes() == judged
+
+
+@pytest.mark.parametrize(("rate", "overconfidence"), [(0.01, 1), (0.1, 1.5), (0.4, 2)])
+def test_the_interval_covers_the_true_rate_though_the_model_is_off(rate, overconfidence):
+    rng = np.random.default_rng(0)
+    prob = rng.beta(0.2 * rate, 0.2 * (1 - rate), 5000)
+    wrong, believed = rng.random(5000) < prob, prob**overconfidence
+    strata, covered = sampling.stratify(believed), 0
+    for _ in range(100):
+        sampled = np.isin(np.arange(5000), sampling.draw(strata, believed, 200, rng))
+        unseen = sampling.unseen_errors(strata, sampled, wrong)
+        _, low, high = sampling.interval(np.sum(sampled & wrong), unseen, 5000)
+        covered += low <= wrong.mean() <= high
+    assert covered >= 90

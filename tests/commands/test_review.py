@@ -1,0 +1,166 @@
+"""ilfb review: a real server on loopback, and real browsers."""
+
+import io
+import json
+import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pandas as pd
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from making import ROOT, SMALL, contents, encoded, report_of, scene, wardrobe, write_tree
+
+
+@pytest.fixture
+def out(scanned, tmp_path):
+    return Path(shutil.copytree(scanned / "out", tmp_path / "out"))
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(viewport={"width": 1440, "height": 900})
+    page, errors = context.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    context.close()
+    assert errors == []
+
+
+def ask(address, path, body=None, **headers):
+    connection = HTTPConnection(urlsplit(address).netloc)
+    headers = {"Content-Type": "application/json"} | {
+        k.replace("_", "-"): v for k, v in headers.items()
+    }
+    connection.request("GET" if body is None else "POST", path, body and json.dumps(body), headers)
+    response = connection.getresponse()
+    return response.status, response.read()
+
+
+def test_decide_rescore_and_export_from_the_page(page, review, out, tmp_path):
+    page.goto(review(out)[0])
+    expect(page.locator(".card")).to_have_count(9)
+    for key in "rrdku":
+        page.keyboard.press(key)
+    expect(page.locator("#todo")).to_contain_text("Review 6 suspects")
+    page.click("#rescore")
+    expect(page.get_by_text("Suspects 6")).to_be_visible(timeout=120_000)
+    assert report_of(out).decision.value_counts().to_dict() == {"relabel": 2, "drop": 1}
+
+    page.click("text=All images 120")
+    page.select_option("#state", "decided")
+    page.locator(".card[data-decision=drop]").get_by_text("Clear").click()
+    expect(page.locator("#tally")).to_have_text("2 decided")
+    page.select_option("#state", "")
+    page.click("#more")
+    expect(page.locator(".card")).to_have_count(120)
+    page.click("#export")
+    page.click("#exporter .primary")
+    expect(page.locator("#message")).to_contain_text("7 dropped (suspect), 2 relabelled (decision)")
+    assert len(contents(tmp_path / "cleaned")) == 113 + 1
+
+
+def test_two_tabs_and_a_kill_lose_no_decision_that_was_shown(page, review, out):
+    (out / "decisions.csv").write_text("id,decision,note\ntest/bag/bag-30.png,keep,mine\n")
+    address, server = review(out)
+    other = page.context.new_page()
+    for tab, place in ((page, 0), (other, 1)):
+        tab.goto(address)
+        tab.locator(".card").nth(place).get_by_text("Drop").click()
+    for tab in (page, other):
+        expect(tab.locator("#tally")).to_have_text("3 decided")
+    lines = [[{"id": f"train/bag/bag-{n}.png", "decision": "keep"}] for n in range(10, 30)]
+    with ThreadPoolExecutor(8) as pool:
+        assert {s for s, _ in pool.map(lambda b: ask(address, "/api/decide", b), lines)} == {200}
+    server.kill()
+    server.wait()
+    page.locator(".card").nth(5).get_by_text("Drop").click()
+    expect(page.locator("#message")).to_contain_text("nothing was saved")
+    expect(page.locator(".card .stamp").nth(5)).to_be_empty()
+    saved = pd.read_csv(out / "decisions.csv")
+    assert saved.decision.value_counts().to_dict() == {"keep": 21, "drop": 2}
+    assert saved.note[0] == "mine"
+
+
+def test_the_audit_shows_no_score_and_its_verdicts_count(page, review, ilfb, out):
+    ilfb("audit out --size 10")
+    page.goto(review(out)[0])
+    sample = pd.read_csv(out / "audit.csv")
+    expect(page.locator(".card > .name")).to_have_text(list(sample.id))
+    assert "%" not in page.locator("#gallery").inner_text()
+    for name in sample.id:
+        page.keyboard.press("k" if name.split("/")[1] in name.split("/")[2] else "d")
+    expect(page.locator("#todo")).to_contain_text("The audit is judged")
+    found = json.loads(ilfb("audit out --json").out)
+    assert found["low"] <= 9 / 120 <= found["high"]
+
+
+def test_only_the_page_itself_gets_only_the_reports_pictures(review, ilfb, tmp_path):
+    files = wardrobe(stop=8) | {"bag/0.png": encoded(scene(0, (900, 600)))}
+    rows = [({"bytes": data}, name.split("/")[0]) for name, data in files.items()]
+    pd.DataFrame(rows, columns=["image", "label"]).to_parquet("m.parquet", row_group_size=10)
+    ilfb("scan m.parquet", *SMALL)
+    address = review("ilfb-scan")[0]
+    assert Image.open(io.BytesIO(ask(address, "/picture/24?full")[1])).size == (900, 600)
+    for path in ("/picture/25", "/picture/-1", "/picture/m.parquet", "/summary.json"):
+        assert ask(address, path)[0] == 404
+    drop = [{"id": "3", "decision": "drop"}]
+    for headers in (
+        {"Host": "example.test"},
+        {"Origin": "http://example.test"},
+        {"Origin": "null"},
+        {"Sec_Fetch_Site": "same-site"},
+    ):
+        assert ask(address, "/picture/0", **headers)[0] == 403
+        assert ask(address, "/api/decide", drop, **headers)[0] == 403
+    assert ask(address, "/api/decide", drop, Content_Type="text/plain")[0] == 403
+    assert (
+        ask(address, "/api/decide", [{"id": "3", "decision": "relabel", "label": "bags"}])[0] == 409
+    )
+    assert not Path("ilfb-scan/decisions.csv").exists()
+    port = urlsplit(address).port
+    assert f"Cannot use port {port}" in ilfb("review ilfb-scan --port", port, code=2).err
+
+
+def test_a_picture_that_changed_since_the_scan_is_not_served(review, ilfb, tmp_path):
+    ilfb("scan", write_tree(tmp_path / "data", wardrobe(stop=8)), *SMALL)
+    write_tree(tmp_path / "data", ["bag/bag-1.png"])
+    address = review("ilfb-scan")[0]
+    assert [ask(address, f"/picture/{row}")[0] for row in (0, 1)] == [200, 404]
+
+
+def test_a_report_of_version_1_is_reviewed_but_needs_a_scan_to_rescore(review, tmp_path):
+    address = review(Path(shutil.copytree(ROOT / "tests/formats/v1/scan", tmp_path / "old")))[0]
+    assert json.loads(ask(address, "/api/rows?view=label")[1])["total"] == 3
+    assert b"Run the scan again" in ask(address, "/api/rescore", {"now": 1})[1]
+
+
+def test_both_pages_work_in_firefox(review, out):
+    from marionette_driver import By, Wait
+    from marionette_driver.marionette import Marionette
+
+    if not (path := shutil.which("firefox-esr") or shutil.which("firefox")):
+        pytest.skip("needs firefox on PATH")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    firefox = Marionette(port=port, bin=str(Path(path).resolve()), headless=True, gecko_log="-")
+    try:
+        firefox.start_session()
+        firefox.set_window_rect(width=1440, height=900)
+        for address in ((out / "report.html").as_uri(), review(out)[0]):
+            firefox.navigate(address)
+            Wait(firefox, 20).until(
+                lambda _: len(firefox.find_elements(By.CLASS_NAME, "card")) == 9
+            )
+            firefox.find_element(By.TAG_NAME, "body").send_keys("krd")
+            Wait(firefox, 20).until(
+                lambda _: firefox.find_element(By.ID, "tally").text == "3 decided"
+            )
+    finally:
+        firefox.cleanup()
+    assert list(pd.read_csv(out / "decisions.csv").decision) == ["keep", "relabel", "drop"]
