@@ -225,7 +225,8 @@ def test_copies_show_their_size_and_what_export_does_with_them(page, ilfb, tmp_p
 def test_keeping_a_cluster_spares_single_decisions_and_brings_no_copy_back(page, ilfb, tmp_path):
     patterns = {f"{n}.png": encoded(photo(n)) for n in range(11)} | {"x.png": encoded(photo(0))}
     files = wardrobe(stop=25, names=["trouser"]) | patterns
-    ilfb("gan", write_tree(tmp_path / "data", files), *SMALL, "--keep 0.67")
+    data = write_tree(tmp_path / "data", files)
+    ilfb("gan", data, *SMALL, "--keep 0.67 --like", data / "trouser")
     page.goto((tmp_path / "ilfb-gan/report.html").as_uri())
     page.locator(".card", has_text="kept of 25").get_by_text("Open").click()
     page.locator(".card", has_text="trouser-3.png").get_by_text("Drop").click()
@@ -233,7 +234,7 @@ def test_keeping_a_cluster_spares_single_decisions_and_brings_no_copy_back(page,
     page.locator(".card", has_text="5.png").get_by_text("Drop").click()
     page.click("text=Clusters")
     page.locator(".card", has_text="kept of 12").get_by_text("Keep all").click()
-    expect(page.locator(".card .meter")).to_have_text(["83% kept of 12", "96% kept of 25"])
+    expect(page.locator(".card .meter")).to_have_text(["83% kept of 12", "96.0% kept of 25"])
     save(page, tmp_path / "d.csv")
     ilfb("export ilfb-gan clean --decisions d.csv")
     gone = set(pd.read_csv("clean/changes.csv").id)

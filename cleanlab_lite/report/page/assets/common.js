@@ -11,7 +11,7 @@ function element(tag, properties, ...children) {
 
 const number = (count) => count.toLocaleString("en");
 const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-const percent = (share) => `${(100 * share).toFixed(share < 0.1 || (share > 0.9 && share < 1) ? 1 : 0)}%`;
+const percent = (share) => `${(100 * (share < 1 ? Math.min(share, 0.999) : 1)).toFixed(share < 0.1 || (share > 0.9 && share < 1) ? 1 : 0)}%`;
 
 // The decisions, as lines of decisions.csv. A line with no decision has been cleared.
 const nameOf = ({ id, sha256 }) => `${sha256 ?? ""} ${id}`;

@@ -109,6 +109,7 @@ function enlarge() {
   const bar = actionBar([...actions.filter(([, value]) => line || value !== "clear"), ["Close", "enlarge"]]);
   $("viewer").replaceChildren(picture, element("div", { className: "about" }, ...about, examplesFor(sample), decided, bar));
   if (!$("viewer").open) $("viewer").showModal();
+  bar.lastChild.focus();
 }
 
 function lineFor({ id, sha256, label: given }, decision, label = "") {
