@@ -11,8 +11,8 @@ from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.pipeline.corpus import (
+    learn_from,
     match_examples,
-    reject_alike,
     select_corpus,
     similarity_vectors,
 )
@@ -63,7 +63,7 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
         unreachable = unreachable if known is None else clusters.unreachable_rows(knn, known[:, 0])
         density = HeldOutGaussian(own, readable.folds(_FOLDS), unreachable)
         scores, files = select_corpus(density, unreachable, known, feedback, run), {}
-        scores = reject_alike(scores, feedback.like_rejected(own, scores.inlier_prob, data))
+        scores = learn_from(feedback, scores, own)
         if not examples and (share := clusters.separate_group_share(ids, knn, ~scores.suspect)):
             scores = replace(scores, warnings=[_ambiguous(share)])
 

@@ -7,12 +7,13 @@ import numpy as np
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.data.copies.proposals import signatures
 from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.memmap import normalize_rows
+from cleanlab_lite.data.memmap import center_and_normalize, normalize_rows
 from cleanlab_lite.pipeline.discriminator import GanData
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.prepare import BackboneData, FeatureData
 from cleanlab_lite.pipeline.rounds import WARM_UP_ROUNDS, count_rounds, run_with_progress
 from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.selection.correction import correct
 from cleanlab_lite.selection.loop import FitOutput, Learner, Stage, Targets
 from cleanlab_lite.selection.rules import LowestLoss
 from cleanlab_lite.selection.scores import SampleScores
@@ -58,10 +59,13 @@ class _Overruled:
         return self.learner.step(Targets(weights) if weights.any() else targets)
 
 
-def reject_alike(scores: SampleScores, prob: Floats) -> SampleScores:
-    """Lower the scores by the probability that a reviewer would drop each image."""
-    inlier_prob = scores.inlier_prob * (1 - prob)
-    suspect = scores.suspect | (inlier_prob < (scores.threshold or 0))
+def learn_from(feedback: Feedback, scores: SampleScores, vectors: Floats) -> SampleScores:
+    """Move each image's score towards the decisions on those like it."""
+    if not feedback or scores.threshold is None:
+        return scores
+    features = center_and_normalize(vectors, np.arange(len(vectors)))
+    inlier_prob = correct(scores.inlier_prob, feedback.known, feedback.approved, [features])
+    suspect = inlier_prob < scores.threshold
     return replace(scores, inlier_prob=inlier_prob, suspect=suspect, outlier=suspect)
 
 

@@ -4,22 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cleanlab_lite.arrays import Floats, Mask
-from cleanlab_lite.data import memmap
+from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.data.samples import held_out
-from cleanlab_lite.pipeline.prepare import PreparedData
 from cleanlab_lite.report.decisions.matching import Decisions
 from cleanlab_lite.selection.label_noise.labels import Labels, class_names
-from cleanlab_lite.selection.loop import Targets
 from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.scores import SampleScores
-from cleanlab_lite.vision.training.linear_probe import LinearProbes
-
-_FOLDS = 5
-_MIN_REJECTED = 3
-_FEATURE_SCALE = 4.0
-"""Weakens the probes' penalty, since there are few rejected images to learn from."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +35,7 @@ class Feedback:
         return cls(np.isin(readable.copies, [*of_picture]), truths, ~survives[readable.near_copies])
 
     def __bool__(self) -> bool:
-        return bool(self.approved.any() or self.rejected.any())
+        return bool(self.known.any())
 
     @property
     def confirmed(self) -> Mask:
@@ -63,30 +54,20 @@ class Feedback:
         old = Labels.of(index.labels, names, labels.training, labels.folds)
         return replace(new, confirmed=self.confirmed & (new.given != NO_LABEL), observed=old.noisy)
 
-    def like_rejected(self, features: Floats, good: Floats, data: PreparedData) -> Floats:
-        """The held-out probability that a reviewer would drop each row, going by its features.
+    def right(self, given: list[str | None]) -> Mask:
+        """The rows whose `given` label is known to be right."""
+        return self.approved & [a == b for a, b in zip(self.truths, given, strict=True)]
 
-        The other rows are the negative examples, each as far as it is `good`.
-        """
-        if self.rejected.sum() < _MIN_REJECTED or self.rejected.all():
-            return np.zeros(len(features))
-        features = memmap.center_and_normalize(features, np.arange(len(features)))
-        features *= _FEATURE_SCALE
-        folds, even = data.index.readable.folds(_FOLDS), np.ones(2, np.float32)
-        probes = LinearProbes(features, self.rejected.astype(np.int64), even, folds, data.runtime)
-        prob = np.zeros(len(features))
-        for _ in range(2):  # The second fit discounts the undecided rows that the first suspects.
-            weights = np.where(self.rejected | self.approved, 1, good * (1 - prob))
-            prob = np.exp(probes.step(Targets(weights)).log_probs[:, 1])
-        return prob * ~self.approved
+    @property
+    def known(self) -> Mask:
+        return self.approved | self.rejected
 
     def settle(self, scores: SampleScores, given: list[str | None]) -> SampleScores:
         """Put what is known in place of the model's guesses."""
         if not self:
             return scores
-        right = np.array([truth == label for truth, label in zip(self.truths, given, strict=True)])
-        known = self.approved | self.rejected
-        inlier_prob = np.where(known, self.approved & right, scores.inlier_prob)
+        known = self.known
+        inlier_prob = np.where(known, self.right(given), scores.inlier_prob)
         suggested = [
             truth or guess for truth, guess in zip(self.truths, scores.suggested, strict=False)
         ]

@@ -12,11 +12,12 @@ from cleanlab_lite.pipeline.extra_views import add_views
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
 from cleanlab_lite.pipeline.prepare import FeatureData, FineTuneData, FrozenBackboneData
-from cleanlab_lite.pipeline.probing import probe_view, reembed_uncertain, refit_view
+from cleanlab_lite.pipeline.probing import ProbeView, probe_view, reembed_uncertain, refit_view
 from cleanlab_lite.pipeline.rounds import run_label_rounds
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.report.decisions.matching import Decisions
 from cleanlab_lite.report.warnings import reliability_warning, scan_warnings, unscored_reasons
+from cleanlab_lite.selection.correction import correct, log_odds
 from cleanlab_lite.selection.label_noise import off_topic
 from cleanlab_lite.selection.label_noise.labels import Labels, label_losses
 from cleanlab_lite.selection.label_noise.posterior import THRESHOLD, LabelScores, View, beyond_keep
@@ -68,12 +69,9 @@ class LabelScorer:
             fit = self._refit(data, labels)
         else:
             fit = self._fit(labels)
-        if feedback.rejected.any() and data.features is not None:
-            on_topic = 1 - (0 if fit.off_topic_prob is None else fit.off_topic_prob)
-            good = fit.scores.inlier_prob * on_topic
-            alike = feedback.like_rejected(data.features, good, data)
-            fit = replace(fit, off_topic_prob=1 - on_topic * (1 - alike[fit.original]))
-        scores = feedback.settle(_flag_suspects(data, fit, self.run.selection), data.index.labels)
+        scores = feedback.settle(
+            _flag_suspects(data, fit, feedback, self.run.selection), data.index.labels
+        )
         return replace(
             scores, noise_rate=float(1 - scores.inlier_prob[self._given.training].mean())
         )
@@ -162,7 +160,28 @@ def _is_off_topic(prob: Floats | None, count: int) -> Mask:
     return np.zeros(count, bool) if prob is None else prob >= off_topic.OFF_TOPIC_CUT
 
 
-def _flag_suspects(data: LabelledData, fit: _Fit, selection: SelectionConfig) -> SampleScores:
+def _corrected(
+    scores: LabelScores,
+    inlier_prob: Floats,
+    on_topic: Floats,
+    feedback: Feedback,
+    data: LabelledData,
+) -> Floats:
+    """Learn where the model errs, from its opinion of the labels that the reviewer saw."""
+    labels, rows = scores.labels, np.arange(len(inlier_prob))
+    seen = Labels.of(data.index.labels, labels.names, labels.training, labels.folds).given
+    unaided = scores.noise.with_hidden_errors(labels.counts).posterior(scores.log_probs, seen)
+    prob = np.where(labels.confirmed, unaided[rows, seen] * on_topic, inlier_prob)
+    fits = [scores.log_probs, *(view.plain for view in scores.views)]
+    statistics = [log_odds(np.exp(x)) for fit in fits for x in (fit[rows, seen], fit.max(axis=1))]
+    features = [view.features for view in scores.views if isinstance(view, ProbeView)]
+    known, good = feedback.known & (seen != NO_LABEL), feedback.right(data.index.labels)
+    return np.where(labels.trusted, 1, correct(prob, known, good, features, statistics))
+
+
+def _flag_suspects(
+    data: LabelledData, fit: _Fit, feedback: Feedback, selection: SelectionConfig
+) -> SampleScores:
     scores, off_topic_prob, original = fit.scores, fit.off_topic_prob, fit.original
     # Copies get one score, so that cleaning cannot keep the luckiest copy of a wrong label.
     scores = replace(
@@ -176,6 +195,8 @@ def _flag_suspects(data: LabelledData, fit: _Fit, selection: SelectionConfig) ->
     inlier_prob = np.where(
         labelled & (reliability != "none"), scores.inlier_prob * on_topic_prob, 1
     )
+    if feedback and reliability != "none":
+        inlier_prob = _corrected(scores, inlier_prob, on_topic_prob, feedback, data)[original]
     if selection.keep is None:
         threshold = THRESHOLD if selection.threshold is None else selection.threshold
         losses, suspect = scores.losses, inlier_prob < threshold

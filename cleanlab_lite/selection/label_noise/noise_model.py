@@ -27,6 +27,7 @@ MAX_DEPENDENCE = 0.2
 """With more, the classifier's own mistakes would pass for noise."""
 
 _HIDDEN_ERRORS = 50.0
+_WHEN_CAPPED = 3.0
 _PRIOR_ERRORS = 200
 _BASE_RATE = 0.006
 _FIRST_RATE = 0.2
@@ -76,7 +77,9 @@ class NoiseModel:
         errors = self.transition * ~np.eye(len(class_sizes), dtype=bool)
         count = float(errors.sum(axis=1) @ class_sizes)
         dependence = self.instance_dependence * count / (count + _PRIOR_ERRORS)
-        raised = self.transition + _HIDDEN_ERRORS * dependence * errors
+        # A fit that runs into the limit has more dependence than it is allowed to show.
+        capped = np.interp(self.instance_dependence / MAX_DEPENDENCE, (0.8, 1), (1, _WHEN_CAPPED))
+        raised = self.transition + _HIDDEN_ERRORS * float(capped) * dependence * errors
         raised += _BASE_RATE * label_frequencies(class_sizes)
         return replace(self, transition=raised / raised.sum(axis=1, keepdims=True))
 

@@ -1,0 +1,55 @@
+"""Correct a model's inlier probabilities by what a reviewer found on some of the rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from cleanlab_lite.arrays import Floats, Mask
+
+_SUREST = 1e-4
+_PENALTY = 0.5
+_STATISTIC_SCALE = 0.5
+_UNDECIDED_WEIGHT = 0.5
+
+
+def log_odds(prob: Floats) -> Floats:
+    return logit(np.clip(prob, _SUREST, 1 - _SUREST))
+
+
+def correct(
+    prob: Floats,
+    known: Mask,
+    good: Mask,
+    features: Sequence[Floats],
+    statistics: Sequence[Floats] = (),
+) -> Floats:
+    """Add a linear function to the log-odds of `prob` (n,), fitted so that they predict `good`.
+
+    `good` counts where it is `known`. Every other row holds on to its own probability, so the
+    correction is local, and is 0 without decisions. `features` are centred unit vectors (n, d),
+    and `statistics` (n,) are any further scores.
+    """
+    offset = log_odds(prob)
+    extra = np.stack([offset, *statistics], axis=1)
+    extra = (extra - extra.mean(axis=0)) / (extra.std(axis=0) + 1e-6)
+    inputs = [*features, (_STATISTIC_SCALE * np.c_[extra, np.ones(len(prob))]).astype(np.float32)]
+    ends = np.cumsum([each.shape[1] for each in inputs])
+    wanted, weights = np.where(known, good, expit(offset)), np.where(known, 1, _UNDECIDED_WEIGHT)
+
+    def shift(coefficients: Floats) -> Floats:
+        parts = np.split(coefficients.astype(np.float32), ends[:-1])
+        return np.sum([each @ part for each, part in zip(inputs, parts, strict=True)], axis=0)
+
+    def loss(coefficients: Floats) -> tuple[float, Floats]:
+        odds = offset + shift(coefficients)
+        errors = (weights * (expit(odds) - wanted)).astype(np.float32)
+        value = weights @ (np.logaddexp(0, odds) - wanted * odds)
+        slope = np.concatenate([errors @ each for each in inputs]) + _PENALTY * coefficients
+        return value + _PENALTY * coefficients @ coefficients / 2, slope
+
+    fit = minimize(loss, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options={"maxiter": 50})
+    # The surest rows keep their order, though they were all fitted as equally sure.
+    exact = logit(np.clip(prob, _SUREST / 100, 1 - 1e-12))
+    return expit(exact + shift(fit.x))
