@@ -7,13 +7,17 @@ import argparse
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from itertools import islice
 from typing import Any
 from unittest import mock
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pyarrow as pa
+from cleanlab.filter import find_label_issues
 
 import off_topic
+import peers
 import real_errors
 from cases import (
     MEASURES,
@@ -28,9 +32,10 @@ from cases import (
     stored,
     theirs,
 )
+from cleanlab_lite import scan
 from cleanlab_lite.pipeline import probing, rounds
 from cleanlab_lite.selection.label_noise import noise_model, posterior
-from sets import IMAGES, Found, column, f1, load, print_table
+from sets import IMAGES, Found, column, f1, features_of, load, print_table, save, scratch
 
 PEOPLE = [*(("cifar10n", c) for c in ("aggre", "random1", "worst")), ("cifar100n_25", "human")]
 PLANTED = [("cifar10n", "pair40"), ("cifar100", "pair30")]
@@ -142,6 +147,23 @@ def unseen_rows(seeds: int) -> None:
     compare("Sets that played no part in choosing the defaults", cases, seeds)
 
 
+def own_probabilities(_: int) -> None:
+    """Every tool gets the same held-out probabilities, of a logistic regression with C = 10."""
+
+    def row(case: Case) -> list[Any]:
+        names, labels = np.unique(case.given, return_inverse=True)
+        with scratch() as folder:
+            features = features_of(save(folder / "set.parquet", case.table), 112)
+            probs = next(islice(peers.held_out_probs(features, labels, 0), 2, None))
+            found = scan(pa.table({"label": names[labels]}), folder, pred_probs=probs)
+        flags = (find_label_issues(labels, probs, n_jobs=1), probs.argmax(axis=1) != labels)
+        return [case.name, *(f1(each, case.wrong) for each in (*flags, findings(found).flagged))]
+
+    rows = [row(stored(*pair)) for pair in PEOPLE + PLANTED]
+    rows.append(["mean", *np.mean([each[1:] for each in rows], axis=0)])
+    print_table("F1 from the same probabilities", ("Labels", "cleanlab", "differs", "ilfb"), rows)
+
+
 def ablation(_: int) -> None:
     def even(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         rate, classes = max(1 - np.trace(counts) / counts.sum(), 1e-4), len(counts)
@@ -180,6 +202,7 @@ PARTS = {
     "hard": hard_rows,
     "off-topic": off_topic.rows,
     "unseen": unseen_rows,
+    "pred-probs": own_probabilities,
     "ablation": ablation,
 }
 

@@ -1,11 +1,13 @@
 """How well `ilfb gan` cleans a mix of two sets. Purity is the share of good images among the kept.
 
+python benchmarks/corpora.py scrapes
 python benchmarks/corpora.py features
 python benchmarks/corpora.py discriminator
 """
 
 import argparse
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -19,9 +21,10 @@ from cleanlab_lite.arrays import Mask
 from cleanlab_lite.commands import gan
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import LowestLoss
-from sets import IMAGES, column, load, print_table, save, scratch
+from sets import IMAGES, column, features_of, load, print_table, save, scratch
 
-SETS = {"MNIST": "mnist", "Fashion": "fashion", "flowers": "flowers", "CIFAR": "cifar10_test"}
+SETS = {"MNIST": "mnist_test", "Fashion": "fashion", "flowers": "flowers", "CIFAR": "cifar10_test"}
+SETS |= {"aerial": "aerial", "scenes": "scenes"}
 LIKES = 20
 SEEDS = 3
 PAPER = {
@@ -80,6 +83,51 @@ def features() -> None:
         print_table(f"With {how}", header, (by_features(*case, how) for case in mixes))
 
 
+def scrapes() -> None:
+    """Five draws of each size. Their features are computed once, and given as embeddings."""
+
+    @cache
+    def vectors(name: str) -> np.ndarray:
+        with scratch() as folder:
+            rows = load(SETS[name])[: 400 if name == "scenes" else 2000]
+            return features_of(save(folder / "set.parquet", rows), 112)
+
+    def draw(good: str, junk: str, share: float, size: int, seed: int) -> list[float]:
+        rng, count = np.random.default_rng(seed), round(share * size)
+        parts = [rng.permutation(vectors(n))[:k] for n, k in ((good, size - count), (junk, count))]
+        with scratch() as folder:
+            rows = pa.table({"row": np.arange(size)})
+            result = filter_corpus(rows, folder, embeddings=np.concatenate(parts))
+        frame = result.to_pandas().assign(junk=np.arange(size) >= size - count)
+        pure = frame.groupby("cluster").junk.agg(["mean", "sum"]).query("mean >= 0.95")["sum"]
+        warned = any("ambiguous" in warning for warning in result.summary["warnings"])
+        rejected, kept = frame.suspect[frame.junk].mean(), frame.selected[~frame.junk].mean()
+        return [rejected, kept, warned, pure.nlargest(3).sum() / max(count, 1)]
+
+    def row(good: str, junk: str, share: float) -> list[object]:
+        runs = np.array(
+            [[draw(good, junk, share, n, s) for s in range(5)] for n in (150, 500, 1400)]
+        )
+        cells = [
+            " / ".join(f"{each.mean():.2f} ({each.min():.2f})" for each in runs[:, :, at])
+            for at in (0, 1)
+        ]
+        names = [f"{junk} among {good}", f"{share:.0%}", cells[0]] if share else [good, "0%", ""]
+        shown = f"{runs[:, :, 3].mean():.2f}" if share else ""
+        return [*names, cells[1], f"{runs[:, :, 2].sum():.0f} of 15", shown]
+
+    pairs = [
+        ("flowers", "CIFAR"),
+        ("flowers", "scenes"),
+        ("aerial", "flowers"),
+        ("Fashion", "MNIST"),
+    ]
+    cases = [(*pair, share) for pair in pairs for share in (0.05, 0.1, 0.25)]
+    cases += [(name, name, 0.0) for name in ("flowers", "aerial", "CIFAR", "Fashion")]
+    header = ("Corpus", "Junk", "Junk rejected", "Good kept", "Warned", "Junk in 3 pure clusters")
+    print_table("At 150 / 500 / 1,400 images: mean (worst)", header, (row(*c) for c in cases))
+
+
 def by_discriminator(share: float, seed: int) -> list[object]:
     picks: list[Mask] = []
     update, prepare = LowestLoss.update, gan.make_gan
@@ -123,7 +171,8 @@ def discriminator(seeds: list[int]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scorer", choices=["features", "discriminator"])
+    parser.add_argument("scorer", choices=["scrapes", "features", "discriminator"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="For the discriminator.")
     arguments = parser.parse_args()
-    features() if arguments.scorer == "features" else discriminator(arguments.seeds)
+    parts = {"scrapes": scrapes, "features": features}
+    parts.get(arguments.scorer, lambda: discriminator(arguments.seeds))()

@@ -9,13 +9,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cleanlab_lite.api import filter_corpus, scan, train
+    from cleanlab_lite.api.learning import filter_corpus, scan, train
+    from cleanlab_lite.api.reports import export, gate
+    from cleanlab_lite.errors import InputError
+    from cleanlab_lite.pipeline.run import Result
 
-__all__ = ["filter_corpus", "scan", "train"]
+__all__ = ["InputError", "Result", "export", "filter_corpus", "gate", "scan", "train"]
+
+_MODULES = {"InputError": "errors", "Result": "pipeline.run"}
+_MODULES |= dict.fromkeys(("export", "gate"), "api.reports")
 
 
 def __getattr__(name: str) -> Any:
     """Export lazily, so that importing the package costs nothing."""
     if name in __all__:
-        return getattr(import_module("cleanlab_lite.api"), name)
+        return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'api.learning')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,5 +1,7 @@
 """Every option, with its default and its checks. The CLI and the API build these objects."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
@@ -12,7 +14,7 @@ Method = Literal["rlvi", "ilfb"]
 Tune = Literal["head", "full"]
 Scorer = Literal["features", "discriminator"]
 OnSuspect = Literal["relabel", "drop", "weight", "keep"]
-ExportFormat = Literal["source", "folder", "parquet", "csv", "label-studio"]
+ExportFormat = Literal["source", "folder", "parquet", "csv", "webdataset", "label-studio"]
 
 AnyPath = str | PathLike[str]
 
@@ -46,8 +48,8 @@ class Source:
 
     def record(self) -> dict[str, object]:
         """The fields as JSON values, with absolute paths."""
-        root = self.image_root and str(self.image_root.absolute())
-        values = asdict(self) | {"data": str(self.data.absolute()), "image_root": root}
+        root = self.image_root and _spelled(self.image_root)
+        values = asdict(self) | {"data": _spelled(self.data), "image_root": root}
         del values["label_option"]
         return values
 
@@ -70,6 +72,8 @@ class ModelConfig:
     device: str = "auto"
     embeddings: Path | None = None
     """The user's own features, in place of the backbone."""
+    pred_probs: Path | None = None
+    """The user's own out-of-sample class probabilities, in place of the backbone."""
 
     def __post_init__(self) -> None:
         one_of("--tune", self.tune, Tune)
@@ -81,11 +85,17 @@ class ModelConfig:
         if self.lr is not None and not 0 < self.lr < float("inf"):
             raise InputError(f"--lr must be above 0, not {self.lr}.")
         chosen = self.backbone != DEFAULT_BACKBONE or self.image_size or not self.pretrained
-        if self.embeddings and (chosen or self.tune == "full"):
+        if self.embeddings and self.pred_probs:
+            raise InputError("--embeddings and --pred-probs each replace the backbone. Give one.")
+        if not self.needs_images and (chosen or self.tune == "full"):
             raise InputError(
-                "--embeddings takes the place of a backbone. "
-                "Leave out --backbone, --image-size, --no-pretrained and --tune full."
+                f"--{'embeddings' if self.embeddings else 'pred-probs'} takes the place of a "
+                "backbone. Leave out --backbone, --image-size, --no-pretrained and --tune full."
             )
+
+    @property
+    def needs_images(self) -> bool:
+        return not (self.embeddings or self.pred_probs)
 
 
 @dataclass(frozen=True)
@@ -180,6 +190,7 @@ class ExportConfig:
     threshold: float | None = None
 
     def __post_init__(self) -> None:
+        one_of("--format", self.format, ExportFormat)
         check_threshold(self.threshold)
 
 
@@ -234,6 +245,16 @@ class CorpusConfig:
 
 def as_path(path: AnyPath | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def address_of(path: Path | str) -> str | None:
+    """`s3://bucket/key` for a path in object storage. A `Path` keeps only one of the slashes."""
+    found = re.match(r"(s3|gs|hf):/+(.*)", str(path).replace(os.sep, "/"), re.DOTALL)
+    return found and f"{found[1]}://{found[2]}"
+
+
+def _spelled(path: Path) -> str:
+    return address_of(path) or str(path.absolute())
 
 
 def as_paths(paths: AnyPath | Sequence[AnyPath] | None) -> list[Path]:

@@ -30,6 +30,9 @@ REPORT_FILES = (REPORT, PAGE, SUSPECTS)
 GAN_FILES = (GENERATOR, GRID.format("*"))
 MODEL_FILES = (WEIGHTS, CONFIG)
 
+DOWNLOADS = "ilfb-downloads"
+"""The cache's folder of remote files."""
+
 STAGE_PREFIX = ".ilfb-stage-"
 
 

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from typing import Any
 
-from cleanlab_lite.data.cache import shard_files
+from cleanlab_lite.data.cache import cached_files
 from cleanlab_lite.storage import cache_folder
 
 
 def run_cache(clear: bool) -> dict[str, Any]:
     size = 0
-    for path in shard_files():
+    for path in cached_files():
         with suppress(FileNotFoundError):  # Another run may be moving it into place.
             size += path.stat().st_size
             if clear:

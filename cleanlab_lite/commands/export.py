@@ -9,6 +9,7 @@ import numpy as np
 
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.readers.opening import is_pattern
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.pipeline.cleaning import announce, areas_of, count_changes
 from cleanlab_lite.pipeline.reopen import reopen
@@ -23,7 +24,7 @@ from cleanlab_lite.report.export.destination import Destination
 from cleanlab_lite.report.export.items import CleanedSet
 from cleanlab_lite.report.export.label_studio import write_tasks
 from cleanlab_lite.report.schema import Report, load_report
-from cleanlab_lite.settings import CleaningConfig, ExportConfig, Source
+from cleanlab_lite.settings import CleaningConfig, ExportConfig, Source, address_of
 
 
 @pillow_settings()
@@ -32,7 +33,7 @@ def run_export(
 ) -> dict[str, Any]:
     stored = load_report(out)
     source = Source(config.data or Path(stored.settings["data"]), image_root=config.image_root)
-    if not source.data.exists():
+    if not (source.data.exists() or address_of(source.data) or is_pattern(source.data)):
         raise InputError(f"{source.data} does not exist. Say where the data is now with --data.")
     Overrides.of(cleaning)
     files = DecisionFiles.read(cleaning.decisions, out, progress)

@@ -6,11 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.pipeline.corpus import (
+    cluster_corpus,
+    find_remote,
     learn_from,
     match_examples,
     select_corpus,
@@ -22,8 +25,11 @@ from cleanlab_lite.pipeline.prepare import FeatureData, prepare_data
 from cleanlab_lite.pipeline.publish import match_decisions, publish
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.decisions.matching import DecisionFiles
+from cleanlab_lite.report.text import plural
+from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.selection.unlabeled import clusters
 from cleanlab_lite.selection.unlabeled.density import HeldOutGaussian
+from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT
 from cleanlab_lite.settings import CorpusConfig, ModelConfig, SelectionConfig, Source
 from cleanlab_lite.vision.knn import nearest
 from cleanlab_lite.vision.runtime import explain_out_of_memory
@@ -31,6 +37,7 @@ from cleanlab_lite.vision.training.dcgan import IMAGE_SIZES
 
 _MIN_IMAGES = 10
 _FOLDS = 5
+_LARGE = 0.24
 
 
 @pillow_settings()
@@ -38,7 +45,9 @@ _FOLDS = 5
 def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = None) -> Result:
     decided = DecisionFiles.read(decisions, run.out, run.progress)
     _check_options(run.model, run.selection, corpus)
-    samples = read_samples(run.source, run.out, labels=False, images=run.model.embeddings is None)
+    samples = read_samples(
+        run.source, run.out, run.progress, labels=False, images=run.model.needs_images
+    )
     if len(samples) < _MIN_IMAGES:
         raise InputError(f"{run.source.data} has too few images. Give {_MIN_IMAGES} at least.")
     like = read_samples(Source(corpus.like), run.out, labels=False) if corpus.like else None
@@ -54,18 +63,33 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
     own, sample = vectors[: len(readable)], np.arange(len(readable))[: clusters.SAMPLE]
     knn, cosines = nearest(own, sample, clusters.NEIGHBOURS, readable.group_ids, data.runtime)
     known = match_examples(vectors, cosines, data.runtime) if examples else None
-    ids, unreachable = clusters.find_clusters(own, run.selection.seed), np.zeros(len(own), bool)
+    groups, ids = cluster_corpus(own, knn, readable.near_copies, run.selection.seed)
 
     if isinstance(data, GanData):
         gan = make_gan(data, run, corpus.steps, known, matched.decisions)
-        scores, files = select_corpus(gan, unreachable, known, feedback, run), gan_files(gan)
+        scores = select_corpus(gan, np.zeros(len(own)), known, feedback, run)
+        files = gan_files(gan)
     else:
-        unreachable = unreachable if known is None else clusters.unreachable_rows(knn, known[:, 0])
-        density = HeldOutGaussian(own, readable.folds(_FOLDS), unreachable)
-        scores, files = select_corpus(density, unreachable, known, feedback, run), {}
-        scores = learn_from(feedback, scores, own)
-        if not examples and (share := clusters.separate_group_share(ids, knn, ~scores.suspect)):
-            scores = replace(scores, warnings=[_ambiguous(share)])
+        if known is None:
+            remote = find_remote(own, knn, feedback, data)
+        else:
+            remote = (
+                clusters.unreachable_rows(
+                    knn, np.r_[known[:, 0], np.flatnonzero(feedback.approved)]
+                )
+                * 1.0
+            )
+        density = HeldOutGaussian(own, readable.folds(_FOLDS), remote > INLIER_CUT)
+        scores, files = (
+            learn_from(feedback, select_corpus(density, remote, known, feedback, run), own),
+            {},
+        )
+        warnings = (
+            _lacks_examples(ids, remote > 0, feedback)
+            if examples
+            else _ambiguous(groups, scores, feedback)
+        )
+        scores = replace(scores, warnings=warnings)
 
     scores = replace(feedback.settle(scores, data.index.labels), clusters=ids)
     return publish("gan", run, data, scores, matched, corpus.record(), files)
@@ -86,10 +110,33 @@ def _check_options(model: ModelConfig, selection: SelectionConfig, corpus: Corpu
         raise InputError(f"The DCGAN takes an --image-size of 32 or 64, not {model.image_size}.")
 
 
-def _ambiguous(share: float) -> str:
-    larger = max(share, 1 - share)
-    return (
-        f"The corpus is ambiguous: it falls into two distinct groups, of {larger:.0%} and "
-        f"{1 - larger:.0%}. Check the clusters in report.html. If only one group is wanted, "
-        "give a few of its images with --like."
-    )
+def _ambiguous(groups: Ints, scores: SampleScores, feedback: Feedback) -> list[str]:
+    """A group that stands apart needs a person's word if it was kept, or is large."""
+    members = [
+        own for n in range(1, groups.max() + 1) if not feedback.known[own := groups == n].any()
+    ]
+    shares = [
+        own.mean() for own in members if scores.suspect[own].mean() < 0.5 or own.mean() > _LARGE
+    ]
+    if not shares:
+        return []
+    parts = sorted((share for share in (*shares, 1 - sum(shares)) if share > 0.005), reverse=True)
+    *first, last = (f"{share:.0%}" for share in parts)
+    return [
+        f"The corpus is ambiguous: it falls into {'two' if len(parts) == 2 else len(parts)} "
+        f"distinct groups, of {', '.join(first)} and {last}. Any of them may be junk. The review "
+        "page shows each smaller group as one cluster, to keep or drop. Or give a few wanted "
+        "images with --like."
+    ]
+
+
+def _lacks_examples(numbers: Ints, unreachable: Mask, feedback: Feedback) -> list[str]:
+    lost = np.bincount(numbers, unreachable & ~feedback.known) > np.bincount(numbers) / 2
+    if not lost.any():
+        return []
+    return [
+        f"--like rejects {plural(int(lost.sum()), 'whole cluster')}, of "
+        f"{plural(int(lost[numbers].sum()), 'image')}, that no example resembles. A wanted kind "
+        "that has no example is dropped with them. Look at the first clusters of the review page, "
+        "and keep those that you want, or add an example of each."
+    ]

@@ -22,6 +22,9 @@ class GateResult:
     def passed(self) -> bool:
         return all(check.passed for check in self.checks)
 
+    def __bool__(self) -> bool:
+        return self.passed
+
 
 def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
     """With `update_baseline`, accept all findings first, so that the gate passes."""

@@ -39,7 +39,7 @@ def run_predict(
     if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
         raise InputError(f"-o names a file that ends in .csv or .parquet, and {out} is not one.")
     classifier = load_classifier(model)
-    samples = read_samples(source, out, labels=False)
+    samples = read_samples(source, out, progress, labels=False)
     _refuse_to_overwrite_data(out)
     runtime = choose_runtime(config.device)
     ensure_writable(out.parent)

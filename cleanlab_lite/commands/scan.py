@@ -23,7 +23,7 @@ def run_scan(run: Run, decisions: Sequence[Path] | None = None) -> Result:
 @explain_out_of_memory()
 def prepare_scan(run: Run) -> LabelScorer:
     """All that does not depend on decisions. `ilfb review` keeps it between rescores."""
-    samples = read_samples(run.source, run.out, images=run.model.embeddings is None)
+    samples = read_samples(run.source, run.out, run.progress, images=run.model.needs_images)
     require_classes(samples.labels, samples.splits)
     return LabelScorer(prepare_data(samples, run), run)
 

@@ -117,7 +117,7 @@ def run_train(
 def _open(run: Run, report_path: Path | None, evaluation: EvalConfig) -> ReopenedData:
     source, out, selection, progress = run.source, run.out, run.selection, run.progress
     if report_path is None:
-        now = ReopenedData(Images(read_samples(source, out), progress))
+        now = ReopenedData(Images(read_samples(source, out, progress), progress))
     else:
         if selection.keep is not None or selection.rounds is not None:
             raise InputError(

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from cleanlab_lite.arrays import Ints
 from cleanlab_lite.data.decode import DECODER_VERSION
-from cleanlab_lite.storage import cache_folder, ensure_cache, file_sha256, replacing
+from cleanlab_lite.storage import DOWNLOADS, cache_folder, ensure_cache, file_sha256, replacing
 
 Kind = Literal["features", "patches", "predictions", "traits", "thumbnails", "pairs"]
 """The cache's subfolders. `traits` holds the image statistics, and `pairs` their comparisons."""
@@ -29,9 +29,10 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]
 
 
-def shard_files() -> list[Path]:
+def cached_files() -> list[Path]:
     """The cache's own files. ILFB_CACHE may name a folder that holds others."""
-    return [path for kind in get_args(Kind) for path in cache_folder().glob(f"{kind}/**/*.shard")]
+    patterns = [f"{DOWNLOADS}/**/*", *(f"{kind}/**/*.shard" for kind in get_args(Kind))]
+    return [path for each in patterns for path in cache_folder().glob(each) if path.is_file()]
 
 
 class CacheStore:

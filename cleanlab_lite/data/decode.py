@@ -11,7 +11,7 @@ from functools import cache
 from importlib import import_module
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from cleanlab_lite.arrays import Pixels
 
@@ -25,6 +25,7 @@ EXTENSIONS = frozenset(
 )
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000"]
+_MAX_METADATA_BYTES = 64 << 20
 _DRAFT_SIDE = 320
 _WORKING_SIDE = 4096
 _GIANT_PIXELS = 40_000_000
@@ -33,17 +34,18 @@ _one_giant_at_a_time = threading.Lock()
 
 @contextmanager
 def pillow_settings() -> Iterator[None]:
-    """Apply ilfb's pixel limit and silence Pillow's warnings, then restore the caller's settings.
+    """Apply ilfb's limits and silence Pillow's warnings, then restore the caller's settings.
 
     Both are global to the process, so they hold only while a command runs.
     """
-    before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+    before = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+    Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = MAX_PIXELS, _MAX_METADATA_BYTES
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"PIL\.")
             yield
     finally:
-        Image.MAX_IMAGE_PIXELS = before
+        Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = before
 
 
 @cache

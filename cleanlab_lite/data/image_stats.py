@@ -5,19 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage
 
 from cleanlab_lite.arrays import Floats
 from cleanlab_lite.data.decode import DecodedImage
 
-STATS_VERSION = 2
+STATS_VERSION = 3
 THUMB_SIDE = 16
 _MEASURE_SIDE = 128
+_SHARPNESS_SIDE = 320
 _BORDER_NOISE = 8
 
 STATS_DTYPE = np.dtype(
     [
         ("area", np.float32),  # pixels in the file
+        ("squareness", np.float32),  # the shorter side over the longer
         ("highlight", np.float32),  # 99th percentile of grey, 0 to 255
         ("contrast", np.float32),  # standard deviation of grey
         ("sharpness", np.float32),  # strength of the finest detail, as a share of the contrast
@@ -34,12 +35,13 @@ def measure(picture: DecodedImage) -> ImageStats:
     small = picture.image.resize((min(width, _MEASURE_SIDE), min(height, _MEASURE_SIDE)))
     grey = np.asarray(small.convert("L"), dtype=np.float32)
     contrast = grey.std()
-    sharpness = ndimage.laplace(grey).std() / max(contrast, 1)
+    sharpness = _finest_detail(picture.image) / max(contrast, 1)
     thumb = np.asarray(small.resize((THUMB_SIDE, THUMB_SIDE), Image.Resampling.BILINEAR))
     area = picture.size[0] * picture.size[1]
     trimmed = Image.fromarray(_trim(grey)).resize(thumb.shape[:2], Image.Resampling.BILINEAR)
     values = (
         area,
+        min(picture.size) / max(picture.size),
         np.percentile(grey, 99),
         contrast,
         sharpness,
@@ -47,6 +49,14 @@ def measure(picture: DecodedImage) -> ImageStats:
         np.asarray(trimmed).round(),
     )
     return np.array(values, dtype=STATS_DTYPE)
+
+
+def _finest_detail(image: Image.Image) -> float:
+    """The spread of the Laplacian, at about the largest size that networks are trained on."""
+    size = (min(image.width, _SHARPNESS_SIDE), min(image.height, _SHARPNESS_SIDE))
+    grey = np.pad(np.asarray(image.convert("L").resize(size), dtype=np.float32), 1, "edge")
+    around = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:]
+    return float(np.std(around - 4 * grey[1:-1, 1:-1]))
 
 
 def _trim(grey: Floats) -> Floats:

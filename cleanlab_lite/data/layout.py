@@ -20,12 +20,14 @@ class FolderLayout:
 
 @dataclass(frozen=True)
 class TablePart:
-    """One manifest file, with the image path of each of its rows as the file spells it."""
+    """One manifest file, with the image path of each of its rows from its root."""
 
     path: Path
     image_column: str | None
     label_column: str | None
     paths: list[str | None]
+    one_hot: list[str]
+    """The columns that stand in for `label_column`."""
 
 
 @dataclass(frozen=True)
@@ -39,4 +41,18 @@ class TableLayout:
     is_image_folder: bool = False
 
 
-Layout = FolderLayout | TableLayout
+@dataclass(frozen=True)
+class ShardLayout:
+    """Each row is one of `samples`: its shard, and its members with the image first.
+
+    Its label is the value of `label_key` in its .json member, or else its .cls member's text.
+    """
+
+    root: Path
+    shards: list[Path]
+    samples: list[tuple[int, list[Place]]]
+    label_key: str | None
+    others: list[Place]
+
+
+Layout = FolderLayout | TableLayout | ShardLayout

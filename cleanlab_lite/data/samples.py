@@ -1,5 +1,6 @@
 """A data set as rows. Every reader returns this, and later steps keep its row numbers."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -14,9 +15,12 @@ import pyarrow as pa
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.layout import Layout
 
-TRAINING_SPLITS = frozenset({"train", "training"})
-HELD_OUT_SPLITS = frozenset({"val", "valid", "validation", "dev", "test", "testing", "eval"})
-SPLITS = TRAINING_SPLITS | HELD_OUT_SPLITS
+_SPLIT_WORDS = {
+    "train": ("train", "training"),
+    "validation": ("val", "valid", "validation", "dev"),
+    "test": ("test", "testing", "eval", "evaluation"),
+}
+SPLITS = frozenset(word for words in _SPLIT_WORDS.values() for word in words)
 
 Location = Path | bytes | str | None
 """A file, the image's own bytes, a web address (never fetched), or nothing."""
@@ -38,6 +42,8 @@ class Samples:
     """Files that are not samples, counted by kind."""
     warnings: list[str] = field(default_factory=list)
     layout: Layout | None = None
+    description: str = "a list of images"
+    """What the source was taken for, and which of its columns are used."""
     locate: Callable[[int], Location] | None = None
     """Gives one row's image, where that is quicker than streaming up to it."""
 
@@ -50,9 +56,17 @@ class Samples:
 
 def held_out(splits: Iterable[str | None]) -> Mask:
     """Mark validation and test rows. Any other split, or none, is training data."""
-    return np.array(
-        [normalize_name(split or "") in HELD_OUT_SPLITS for split in splits], dtype=bool
-    )
+    return np.array([split_kind(s or "") in ("validation", "test") for s in splits], dtype=bool)
+
+
+@lru_cache(maxsize=1024)
+def split_kind(name: str) -> str | None:
+    """`train`, `validation` or `test`, if `name` has such a word, by Hugging Face's rules.
+
+    Words are parted by `-`, `.`, `_`, spaces and digits, as in `fashion_test` and `val2017`.
+    """
+    words = set(re.split(r"[-._ 0-9]", normalize_name(name)))
+    return next((kind for kind, own in _SPLIT_WORDS.items() if not words.isdisjoint(own)), None)
 
 
 @lru_cache(maxsize=1024)

@@ -11,7 +11,9 @@ from threading import Event
 from typing import TypeVar
 
 from cleanlab_lite.data.decode import ImageFault
+from cleanlab_lite.data.files import find_member, read_member
 from cleanlab_lite.data.samples import Location, Samples, as_text
+from cleanlab_lite.errors import InputError
 
 MAX_FILE_BYTES = 1 << 30
 THREADS = min(os.cpu_count() or 1, 16)
@@ -32,12 +34,18 @@ def read_bytes(location: Location) -> bytes:
     if not isinstance(location, Path):
         raise ImageFault("a web address: download the images first, and list the files", "missing")
     try:
-        found = location.stat()
-        if not stat.S_ISREG(found.st_mode):
+        try:
+            found, member = location.stat(), None
+        except (FileNotFoundError, NotADirectoryError):
+            if (member := find_member(location)) is None:
+                raise
+        if not member and not stat.S_ISREG(found.st_mode):
             raise ImageFault("not a regular file")
-        if found.st_size > MAX_FILE_BYTES:
+        if (member.size if member else found.st_size) > MAX_FILE_BYTES:
             raise ImageFault(f"over the limit of {MAX_FILE_BYTES >> 30} GiB a file")
-        return location.read_bytes()
+        return read_member(location, member) if member else location.read_bytes()
+    except InputError:
+        raise
     except (FileNotFoundError, NotADirectoryError, ValueError):
         raise ImageFault(f"no file at {as_text(location)}", "missing") from None
     except OSError as error:

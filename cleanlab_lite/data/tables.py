@@ -13,11 +13,17 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from cleanlab_lite.data.decode import EXTENSIONS
+from cleanlab_lite.data.files import read_file
 from cleanlab_lite.errors import InputError, listing
 
 # A spreadsheet would run this as a formula, unless a quote mark stands before it.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)'*\s*[-=+@]")
-_LONGEST_PREAMBLE = 5
+_LONGEST_PREAMBLE = 30
+
+IMAGE_KEYS = {"image", "img", "path", "file", "filename", "filepath", "imagepath", "imagefile"}
+LABEL_KEYS = {"label", "labels", "class", "classname", "labelname", "category", "target", "y"}
+LABEL_KEYS |= {"choice"}  # Label Studio's.
 
 
 def column_key(name: str) -> str:
@@ -34,10 +40,19 @@ class Record(NamedTuple):
 
 
 def csv_records(path: Path) -> tuple[str, list[Record]]:
-    """The separator, and every record that is not blank, with the header first."""
+    """The separator, and every record that is not blank or a comment, with the header first.
+
+    The header's text has all that stands above it. A file that has no header is given one.
+    """
     lines = io.StringIO(_read_text(path), newline="").readlines()
-    first = next((line for line in lines if line.strip(' \t,;|"\r\n')), "")
-    separator = max(",;\t|", key=first.count)
+    sample = [line for line in lines[:200] if line.strip() and line[0] != "#"][:_LONGEST_PREAMBLE]
+    separator = max(",;\t|", key=lambda mark: sum(mark in line for line in sample))
+    if path.suffix.lower() == ".txt" and 2 * sum(separator in line for line in sample) <= len(
+        sample
+    ):
+        # Caffe's lists: a path, which may hold spaces, and then the label.
+        rows = enumerate(lines, start=1)
+        return " ", _with_header([Record(n, t, t.rsplit(None, 1)) for n, t in rows if t.strip()])
     # A cell may hold a whole picture, as in Label Studio's export.
     csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines), 0))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -52,7 +67,38 @@ def csv_records(path: Path) -> tuple[str, list[Record]]:
         raise InputError(
             f"{path}, line {reader.line_num}, is not valid CSV: {error}. Check its quotes."
         ) from None
-    return separator, records
+    return separator, _with_header(records)
+
+
+def _with_header(records: list[Record]) -> list[Record]:
+    """The header is the first record with a usual column name, or else the first full one."""
+    top = records[:_LONGEST_PREAMBLE]
+    data = next((at for at, each in enumerate(top) if any(map(_names_image, each.cells))), None)
+    usual = IMAGE_KEYS | LABEL_KEYS | {"id", "sha256", "decision"}
+    filled = [sum(bool(cell.strip()) for cell in each.cells) for each in top]
+    above = [at for at in range(len(top[:data])) if filled[at] >= min(max(filled), 2)]
+    named = [at for at in above if not usual.isdisjoint(map(column_key, top[at].cells))]
+    plain = [at for at in above if not top[at].text.startswith(("#", "sep="))]
+    if named or plain:
+        at = named[0] if named else plain[0 if data is None else -1]
+        header, body = top[at].cells, records[at + 1 :]
+    elif data is not None:
+        at, body = data - 1, records[data:]
+        header = ["image" if _names_image(cell) else "label" for cell in top[data].cells]
+        header = (
+            header
+            if len(set(header)) == len(header)
+            else [f"column{n + 1}" for n in range(len(header))]
+        )
+    else:
+        return records
+    text = "".join(record.text for record in records[: at + 1])
+    rows = (r for r in body if r.text[0] != "#" or any(r.cells[1:]) or _names_image(r.cells[0]))
+    return [Record(0, text, header), *rows]
+
+
+def _names_image(cell: str) -> bool:
+    return f".{cell.strip().rpartition('.')[2].lower()}" in EXTENSIONS and "." in cell
 
 
 def cell_value(cell: str) -> str:
@@ -72,17 +118,11 @@ def read_csv(path: Path) -> pa.Table:
     if not lines:
         raise InputError(f"{path} is empty. It needs a header line, then one line for each image.")
     (_, header), *body = lines
-    below = [cells for _, cells in body[:_LONGEST_PREAMBLE]]
-    if sum(map(bool, header)) == 1 and any(map(_has_several_cells, below)):
-        raise InputError(
-            f"{path} starts with '{records[0].text.strip()}', which looks like a title. "
-            "Remove all that is above the line of column names."
-        )
     for number, cells in body:
         if any(cells[len(header) :]):
             raise InputError(
                 f"{path}, line {number}, has {len(cells)} cells, and the header has {len(header)}. "
-                f"Put quotes around text that holds '{separator}', and nothing above the header."
+                f"Put quotes around text that holds '{separator}'."
             )
         if cells == header:
             raise InputError(f"{path}, line {number}, repeats the header. Remove that line.")
@@ -121,6 +161,27 @@ def read_json_lines(path: Path) -> pa.Table:
                 "JSON Lines has one whole object on each line."
             )
         records.append(record)
+    return _from_records(path, records)
+
+
+def json_array(path: Path) -> list[dict[str, Any]]:
+    try:
+        records = json.loads(_read_text(path))
+    except (json.JSONDecodeError, RecursionError):
+        records = None
+    if not isinstance(records, list) or not all(isinstance(each, dict) for each in records):
+        raise InputError(
+            f"{path} is not a JSON array with an object for each image. If it has one object on "
+            "each line, name it .jsonl. Detection sets, such as COCO's, are not supported."
+        )
+    return records
+
+
+def read_json_array(path: Path) -> pa.Table:
+    return _from_records(path, json_array(path))
+
+
+def _from_records(path: Path, records: list[dict[str, Any]]) -> pa.Table:
     names = dict.fromkeys(name for record in records for name in record)
     try:
         return pa.table({name: _column([row.get(name) for row in records]) for name in names})
@@ -143,16 +204,11 @@ def join_tables(tables: list[pa.Table]) -> pa.Table:
 
 def _read_text(path: Path) -> str:
     try:
-        return path.read_bytes().decode("utf-8-sig")
+        return read_file(path).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(
             f"{path} is not UTF-8 text. Save it again as UTF-8 ('CSV UTF-8' in a spreadsheet)."
         ) from None
-
-
-def _has_several_cells(cells: list[str]) -> bool:
-    """Whether a line holds several cells under any of the usual separators."""
-    return sum(map(bool, cells)) > 1 or any(mark in "".join(cells) for mark in ";\t|")
 
 
 def _column(values: list[Any]) -> pa.Array:

@@ -8,7 +8,7 @@ __all__ = ["KINDS", "Finding", "IssueKind", "Issues", "ScanData", "find_issues"]
 
 _MODULES = (
     *("label", "outlier", "duplicate", "near_duplicate", "conflict", "leak"),
-    *("blank", "dark", "blurry", "tiny"),
+    *("blank", "dark", "blurry", "tiny", "narrow"),
 )
 KINDS: list[IssueKind] = [import_module(f"{__name__}.{name}").KIND for name in _MODULES]
 """In the order in which reports list them."""

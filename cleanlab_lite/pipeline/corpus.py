@@ -4,19 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.data.copies.proposals import signatures
 from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.memmap import center_and_normalize, normalize_rows
+from cleanlab_lite.data.memmap import center_and_normalize, normalize_rows, take
 from cleanlab_lite.pipeline.discriminator import GanData
 from cleanlab_lite.pipeline.feedback import Feedback
-from cleanlab_lite.pipeline.prepare import BackboneData, FeatureData
+from cleanlab_lite.pipeline.prepare import BackboneData, FeatureData, PreparedData
 from cleanlab_lite.pipeline.rounds import WARM_UP_ROUNDS, count_rounds, run_with_progress
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.selection.correction import correct
 from cleanlab_lite.selection.loop import FitOutput, Learner, Stage, Targets
 from cleanlab_lite.selection.rules import LowestLoss
 from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.selection.unlabeled import clusters, remoteness
 from cleanlab_lite.selection.unlabeled.clusters import typical_examples
 from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT, ScorePosterior
 from cleanlab_lite.vision.knn import nearest
@@ -47,6 +48,36 @@ def match_examples(vectors: Floats, cosines: Floats, runtime: Runtime) -> Ints:
     return rows[typical_examples(closeness[:, 0], cosines[rows[:, 0], -1])]
 
 
+def find_remote(
+    vectors: Floats, neighbours: Ints, feedback: Feedback, data: PreparedData
+) -> Floats:
+    """Each image's probability of being from another domain than the corpus's core."""
+    sample, allowed = vectors[: clusters.SAMPLE], ~feedback.rejected[: clusters.SAMPLE]
+    is_core = remoteness.find_core(sample, allowed | ~allowed.any())
+    core = np.union1d(np.flatnonzero(is_core), np.flatnonzero(feedback.approved)[: clusters.SAMPLE])
+    count = max(len(sample) // remoteness.ROWS_PER_NEIGHBOUR, remoteness.MIN_NEIGHBOURS)
+    cosines = nearest(vectors, core, count, data.index.readable.near_copies, data.runtime)[1]
+    return remoteness.remote_prob(cosines, core, neighbours) * ~feedback.approved
+
+
+def cluster_corpus(
+    vectors: Floats, neighbours: Ints, group_ids: Ints, seed: int
+) -> tuple[Ints, Ints]:
+    """Each image's separate group or 0, and its cluster. A separate group is one cluster.
+
+    Copies count once, or they would pass for a tight group.
+    """
+    _, first, place = np.unique(
+        group_ids[: clusters.SAMPLE], return_index=True, return_inverse=True
+    )
+    groups = clusters.separate_groups(vectors[first])[place]
+    groups = np.r_[groups, groups[neighbours[len(groups) :, 0]]]
+    numbers, rest = -groups, groups == 0
+    if rest.any():
+        numbers[rest] = clusters.find_clusters(take(vectors, np.flatnonzero(rest)), seed)
+    return groups, np.unique(numbers, return_inverse=True)[1]
+
+
 @dataclass
 class _Overruled:
     """A learner that always fits the images that a reviewer kept, and never those dropped."""
@@ -70,9 +101,10 @@ def learn_from(feedback: Feedback, scores: SampleScores, vectors: Floats) -> Sam
 
 
 def select_corpus(
-    learner: Learner, unreachable: Mask, known: Ints | None, feedback: Feedback, run: Run
+    learner: Learner, remote: Floats, known: Ints | None, feedback: Feedback, run: Run
 ) -> SampleScores:
-    count, selection = len(unreachable), run.selection
+    """`remote` is each image's probability of being from another domain."""
+    count, selection, unreachable = len(remote), run.selection, remote > INLIER_CUT
     start = np.ones(count) if known is None else np.isin(np.arange(count), known).astype(float)
     infer = ScorePosterior(unreachable, None if known is None else known[:, 0])
     if selection.keep is None:
@@ -83,6 +115,7 @@ def select_corpus(
     learner = _Overruled(learner, feedback) if feedback else learner
     result = run_with_progress(learner, Targets(start), stages, run.progress, whole=count)
     share, inlier_prob = infer.posterior(result.last.losses)
+    inlier_prob = np.where(unreachable, 1 - remote, np.minimum(inlier_prob, 1 - remote))
     threshold = INLIER_CUT if selection.keep is None else None
     rejected = stages[-1].rule.update(result.last).weights == 0
     losses, rounds = result.last.losses, result.rounds

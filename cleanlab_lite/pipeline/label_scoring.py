@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import log_softmax
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.data import memmap
@@ -11,7 +12,12 @@ from cleanlab_lite.pipeline.classes import encode_labels, first_copies
 from cleanlab_lite.pipeline.extra_views import add_views
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
-from cleanlab_lite.pipeline.prepare import FeatureData, FineTuneData, FrozenBackboneData
+from cleanlab_lite.pipeline.prepare import (
+    FeatureData,
+    FineTuneData,
+    FrozenBackboneData,
+    ProbabilityData,
+)
 from cleanlab_lite.pipeline.probing import ProbeView, probe_view, reembed_uncertain, refit_view
 from cleanlab_lite.pipeline.rounds import run_label_rounds
 from cleanlab_lite.pipeline.run import Run
@@ -89,6 +95,12 @@ class LabelScorer:
         distinct, infers = original == np.arange(len(original)), run.selection.keep is None
         labels = labels.excluding(~distinct)
         scores, off_topic_prob = None, None
+        if isinstance(data, ProbabilityData):
+            views = [
+                probe_view("features", data.features, data, labels, run),
+                _own_view(data, labels),
+            ]
+            return _Fit(LabelScores.of(views, labels), None, original)
         if data.features is not None and (isinstance(data, FeatureData) or infers):
             view = probe_view("features", data.features, data, labels, run)
             scores = LabelScores.of([view], labels)
@@ -130,6 +142,15 @@ class LabelScorer:
 
 def count_folds(data: LabelledData, selection: SelectionConfig) -> int:
     return selection.folds or (1 if isinstance(data, FineTuneData) else _PROBE_FOLDS)
+
+
+def _own_view(data: ProbabilityData, labels: Labels) -> View:
+    """The user's probabilities as they are. A class that a reviewer added gets the lowest."""
+    logits = np.c_[data.features, data.features.min(axis=1)]
+    column = {name: at for at, name in enumerate(data.classes)}
+    return View(
+        "pred_probs", log_softmax(logits[:, [column.get(n, -1) for n in labels.names]], axis=1)
+    )
 
 
 def _network_view(data: FineTuneData, labels: Labels, run: Run, cap_epochs: bool) -> View:
@@ -204,7 +225,7 @@ def _flag_suspects(
         threshold, losses = None, label_losses(scores.views[0].robust[0], labels.given)
         suspect = beyond_keep(np.where(outlier, np.inf, losses), labels, selection.keep, original)
     suggested, suggested_prob = scores.suggestions(suspect)
-    advice = reliability_warning(reliability, cause, data.model.tune)
+    advice = reliability_warning(reliability, cause, data.model)
     return SampleScores(
         loss=np.where(labelled, losses, _UNSEEN_LOSS),
         inlier_prob=inlier_prob,

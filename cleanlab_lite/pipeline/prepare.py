@@ -1,14 +1,13 @@
 """Prepare a set for fitting: index its rows, and turn its images into features or pixels."""
 
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cleanlab_lite.arrays import Floats
 from cleanlab_lite.data import memmap
-from cleanlab_lite.data.embeddings import read_embeddings
+from cleanlab_lite.data.embeddings import read_embeddings, read_probabilities
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.data.pixel_memmap import PixelMemmap, decode_to_memmap
@@ -24,6 +23,8 @@ from cleanlab_lite.vision.backbone import find_backbone
 from cleanlab_lite.vision.features import FeatureExtractor
 from cleanlab_lite.vision.runtime import Runtime, choose_runtime
 
+_MIN_PROB = 1e-6
+
 
 @dataclass(frozen=True)
 class PreparedData:
@@ -38,8 +39,8 @@ class PreparedData:
     def record(self, run: Run) -> dict[str, Any]:
         """The run's settings as they were resolved, for a report."""
         model = asdict(self.model) | {"device": str(self.runtime.device)}
-        model |= {} if isinstance(self, BackboneData) else {"backbone": None}
-        del model["embeddings"]
+        model |= {} if isinstance(self, BackboneData) else {"backbone": None, "pretrained": False}
+        del model["embeddings"], model["pred_probs"]
         return run.source.record() | model | asdict(run.selection)
 
 
@@ -48,6 +49,13 @@ class FeatureData(PreparedData):
     """Fixed `features` (n, d): the user's own, unless this is also `BackboneData`."""
 
     features: Floats
+
+
+@dataclass(frozen=True)
+class ProbabilityData(FeatureData):
+    """The `features` are the user's own log-probabilities of `classes`, less each row's mean."""
+
+    classes: list[str]
 
 
 @dataclass(frozen=True)
@@ -74,9 +82,9 @@ class FineTuneData(BackboneData):
 
 def prepare_data(samples: Samples, run: Run) -> FeatureData | FineTuneData:
     """Check that the output can take a report, then prepare the user's features or the images."""
-    if run.model.embeddings:
+    if not run.model.needs_images:
         claim_output(run.out)
-        return _prepare_embeddings(samples, run.model.embeddings, run)
+        return _prepare_own_model(samples, run)
     extractor = load_extractor(run.model, run.progress)
     claim_output(run.out)
     return prepare_images(Images(samples, run.progress), extractor, run)
@@ -118,9 +126,17 @@ def prepare_images(
     return FrozenBackboneData(index, runtime, model, warnings, images, extractor, sizes, features)
 
 
-def _prepare_embeddings(samples: Samples, path: Path, run: Run) -> FeatureData:
-    """Load the user's features. Any images that can be found serve for copies and the page."""
-    runtime, array = choose_runtime(run.model.device), read_embeddings(path, len(samples))
+def _prepare_own_model(samples: Samples, run: Run) -> FeatureData:
+    """Load the user's features or probabilities. Any images serve for copies and the page."""
+    runtime, classes, names = choose_runtime(run.model.device), list[str](), [""] * len(samples)
+    if run.model.pred_probs:
+        probs, classes = read_probabilities(run.model.pred_probs, samples)
+        array = np.log(np.maximum(probs, _MIN_PROB), dtype=np.float32)
+        array -= array.mean(axis=1, keepdims=True)
+        names = samples.ids  # Equal probabilities do not make two rows copies.
+    else:
+        assert run.model.embeddings
+        array = read_embeddings(run.model.embeddings, samples)
     named = any(location is not None for location in samples.locations())
     images = Images(samples, run.progress) if named else None
     warnings = []
@@ -128,6 +144,12 @@ def _prepare_embeddings(samples: Samples, path: Path, run: Run) -> FeatureData:
         index = index_images(images, runtime, run, (np.arange(len(array)), array))
     else:
         warnings = ["No image file was found, so only the features were scored."] if named else []
-        index = index_rows(samples, [sha256(row.tobytes()) for row in np.asarray(array)], run)
-    model = replace(run.model, pretrained=False, tune="head", embeddings=None)
-    return FeatureData(index, runtime, model, warnings, memmap.take(array, index.readable.rows))
+        rows = zip(np.asarray(array), names, strict=True)
+        index = index_rows(samples, [sha256(row.tobytes() + n.encode()) for row, n in rows], run)
+    model, features = (
+        replace(run.model, tune="head"),
+        memmap.take(array, index.readable.rows),
+    )
+    if classes:
+        return ProbabilityData(index, runtime, model, warnings, features, classes)
+    return FeatureData(index, runtime, model, warnings, features)

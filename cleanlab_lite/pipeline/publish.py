@@ -46,7 +46,7 @@ def publish(
     settings |= {} if index.images else {"features_only": True}
     table = build_table(index, scores, issues, command == "scan", decisions)
     report = Report(table, command, settings, scores.reliability, run.options())
-    summary = summarise(report, index.samples, scores)
+    summary = summarise(report, index, scores)
     summary["warnings"] += data.warnings + matched.warnings
     embedded = data.extractor.embedded if isinstance(data, BackboneData) else 0
     summary["embedded"] = sum(distributed.all_gather(embedded))

@@ -34,6 +34,6 @@ def reopen(report: Report, source: Source, out: Path, progress: Progress) -> Reo
     if source.data.is_dir() == stored.data.is_dir() or not stored.data.exists():
         unset = {name: vars(stored)[name] for name, value in vars(source).items() if value is None}
         source = replace(source, **unset)
-    images = Images(read_samples(source, out, labels=report.command == "scan"), progress)
+    images = Images(read_samples(source, out, progress, labels=report.command == "scan"), progress)
     images.require_mostly_readable()
     return ReopenedData(images, *align(report, images), report)

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import pandas
     import pyarrow
 
+_FILES = ("embeddings", "pred_probs")
+
 
 @dataclass(frozen=True)
 class Run:
@@ -26,13 +28,13 @@ class Run:
 
     @classmethod
     def from_options(cls, source: Source, out: Path, options: dict[str, Any]) -> "Run":
-        model = options["model"] | {"embeddings": as_path(options["model"]["embeddings"])}
+        model = options["model"] | {name: as_path(options["model"].get(name)) for name in _FILES}
         return cls(source, out, ModelConfig(**model), SelectionConfig(**options["selection"]))
 
     def options(self) -> dict[str, Any]:
         """The options as JSON values, for `from_options`."""
-        features = self.model.embeddings and str(self.model.embeddings.absolute())
-        model = asdict(self.model) | {"embeddings": features}
+        model = asdict(self.model)
+        model |= {name: str(model[name].absolute()) for name in _FILES if model[name]}
         return {"model": model, "selection": asdict(self.selection)}
 
     @property
@@ -51,3 +53,9 @@ class Result:
     def to_pandas(self) -> "pandas.DataFrame":
         """One row for each sample."""
         return self._table.to_pandas()
+
+    def _repr_html_(self) -> str:
+        """What Jupyter shows: the summary, and the worst pictures."""
+        from cleanlab_lite.report.page.notebook import render_notebook
+
+        return render_notebook(self.out, self.summary)

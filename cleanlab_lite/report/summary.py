@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.data.samples import Samples
+from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.issues import KINDS
 from cleanlab_lite.report.schema import FORMAT_VERSION, Report
 from cleanlab_lite.selection.scores import SampleScores
@@ -16,8 +16,8 @@ from cleanlab_lite.selection.scores import SampleScores
 _MAX_CONFUSIONS = 100
 
 
-def summarise(report: Report, samples: Samples, scores: SampleScores) -> dict[str, Any]:
-    status = Counter(report.texts("status"))
+def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict[str, Any]:
+    samples, status = index.samples, Counter(report.texts("status"))
     issues = Counter(issue for issues in report.texts("issues") for issue in issues)
     classes = Counter(label for label in samples.labels if label is not None)
     suspects = int(report.open_suspects.sum())
@@ -36,6 +36,7 @@ def summarise(report: Report, samples: Samples, scores: SampleScores) -> dict[st
         "reliability": scores.reliability,
         "views": scores.views,
         "classes": dict(sorted(classes.items())),
+        "shorter_sides": _shorter_sides(index),
         "issues": {kind.name: issues[kind.name] for kind in KINDS},
         "confusions": [
             {"label": label, "suggested_label": suggested, "count": count}
@@ -46,6 +47,15 @@ def summarise(report: Report, samples: Samples, scores: SampleScores) -> dict[st
         "settings": report.settings,
         "versions": versions(),
     }
+
+
+def _shorter_sides(index: DatasetIndex) -> list[int] | None:
+    """The least, the three quartiles and the greatest of the images' shorter sides, in pixels."""
+    if index.images is None:
+        return None
+    stats, rows = index.images.stats(), index.readable.rows
+    sides = np.sqrt(stats["area"][rows] * stats["squareness"][rows])
+    return np.percentile(sides, [0, 25, 50, 75, 100]).round().astype(int).tolist()
 
 
 def confusions(report: Report) -> Counter[tuple[str, str]]:

@@ -11,7 +11,7 @@ from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE, Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
 from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.scores import Reliability
-from cleanlab_lite.settings import Tune
+from cleanlab_lite.settings import ModelConfig
 
 _MAX_GROUPS = 10
 
@@ -27,10 +27,16 @@ def unscored_reasons(labels: Labels, given: Sequence[str | None]) -> dict[int, s
     }
 
 
-def reliability_warning(reliability: Reliability, cause: str, tune: Tune | None) -> Iterator[str]:
-    model = (
-        "--image-size 224, --tune full or another --backbone" if tune == "head" else "more --epochs"
-    )
+def reliability_warning(reliability: Reliability, cause: str, config: ModelConfig) -> Iterator[str]:
+    model = "--image-size 224, --tune full or another --backbone"
+    model = model if config.tune == "head" else "more --epochs"
+    if own := config.embeddings or config.pred_probs:
+        model = "another model"
+        if reliability == "none":
+            yield (
+                f"{own} explains the labels no better than chance. Its rows may be in another "
+                "order than the data's. A parquet file with a column id is matched by that."
+            )
     if reliability == "weak":
         yield (
             f"The label scores are weak: {cause}. Many suspects may be right, and errors may be "

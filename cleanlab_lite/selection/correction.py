@@ -47,7 +47,7 @@ def correct(
         errors = (weights * (expit(odds) - wanted)).astype(np.float32)
         value = weights @ (np.logaddexp(0, odds) - wanted * odds)
         slope = np.concatenate([errors @ each for each in inputs]) + _PENALTY * coefficients
-        return value + _PENALTY * coefficients @ coefficients / 2, slope
+        return float(value + _PENALTY * coefficients @ coefficients / 2), slope
 
     fit = minimize(loss, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options={"maxiter": 50})
     # The surest rows keep their order, though they were all fitted as equally sure.

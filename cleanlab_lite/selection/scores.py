@@ -10,7 +10,7 @@ from cleanlab_lite.selection.loop import Round
 
 Reliability = Literal["good", "weak", "none"]
 
-METHOD_VERSIONS = {"scan": 2, "gan": 1}
+METHOD_VERSIONS = {"scan": 2, "gan": 2}
 """Raise one when the same data and settings come to give other flags. Baselines record it."""
 
 

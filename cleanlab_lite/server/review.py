@@ -15,10 +15,10 @@ from cleanlab_lite.report.audit.design import data_fingerprint, load_design
 from cleanlab_lite.report.decisions.files import read_lines
 from cleanlab_lite.report.decisions.matching import Rows, as_lines
 from cleanlab_lite.report.open_findings import mark
+from cleanlab_lite.report.page.pictures import Pictures
 from cleanlab_lite.report.page.render import render_page
 from cleanlab_lite.report.page.views import PageData, View
 from cleanlab_lite.report.schema import load_report
-from cleanlab_lite.server.pictures import Pictures
 from cleanlab_lite.server.store import DecisionStore, stamp
 from cleanlab_lite.storage import AUDIT, GRID, REPORT, SUMMARY
 
@@ -42,6 +42,7 @@ class Review:
         self.data = PageData(self.report)
         self._views = {view.name: view for view in (*self._audit_view(), *self.data.views)}
         self.page = self._render()
+        self.status()  # Its slow parts are then done before the page first asks.
 
     def query(self, asked: Mapping[str, str]) -> dict[str, Any]:
         """The sets of cards in a view that pass the filters, from set number `after` on."""

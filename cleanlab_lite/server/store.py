@@ -28,6 +28,7 @@ class DecisionStore:
         self._lock = FileLock(out / ".ilfb-lock")
         self._seen: tuple[int, ...] | None = None
         self._matched = Matched()
+        self._rows.find(Line())  # Builds the indexes now, and not at the first decision.
 
     @property
     def version(self) -> str:

@@ -51,7 +51,7 @@ def train(
     ] = None,
     cleaning: Annotated[settings.CleaningConfig, options.CLEANING],
     evaluation: Annotated[settings.EvalConfig, _EVALUATION],
-    model: Annotated[ModelConfig, without(MODEL, "embeddings")],
+    model: Annotated[ModelConfig, without(MODEL, "embeddings", "pred_probs")],
     selection: Annotated[SelectionConfig, without(SELECTION, "folds")],
     terminal: options.Output,
 ) -> None:
@@ -85,7 +85,9 @@ def gan(
     out: options.Out = settings.GAN_OUT,
     decisions: options.Decisions = None,
     corpus: Annotated[settings.CorpusConfig, _CORPUS],
-    model: Annotated[ModelConfig, without(MODEL, "tune", "epochs", "lr", "batch_size")],
+    model: Annotated[
+        ModelConfig, without(MODEL, "pred_probs", "tune", "epochs", "lr", "batch_size")
+    ],
     selection: Annotated[SelectionConfig, without(SELECTION, "folds", "threshold")],
     terminal: options.Output,
 ) -> None:

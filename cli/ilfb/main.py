@@ -21,7 +21,7 @@ BAD_INPUT = 2
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _REFUSED = (
     *(errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.EEXIST),
-    *(errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP),
+    *(errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EBADMSG),
 )
 
 app = typer.Typer(
@@ -35,6 +35,7 @@ for command in (
     *(learning.train, learning.predict, learning.gan, reports.cache),
 ):
     app.command()(expand(command))
+app.command("filter", help="The same command as gan.")(expand(learning.gan))
 
 
 def _show_version(wanted: bool) -> None:

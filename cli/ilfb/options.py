@@ -31,7 +31,7 @@ _manifest, _model, _selection = (
     partial(option, panel=p) for p in ("Manifests", "Model", "Selection")
 )
 
-_DATA = "An image folder, a manifest (parquet, CSV or JSON Lines), or a folder of shards."
+_DATA = "An image folder, a zip or tar, a manifest, shards, or an s3://, gs:// or hf:// address."
 SOURCE = {
     "data": Annotated[Path, Argument(metavar="DATA", help=_DATA)],
     "image_column": _manifest(str | None, "The column of images or their paths.", "NAME"),
@@ -51,7 +51,12 @@ MODEL = {
     ),
     "image_size": _model(int | None, "Embed every image once, at this size.", "PIXELS"),
     "pretrained": _model(bool, "Start from the backbone's published weights."),
-    "embeddings": _model(Path | None, "Your own features, a row for each sample.", "FILE.npy"),
+    "embeddings": _model(
+        Path | None, "Your own features: .npy, or parquet with id and embedding.", "FILE"
+    ),
+    "pred_probs": _model(
+        Path | None, "Your own held-out probabilities: id and a column a class.", "FILE"
+    ),
     "tune": _model(
         settings.Tune | None,
         "Fit a head on frozen features (the default), or train the whole network.",

@@ -18,6 +18,7 @@ _VIEWS = {
     "features": "features",
     "patch_tokens": "patch tokens",
     "pixel_cnn": "a CNN on the pixels",
+    "pred_probs": "your probabilities",
     "network": "the trained network",
 }
 
@@ -31,9 +32,11 @@ def report(terminal: Terminal, result: Result) -> None:
     terminal.say(
         f"{plural(summary['samples'], 'image')}{classes}, {duration(summary['seconds'])}: {counts}"
     )
+    # A discriminator's losses rank the images, but do not show where the junk begins.
+    unknown = void or summary["settings"].get("scorer") == "discriminator"
     terminal.say(
         f"Estimated {'noise rate' if labelled else 'share of junk'}: ",
-        ("unknown" if void else f"{summary['noise_rate']:.1%}", "bold"),
+        ("unknown" if unknown else f"{summary['noise_rate']:.1%}", "bold"),
         ". Suspects: " if labelled else ". Rejected: ",
         (f"{summary['suspects']:,}", "bold"),
         f" ({summary['suspect_rate']:.1%}).",
@@ -45,6 +48,10 @@ def report(terminal: Terminal, result: Result) -> None:
             f"{_VIEWS[name]} ({share:.0%})" for name, share in summary["views"].items()
         )
         terminal.say("Reliability: ", (summary["reliability"], "bold"), f". Scored by: {views}.")
+    elif sides := summary["shorter_sides"]:
+        terminal.say(
+            f"Shorter sides: {sides[0]:,} to {sides[-1]:,} px, with a median of {sides[2]:,}."
+        )
     own = "label" if labelled else "outlier"
     if others := [f"{n:,} {issue}" for issue, n in summary["issues"].items() if n and issue != own]:
         terminal.say(f"Other issues: {', '.join(others)}.")
@@ -53,8 +60,8 @@ def report(terminal: Terminal, result: Result) -> None:
         terminal.table("Most confused", ("suspects", "label", "suggested"), lines)
     if summary["suspects"]:
         _worst(terminal, result, ["id", "label", "suggested_label"] if labelled else ["id"])
-    if labelled and not void and summary["suspects"] < _MAX_SUSPECTS:
-        _next_most_doubtful(terminal, result, _MAX_SUSPECTS - summary["suspects"])
+    if not void and summary["suspects"] < _MAX_SUSPECTS:
+        _next_most_doubtful(terminal, result, _MAX_SUSPECTS - summary["suspects"], labelled)
     terminal.say()
     _next(terminal, "Review: ", "review", out)
     terminal.say("         or open ", (str(out / "report.html"), "cyan"))
@@ -163,12 +170,17 @@ def _worst(terminal: Terminal, result: Result, columns: list[str]) -> None:
     terminal.table("Worst suspects", header, [(f"{prob:.4f}", *texts) for prob, *texts in rows])
 
 
-def _next_most_doubtful(terminal: Terminal, result: Result, count: int) -> None:
+def _next_most_doubtful(terminal: Terminal, result: Result, count: int, labelled: bool) -> None:
     frame = result.to_pandas()
-    doubted = frame[frame.selected & (frame.inlier_prob < 1)].nsmallest(count, "inlier_prob")
-    lines = [(f"{row.inlier_prob:.4f}", row.id, row.label) for row in doubted.itertuples()]
-    if lines:
-        terminal.table("Not flagged, but most doubtful", ("inlier", "id", "label"), lines)
+    doubted = frame[
+        frame.selected & frame.decision.isna() & ((frame.inlier_prob < 1) | (not labelled))
+    ]
+    columns = ["id", "label"] if labelled else ["id"]
+    worst = doubted.sort_values(["inlier_prob", "loss"], ascending=[True, False]).head(count)
+    rows = worst[["inlier_prob", *columns]].itertuples(index=False)
+    if lines := [(f"{prob:.4f}", *texts) for prob, *texts in rows]:
+        title = "Not flagged, but most doubtful" if labelled else "Kept, but least typical"
+        terminal.table(title, ("inlier", *columns), lines)
 
 
 def _counts(summary: dict[str, Any], *names: str) -> str:
@@ -179,9 +191,9 @@ def _counts(summary: dict[str, Any], *names: str) -> str:
     return f"{counts}.{ignored}" if counts else ignored.strip()
 
 
-def _near(data: str) -> Path:
+def _near(data: str) -> Path | str:
     path = Path(data)
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else data
 
 
 def _next(terminal: Terminal, lead: str, *words: object) -> None:

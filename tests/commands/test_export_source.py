@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from torchvision.datasets import ImageFolder
@@ -60,7 +60,7 @@ def write_set(form, root, frame):
 
 
 @pytest.mark.parametrize("form", ["folder", "csv", "imagefolder", "parquet", "shards"])
-@settings(max_examples=3, suppress_health_check=list(HealthCheck))
+@settings(max_examples=3, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(
     notes=st.lists(TEXT, min_size=8, max_size=8),
     classes=st.sets(st.integers(0, 120), min_size=2, max_size=4),

@@ -13,6 +13,7 @@ from cleanlab_lite.vision.training import dcgan
 from making import (
     SMALL,
     blobs,
+    decide,
     encoded,
     photo,
     report_of,
@@ -52,9 +53,9 @@ def test_like_chooses_either_group_even_the_smaller(tmp_path, wanted):
     examples = {"shoes": wardrobe(70, 75, names=SHOES), "patterns": patterns(60, 70)}
     data = write_tree(tmp_path / "data", kinds["shoes"] | kinds["patterns"])
     like = write_tree(tmp_path / "like", examples[wanted])
-    frame = cleanlab_lite.filter_corpus(
-        data, tmp_path / "out", like=like, image_size=112
-    ).to_pandas()
+    result = cleanlab_lite.filter_corpus(data, tmp_path / "out", like=like, image_size=112)
+    frame = result.to_pandas()
+    assert "A wanted kind that has no example is dropped" in result.summary["warnings"][0]
     kept = set(frame.id[frame.selected])
     assert kept <= kinds[wanted].keys()
     assert len(kept) >= 0.9 * len(kinds[wanted])
@@ -107,3 +108,35 @@ def test_the_discriminator_rejects_a_minority_of_noise(ilfb, tmp_path):
     data = write_tree(tmp_path / "data", wardrobe(stop=80, names=SHOES) | noise)
     ilfb("gan", data, "--scorer discriminator --keep 0.85 --steps 120 --rounds 1")
     assert report_of("ilfb-gan").suspect[list(noise)].all()
+
+
+def test_a_small_scrape_is_cleaned_with_no_options_and_keeps_its_captions(ilfb, tmp_path):
+    rng = np.random.default_rng(0)
+    features = rng.normal(np.repeat([1, 0], [140, 10])[:, None], 1, (150, 128))
+    names = [f"10_subject/{n:03}.png" for n in range(150)]
+    write_tree(write_tree(tmp_path / "data", names), {f"{n[:-3]}txt": b"a photo" for n in names})
+    (tmp_path / "data" / names[0]).write_bytes(encoded(photo(0, (400, 40))))
+    np.save("f.npy", features)
+    assert "Shorter sides: 40 to 64 px" in ilfb("filter data --embeddings f.npy").out
+    report = report_of("ilfb-gan")
+    assert list(report.index[report.suspect]) == names[140:]
+    assert list(report.issues[names[0]]) == ["narrow"]
+    ilfb("export ilfb-gan clean")
+    assert {path.name for path in Path("clean/10_subject").glob("*.txt")} == {
+        f"{n:03}.txt" for n in range(140)
+    }
+
+
+def test_a_tight_group_is_one_cluster_and_is_asked_about(ilfb, tmp_path):
+    rng = np.random.default_rng(0)
+    features = np.r_[
+        rng.normal(2, 1, (190, 32)), rng.normal(2, 0.8, 32) + rng.normal(0, 0.3, (10, 32))
+    ]
+    data = with_embeddings(tmp_path, features, np.zeros(200))
+    result = ilfb("gan", *data)
+    assert "two distinct groups, of 95% and 5%" in result.err
+    assert "Kept, but least typical" in result.out
+    cluster = report_of("ilfb-gan").cluster
+    assert list(cluster.index[cluster == cluster["199"]]) == [*map(str, range(190, 200))]
+    decide("ilfb-gan/decisions.csv", "ilfb-gan", dict.fromkeys(cluster.index[190:], "drop"))
+    assert "ambiguous" not in ilfb("gan", *data).err

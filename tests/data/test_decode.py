@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from cleanlab_lite.data import decode as decoding
 from cleanlab_lite.data.decode import ImageFault, decode
-from making import encoded, photo, shared
+from cleanlab_lite.data.image_stats import measure
+from cleanlab_lite.issues import blurry
+from making import encoded, photo, scene, shared
 
 PHOTO = photo(0)
 KINDS = ["JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000"]
@@ -153,3 +155,10 @@ def test_a_program_that_uses_the_library_keeps_its_pillow_settings(scanned, tmp_
     command = [sys.executable, "-c", PILLOW_IS_UNCHANGED, scanned / "data", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_blur_of_three_pixels_shows_in_a_photo_of_500():
+    sharp = scene(0, (500, 375))
+    images = (sharp, sharp.filter(ImageFilter.GaussianBlur(3)))
+    before, after = (measure(decode(encoded(each)))["sharpness"] for each in images)
+    assert after < blurry.find.share * before

@@ -29,6 +29,13 @@ LAYOUTS = {
         "test/4.png": ("test", None),
     },
     "a class called train": {f"{n}/a/1.png": (None, n) for n in ("bus", "car", "train")},
+    "splits among other words": {
+        "seg_train/seg_train/cat/1.png": ("seg_train", "cat"),
+        "seg_test/seg_test/dog/2.png": ("seg_test", "dog"),
+    },
+    "COCO's folders": {"train2017/1.png": ("train2017", None), "val2017/2.png": ("val2017", None)},
+    "classes named like tests": {f"{n}/1.png": (None, n) for n in ("test_positive", "test_void")},
+    "no extension": {"cat/1": (None, "cat"), "dog/2.png": (None, "dog")},
     "numbers as names": {f"{n}/1.png": (None, n) for n in ("007", "1", "10", "2")},
     "loose images": {"1.png": (None, None), "a/2.png": (None, "a"), "b/3.png": (None, "b")},
     "a wrapper": {"zip/cat/1.png": (None, "cat"), "zip/dog/2.png": (None, "dog")},

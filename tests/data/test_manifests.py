@@ -123,6 +123,12 @@ CLEAN = "image,label\na.png,007\nb.png,None\nc.png,NA\n"
         CLEAN.replace("\n", ",,\n"),
         "\n" + CLEAN.replace("\n", "\n,\n\n"),
         CLEAN.replace("image,label", '"Image","Label"'),
+        CLEAN.partition("\n")[2],
+        "My pets\nSaved today, at noon\n\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "# From the lab, unchecked\n" + CLEAN.replace("b.png", "# Later\nb.png"),
+        "# From the lab, unchecked\n" + CLEAN.partition("\n")[2],
+        "#" + CLEAN,
     ],
 )
 def test_a_csv_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
@@ -134,8 +140,9 @@ def test_a_csv_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("m.csv", b"My pets\n" + CLEAN.encode(), "looks like a title"),
-        ("m.csv", b"My pets\nSaved today\n" + CLEAN.encode(), "looks like a title"),
+        ("m.csv", b"image,note\na.png,blurred\n", "It has: note. Pick one"),
+        ("m.csv", b"image,a,b\na.png,1,1\n", "several classes"),
+        ("m.json", b'{"images": []}', "not a JSON array"),
         ("m.csv", CLEAN.encode("utf-16"), "not UTF-8"),
         ("m.csv", CLEAN.encode() + b"d.png,tabby,cat\n", "line 5, has 3 cells"),
         ("m.csv", CLEAN.encode() + b'"d.png,cat\n', "quotes"),
@@ -143,7 +150,7 @@ def test_a_csv_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         ("m.csv", b"image,label,label\na.png,a,b\n", "more than one column named label"),
         ("m.jsonl", b'{"image": "a.png", "label": 1}\n{"image": "b', "line 2"),
         ("m.parquet", b"version https://git-lfs", "git lfs pull"),
-        ("m.zip", b"PK", "unpack"),
+        ("m.zip", b"PK", "cannot be read as an archive"),
     ],
 )
 def test_a_file_that_cannot_be_read_safely_names_the_cause(tmp_path, name, content, cause):
@@ -193,7 +200,7 @@ def test_shards_with_unusual_names_or_missing_parts_are_named(tmp_path):
     samples = read(tmp_path)
     assert samples.splits == ["test_ood", "train"]
     assert "Only 1 of the 3 shards of train" in samples.warnings[0]
-    assert "test_ood" in samples.warnings[1]
+    assert list(held_out(samples.splits)) == [True, False]
 
 
 def test_other_columns_of_any_types_can_be_written_again(tmp_path):

@@ -60,6 +60,9 @@ def python_names():
     for module in (cleanlab_lite, selection):
         for short in module.__all__:
             name, value = f"{module.__name__}.{short}", getattr(module, short)
+            if short in ("InputError", "Result"):  # Callers get these, and do not make them.
+                yield f"python {name}"
+                continue
             yield from parameters(name, value)
             if hasattr(value, "fit"):
                 yield from attributes(name, value().fit(points, points[:, 0] > 0))

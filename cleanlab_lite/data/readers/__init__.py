@@ -1,46 +1,61 @@
 """A reader for each source format, and the factory that picks one."""
 
+from collections import Counter
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 from cleanlab_lite.data.readers.base import Reader, ReadRequest
-from cleanlab_lite.data.readers.listing import Listing, list_files
-from cleanlab_lite.data.samples import SPLITS, Samples, normalize_name
+from cleanlab_lite.data.readers.opening import open_source
+from cleanlab_lite.data.samples import Samples, split_kind
 from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.settings import Source
 
-_MODULES = ("manifest_file", "metadata_folder", "parquet_shards", "image_folder")
+_MODULES = (
+    *("manifest_file", "webdataset", "metadata_folder", "parquet_shards"),
+    *("labelled_by_table", "image_folder"),
+)
 READERS: list[Reader] = [import_module(f"{__name__}.{name}") for name in _MODULES]
 """The first that recognises a source reads it."""
 
 
 def read_samples(
-    source: Source, out: Path | None = None, *, labels: bool = True, images: bool = True
+    source: Source,
+    out: Path | None = None,
+    progress: Progress = SILENT,
+    *,
+    labels: bool = True,
+    images: bool = True,
 ) -> Samples:
-    """Read each sample's id, label and split. No image is opened, and `out` is never read.
+    """Read each sample's id, label and split. No image is decoded, and `out` is never read.
 
     `labels` and `images` say whether the command needs those columns.
     """
-    path = source.data
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Give the path of an image folder or a manifest.")
-    if path.is_dir() and out and out.resolve() == path.resolve():
-        raise InputError(f"{path} is both the data and the output. Choose another -o.")
-    files = list_files(path, out) if path.is_dir() else Listing()
-    request = ReadRequest(source, files, labels, images)
+    path, files = open_source(source.data, out, progress)
+    request = ReadRequest(replace(source, data=path), files, labels, images, progress)
     reader = next((reader for reader in READERS if reader.recognises(request)), None)
     if reader is None:
         raise InputError(
-            f"{path} is not a folder or a manifest (.parquet, .csv, .tsv or .jsonl). "
-            "Give the folder that holds the images; unpack an archive first."
+            f"{source.data} is not a folder, a zip or tar file, or a manifest (.parquet, .csv, "
+            ".tsv, .txt, .json or .jsonl). Give the folder that holds the images."
         )
     samples = reader.read(request)
     if not len(samples):
-        raise InputError(f"{path} has no rows. It needs one row for each image.")
+        raise InputError(f"{source.data} has no rows. It needs one row for each image.")
     if not labels:
-        return replace(samples, labels=[None] * len(samples))
-    if odd := sorted(s for s in set(samples.splits) if s and normalize_name(s) not in SPLITS):
+        samples = replace(samples, labels=[None] * len(samples))
+    elif odd := sorted(split for split in set(samples.splits) if split and not split_kind(split)):
         warning = f"Read as training data, since not named val or test: {listing(odd)}."
-        return replace(samples, warnings=[*samples.warnings, warning])
+        samples = replace(samples, warnings=[*samples.warnings, warning])
+    _announce(samples, progress)
     return samples
+
+
+def _announce(samples: Samples, progress: Progress) -> None:
+    """Say what was understood, so that a misreading shows before the slow work."""
+    progress.note(f"Read {len(samples):,} rows as {samples.description}")
+    for title, names in (("Splits", samples.splits), ("Classes", samples.labels)):
+        if any(names):
+            counts = (f"{name or '(none)'} {n:,}" for name, n in Counter(names).most_common())
+            progress.note(f"{title}: {listing(counts)}")

@@ -5,17 +5,27 @@ from typing import Protocol
 
 from cleanlab_lite.data.readers.listing import Listing
 from cleanlab_lite.data.samples import Samples
+from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import Source
 
 
 @dataclass(frozen=True)
 class ReadRequest:
-    """A source, the `files` below it if it is a folder, and the columns that the command needs."""
+    """A local source, its `listing` if it is a folder or an archive, and the columns needed."""
 
     source: Source
-    files: Listing
+    listing: Listing | None
     needs_labels: bool
     needs_images: bool
+    progress: Progress
+
+    @property
+    def is_folder(self) -> bool:
+        return self.listing is not None
+
+    @property
+    def files(self) -> Listing:
+        return self.listing or Listing()
 
 
 class Reader(Protocol):

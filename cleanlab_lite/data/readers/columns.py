@@ -9,11 +9,11 @@ from typing import Any
 import pyarrow as pa
 
 from cleanlab_lite.data.decode import EXTENSIONS
-from cleanlab_lite.data.tables import column_key
+from cleanlab_lite.data.tables import IMAGE_KEYS, LABEL_KEYS, column_key
 from cleanlab_lite.errors import InputError, listing
 
-_IMAGE_KEYS = {"image", "img", "path", "file", "filename", "filepath", "imagepath", "imagefile"}
-_LABEL_KEYS = {"labels", "class", "classname", "labelname", "category", "target", "y"}
+_ID_KEYS = {"id", "imageid", "imgid", "imagename", "idcode"}
+_TEXT_WORDS = {"note", "notes", "caption", "text", "description", "comment", "comments", "prompt"}
 _ROW_NUMBER_KEYS = {"id", "index", "indexlevel0", "imageid", "unnamed0"}
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0+)?")
 _NUMBER = re.compile(r"-?\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
@@ -65,19 +65,23 @@ class Header:
         """Columns of image bytes, or else of file names, or else with a name such as `path`."""
         embedded = [column for column in self.columns if holds_bytes(self.head[column].type)]
         files = [column for column in self.columns if self._names_image_files(column)]
-        named = [column for column in self.columns if column_key(column) in _IMAGE_KEYS]
+        named = [column for column in self.columns if column_key(column) in IMAGE_KEYS]
         candidates = embedded or files or named
         return [column for column in candidates if column in named] or candidates
 
-    def label_candidates(self, taken: set[str | None]) -> list[str]:
-        """Columns named as labels, or else declared as classes, or else all that are left."""
+    def id_candidates(self) -> list[str]:
+        """Columns that may hold the files' names without their extensions, as on Kaggle."""
+        return [column for column in self.columns if column_key(column) in _ID_KEYS]
+
+    def label_candidates(self, taken: set[str | None]) -> tuple[list[str], list[str]]:
+        """The columns that are named as labels or declared as classes, and all that are left."""
         left = [column for column in self.columns if column not in taken]
-        return (
+        named = (
             [column for column in left if column_key(column) == "label"]
-            or [column for column in left if column_key(column) in _LABEL_KEYS]
+            or [column for column in left if column_key(column) in LABEL_KEYS]
             or [column for column in left if class_names(self.head.schema, column)]
-            or [column for column in left if column_key(column) not in _ROW_NUMBER_KEYS]
         )
+        return named, [column for column in left if column_key(column) not in _ROW_NUMBER_KEYS]
 
     def _names_image_files(self, column: str) -> bool:
         values = [value for value in self.head[column].to_pylist() if value]
@@ -129,6 +133,38 @@ def refuse_continuous(labels: list[str | None], column: str, source: str) -> Non
             f"Column '{column}' of {source} is a continuous target, which is not supported. "
             "Bin it into classes, or pick another column with --label-column."
         )
+
+
+def is_free_text(table: pa.Table) -> bool:
+    """Whether a table's one column is named like text, or has a value for nearly every row."""
+    words = re.split(r"[\W_]", table.column_names[0].casefold())
+    distinct = len(set(map(str, table[0].to_pylist())))
+    return not _TEXT_WORDS.isdisjoint(words) or distinct > max(0.8 * len(table), 20)
+
+
+def is_prose(labels: list[str | None]) -> bool:
+    distinct = set(filter(None, labels))
+    return sum(len(label.split()) for label in distinct) > 4 * len(distinct)
+
+
+def is_one_hot(table: pa.Table) -> bool:
+    return all(set(map(_flag, column.to_pylist())) <= {"0", "1"} for column in table.columns)
+
+
+def one_hot_names(table: pa.Table, source: str) -> list[str | None]:
+    """The name of the column that is set in each row."""
+    names = [[n for n, value in row.items() if _flag(value) == "1"] for row in table.to_pylist()]
+    if several := next((each for each in names if len(each) > 1), None):
+        raise InputError(
+            f"A row of {source} has several classes ({listing(several)}), which is not supported. "
+            "Give each image one label, or pick one column with --label-column."
+        )
+    return [each[0] if each else None for each in names]
+
+
+def _flag(value: object) -> str:
+    text = str(value).lower().removesuffix(".0")
+    return {"true": "1", "false": "0", "": "0", "none": "0"}.get(text, text)
 
 
 def _as_name(value: object) -> str | None:

@@ -7,12 +7,13 @@ from pathlib import Path
 from cleanlab_lite.data.layout import FolderLayout, Place
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.listing import Listing
-from cleanlab_lite.data.samples import SPLITS, TRAINING_SPLITS, Samples, as_text, unique_ids
+from cleanlab_lite.data.samples import SPLITS, Samples, as_text, split_kind, unique_ids
+from cleanlab_lite.data.tables import csv_records
 from cleanlab_lite.errors import InputError, listing
 
 
 def recognises(request: ReadRequest) -> bool:
-    return request.source.data.is_dir()
+    return request.is_folder
 
 
 def read(request: ReadRequest) -> Samples:
@@ -39,7 +40,9 @@ def samples_from_paths(root: Path, files: Listing) -> Samples:
     wrappers = _count_wrappers(places)
     inner = [place[wrappers:] for place in places]
     has_splits = _has_splits(inner)
-    warnings = list(files.warnings)
+    # Unzipping each split by itself gives train/train/cat.
+    doubled = has_splits and all(place[0] == place[1] for place in inner if len(place) > 1)
+    depth, warnings = has_splits + doubled, list(files.warnings)
     if wrappers:
         wrapper = as_text(root.joinpath(*places[0][:wrappers]))
         warnings.append(f"All images lie under {wrapper}, so it is read as the data folder.")
@@ -53,17 +56,33 @@ def samples_from_paths(root: Path, files: Listing) -> Samples:
     def folders(depth: int) -> list[str | None]:
         return [as_text(place[depth]) if len(place) > depth + 1 else None for place in inner]
 
+    labels = folders(depth)
+    splits: list[str | None] = folders(0) if has_splits else [None] * len(places)
+    for split in set(filter(None, splits)):
+        rows = [row for row, own in enumerate(splits) if own == split]
+        if {labels[row] for row in rows} == {"images"}:
+            listed = _annotations(root, places[rows[0]][: wrappers + depth], files)
+            for row in rows:
+                labels[row] = listed.get(places[row][-1])
     return Samples(
         ids=unique_ids([as_text("/".join(place)) for place in places]),
-        labels=folders(1 if has_splits else 0),
-        splits=folders(0) if has_splits else [None] * len(places),
+        labels=labels,
+        splits=splits,
         groups=[None] * len(places),
         locations=lambda: (root.joinpath(*place) for place in places),
         locate=lambda row: root.joinpath(*places[row]),
         ignored=files.ignored + Counter(Path(t[-1]).suffix.lower() for t in files.tables),
         warnings=warnings,
-        layout=FolderLayout(root, places, wrappers + has_splits, files.tables + files.others),
+        layout=FolderLayout(root, places, wrappers + depth, files.tables + files.others),
+        description="folders of images",
     )
+
+
+def _annotations(root: Path, folder: Place, files: Listing) -> dict[str, str]:
+    """Labels by file name, for a split that has a plain `images` folder, as in Tiny ImageNet."""
+    lists = [p for p in files.others if p[:-1] == folder and p[-1].endswith("annotations.txt")]
+    rows = (record.cells for p in lists for record in csv_records(root.joinpath(*p))[1])
+    return {cells[0].strip(): cells[1].strip() for cells in rows if len(cells) > 1}
 
 
 def _count_wrappers(places: list[Place]) -> int:
@@ -79,7 +98,7 @@ def _count_wrappers(places: list[Place]) -> int:
 def _has_splits(places: list[Place]) -> bool:
     """Whether the top folders are splits. `train` beside `bus` and `car` is a class."""
     tops = {place[0].lower() for place in places if len(place) > 1}
-    nested = {place[0].lower() for place in places if len(place) > 2}
-    return bool(tops) and (
-        tops <= SPLITS or bool(nested & TRAINING_SPLITS and tops & (SPLITS - TRAINING_SPLITS))
-    )
+    nested = {split_kind(place[0]) for place in places if len(place) > 2}
+    kinds = set(map(split_kind, tops))
+    all_named = tops <= SPLITS or (None not in kinds and len(kinds) > 1)
+    return bool(tops) and (all_named or ("train" in nested and bool(kinds - {None, "train"})))

@@ -2,13 +2,15 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cleanlab_lite.data.decode import EXTENSIONS
+from cleanlab_lite.data.decode import EXTENSIONS, open_image
 from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.table_file import TABLE_SUFFIXES
 from cleanlab_lite.data.samples import as_text
+from cleanlab_lite.data.stream import read_bytes
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.storage import own_files
 
@@ -26,6 +28,31 @@ class Listing:
     others: list[Place] = field(default_factory=list)
     """The `ignored` files that are not hidden."""
 
+    def add(self, root: Path, place: Place) -> None:
+        suffix = os.path.splitext(place[-1])[1].lower()  # noqa: PTH122 (Path is slower)
+        if any(map(_is_hidden, place)):
+            self.ignored["hidden"] += 1
+        elif suffix in EXTENSIONS or (not suffix and _is_image(root.joinpath(*place))):
+            self.images.append(place)
+        elif suffix in TABLE_SUFFIXES:
+            self.tables.append(place)
+        else:
+            self.ignored[as_text(suffix) or "no extension"] += 1
+            self.others.append(place)
+
+    def sorted(self) -> "Listing":
+        self.images.sort(key=lambda place: as_text("/".join(place)))
+        self.tables.sort()
+        self.others.sort()
+        return self
+
+
+def list_places(root: Path, places: Iterable[Place]) -> Listing:
+    listing = Listing()
+    for place in places:
+        listing.add(root, place)
+    return listing.sorted()
+
 
 def list_files(root: Path, out: Path | None) -> Listing:
     """List `root`, following links but not loops, and passing over the files that ilfb wrote."""
@@ -36,24 +63,18 @@ def list_files(root: Path, out: Path | None) -> Listing:
         place, ancestors = pending.pop()
         ours = own_files(folder := root.joinpath(*place))
         for entry in _entries(folder):
-            name, suffix = entry.name, Path(entry.name).suffix.lower()
-            if name in ours:
+            if (name := entry.name) in ours:
                 continue
-            hidden = name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
             if not os.path.isdir(entry):  # noqa: PTH112 (DirEntry.is_dir raises on a link loop)
                 if skipped and name == skipped.name and Path(entry).resolve() == skipped:
                     continue
-                if hidden:
-                    listing.ignored["hidden"] += 1
-                elif suffix in EXTENSIONS:
-                    listing.images.append((*place, name))
-                elif suffix in TABLE_SUFFIXES:
-                    listing.tables.append((*place, name))
-                else:
-                    listing.ignored[as_text(suffix) or "no extension"] += 1
-                    listing.others.append((*place, name))
-                    if entry.is_symlink() and not Path(entry).exists():
-                        listing.warnings.append(f"The link {as_text(entry.path)} leads nowhere.")
+                listing.add(root, (*place, name))
+                if (
+                    entry.is_symlink()
+                    and listing.others[-1:] == [(*place, name)]
+                    and not Path(entry).exists()
+                ):
+                    listing.warnings.append(f"The link {as_text(entry.path)} leads nowhere.")
                 continue
             real = Path(entry).resolve()
             if any(above.is_relative_to(real) for above in ancestors):
@@ -63,13 +84,22 @@ def list_files(root: Path, out: Path | None) -> Listing:
                 if any(path.suffix.lower() in EXTENSIONS for path in foreign):
                     raise InputError(f"{out} holds images of the data. Choose another -o.")
                 continue
-            if hidden:
+            if _is_hidden(name):
                 listing.ignored["hidden"] += sum(len(files) for _, _, files in os.walk(entry))
             else:
                 pending.append(((*place, name), (*ancestors, real)))
-    listing.images.sort(key=lambda place: as_text("/".join(place)))
-    listing.tables.sort()
-    return listing
+    return listing.sorted()
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
+
+
+def _is_image(path: Path) -> bool:
+    try:
+        return bool(open_image(read_bytes(path)))
+    except Exception:  # Pillow raises all kinds on other files.
+        return False
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -9,13 +9,25 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from cleanlab_lite.data import remote
 from cleanlab_lite.data.layout import Place, TableLayout, TablePart
 from cleanlab_lite.data.readers.base import ReadRequest
-from cleanlab_lite.data.readers.columns import Header, as_names, holds_bytes, refuse_continuous
+from cleanlab_lite.data.readers.columns import (
+    Header,
+    as_names,
+    holds_bytes,
+    is_free_text,
+    is_one_hot,
+    is_prose,
+    one_hot_names,
+    refuse_continuous,
+)
+from cleanlab_lite.data.readers.image_paths import resolve_paths
 from cleanlab_lite.data.readers.table_file import TableFile
-from cleanlab_lite.data.samples import SPLITS, Location, Samples, as_text, unique_ids
+from cleanlab_lite.data.samples import Location, Samples, as_text, split_kind, unique_ids
 from cleanlab_lite.data.tables import join_tables
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.settings import address_of
 
 SHARD_NAME = re.compile(r"(.*)-\d+-of-(\d+)")
 _WEB_ADDRESS = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
@@ -28,12 +40,19 @@ class Part:
     path: Path
     split: str | None = None
     prefix: str = ""
+    may_lack_labels: bool = False
 
 
 def split_in(place: Place) -> str | None:
-    """The split that a folder is named after, or that a shard's name starts with."""
-    words = [*place[:-1], *(re.split(r"[-.]", name)[0] for name in place[-1:])]
-    return next((word for word in reversed(words) if word.lower() in SPLITS), None)
+    """The split that a file's name gives, or else the innermost folder that is named after one."""
+    for name in reversed(place):
+        if split_kind(name):
+            words = re.split(r"[-._ 0-9]", name)
+            shard = SHARD_NAME.match(name)
+            if shard and split_kind(shard[1]):
+                return as_text(shard[1])
+            return next((word for word in words if split_kind(word)), name)
+    return None
 
 
 def read_manifest(
@@ -43,7 +62,7 @@ def read_manifest(
     read, tables = zip(*(_read_part(part, request) for part in parts), strict=True)
     files, data = request.files, request.source.data
     below = files.images + files.tables + files.others
-    layout = TableLayout(list(tables), data if data.is_dir() else None, below, is_image_folder)
+    layout = TableLayout(list(tables), data if request.is_folder else None, below, is_image_folder)
     names = chain.from_iterable(part.ids for part in read)
 
     def other_columns() -> pa.Table | None:
@@ -64,6 +83,8 @@ def read_manifest(
         locations=lambda: chain.from_iterable(part.locations() for part in read),
         other_columns=other_columns,
         layout=layout,
+        description=read[0].description,
+        warnings=list(dict.fromkeys(warning for part in read for warning in part.warnings)),
         locate=locate,
     )
 
@@ -73,30 +94,52 @@ def _read_part(part: Part, request: ReadRequest) -> tuple[Samples, TablePart]:
     header = Header(name, file.head())
     if not header.columns:
         raise InputError(f"{name} is empty. It needs one row for each image.")
-    image, label, split, group = _choose_columns(header, request)
+    image, label, split, group, one_hot = _choose_columns(file, header, request, part)
     table = file.read(list({column for column in (label, split, group) if column}))
-    paths = file.paths(image, header.head[image].type) if image else None
-    if paths is None:
-        paths = [None] * file.count()
-    root = request.source.image_root or part.path.parent
+    spelled = file.paths(image, header.head[image].type) if image else None
+    spelled = [None] * file.count() if spelled is None else spelled
 
     def names(column: str | None, default: str | None = None) -> list[str | None]:
         return as_names(table, column, name) if column else [default] * len(paths)
 
     embedded = image if image and file.is_parquet and holds_bytes(header.head[image].type) else None
 
+    # Embedded images often keep the paths that they once had, which are only names now.
+    is_inside = embedded and next(file.embedded(embedded), None)
+    root, paths = (
+        (request.source.image_root or part.path.parent, spelled)
+        if is_inside
+        else _find_images(spelled, part, request)
+    )
+
     def location(path: str | None, data: bytes | None = None) -> Location:
-        return data or (path and (path if _WEB_ADDRESS.match(path) else root / path)) or data
+        if data or not path:
+            return data
+        if address := address_of(path):
+            return remote.local_path(address)
+        return path if _WEB_ADDRESS.match(path) else root / path
 
     def locations() -> Iterator[Location]:
         return map(location, paths, file.embedded(embedded)) if embedded else map(location, paths)
 
-    labels = names(label)
+    labels = one_hot_names(file.read(one_hot), name) if one_hot else names(label)
     if label:
         refuse_continuous(labels, label, name)
-    others = [column for column in header.columns if column not in (image, label, split)]
+    roles = {
+        "images": image,
+        "labels": label or listing(one_hot, 4),
+        "splits": split,
+        "groups": group,
+    }
+    used = ", ".join(f"{role} from '{column}'" for role, column in roles.items() if column)
+    prose = label and not request.source.label_column and is_prose(labels)
+    warning = (
+        f"The labels are from the column '{label}', which looks like free text. If that is "
+        f"wrong, give {request.source.label_option}."
+    )
+    others = [column for column in header.columns if column not in (image, label, split, *one_hot)]
     return Samples(
-        ids=[part.prefix + path if path else "" for path in paths],
+        ids=[part.prefix + path if path else "" for path in spelled],
         labels=labels,
         splits=names(split, part.split),
         groups=names(group),
@@ -105,11 +148,34 @@ def _read_part(part: Part, request: ReadRequest) -> tuple[Samples, TablePart]:
             paths[row], file.embedded_at(embedded, row) if embedded else None
         ),
         other_columns=lambda: file.read(others) if others else None,
-    ), TablePart(part.path, image, label, paths)
+        description=f"the table {part.path.name}, with {used or 'no columns used'}",
+        warnings=[warning] if prose else [],
+    ), TablePart(part.path, image, label, paths, one_hot)
 
 
-def _choose_columns(header: Header, request: ReadRequest) -> tuple[str | None, ...]:
-    """The image, label, split and group columns: as named, or else the one clear candidate."""
+def _find_images(
+    paths: list[str | None], part: Part, request: ReadRequest
+) -> tuple[Path, list[str | None]]:
+    """The folder at which paths start, and the paths. Those in object storage are downloaded."""
+    root = request.source.image_root or part.path.parent
+    address = address_of(root) or (None if request.is_folder else remote.origin_of(root))
+    whole = (
+        each if "://" in each or not address else f"{address}/{each}"
+        for each in filter(None, paths)
+    )
+    remote.download_each(filter(None, map(address_of, whole)), request.progress)
+    if address:
+        return remote.local_path(address), paths
+    return root, resolve_paths(paths, root, part.path)
+
+
+def _choose_columns(
+    file: TableFile, header: Header, request: ReadRequest, part: Part
+) -> tuple[str | None, str | None, str | None, str | None, list[str]]:
+    """The image, label, split and group columns: as named, or else the one clear candidate.
+
+    The last item is the one-hot columns that stand in for a label column.
+    """
 
     def given(wanted: str | None, option: str) -> str | None:
         return header.require(wanted, option) if wanted else None
@@ -121,13 +187,23 @@ def _choose_columns(header: Header, request: ReadRequest) -> tuple[str | None, .
     group = given(source.group_column, "--group-column")
     if image is None:
         candidates = header.image_candidates()
+        for column in header.id_candidates() if not candidates else ():
+            stems = file.paths(column, header.head[column].type) or []
+            root = source.image_root or part.path.parent
+            if request.needs_images or resolve_paths(stems[:20], root, part.path) != stems[:20]:
+                candidates.append(column)
         if len(candidates) == 1:
             image = candidates[0]
         elif request.needs_images:
             raise header.unclear("image", {label, split, group}, "--image-column")
-    if label is None and request.needs_labels:
-        candidates = header.label_candidates({image, split, group})
-        if len(candidates) != 1:
-            raise header.unclear("label", {image, split, group}, source.label_option)
-        label = candidates[0]
-    return image, label, split, group
+    if label is not None or not request.needs_labels:
+        return image, label, split, group, []
+    taken = {image, split, group}
+    named, left = header.label_candidates(taken)
+    if not named and len(left) > 1 and is_one_hot(file.read(left)):
+        return image, None, split, group, left
+    if not named and len(left) == 1 and not is_free_text(file.read(left)):
+        named = left
+    if len(named) != 1 and (named or not part.may_lack_labels):
+        raise header.unclear("label", taken, source.label_option)
+    return image, next(iter(named), None), split, group, []

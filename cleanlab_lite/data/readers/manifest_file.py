@@ -2,12 +2,12 @@
 
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.manifest import SHARD_NAME, Part, read_manifest, split_in
-from cleanlab_lite.data.readers.table_file import TABLE_SUFFIXES
+from cleanlab_lite.data.readers.table_file import MANIFEST_SUFFIXES
 from cleanlab_lite.data.samples import Samples
 
 
 def recognises(request: ReadRequest) -> bool:
-    return request.source.data.suffix.lower() in TABLE_SUFFIXES and not request.source.data.is_dir()
+    return request.source.data.suffix.lower() in MANIFEST_SUFFIXES and not request.is_folder
 
 
 def read(request: ReadRequest) -> Samples:

@@ -18,8 +18,15 @@ def recognises(request: ReadRequest) -> bool:
 
 def read(request: ReadRequest) -> Samples:
     source, files, metadata = request.source, request.files, _metadata_files(request)
+    by_path = samples_from_paths(source.data, files)
+    folders = set(by_path.labels) - {None}
     parts = [
-        Part(source.data.joinpath(*p), split_in(p[:-1]), as_text("/".join((*p[:-1], ""))))
+        Part(
+            source.data.joinpath(*p),
+            split_in(p[:-1]),
+            as_text("/".join((*p[:-1], ""))),
+            len(folders) > 1,
+        )
         for p in metadata
     ]
     samples = read_manifest(parts, request, is_image_folder=True)
@@ -30,7 +37,12 @@ def read(request: ReadRequest) -> Samples:
     listed = {location for location in samples.locations() if isinstance(location, Path)}
     unlisted = sum(source.data.joinpath(*place) not in listed for place in files.images)
     warnings = [f"{unlisted:,} images are not in the metadata, and are ignored."] * bool(unlisted)
-    folders = set(samples_from_paths(source.data, files).labels) - {None}
+    if not any(samples.labels) and request.needs_labels:
+        label_of = dict(zip(by_path.locations(), by_path.labels, strict=True))
+        description = f"{samples.description}, with the folders as labels"
+        samples = replace(
+            samples, labels=[*map(label_of.get, samples.locations())], description=description
+        )
     labels = sorted({label for label in samples.labels if label})
     if len(folders) > 1 and labels and folders.isdisjoint(labels) and not source.label_column:
         warnings.append(
@@ -39,8 +51,11 @@ def read(request: ReadRequest) -> Samples:
         )
     unused = Counter({"not in the manifest": unlisted + len(files.tables) - len(metadata)})
     splits = splits if all(splits) else samples.splits
-    return replace(samples, splits=splits, ignored=files.ignored + unused, warnings=warnings)
+    return replace(
+        samples, splits=splits, ignored=files.ignored + unused, warnings=samples.warnings + warnings
+    )
 
 
 def _metadata_files(request: ReadRequest) -> list[Place]:
-    return [place for place in request.files.tables if Path(place[-1]).stem.lower() == "metadata"]
+    """Roboflow calls them `_classes.csv`."""
+    return [p for p in request.files.tables if Path(p[-1]).stem.lower() in ("metadata", "_classes")]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.base import ReadRequest
+from cleanlab_lite.data.readers.hub_configs import default_config
 from cleanlab_lite.data.readers.listing import Listing
 from cleanlab_lite.data.readers.manifest import SHARD_NAME, Part, read_manifest, split_in
 from cleanlab_lite.data.readers.table_file import PARQUET_SUFFIXES
@@ -17,11 +18,15 @@ def recognises(request: ReadRequest) -> bool:
 
 def read(request: ReadRequest) -> Samples:
     """Where the shards' names differ before their numbers, each name is a split."""
-    files, shards = request.files, _shards(request.files)
+    files, declared = request.files, default_config(request.source.data, _shards(request.files))
+    shards = list(declared)
     numbered = {place: found for place in shards if (found := SHARD_NAME.match(place[-1]))}
     names = {place: as_text(found[1]) for place, found in numbered.items()}
     names = names if len(set(names.values())) > 1 else {}
-    parts = [Part(request.source.data.joinpath(*p), split_in(p) or names.get(p)) for p in shards]
+    parts = [
+        Part(request.source.data.joinpath(*p), declared[p] or split_in(p) or names.get(p))
+        for p in shards
+    ]
     series = Counter((place[:-1], found[1], int(found[2])) for place, found in numbered.items())
     warnings = [
         f"Only {count} of the {wanted} shards of {as_text(name)} are here."
@@ -29,7 +34,12 @@ def read(request: ReadRequest) -> Samples:
         if count < wanted
     ]
     unused = Counter({"not in the manifest": len(files.images + files.tables) - len(shards)})
-    return replace(read_manifest(parts, request), ignored=files.ignored + unused, warnings=warnings)
+    samples = read_manifest(parts, request)
+    return replace(
+        samples,
+        ignored=files.ignored + unused,
+        warnings=files.warnings + samples.warnings + warnings,
+    )
 
 
 def _shards(files: Listing) -> list[Place]:

@@ -11,15 +11,19 @@ from threading import Lock
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cleanlab_lite.data.files import open_file
 from cleanlab_lite.data.readers.columns import holds_bytes
-from cleanlab_lite.data.tables import read_csv, read_json_lines
+from cleanlab_lite.data.tables import read_csv, read_json_array, read_json_lines
 from cleanlab_lite.errors import InputError
 
-CSV_SUFFIXES = (".csv", ".tsv")
+CSV_SUFFIXES = (".csv", ".tsv", ".txt")
 _TEXT_READERS = dict.fromkeys(CSV_SUFFIXES, read_csv)
 _TEXT_READERS |= dict.fromkeys((".jsonl", ".ndjson"), read_json_lines)
 PARQUET_SUFFIXES = (".parquet", ".pq")
-TABLE_SUFFIXES = (*_TEXT_READERS, *PARQUET_SUFFIXES)
+_TEXT_READERS[".json"] = read_json_array
+MANIFEST_SUFFIXES = (*_TEXT_READERS, *PARQUET_SUFFIXES)
+TABLE_SUFFIXES = tuple(set(MANIFEST_SUFFIXES) - {".txt", ".json"})
+"""Within a folder, .txt and .json files are far more often captions than manifests."""
 
 
 class TableFile:
@@ -97,7 +101,7 @@ class TableFile:
     def _parquet(self) -> Iterator[pq.ParquetFile]:
         try:
             # These settings stream a row group. The defaults load it whole.
-            with self.path.open("rb") as file:
+            with open_file(self.path) as file:
                 yield pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise InputError(

@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
-from cleanlab_lite.data.layout import FolderLayout, Layout, TableLayout
+from cleanlab_lite.data.archives import TAR_SUFFIXES
+from cleanlab_lite.data.layout import FolderLayout, Layout, ShardLayout, TableLayout
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.export.destination import Destination
 from cleanlab_lite.report.export.items import CleanedSet
+from cleanlab_lite.report.export.shards import rewrite_shards, write_shards
 from cleanlab_lite.report.export.source.image_folder import write_image_folder
 from cleanlab_lite.report.export.source.manifest import write_manifests
 from cleanlab_lite.report.export.writers import write_folders, write_manifest, write_parquet
-from cleanlab_lite.settings import ExportConfig, ExportFormat
+from cleanlab_lite.settings import ExportConfig, ExportFormat, address_of
 
 _BY_SUFFIX: dict[str, ExportFormat]
 _BY_SUFFIX = {".parquet": "parquet", ".csv": "csv", ".json": "label-studio"}
@@ -18,7 +20,11 @@ _BY_SUFFIX = {".parquet": "parquet", ".csv": "csv", ".json": "label-studio"}
 def destination(config: ExportConfig, data: Path) -> Destination:
     """DEST is one file if it has the format's suffix, and a folder otherwise."""
     suffix = config.dest.suffix.lower()
-    if config.format == "source" and data.is_file() and suffix == data.suffix.lower():
+    if address_of(config.dest) or config.dest.name.lower().endswith((".zip", *TAR_SUFFIXES)):
+        raise InputError(
+            f"Export cannot write {config.dest}. Give a local folder, then pack or upload that."
+        )
+    if config.format == "source" and not data.is_dir() and suffix and suffix == data.suffix.lower():
         return Destination(config.dest, one_file=True)
     if config.format and _BY_SUFFIX.get(suffix) not in (None, config.format):
         raise InputError(
@@ -45,5 +51,9 @@ def write(form: ExportFormat, cleaned: CleanedSet, dest: Destination, stage: Pat
         write_image_folder(cleaned, layout, stage)
     elif form == "source" and isinstance(layout, TableLayout):
         write_manifests(cleaned, layout, stage, dest.home, name)
+    elif form == "source" and isinstance(layout, ShardLayout):
+        rewrite_shards(cleaned, layout, stage)
+    elif form == "webdataset":
+        write_shards(cleaned, stage)
     else:
         write_folders(cleaned, stage)

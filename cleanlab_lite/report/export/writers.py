@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from cleanlab_lite.data.layout import TableLayout
 from cleanlab_lite.data.readers.columns import class_names, declared_features
 from cleanlab_lite.data.readers.table_file import TableFile
+from cleanlab_lite.data.remote import origin_of
 from cleanlab_lite.data.samples import as_text
 from cleanlab_lite.data.tables import write_csv
 from cleanlab_lite.errors import InputError
@@ -53,8 +54,11 @@ def write_manifest(cleaned: CleanedSet, path: Path, home: Path) -> None:
     """
     names, lines, home = Names(), [], home.resolve()
     for item in cleaned.items():
-        link = item.file and Path(
-            os.path.relpath(item.file.parent.resolve() / item.file.name, home)
+        link = (
+            item.file
+            and item.file.is_file()
+            and not origin_of(item.file)
+            and Path(os.path.relpath(item.file.parent.resolve() / item.file.name, home))
         )
         text = link.as_posix() if link else ""
         if not text or "\\" in as_text(text) or text != text.strip():

@@ -11,7 +11,7 @@ from cleanlab_lite.report.decisions.files import Line
 from cleanlab_lite.report.page.charts import confusion_map, histogram
 from cleanlab_lite.report.schema import Report
 
-_templates = jinja2.Environment(
+templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "assets"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
@@ -28,7 +28,7 @@ def render_page(
     grids: Sequence[bytes] = (),
 ) -> bytes:
     """`data` goes to the page's scripts. `grids` are PNGs of a generator's samples."""
-    page = _templates.get_template("page.html").render(
+    page = templates.get_template("page.html").render(
         name=PurePath(report.settings["data"]).name,
         labelled=report.command == "scan",
         summary=summary,

@@ -38,6 +38,13 @@ def error_rate(scores: LabelScores) -> float:
     return (1 - scores.mean_confidence) / (1 - 1 / len(scores.labels.names))
 
 
+def _unexplained_disagreement(scores: LabelScores) -> bool:
+    """Probabilities that were fitted to noisy labels can pass the noise off as their own doubt."""
+    own, rows = [view for view in scores.views if view.name == "pred_probs"], scores.labels.training
+    rates = [np.mean(view.plain.argmax(axis=1)[rows] != scores.labels.given[rows]) for view in own]
+    return any(rate > 3 * scores.noise_rate + 2 * _NOTABLE_NOISE_RATE for rate in rates)
+
+
 def assess(scores: LabelScores) -> tuple[Reliability, str]:
     """The scores' reliability, and unless that is `good` its cause."""
     labels = scores.labels
@@ -51,6 +58,11 @@ def assess(scores: LabelScores) -> tuple[Reliability, str]:
         return "weak", "most images are in classes that are too small or cannot be told apart"
     if scores.noise_rate > _MAX_NOISE_RATE:
         return "weak", "over half of the labels seem wrong, which leaves the classes in doubt"
+    if _unexplained_disagreement(scores):
+        return (
+            "weak",
+            "your model contradicts many labels, and its doubt explains that as well as errors do",
+        )
     # A classifier's own mistakes look like wrong labels, and matter once they outnumber those.
     outnumbered = 1 - scores.mean_confidence > scores.noise_rate
     if error_rate(scores) > (_LOW_ERROR if outnumbered else _HIGH_ERROR):

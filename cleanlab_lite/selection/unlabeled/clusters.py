@@ -22,9 +22,15 @@ _WALK_STEPS = 100
 _WALK_DAMPING = 0.97
 _MIN_REACH = 0.04
 _MAX_DISTANCE_RATIO = 2.5
-_MAX_CROSSING = 0.005
-_LARGE = 0.25
-_NOTABLE = 0.08
+_MIN_GROUP_ROWS = 5
+_MIN_GROUP_SHARE = 0.03
+_MAX_GROUPS = 5
+_APART = 3.5
+_APART_IF_ALIKE = 2.1
+_ALIKE = 0.09
+"""A cosine distance. Nearest neighbours among photos of one kind are about twice as far."""
+
+_MIN_MEMBER_RATIO = 1.25
 
 
 def find_clusters(features: Floats, seed: int) -> Ints:
@@ -36,28 +42,32 @@ def find_clusters(features: Floats, seed: int) -> Ints:
     return np.unique(model.predict(features), return_inverse=True)[1]
 
 
-def separate_group_share(clusters: Ints, neighbours: Ints, kept: Mask) -> float | None:
-    """The share of an isolated group of clusters that makes the corpus ambiguous, or None.
+def separate_groups(sample: Floats) -> Ints:
+    """For each unit vector, the number of the group that stands apart with it, from 1, or else 0.
 
-    It is ambiguous if the group and the rest are both large. It is also if a small group was kept:
-    that may be junk whose images are more alike than the good ones, which a density cannot detect.
+    Such a group may be junk whose images are more alike than the good ones, or one more wanted
+    kind. Its images are far nearer to each other than to any other, and it is at most half.
     """
-    count = clusters.max() + 1
-    if count < 2:
-        return None
-    links = np.zeros((count, count))
-    np.add.at(links, (clusters[:, None], clusters[neighbours]), 1)
-    sizes = links.sum(axis=1)
-    closeness = (links + links.T) / np.outer(sizes, sizes)
-    tree = hierarchy.linkage((closeness.max() - closeness)[np.triu_indices(count, 1)], "average")
-    for node in reversed(hierarchy.to_tree(tree, rd=True)[1]):
-        own = np.isin(np.arange(count), node.pre_order())
-        share = float(sizes[own].sum() / sizes.sum())
-        apart = links[own][:, ~own].sum() < _MAX_CROSSING * sizes[own].sum()
-        lowest = _NOTABLE if kept[own[clusters]].mean() > 0.5 else _LARGE
-        if apart and lowest <= share <= 1 - _LARGE:
-            return share
-    return None
+    count = len(sample)
+    distances, groups = np.maximum(1 - sample @ sample.T, 1e-4), np.zeros(count, dtype=int)
+    if count < 2 * _MIN_GROUP_ROWS:
+        return groups
+    tree = hierarchy.linkage(distances[np.triu_indices(count, 1)], "average")
+    np.fill_diagonal(distances, np.inf)
+    found = []
+    for node in hierarchy.to_tree(tree, rd=True)[1]:
+        if max(_MIN_GROUP_ROWS, _MIN_GROUP_SHARE * count) <= node.count <= count / 2:
+            own = np.isin(np.arange(count), node.pre_order())
+            inside = distances[np.ix_(own, own)].min(axis=1)
+            outside = distances[np.ix_(own, ~own)].min(axis=1)
+            ratio = np.median(outside) / np.median(inside)
+            if ratio > (_APART_IF_ALIKE if np.median(inside) < _ALIKE else _APART):
+                own[own] = outside > _MIN_MEMBER_RATIO * inside  # Strays join the nearest group.
+                found.append((ratio, own))
+    for _, own in sorted(found, key=lambda each: -each[0]):
+        if not groups[own].any() and groups.max() < _MAX_GROUPS:
+            groups[own] = groups.max() + 1
+    return groups
 
 
 def typical_examples(to_nearest: Floats, among_neighbours: Floats) -> Mask:

@@ -1,17 +1,17 @@
 """The files that are no samples: each picture's sidecar files, and all the rest."""
 
-import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from cleanlab_lite.data.decode import EXTENSIONS
+from cleanlab_lite.data.files import file_names, find_member, open_file
 from cleanlab_lite.data.samples import as_text
 from cleanlab_lite.errors import listing
 
 _CARD_SIZES = ("splits", "download_size", "dataset_size")
-_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", "annotations.txt")
 
 
 def find_sidecars(pictures: Iterable[Path], exclude: set[Path]) -> dict[Path, list[Path]]:
@@ -26,13 +26,13 @@ def find_sidecars(pictures: Iterable[Path], exclude: set[Path]) -> dict[Path, li
             named[picture.parent][name].append(picture)
     sidecars = defaultdict(list)
     for folder, owners in named.items():
-        for path in sorted(folder.iterdir()) if os.path.isdir(folder) else ():  # noqa: PTH112
+        for path in map(folder.joinpath, file_names(folder)):
             if path.suffix.lower() in EXTENSIONS or path in exclude or path in distinct:
                 continue
             name = path.name.rpartition(".")[0]
             while name and name not in owners:
                 name = name.rpartition(".")[0]
-            for picture in owners.get(name, ()) if path.is_file() else ():
+            for picture in owners.get(name, ()):
                 sidecars[picture].append(path)
     return sidecars
 
@@ -42,7 +42,7 @@ def write_picture(data: bytes, source: Path, sidecars: list[Path], target: Path)
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_bytes(data)
     for path in sidecars:
-        shutil.copyfile(path, target.with_name(target.stem + path.name[len(source.stem) :]))
+        _copy(path, target.with_name(target.stem + path.name[len(source.stem) :]))
 
 
 def copy_others(files: Iterable[Path], root: Path, folder: Path, changed: bool) -> list[str]:
@@ -50,15 +50,22 @@ def copy_others(files: Iterable[Path], root: Path, folder: Path, changed: bool) 
     tables = []
     for path in files:
         place = path.relative_to(root)
-        if not path.is_file() or (changed and place == Path("dataset_infos.json")):
+        if not (path.is_file() or find_member(path)) or (
+            changed and place == Path("dataset_infos.json")
+        ):
             continue
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, folder / place)
+        _copy(path, folder / place)
         if changed and place == Path("README.md"):
             _forget_sizes(folder / place)
-        tables += [as_text(place)] * (changed and path.suffix.lower() in _TABLES)
+        tables += [as_text(place)] * (changed and path.name.lower().endswith(_TABLES))
     stale = f"Copied as they are, so they may still name what was changed: {listing(tables, 3)}."
     return [stale] * bool(tables)
+
+
+def _copy(source: Path, target: Path) -> None:
+    with open_file(source) as old, target.open("wb") as new:
+        shutil.copyfileobj(old, new)
 
 
 def _forget_sizes(card: Path) -> None:

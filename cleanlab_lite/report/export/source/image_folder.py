@@ -4,6 +4,7 @@ from itertools import chain
 from pathlib import Path
 
 from cleanlab_lite.data.layout import FolderLayout, Place
+from cleanlab_lite.data.samples import as_text
 from cleanlab_lite.report.export.items import CleanedSet, Names, safe_name
 from cleanlab_lite.report.export.source.files import copy_others, find_sidecars, write_picture
 
@@ -11,8 +12,8 @@ from cleanlab_lite.report.export.source.files import copy_others, find_sidecars,
 def write_image_folder(cleaned: CleanedSet, layout: FolderLayout, folder: Path) -> None:
     given, places, depth = cleaned.images.samples.labels, layout.places, layout.label_depth
     sources = [layout.root.joinpath(*place) for place in places]
-    sidecars = find_sidecars(sources, set())
-    spelling = {label: place[depth] for label, place in zip(given, places, strict=True) if label}
+    sidecars, taken = find_sidecars(sources, set()), set(sources)
+    spelling = {as_text(place[depth]): place[depth] for place in places if len(place) > depth + 1}
     # Names are kept apart without their extensions, so that no picture gains another's sidecars.
     stems = Names()
     for place in chain(
@@ -22,16 +23,18 @@ def write_image_folder(cleaned: CleanedSet, layout: FolderLayout, folder: Path) 
     for item in cleaned.items():
         source, place = sources[item.row], places[item.row]
         target = folder.joinpath(*place)
+        if not source.suffix and source.with_name(item.name) not in taken:
+            target = target.with_name(item.name)
         if item.label and item.label != given[item.row]:
             name = spelling.get(item.label) or safe_name(item.label)
             moved = stems.new(folder.joinpath(*_in_class(place, name, layout)), source.stem)
-            target = moved.with_name(moved.name + source.suffix)
+            target = moved.with_name(moved.name + target.suffix)
         write_picture(item.data, source, sidecars.get(source, []), target)
 
     attached = set(chain.from_iterable(sidecars.values()))
     others = (path for p in layout.others if (path := layout.root.joinpath(*p)) not in attached)
     cleaned.warnings.extend(copy_others(others, layout.root, folder, cleaned.differs))
-    cleaned.check_extensions(places[row][-1] for row in cleaned.rows)
+    cleaned.check_extensions(name for row in cleaned.rows if "." in (name := places[row][-1]))
 
 
 def _in_class(place: Place, name: str, layout: FolderLayout) -> Place:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,12 @@ import pyarrow as pa
 from cleanlab_lite.data.layout import TableLayout, TablePart
 from cleanlab_lite.data.readers.columns import as_names, class_names
 from cleanlab_lite.data.readers.table_file import TableFile
+from cleanlab_lite.data.remote import origin_of
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.report.export.items import CleanedSet
+from cleanlab_lite.report.export.items import CleanedSet, safe_name
 from cleanlab_lite.report.export.source.files import copy_others, find_sidecars, write_picture
 from cleanlab_lite.report.export.source.table_file import Edits, rewrite_table
+from cleanlab_lite.settings import address_of
 
 
 def write_manifests(
@@ -35,12 +37,20 @@ def write_manifests(
         rows = np.flatnonzero(kept[start : start + len(part.paths)]).tolist()
         edits: Edits = {row: {} for row in rows}
         moved = [row for row in rows if cleaned.labels[start + row] != samples.labels[start + row]]
-        values = _label_values(part, layout, {cleaned.labels[start + row] or "" for row in moved})
-        for row in moved:
-            edits[row][part.label_column or ""] = values[cleaned.labels[start + row] or ""]
+        new = {row: cleaned.labels[start + row] or "" for row in moved}
+        paths = list(part.paths)
+        if part.label_column or part.one_hot:
+            cells = _label_cells(part, layout, set(new.values()))
+            edits |= {row: dict(cells[label]) for row, label in new.items()}
+        else:
+            for row, label in new.items():
+                paths[row] = _moved(
+                    paths[row] or "", samples.labels[start + row], label, set(paths)
+                )
+                edits[row][part.image_column or ""] = paths[row]
         for row in rows:
-            file, path = files[start + row], part.paths[row]
-            if not file or not path or Path(path).is_absolute():
+            file, path = files[start + row], paths[row]
+            if not file or not path or Path(path).is_absolute() or address_of(path):
                 continue
             inside = Path(os.path.normpath(place.parent / path))
             if not name and inside.parts[0] != "..":
@@ -48,7 +58,7 @@ def write_manifests(
             elif (home / place.parent / path).resolve() != file.resolve():
                 real = file.parent.resolve() / file.name
                 link = Path(os.path.relpath(real, (home / place.parent).resolve()))
-                edits[row][part.image_column or ""] = link.as_posix()
+                edits[row][part.image_column or ""] = origin_of(file) or link.as_posix()
         (stage / place).parent.mkdir(parents=True, exist_ok=True)
         rewrite_table(part.path, stage / place, edits)
     if name:
@@ -70,6 +80,34 @@ def _with_starts(parts: list[TablePart]) -> Iterator[tuple[TablePart, int]]:
     return zip(parts, starts[:-1].tolist(), strict=True)
 
 
+def _moved(path: str, old: str | None, new: str, taken: set[str | None]) -> str:
+    """The path of a relabelled image, where its folder is its label."""
+    *folders, name = path.split("/")
+    if old not in folders:
+        raise InputError(f"The source has no place for the label of {path}. Use another --format.")
+    folders[folders.index(old)] = safe_name(new)
+    stem, suffix = os.path.splitext(name)  # noqa: PTH122
+    stems = {os.path.splitext(each or "")[0] for each in taken}  # noqa: PTH122
+    tries = ("/".join([*folders, f"{stem}-{n}" if n > 1 else stem]) for n in count(1))
+    return next(each for each in tries if each not in stems) + suffix
+
+
+def _label_cells(
+    part: TablePart, layout: TableLayout, wanted: set[str]
+) -> dict[str, dict[str, Any]]:
+    """For each of the `wanted` classes, the cells that give a row that label."""
+    if part.label_column:
+        values = _label_values(part, layout, wanted)
+        return {name: {part.label_column: values[name]} for name in wanted}
+    if missing := wanted - set(part.one_hot):
+        raise InputError(
+            f"{part.path} has no column for the class {min(missing)}. Use another --format."
+        )
+    first = TableFile(part.path).head().select(part.one_hot).to_pylist()[:1]
+    kinds = {column: type(value) for row in first for column, value in row.items()}
+    return {name: {c: kind(int(c == name)) for c, kind in kinds.items()} for name in wanted}
+
+
 def _label_values(part: TablePart, layout: TableLayout, wanted: set[str]) -> dict[str, Any]:
     """How `part` would spell each of the `wanted` classes: as a row that has it does."""
     values: dict[str, Any] = {}
@@ -83,8 +121,4 @@ def _label_values(part: TablePart, layout: TableLayout, wanted: set[str]) -> dic
             if pa.types.is_integer(table[column].type):
                 found |= {n: at for at, n in enumerate(class_names(table.schema, column) or [])}
             values = {name: value for name, value in found.items() if name} | values
-    if wanted and not part.label_column:
-        raise InputError(
-            f"{part.path} has no label column for the new labels. Use another --format."
-        )
     return {name: name for name in wanted} | values

@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cleanlab_lite.data.files import open_file
 from cleanlab_lite.data.readers.table_file import CSV_SUFFIXES, PARQUET_SUFFIXES, TableFile
-from cleanlab_lite.data.tables import cell_value, csv_records, guard_formula, json_lines
+from cleanlab_lite.data.tables import cell_value, csv_records, guard_formula, json_array, json_lines
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.export.writers import ROW_GROUP_BYTES, ROW_GROUP_ROWS
 
@@ -26,8 +27,9 @@ def rewrite_table(source: Path, target: Path, edits: Edits) -> None:
     if source.suffix.lower() in PARQUET_SUFFIXES:
         _rewrite_parquet(source, target, edits)
         return
-    rows = (_csv_rows if source.suffix.lower() in CSV_SUFFIXES else _json_rows)(source, edits)
-    with source.open("rb") as file:
+    writers = {".json": _json_array} | dict.fromkeys(CSV_SUFFIXES, _csv_rows)
+    rows = writers.get(source.suffix.lower(), _json_rows)(source, edits)
+    with open_file(source) as file:
         encoding = "utf-8-sig" if file.read(3) == codecs.BOM_UTF8 else "utf-8"
     target.write_bytes("".join(rows).encode(encoding, errors="backslashreplace"))
 
@@ -43,7 +45,8 @@ def _csv_rows(source: Path, edits: Edits) -> Iterator[str]:
             for column, value in values.items():
                 changed[names.index(column)] = guard_formula(value)
             csv.writer(line := io.StringIO(), delimiter=separator).writerow(changed)
-            text = line.getvalue().removesuffix("\r\n") + _line_end(text)
+            new = line.getvalue().removesuffix("\r\n")
+            text = (" ".join(map(str, changed)) if separator == " " else new) + _line_end(text)
         yield text
 
 
@@ -56,6 +59,15 @@ def _json_rows(source: Path, edits: Edits) -> Iterator[str]:
             record |= {name: _put(record.get(name), value) for name, value in values.items()}
             text = json.dumps(record, ensure_ascii=text.isascii()) + _line_end(text)
         yield text
+
+
+def _json_array(source: Path, edits: Edits) -> Iterator[str]:
+    records = json_array(source)
+    kept = [
+        records[row] | {name: _put(records[row].get(name), new) for name, new in values.items()}
+        for row, values in edits.items()
+    ]
+    yield json.dumps(kept, ensure_ascii=False, indent=1)
 
 
 def _line_end(text: str) -> str:

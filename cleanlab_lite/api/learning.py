@@ -1,20 +1,24 @@
-"""The commands as Python functions. Each argument is the command-line option of the same name."""
+"""The commands that run a model. Each argument is the option of the same name."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from cleanlab_lite import settings
 from cleanlab_lite.commands.gan import run_gan
 from cleanlab_lite.commands.scan import run_scan
 from cleanlab_lite.commands.train import run_train
+from cleanlab_lite.data.in_memory import as_file, as_source
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.settings import AnyPath, ModelConfig, SelectionConfig, Source, as_path, as_paths
 
 Paths = AnyPath | Sequence[AnyPath] | None
+Data = AnyPath | Any
+Values = AnyPath | Any | None
 
 
 def scan(
-    data: AnyPath,
+    data: Data,
     out: AnyPath = settings.SCAN_OUT,
     *,
     decisions: Paths = None,
@@ -26,7 +30,8 @@ def scan(
     backbone: str = ModelConfig.backbone,
     image_size: int | None = None,
     pretrained: bool = ModelConfig.pretrained,
-    embeddings: AnyPath | None = None,
+    embeddings: Values = None,
+    pred_probs: Values = None,
     tune: settings.Tune | None = None,
     epochs: int | None = None,
     lr: float | None = None,
@@ -43,8 +48,8 @@ def scan(
 
     Parameters
     ----------
-    data : path
-        An image folder, a manifest (parquet, CSV or JSON Lines), or a folder of parquet shards.
+    data : path, DataFrame, Table, Dataset, DatasetDict or ImageFolder
+        Anything that the command takes. Data in memory is saved in `out`, for review and export.
     out : path
         The folder to write.
     decisions : path or list of paths, optional
@@ -55,8 +60,9 @@ def scan(
         Where a manifest's paths start, if not at its own folder.
     backbone, image_size, pretrained, device
         The network, its input size in pixels, whether it loads weights, and where it runs.
-    embeddings : path, optional
-        A .npy file of shape (n_samples, n_features), in place of the backbone.
+    embeddings, pred_probs : path or array, optional
+        Features (n_samples, n_features), or out-of-sample probabilities (n_samples, n_classes)
+        with the classes in sorted order, in place of the backbone.
     tune, epochs, lr, batch_size
         "head" fits linear probes on frozen features. "full" trains the whole network.
     method, keep, rounds, seed
@@ -70,18 +76,19 @@ def scan(
         `to_pandas()` is the report, with one row for each sample.
     """
     columns = (image_column, label_column, split_column, group_column)
-    source = Source(Path(data), *columns, as_path(image_root))
+    source = as_source(data, Path(out), Source(Path(), *columns, as_path(image_root)))
     fitting = (tune, epochs, lr, batch_size, device)
-    model = ModelConfig(backbone, pretrained, image_size, *fitting, as_path(embeddings))
+    own = as_file(embeddings, Path(out), "embeddings"), as_file(pred_probs, Path(out), "pred_probs")
+    model = ModelConfig(backbone, pretrained, image_size, *fitting, *own)
     selection = SelectionConfig(method, keep, rounds, folds, threshold, seed)
     return run_scan(Run(source, Path(out), model, selection), as_paths(decisions))
 
 
 def train(
-    data: AnyPath,
+    data: Data,
     out: AnyPath = settings.TRAIN_OUT,
     *,
-    report: AnyPath | None = None,
+    report: AnyPath | Result | None = None,
     decisions: Paths = None,
     on_suspect: settings.OnSuspect = settings.CleaningConfig.on_suspect,
     drop: Sequence[str] | None = None,
@@ -112,8 +119,8 @@ def train(
 
     Parameters
     ----------
-    data : path
-        An image folder, a manifest (parquet, CSV or JSON Lines), or a folder of parquet shards.
+    data : path, DataFrame, Table, Dataset, DatasetDict or ImageFolder
+        Anything that the command takes. Data in memory is saved in `out`, for review and export.
     out : path
         The folder to write.
     report, decisions : path, optional
@@ -141,18 +148,21 @@ def train(
         `to_pandas()` has one row for each sample, with its `trained_as` label and `weight`.
     """
     columns = (image_column, label_column, split_column, group_column)
-    source = Source(Path(data), *columns, as_path(image_root))
+    source = as_source(data, Path(out), Source(Path(), *columns, as_path(image_root)))
     model = ModelConfig(backbone, pretrained, image_size, tune, epochs, lr, batch_size, device)
     selection = SelectionConfig(method, keep, rounds, threshold=threshold, seed=seed)
     cleaning = settings.CleaningConfig(on_suspect, as_paths(decisions), drop, keep_issue)
     evaluation = settings.EvalConfig(as_path(eval), eval_label_column, compare)
     return run_train(
-        Run(source, Path(out), model, selection), as_path(report), cleaning, evaluation
+        Run(source, Path(out), model, selection),
+        as_path(report.out if isinstance(report, Result) else report),
+        cleaning,
+        evaluation,
     )
 
 
 def filter_corpus(
-    data: AnyPath,
+    data: Data,
     out: AnyPath = settings.GAN_OUT,
     *,
     scorer: settings.Scorer = settings.CorpusConfig.scorer,
@@ -167,7 +177,7 @@ def filter_corpus(
     backbone: str = ModelConfig.backbone,
     image_size: int | None = None,
     pretrained: bool = ModelConfig.pretrained,
-    embeddings: AnyPath | None = None,
+    embeddings: Values = None,
     method: settings.Method | None = None,
     keep: float | None = None,
     rounds: int | None = None,
@@ -178,8 +188,8 @@ def filter_corpus(
 
     Parameters
     ----------
-    data : path
-        An image folder, a manifest (parquet, CSV or JSON Lines), or a folder of parquet shards.
+    data : path, DataFrame, Table, Dataset, DatasetDict or ImageFolder
+        Anything that the command takes. Data in memory is saved in `out`, for review and export.
     out : path
         The folder to write.
     scorer, steps
@@ -194,8 +204,8 @@ def filter_corpus(
         Where a manifest's paths start, if not at its own folder.
     backbone, image_size, pretrained, device
         The network, its input size in pixels, whether it loads weights, and where it runs.
-    embeddings : path, optional
-        A .npy file of shape (n_samples, n_features), in place of the backbone.
+    embeddings : path or array, optional
+        Features of shape (n_samples, n_features), in place of the backbone.
     method, keep, rounds, seed
         "rlvi" infers the noise rate. "ilfb" keeps the share `keep` that has the lowest loss.
 
@@ -205,8 +215,8 @@ def filter_corpus(
         `to_pandas()` is the report, with one row for each image. `selected` marks those to keep.
     """
     columns = (image_column, label_column, split_column, group_column)
-    source = Source(Path(data), *columns, as_path(image_root))
-    features = as_path(embeddings)
+    source = as_source(data, Path(out), Source(Path(), *columns, as_path(image_root)))
+    features = as_file(embeddings, Path(out), "embeddings")
     model = ModelConfig(backbone, pretrained, image_size, device=device, embeddings=features)
     selection = SelectionConfig(method, keep, rounds, seed=seed)
     corpus = settings.CorpusConfig(scorer, as_path(like), steps)
