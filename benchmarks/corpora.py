@@ -23,7 +23,7 @@ from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import LowestLoss
 from sets import IMAGES, column, features_of, load, print_table, save, scratch
 
-SETS = {"MNIST": "mnist_test", "Fashion": "fashion", "flowers": "flowers", "CIFAR": "cifar10_test"}
+SETS = {"MNIST": "mnist", "Fashion": "fashion", "flowers": "flowers", "CIFAR": "cifar10_test"}
 SETS |= {"aerial": "aerial", "scenes": "scenes"}
 LIKES = 20
 SEEDS = 3
@@ -89,7 +89,9 @@ def scrapes() -> None:
     @cache
     def vectors(name: str) -> np.ndarray:
         with scratch() as folder:
-            rows = load(SETS[name])[: 400 if name == "scenes" else 2000]
+            rows = load("mnist_test" if name == "MNIST" else SETS[name])[
+                : 400 if name == "scenes" else 2000
+            ]
             return features_of(save(folder / "set.parquet", rows), 112)
 
     def draw(good: str, junk: str, share: float, size: int, seed: int) -> list[float]:

@@ -56,8 +56,16 @@ def find_remote(
     is_core = remoteness.find_core(sample, allowed | ~allowed.any())
     core = np.union1d(np.flatnonzero(is_core), np.flatnonzero(feedback.approved)[: clusters.SAMPLE])
     count = max(len(sample) // remoteness.ROWS_PER_NEIGHBOUR, remoteness.MIN_NEIGHBOURS)
-    cosines = nearest(vectors, core, count, data.index.readable.near_copies, data.runtime)[1]
-    return remoteness.remote_prob(cosines, core, neighbours) * ~feedback.approved
+    copies, runtime = data.index.readable.near_copies, data.runtime
+    prob = remoteness.remote_prob(
+        nearest(vectors, core, count, copies, runtime)[1], core, neighbours
+    )
+    # A whole wanted kind can lie outside the core. Its most typical images now vouch for the rest.
+    wider = np.union1d(
+        core, np.flatnonzero(allowed & (prob[: clusters.SAMPLE] < remoteness.WIDEN_BELOW))
+    )
+    cosines = nearest(vectors, wider, count, copies, runtime)[1]
+    return remoteness.remote_prob(cosines, core, neighbours, widened=True) * ~feedback.approved
 
 
 def cluster_corpus(

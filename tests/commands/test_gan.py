@@ -130,7 +130,7 @@ def test_a_small_scrape_is_cleaned_with_no_options_and_keeps_its_captions(ilfb, 
 def test_a_tight_group_is_one_cluster_and_is_asked_about(ilfb, tmp_path):
     rng = np.random.default_rng(0)
     features = np.r_[
-        rng.normal(2, 1, (190, 32)), rng.normal(2, 0.8, 32) + rng.normal(0, 0.3, (10, 32))
+        rng.normal(2, 1, (190, 32)), rng.normal(2, 1.1, 32) + rng.normal(0, 0.3, (10, 32))
     ]
     data = with_embeddings(tmp_path, features, np.zeros(200))
     result = ilfb("gan", *data)

@@ -31,6 +31,8 @@ _ALIKE = 0.09
 """A cosine distance. Nearest neighbours among photos of one kind are about twice as far."""
 
 _MIN_MEMBER_RATIO = 1.25
+_MIN_FRINGE_RATIO = 1.5
+_CORE_RATIO = 0.7
 
 
 def find_clusters(features: Floats, seed: int) -> Ints:
@@ -62,11 +64,17 @@ def separate_groups(sample: Floats) -> Ints:
             outside = distances[np.ix_(own, ~own)].min(axis=1)
             ratio = np.median(outside) / np.median(inside)
             if ratio > (_APART_IF_ALIKE if np.median(inside) < _ALIKE else _APART):
-                own[own] = outside > _MIN_MEMBER_RATIO * inside  # Strays join the nearest group.
-                found.append((ratio, own))
-    for _, own in sorted(found, key=lambda each: -each[0]):
+                # The tree also hangs strays on the group that is nearest to them.
+                own[own] = np.minimum(outside, np.median(outside)) > _MIN_MEMBER_RATIO * inside
+                found += [(ratio, own)] if own.any() else []
+    for best, own in sorted(found, key=lambda each: -each[0]):
         if not groups[own].any() and groups.max() < _MAX_GROUPS:
-            groups[own] = groups.max() + 1
+            # Taking in its nearest strangers makes a group seem further apart, so start from
+            # its core, and add those that are clearly nearer to that than to the rest.
+            cores = [m for ratio, m in found if ratio > _CORE_RATIO * best and m[own].mean() > 0.6]
+            core = min(cores, key=np.count_nonzero) & own
+            to_core, to_rest = (distances[:, each].min(axis=1) for each in (core, ~own))
+            groups[core | (own & (_MIN_FRINGE_RATIO * to_core < to_rest))] = groups.max() + 1
     return groups
 
 

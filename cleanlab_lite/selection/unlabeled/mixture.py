@@ -14,7 +14,7 @@ INLIER_CUT = 0.5
 _BINS = 200
 _SMOOTHING_BINS = 4.0
 _MAX_VALLEY_RATIO = 0.45
-_MIN_VALLEY_SIGMAS = 3.0
+_MIN_VALLEY_SIGMAS = 3.5
 
 
 def valley(scores: Floats, above: float) -> float | None:

@@ -12,6 +12,7 @@ from cleanlab_lite.arrays import Floats, Ints, Mask
 
 ROWS_PER_NEIGHBOUR = 15
 MIN_NEIGHBOURS = 5
+WIDEN_BELOW = 0.15
 
 _CORE_SHARE = 0.65
 _CORE_ROUNDS = 5
@@ -28,10 +29,11 @@ def find_core(vectors: Floats, allowed: Mask) -> Mask:
     return core
 
 
-def remote_prob(cosines: Floats, core: Ints, neighbours: Ints) -> Floats:
+def remote_prob(cosines: Floats, core: Ints, neighbours: Ints, widened: bool = False) -> Floats:
     """`cosines` (n, k) are to each row's nearest `core` rows, and `neighbours` are among all rows.
 
-    The share of remote images is inferred by EM, as RLVI infers a noise rate.
+    `widened` says that the cosines are to all rows that are probably not remote. The share of
+    remote images is inferred by EM, as RLVI infers a noise rate.
     """
 
     def relative(nearest: Floats) -> Floats:
@@ -45,6 +47,7 @@ def remote_prob(cosines: Floats, core: Ints, neighbours: Ints) -> Floats:
         12 - 13.5 * wide - 7.8 * close - 4 * wide[neighbours[:, :5]].mean(axis=1),
         0.1,
     )
+    log_ratio += 2 * widened
     for _ in range(_EM_STEPS):
         prob = expit(log_ratio + logit(share))
         share = float(np.clip(prob.mean(), *_SHARES))
