@@ -73,7 +73,7 @@ def features() -> None:
     tight = [("Fashion", "MNIST"), ("CIFAR", "MNIST")]
     cases = {
         "--keep": [(*pair, share) for pair in loose for share in shares],
-        "no options": [(name, name, 1) for name in SETS]
+        "no options": [(name, name, 1) for name in ("MNIST", "Fashion", "flowers", "CIFAR")]
         + [(*pair, share) for pair in loose for share in shares]
         + [(*pair, share) for pair in tight for share in (0.9, 0.7)],
         "--like": [(*pair, share) for pair in tight + loose for share in (0.9, 0.7, 0.4)],

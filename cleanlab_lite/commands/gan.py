@@ -85,7 +85,7 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
             {},
         )
         warnings = (
-            _lacks_examples(ids, remote > 0, feedback)
+            _lacks_examples(ids, scores.suspect, feedback)
             if examples
             else _ambiguous(groups, scores, feedback)
         )
@@ -130,8 +130,8 @@ def _ambiguous(groups: Ints, scores: SampleScores, feedback: Feedback) -> list[s
     ]
 
 
-def _lacks_examples(numbers: Ints, unreachable: Mask, feedback: Feedback) -> list[str]:
-    lost = np.bincount(numbers, unreachable & ~feedback.known) > np.bincount(numbers) / 2
+def _lacks_examples(numbers: Ints, rejected: Mask, feedback: Feedback) -> list[str]:
+    lost = np.bincount(numbers, rejected & ~feedback.known) > np.bincount(numbers) / 2
     if not lost.any():
         return []
     return [
