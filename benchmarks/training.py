@@ -180,8 +180,8 @@ def truncation() -> None:
     inputs = torch.from_numpy(pixels / np.float32(127.5) - 1).permute(0, 3, 1, 2)
     train_epoch, curves = trainer.Trainer.train_epoch, {}
 
-    def all_inliers(data: Any, *_: object, **__: object) -> SampleScores:
-        return SampleScores.all_inliers(len(data.index.readable))
+    def all_inliers(scorer: Any, *_: object) -> SampleScores:
+        return SampleScores.all_inliers(len(scorer.data.index.readable))
 
     for name in ("plain training", "RLVI", "RLVI with truncation"):
         curves[name] = []
@@ -198,7 +198,7 @@ def truncation() -> None:
             stack.enter_context(mock.patch.object(trainer, "augment", lambda images: images))
             stack.enter_context(mock.patch.object(trainer.Trainer, "train_epoch", and_test))
             stack.enter_context(
-                mock.patch("cleanlab_lite.commands.train.score_labels", all_inliers)
+                mock.patch("cleanlab_lite.commands.train.LabelScorer.score", all_inliers)
             )
             if name == "RLVI":
                 stack.enter_context(

@@ -73,23 +73,15 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
         if known is None:
             remote = find_remote(own, knn, feedback, data)
         else:
-            remote = (
-                clusters.unreachable_rows(
-                    knn, np.r_[known[:, 0], np.flatnonzero(feedback.approved)]
-                )
-                * 1.0
-            )
+            goals = np.r_[known[:, 0], np.flatnonzero(feedback.approved)]
+            remote = clusters.unreachable_rows(knn, goals).astype(float)
         density = HeldOutGaussian(own, readable.folds(_FOLDS), remote > INLIER_CUT)
-        scores, files = (
-            learn_from(feedback, select_corpus(density, remote, known, feedback, run), own),
-            {},
-        )
-        warnings = (
-            _lacks_examples(ids, scores.suspect, feedback)
-            if examples
-            else _ambiguous(groups, scores, feedback)
-        )
-        scores = replace(scores, warnings=warnings)
+        scores, files = select_corpus(density, remote, known, feedback, run), {}
+        scores = learn_from(feedback, scores, own)
+        if examples:
+            scores = replace(scores, warnings=_lacks_examples(ids, scores.suspect, feedback))
+        else:
+            scores = replace(scores, warnings=_ambiguous(groups, scores, feedback))
 
     scores = replace(feedback.settle(scores, data.index.labels), clusters=ids)
     return publish("gan", run, data, scores, matched, corpus.record(), files)

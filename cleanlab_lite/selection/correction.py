@@ -51,5 +51,5 @@ def correct(
 
     fit = minimize(loss, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options={"maxiter": 50})
     # The surest rows keep their order, though they were all fitted as equally sure.
-    exact = logit(np.clip(prob, _SUREST / 100, 1 - 1e-12))
-    return expit(exact + shift(fit.x))
+    beyond = logit(np.clip(prob, 1e-12, 1 - 1e-12)) - offset
+    return expit(offset + 0.05 * beyond + shift(fit.x))

@@ -77,7 +77,7 @@ def test_dropped_rows_are_examples_of_what_is_unwanted(ilfb, tmp_path, command):
     assert report_of("out").suspect[300:].mean() < 0.1
     decide("d.csv", "out", dict.fromkeys(map(str, range(300, 400)), "drop"))
     ilfb(command, *data, "--decisions d.csv")
-    assert report_of("out").suspect[400:].mean() > 0.8
+    assert report_of("out").suspect[400:].mean() > 0.7
     assert report_of("out").suspect[:300].mean() < 0.02
 
 

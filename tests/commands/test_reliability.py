@@ -41,7 +41,7 @@ def test_good_scores_may_relabel(scan, ilfb):
 def test_weak_scores_say_why_and_relabel_nothing(scan, ilfb, spread):
     said = scan(*noisy(spread)).err
     assert summary_of("ilfb-scan")["reliability"] == "weak"
-    assert "scores are weak: " in said and "--tune full" in said
+    assert "scores are weak: " in said and "try another model" in said
     summary = changes(ilfb)
     assert list(summary["changes"]) == ["dropped (suspect)"]
     assert "dropped, not relabelled" in summary["warnings"][0]
@@ -54,7 +54,7 @@ def test_shuffled_labels_are_void_and_fail_the_gate(scan, ilfb, seed):
     assert summary_of("ilfb-scan")["reliability"] == "none"
     assert "no better than chance" in run.err and "noise rate: unknown" in run.out
     assert not report_of("ilfb-scan").suspect.any()
-    assert "could not be scored" in ilfb("gate ilfb-scan", code=3).out
+    assert "could not be judged" in ilfb("gate ilfb-scan", code=3).out
 
 
 def test_a_handful_of_images_cannot_be_scored(ilfb, tmp_path):
