@@ -32,9 +32,10 @@ from cases import (
     stored,
     theirs,
 )
-from cleanlab_lite import scan
+from cleanlab_lite import gate, scan
 from cleanlab_lite.pipeline import probing, rounds
-from cleanlab_lite.selection.label_noise import noise_model, posterior
+from cleanlab_lite.selection.label_noise import em, posterior
+from cleanlab_lite.selection.label_noise.transition import Cells, Transition
 from sets import IMAGES, Found, column, f1, features_of, load, print_table, save, scratch
 
 PEOPLE = [*(("cifar10n", c) for c in ("aggre", "random1", "worst")), ("cifar100n_25", "human")]
@@ -164,17 +165,53 @@ def own_probabilities(_: int) -> None:
     print_table("F1 from the same probabilities", ("Labels", "cleanlab", "differs", "ilfb"), rows)
 
 
+def engines(_: int) -> None:
+    """On each set's first 2,000 rows. The gate gets a baseline from the other engine."""
+
+    def row(case: Case) -> list[Any]:
+        with scratch() as home:
+            table = case.table.slice(0, 2000)
+            wrong, given = case.wrong[: len(table)], case.given[: len(table)]
+            path, outs = save(home / "set.parquet", table, label=given), []
+            for precision in ("float32", "auto"):
+                outs.append(scan(path, home / precision, precision=precision))
+                gate(home / precision, baseline=home / f"{precision}.json", update_baseline=True)
+            pairs = (("auto", "float32"), ("float32", "auto"))
+            passes = all(gate(home / a, baseline=home / f"{b}.json").passed for a, b in pairs)
+            backwards = table.take(np.arange(len(table))[::-1])
+            again = scan(save(path, backwards, label=given[::-1]), home / "reversed")
+        flags = [findings(each).flagged for each in outs]
+        same = np.array_equal(findings(again).flagged[::-1], flags[1])
+        return [case.name, *(f1(each, wrong) for each in flags), passes, same]
+
+    rows = [row(stored(*pair)) for pair in PEOPLE + PLANTED]
+    rows.append(["mean", *np.mean([each[1:3] for each in rows], axis=0), "", ""])
+    header = ("Labels", "F1: float32", "F1: auto", "Gate passes", "Same flags when reversed")
+    print_table("The engines", header, rows)
+
+
+def shortlists(_: int) -> None:
+    """The method for many classes, forced on sets that are small enough for the usual one."""
+
+    def row(case: Case) -> list[Any]:
+        usual = findings(run(case, 0, image_size=112))
+        with mock.patch.object(probing, "MAX_DENSE_CLASSES", 20):
+            short = findings(run(case, 0, image_size=112))
+        return [case.name, *(f1(each.flagged, case.wrong) for each in (usual, short))]
+
+    cases = [stored("cifar100", "pair30"), stored("cifar100n_25", "human")]
+    cases += [made(f"cifar100 random {s:.0%}", "cifar100", np.arange(5000), s) for s in (0.2, 0.02)]
+    print_table("F1 at 112 px", ("Labels", "Every class", "Shortlists"), map(row, cases))
+
+
 def ablation(_: int) -> None:
-    def even(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        rate, classes = max(1 - np.trace(counts) / counts.sum(), 1e-4), len(counts)
-        return np.where(np.eye(classes), 1 - rate, rate / (classes - 1)).astype(np.float32)
+    def even(cells: Cells, counts: np.ndarray, sizes: np.ndarray) -> Transition:
+        return Transition.even(cells, max(counts[cells.wrong].sum() / counts.sum(), 1e-4))
 
     without: dict[str, AbstractContextManager[Any]] = {
         "re-embedding": nullcontext(),
         "that and the ILFB rounds": mock.patch.object(rounds, "WARM_UP_ROUNDS", 0),
-        "that and the transition matrix": mock.patch.object(
-            noise_model, "estimate_transition", even
-        ),
+        "that and the transition matrix": mock.patch.object(em, "estimate_transition", even),
         "that and the neighbours": mock.patch.object(
             probing, "vote_logits", lambda probs, *_: np.zeros_like(probs)
         ),
@@ -202,6 +239,8 @@ PARTS = {
     "hard": hard_rows,
     "off-topic": off_topic.rows,
     "unseen": unseen_rows,
+    "engines": engines,
+    "shortlists": shortlists,
     "pred-probs": own_probabilities,
     "ablation": ablation,
 }

@@ -28,7 +28,9 @@ def row(size: str, width: int) -> list[object]:
         pd.DataFrame({"label": labels}).to_parquet(home / "rows.parquet")
         words = [ILFB, "scan", "rows.parquet", "--embeddings", "features.npy", "-q"]
         started = time.perf_counter()
-        with subprocess.Popen(words, cwd=home) as process:
+        with subprocess.Popen(
+            words, cwd=home, env=os.environ | {"ILFB_CACHE": str(home)}
+        ) as process:
             usage = os.wait4(process.pid, 0)[2]
         seconds = time.perf_counter() - started
         flagged = pd.read_parquet(home / "ilfb-scan/report.parquet", columns=["suspect"]).suspect
@@ -38,7 +40,7 @@ def row(size: str, width: int) -> list[object]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    usual = ["20000:10", "200000:10", "1000000:100", "200000:1000"]
+    usual = ["100000:100", "100000:1000", "200000:5000", "1280000:1000"]
     parser.add_argument("sizes", nargs="*", default=usual)
     parser.add_argument("--width", type=int, default=128)
     arguments = parser.parse_args()

@@ -7,6 +7,7 @@ import argparse
 import io
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -16,15 +17,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 from PIL import Image
 
-from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.readers import read_samples
+from cleanlab_lite.data.decode import decode
+from cleanlab_lite.data.image_stats import measure
 from cleanlab_lite.pipeline.prepare import load_extractor
 from cleanlab_lite.progress import SILENT
-from cleanlab_lite.settings import ModelConfig, Source
-from cleanlab_lite.vision.inference import run_network
+from cleanlab_lite.settings import ModelConfig
+from cleanlab_lite.vision.engines import choose_engine
 from sets import column, f1, load, print_table, scratch
 
 ILFB = Path(sys.executable).with_name("ilfb")
@@ -66,11 +66,8 @@ def scans(rows: int, device: str) -> None:
         write_folders(home / "data", "cifar10n", "random1", slice(rows))
         yield "ilfb", *ours("cache")
         yield "ilfb, again", *ours("cache")
-        yield "ilfb --image-size 112", *ours("cache-112", "--image-size", 112)
-        for image_size in (112, 224):
-            seconds = timed(*PEER, home / "data", image_size, device, home / "flagged.txt")
-            quality = score((home / "flagged.txt").read_text().split())
-            yield f"the peer at {image_size} px", seconds, quality, rows
+        seconds = timed(*PEER, home / "data", 224, device, home / "flagged.txt")
+        yield "the peer", seconds, score((home / "flagged.txt").read_text().split()), rows
         for path in sorted(home.glob("data/*/*"))[::100]:  # The same picture in other bytes.
             Image.open(path).copy().save(path, compress_level=0)
         yield "ilfb, with 1% of the files new", *ours("cache")
@@ -81,12 +78,20 @@ def scans(rows: int, device: str) -> None:
         print_table(f"{rows:,} images of cifar10n random1", header, lines)
 
 
-def rescan(_: int, device: str) -> None:
-    """On a small set, where starting Python and torch weighs most."""
-    with scratch() as home:
-        write_folders(home / "data", "cifar10n", "random1", slice(4000))
-        lines = ([run, f"{timed_scan(home, device):.1f}"] for run in ("cold", "again"))
-        print_table("4,000 images of cifar10n random1", ("", "Seconds"), lines)
+def ranks(_: int, device: str) -> None:
+    """Start-up is what a cold scan of 30 images takes."""
+
+    def processor_seconds(count: int, rows: int) -> float:
+        with scratch() as home:
+            write_folders(home / "data", "cifar10n", "random1", slice(rows))
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            torchrun = (ILFB.with_name("torchrun"), "--standalone", "--local-addr", "127.0.0.1")
+            words = (ILFB, "scan", home / "data", "-o", home / "out", "-q", "--device", device)
+            timed(*torchrun, "--nproc-per-node", count, "--no-python", *words, cache=home / "cache")
+            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+    lines = ([n, f"{processor_seconds(n, 2000) - processor_seconds(n, 30):.0f}"] for n in (1, 2))
+    print_table("2,000 images of cifar10n", ("Ranks", "Processor seconds, less start-up"), lines)
 
 
 def large_photos(_: int, device: str) -> None:
@@ -102,37 +107,29 @@ def large_photos(_: int, device: str) -> None:
     with scratch() as home:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(write, np.random.default_rng(0).permutation(len(table))[:count].tolist()))
-        lines = [("ilfb --image-size 112", timed_scan(home, device, "--image-size", 112))]
-        lines += [("the peer at 112 px", timed(*PEER, home / "data", 112, device, home / "f.txt"))]
+        lines = [("ilfb", timed_scan(home, device))]
+        lines += [("the peer", timed(*PEER, home / "data", 224, device, home / "f.txt"))]
     print_table(f"{count} JPEGs of 12 MP", ("", "Seconds"), ([n, f"{s:.1f}"] for n, s in lines))
 
 
 def rates(_: int, device: str) -> None:
-    extractor = load_extractor(ModelConfig(device=device), SILENT)
-    backbone = extractor.backbone
+    files = [image["bytes"] for image in load("flowers")["image"][:400].to_pylist()]
 
-    def bare(image_size: int, count: int) -> float:
-        pixels = np.random.default_rng(0).integers(0, 256, (image_size, image_size, 3), np.uint8)
-        started, stream = time.perf_counter(), enumerate([pixels] * count)
-        list(run_network(lambda: backbone.build(image_size), backbone, stream, extractor.runtime))
-        return count / (time.perf_counter() - started)
+    def model(precision: str) -> list[str]:
+        extractor = load_extractor(ModelConfig(device=device, precision=precision), SILENT)
+        engine = choose_engine(extractor.backbone, extractor.runtime, 112)
+        batches = engine.run(enumerate([decode(each).square(112) for each in files]), 112)
+        next(batches)
+        started, count = time.perf_counter(), sum(len(rows) for rows, _ in batches)
+        return [engine.identity, f"{count / (time.perf_counter() - started):.0f}"]
 
-    def flowers() -> float:
-        with scratch() as home:
-            os.environ["ILFB_CACHE"] = str(home / "cache")
-            write_folders(home / "data", "flowers", "truth", slice(None))
-            images = Images(read_samples(Source(home / "data")), SILENT)
-            started = time.perf_counter()
-            count = len(extractor.extract(images, images.readable_rows(), 112))
-            return count / (time.perf_counter() - started)
-
-    bare(112, 64)
-    # In turns, since a machine's speed drifts. Each rate includes building the network.
-    turns = [(flowers(), bare(112, 1500), bare(224, 320)) for _ in range(2)]
-    names = ("embedding the flowers, 112 px", "the model alone, 112 px", "the model alone, 224 px")
-    lines = zip(names, np.mean(turns, axis=0), strict=True)
-    title = f"Rates in {extractor.runtime.dtype}, on {torch.get_num_threads()} threads"
-    print_table(title, ("", "Images a second"), ([name, f"{rate:.1f}"] for name, rate in lines))
+    lines = [model("float32"), model("auto")]
+    measure(decode(files[0]))
+    started = time.process_time()
+    for each in files:
+        measure(decode(each))
+    lines += [["decoding and statistics, one core", f"{400 / (time.process_time() - started):.0f}"]]
+    print_table("The flowers at 112 px", ("", "Images a second"), lines)
 
 
 def start_up(_: int, __: str) -> None:
@@ -150,7 +147,7 @@ def start_up(_: int, __: str) -> None:
     print_table("Light commands, on the demo", ("", "Seconds"), lines)
 
 
-PARTS = {part.__name__: part for part in (start_up, rates, large_photos, rescan, scans)}
+PARTS = {part.__name__: part for part in (start_up, rates, large_photos, ranks, scans)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

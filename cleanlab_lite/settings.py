@@ -13,6 +13,7 @@ from cleanlab_lite.errors import InputError
 Method = Literal["rlvi", "ilfb"]
 Tune = Literal["head", "full"]
 Scorer = Literal["features", "discriminator"]
+Precision = Literal["auto", "float32"]
 OnSuspect = Literal["relabel", "drop", "weight", "keep"]
 ExportFormat = Literal["source", "folder", "parquet", "csv", "webdataset", "label-studio"]
 
@@ -74,9 +75,11 @@ class ModelConfig:
     """The user's own features, in place of the backbone."""
     pred_probs: Path | None = None
     """The user's own out-of-sample class probabilities, in place of the backbone."""
+    precision: Precision = "auto"
 
     def __post_init__(self) -> None:
         one_of("--tune", self.tune, Tune)
+        one_of("--precision", self.precision, Precision)
         at_least("--image-size", self.image_size, 8)
         at_least("--epochs", self.epochs, 1)
         at_least("--batch-size", self.batch_size, 2)

@@ -42,6 +42,7 @@ def scan(
     folds: int | None = None,
     threshold: float | None = None,
     device: str = ModelConfig.device,
+    precision: settings.Precision = ModelConfig.precision,
     seed: int = SelectionConfig.seed,
 ) -> Result:
     """Find wrong labels, copies and poor images in a labelled set, as `ilfb scan` does.
@@ -60,6 +61,8 @@ def scan(
         Where a manifest's paths start, if not at its own folder.
     backbone, image_size, pretrained, device
         The network, its input size in pixels, whether it loads weights, and where it runs.
+    precision : "auto" or "float32"
+        "auto" takes the quickest engine, such as int8 on a processor.
     embeddings, pred_probs : path or array, optional
         Features (n_samples, n_features), or out-of-sample probabilities (n_samples, n_classes)
         with the classes in sorted order, in place of the backbone.
@@ -79,7 +82,7 @@ def scan(
     source = as_source(data, Path(out), Source(Path(), *columns, as_path(image_root)))
     fitting = (tune, epochs, lr, batch_size, device)
     own = as_file(embeddings, Path(out), "embeddings"), as_file(pred_probs, Path(out), "pred_probs")
-    model = ModelConfig(backbone, pretrained, image_size, *fitting, *own)
+    model = ModelConfig(backbone, pretrained, image_size, *fitting, *own, precision)
     selection = SelectionConfig(method, keep, rounds, folds, threshold, seed)
     return run_scan(Run(source, Path(out), model, selection), as_paths(decisions))
 
@@ -113,6 +116,7 @@ def train(
     rounds: int | None = None,
     threshold: float | None = None,
     device: str = ModelConfig.device,
+    precision: settings.Precision = ModelConfig.precision,
     seed: int = SelectionConfig.seed,
 ) -> Result:
     """Train a classifier on the cleaned set and save it as a timm model, as `ilfb train` does.
@@ -137,6 +141,8 @@ def train(
         Where a manifest's paths start, if not at its own folder.
     backbone, image_size, pretrained, device
         The network, its input size in pixels, whether it loads weights, and where it runs.
+    precision : "auto" or "float32"
+        "auto" takes the quickest engine, such as int8 on a processor.
     tune, epochs, lr, batch_size
         "head" fits linear probes on frozen features. "full" trains the whole network.
     method, keep, rounds, seed
@@ -149,7 +155,8 @@ def train(
     """
     columns = (image_column, label_column, split_column, group_column)
     source = as_source(data, Path(out), Source(Path(), *columns, as_path(image_root)))
-    model = ModelConfig(backbone, pretrained, image_size, tune, epochs, lr, batch_size, device)
+    fitting = (tune, epochs, lr, batch_size, device)
+    model = ModelConfig(backbone, pretrained, image_size, *fitting, precision=precision)
     selection = SelectionConfig(method, keep, rounds, threshold=threshold, seed=seed)
     cleaning = settings.CleaningConfig(on_suspect, as_paths(decisions), drop, keep_issue)
     evaluation = settings.EvalConfig(as_path(eval), eval_label_column, compare)
@@ -182,6 +189,7 @@ def filter_corpus(
     keep: float | None = None,
     rounds: int | None = None,
     device: str = ModelConfig.device,
+    precision: settings.Precision = ModelConfig.precision,
     seed: int = SelectionConfig.seed,
 ) -> Result:
     """Say what to keep of an unlabeled corpus, as `ilfb gan` does.
@@ -204,6 +212,8 @@ def filter_corpus(
         Where a manifest's paths start, if not at its own folder.
     backbone, image_size, pretrained, device
         The network, its input size in pixels, whether it loads weights, and where it runs.
+    precision : "auto" or "float32"
+        "auto" takes the quickest engine, such as int8 on a processor.
     embeddings : path or array, optional
         Features of shape (n_samples, n_features), in place of the backbone.
     method, keep, rounds, seed
@@ -217,7 +227,9 @@ def filter_corpus(
     columns = (image_column, label_column, split_column, group_column)
     source = as_source(data, Path(out), Source(Path(), *columns, as_path(image_root)))
     features = as_file(embeddings, Path(out), "embeddings")
-    model = ModelConfig(backbone, pretrained, image_size, device=device, embeddings=features)
+    model = ModelConfig(
+        backbone, pretrained, image_size, device=device, embeddings=features, precision=precision
+    )
     selection = SelectionConfig(method, keep, rounds, seed=seed)
     corpus = settings.CorpusConfig(scorer, as_path(like), steps)
     return run_gan(Run(source, Path(out), model, selection), corpus, as_paths(decisions))

@@ -49,8 +49,11 @@ def run_export(
     summary: dict[str, Any] = {"format": form, "dest": str(dest.path), "changes": {}}
     summary |= {"changes_file": None, "warnings": now.warnings + warnings}
     if form == "label-studio":
-        written = _export_tasks(report, images, decisions, config.threshold, dest, progress)
-        return summary | {"written": written}
+        tasks = _export_tasks(report, images, decisions, config.threshold, dest, progress)
+        return summary | {
+            "written": len(tasks.rows),
+            "warnings": summary["warnings"] + tasks.warnings,
+        }
 
     # Only the source's own layout has a place for an image that has no label.
     plan = plan_cleaning(
@@ -79,9 +82,10 @@ def _export_tasks(
     threshold: float | None,
     dest: Destination,
     progress: Progress,
-) -> int:
+) -> CleanedSet:
     rows = np.setdiff1d(np.flatnonzero(report.suspects(threshold)), list(decisions))
+    tasks = CleanedSet(images, rows, report.texts("label"), progress)
     with dest.staged() as stage:
         path = stage / (dest.path.name if dest.one_file else "tasks.json")
-        write_tasks(CleanedSet(images, rows, report.texts("label"), progress), report, path)
-    return len(rows)
+        write_tasks(tasks, report, path)
+    return tasks

@@ -32,7 +32,7 @@ from cleanlab_lite.selection.unlabeled.density import HeldOutGaussian
 from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT
 from cleanlab_lite.settings import CorpusConfig, ModelConfig, SelectionConfig, Source
 from cleanlab_lite.vision.knn import nearest
-from cleanlab_lite.vision.runtime import explain_out_of_memory
+from cleanlab_lite.vision.runtime import explain_device_errors, start_runtime
 from cleanlab_lite.vision.training.dcgan import IMAGE_SIZES
 
 _MIN_IMAGES = 10
@@ -41,10 +41,11 @@ _LARGE = 0.24
 
 
 @pillow_settings()
-@explain_out_of_memory()
+@explain_device_errors()
 def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = None) -> Result:
     decided = DecisionFiles.read(decisions, run.out, run.progress)
     _check_options(run.model, run.selection, corpus)
+    start_runtime(run.model, run.progress)
     samples = read_samples(
         run.source, run.out, run.progress, labels=False, images=run.model.needs_images
     )

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cleanlab_lite import ranks
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.readers import read_samples
@@ -16,10 +17,9 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import ModelConfig, Source
 from cleanlab_lite.storage import ensure_writable, replacing
-from cleanlab_lite.vision import distributed
 from cleanlab_lite.vision.classifier import load_classifier
 from cleanlab_lite.vision.predictions import predict
-from cleanlab_lite.vision.runtime import choose_runtime, explain_out_of_memory
+from cleanlab_lite.vision.runtime import explain_device_errors, start_runtime
 
 _SCHEMA = pa.schema(
     {
@@ -32,7 +32,7 @@ _SCHEMA = pa.schema(
 
 
 @pillow_settings()
-@explain_out_of_memory()
+@explain_device_errors()
 def run_predict(
     model: Path, source: Source, out: Path, config: ModelConfig, progress: Progress
 ) -> dict[str, Any]:
@@ -41,7 +41,7 @@ def run_predict(
     classifier = load_classifier(model)
     samples = read_samples(source, out, progress, labels=False)
     _refuse_to_overwrite_data(out)
-    runtime = choose_runtime(config.device)
+    runtime = start_runtime(config, progress)
     ensure_writable(out.parent)
 
     images = Images(samples, progress)
@@ -56,7 +56,7 @@ def run_predict(
         else (name, "ok", classifier.classes[answers[row][0]], answers[row][1])
         for row, name in enumerate(samples.ids)
     ]
-    if distributed.rank() == 0:
+    if ranks.rank() == 0:
         _write(out, lines)
     status = Counter(line[1] for line in lines)
     return {
@@ -67,7 +67,7 @@ def run_predict(
         "ignored": samples.ignored.total(),
         "classes": dict(Counter(line[2] for line in lines if line[2]).most_common()),
         "file": str(out),
-        "warnings": samples.warnings,
+        "warnings": [*samples.warnings, *filter(None, [runtime.warning])],
     }
 
 

@@ -11,7 +11,7 @@ from cleanlab_lite.pipeline.prepare import prepare_data
 from cleanlab_lite.pipeline.publish import match_decisions, publish
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.decisions.matching import DecisionFiles
-from cleanlab_lite.vision.runtime import explain_out_of_memory
+from cleanlab_lite.vision.runtime import explain_device_errors, start_runtime
 
 
 def run_scan(run: Run, decisions: Sequence[Path] | None = None) -> Result:
@@ -20,16 +20,17 @@ def run_scan(run: Run, decisions: Sequence[Path] | None = None) -> Result:
 
 
 @pillow_settings()
-@explain_out_of_memory()
+@explain_device_errors()
 def prepare_scan(run: Run) -> LabelScorer:
     """All that does not depend on decisions. `ilfb review` keeps it between rescores."""
+    start_runtime(run.model, run.progress)
     samples = read_samples(run.source, run.out, run.progress, images=run.model.needs_images)
     require_classes(samples.labels, samples.splits)
     return LabelScorer(prepare_data(samples, run), run)
 
 
 @pillow_settings()
-@explain_out_of_memory()
+@explain_device_errors()
 def finish_scan(scorer: LabelScorer, run: Run, files: DecisionFiles) -> Result:
     data = scorer.data
     matched = match_decisions(files, data, run)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.images import Images
@@ -35,19 +36,19 @@ from cleanlab_lite.selection.label_noise.labels import Labels, class_names
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import CleaningConfig, EvalConfig
 from cleanlab_lite.storage import MODEL_FILES, SUMMARY, claim_output, staged, write_json
-from cleanlab_lite.vision import distributed
 from cleanlab_lite.vision.backbone import MODEL_FORMAT_VERSION
-from cleanlab_lite.vision.runtime import explain_out_of_memory
+from cleanlab_lite.vision.runtime import explain_device_errors, start_runtime
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
 
 
 @pillow_settings()
-@explain_out_of_memory()
+@explain_device_errors()
 def run_train(
     run: Run, report_path: Path | None, cleaning: CleaningConfig, evaluation: EvalConfig
 ) -> Result:
     Overrides.of(cleaning)
     files = DecisionFiles.read(cleaning.decisions, report_path, run.progress)
+    start_runtime(run.model, run.progress)
     opened = _open(run, report_path, evaluation)
     images, samples = opened.images, opened.images.samples
     matched = opened.decisions(files)
@@ -85,7 +86,7 @@ def run_train(
         *opened.warnings,
         *matched.warnings,
         *samples.warnings,
-        *data.warnings,
+        *data.all_warnings,
         *scores.warnings,
     ]
     warnings += plan.warnings
@@ -106,7 +107,7 @@ def run_train(
         "versions": versions(),
         "seconds": run.seconds,
     }
-    if distributed.rank() == 0:
+    if ranks.rank() == 0:
         with staged(run.out) as stage:
             fit.classifier.save(stage)
             write_json(stage / SUMMARY, summary)

@@ -6,7 +6,7 @@ own content. So runs share a store without locks, and damage shows on reading.
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -16,12 +16,17 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Ints
 from cleanlab_lite.data.decode import DECODER_VERSION
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.storage import DOWNLOADS, cache_folder, ensure_cache, file_sha256, replacing
 
-Kind = Literal["features", "patches", "predictions", "traits", "thumbnails", "pairs"]
+Kind = Literal["features", "patches", "predictions", "traits", "thumbnails", "pairs", "results"]
 """The cache's subfolders. `traits` holds the image statistics, and `pairs` their comparisons."""
+
+
+_ENGINES = "ilfb-engines"
 
 
 def fingerprint(*parts: object) -> str:
@@ -29,9 +34,16 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]
 
 
+def engine_file(suffix: str, *key_parts: object) -> Path:
+    """Where a converted network, or the result of trying it, is kept."""
+    ensure_cache(cache_folder() / _ENGINES)
+    return cache_folder() / _ENGINES / f"{fingerprint(*key_parts)}{suffix}"
+
+
 def cached_files() -> list[Path]:
     """The cache's own files. ILFB_CACHE may name a folder that holds others."""
-    patterns = [f"{DOWNLOADS}/**/*", *(f"{kind}/**/*.shard" for kind in get_args(Kind))]
+    patterns = [f"{DOWNLOADS}/**/*", f"{_ENGINES}/*"]
+    patterns += [f"{kind}/**/*.shard" for kind in get_args(Kind)]
     return [path for each in patterns for path in cache_folder().glob(each) if path.is_file()]
 
 
@@ -97,3 +109,25 @@ class CacheStore:
         content = safetensors.numpy.save({"keys": keys, "values": np.stack(list(new.values()))})
         with replacing(self._folder / f"{hashlib.sha256(content).hexdigest()}.shard") as path:
             path.write_bytes(content)
+
+
+def array_digest(*arrays: NDArray[Any]) -> str:
+    digest = hashlib.sha256(str([(each.shape, each.dtype) for each in arrays]).encode())
+    for each in arrays:
+        digest.update(np.ascontiguousarray(each).data)
+    return digest.hexdigest()
+
+
+def memoized(compute: Callable[[], NDArray[Any]], digest: str, *key_parts: object) -> NDArray[Any]:
+    """An array that depends on the whole set, which a rescan of the same set need not compute.
+
+    `digest` and `key_parts` cover all of its inputs. The ranks compute it together, or none does.
+    """
+    store = CacheStore("results", digest, *key_parts)
+    found = store.lookup([digest]).get(digest)
+    if all(ranks.all_gather(found is not None)) and found is not None:
+        return found
+    store.add(digest, result := compute())
+    with suppress(InputError, OSError):  # It only saves time.
+        store.flush()
+    return result

@@ -120,7 +120,7 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         image = _to_8_bits(image)
     if not image.has_transparency_data:
-        return image.convert("RGB")
+        return image if image.mode == "RGB" else image.convert("RGB")
     image = image.convert("RGBA")
     ground = Image.new("RGBA", image.size, "white")
     flat = Image.alpha_composite(ground, image).convert("RGB")

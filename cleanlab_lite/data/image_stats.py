@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from cleanlab_lite.arrays import Floats
+from cleanlab_lite.arrays import Pixels
 from cleanlab_lite.data.decode import DecodedImage
 
-STATS_VERSION = 4
+STATS_VERSION = 5
 THUMB_SIDE = 16
 _MEASURE_SIDE = 128
 _SHARPNESS_SIDE = 320
@@ -31,24 +31,42 @@ ImageStats = NDArray[Any]
 
 
 def measure(picture: DecodedImage) -> ImageStats:
-    width, height = picture.image.size
-    small = picture.image.resize((min(width, _MEASURE_SIDE), min(height, _MEASURE_SIDE)))
-    grey = np.asarray(small.convert("L"), dtype=np.float32)
-    contrast = grey.std()
-    sharpness = _sharpness(picture.image)
-    thumb = np.asarray(small.resize((THUMB_SIDE, THUMB_SIDE), Image.Resampling.BILINEAR))
-    area = picture.size[0] * picture.size[1]
-    trimmed = Image.fromarray(_trim(grey)).resize(thumb.shape[:2], Image.Resampling.BILINEAR)
+    import cv2  # Late, since a rescan and an export measure nothing.
+
+    size = _at_most(picture.image, _MEASURE_SIDE)
+    small = _reduced(picture.image, 2 * _MEASURE_SIDE)
+    if size != picture.image.size:  # Area averaging is several times as quick by a factor of 2.
+        small = cv2.resize(small, (2 * size[0], 2 * size[1]))
+        small = cv2.resize(small, size, interpolation=cv2.INTER_AREA)
+    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
     values = (
-        area,
+        picture.size[0] * picture.size[1],
         min(picture.size) / max(picture.size),
-        np.percentile(grey, 99),
-        contrast,
-        sharpness,
-        thumb,
-        np.asarray(trimmed).round(),
+        _quantile(grey.astype(np.int16), 0.99),
+        cv2.meanStdDev(grey)[1].item(),
+        _sharpness(picture.image),
+        _thumb(small),
+        _thumb(_trim(grey)),
     )
     return np.array(values, dtype=STATS_DTYPE)
+
+
+def _at_most(image: Image.Image, side: int) -> tuple[int, int]:
+    return min(image.width, side), min(image.height, side)
+
+
+def _reduced(image: Image.Image, side: int) -> NDArray[Any]:
+    """Shrink by whole factors, to less than twice `side`."""
+    return np.asarray(image.reduce((max(image.width // side, 1), max(image.height // side, 1))))
+
+
+def _thumb(pixels: NDArray[Any]) -> Pixels:
+    return np.asarray(Image.fromarray(pixels).resize((THUMB_SIDE,) * 2, Image.Resampling.BILINEAR))
+
+
+def _quantile(values: NDArray[Any], share: float) -> float:
+    place = round(share * (values.size - 1))
+    return float(np.partition(values.ravel(), place)[place])
 
 
 def _sharpness(image: Image.Image) -> float:
@@ -57,18 +75,25 @@ def _sharpness(image: Image.Image) -> float:
     A smooth subject that is in focus has few edges, but those are abrupt. The size is about the
     largest that networks are trained on.
     """
-    size = (min(image.width, _SHARPNESS_SIDE), min(image.height, _SHARPNESS_SIDE))
-    grey = np.pad(np.asarray(image.convert("L").resize(size), dtype=np.float32), 1, "edge")
-    up, down, left, right = grey[:-2:2, 1:-1], grey[2::2, 1:-1], grey[1:-1:2, :-2], grey[1:-1:2, 2:]
-    laplacian = np.abs(up + down + left + right - 4 * grey[1:-1:2, 1:-1])
-    gradient = np.sqrt((down - up) ** 2 + (right - left) ** 2) / 2
-    return float(np.percentile(laplacian, 99.8) / (np.percentile(gradient, 99.8) + 3))
+    import cv2
+
+    grey, edge = _reduced(image.convert("L"), _SHARPNESS_SIDE), cv2.BORDER_REPLICATE
+    grey = cv2.resize(grey, _at_most(image, _SHARPNESS_SIDE), interpolation=cv2.INTER_CUBIC)
+    laplacian = np.abs(cv2.Laplacian(grey, cv2.CV_16S, borderType=edge)[::2])
+    across, down = (
+        cv2.Sobel(grey, cv2.CV_16S, *order, ksize=1, borderType=edge)[::2].astype(np.int32)
+        for order in ((1, 0), (0, 1))
+    )
+    gradient = _quantile(across * across + down * down, 0.998) ** 0.5 / 2
+    return _quantile(laplacian, 0.998) / (gradient + 3)
 
 
-def _trim(grey: Floats) -> Floats:
+def _trim(grey: NDArray[Any]) -> NDArray[Any]:
     """Cut off the outer rows and columns that have the shade of the first pixel."""
-    differs = np.abs(grey - grey[0, 0]) > _BORDER_NOISE
-    rows, columns = (np.flatnonzero(differs.mean(axis=axis) > 0.05) for axis in (1, 0))
+    differs = np.abs(grey.astype(np.int16) - grey[0, 0]) > _BORDER_NOISE
+    rows, columns = (
+        np.flatnonzero(differs.sum(axis, np.int16) > 0.05 * differs.shape[axis]) for axis in (1, 0)
+    )
     if not (len(rows) and len(columns)):
         return grey
     return grey[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Ints, Pixels
 from cleanlab_lite.data.cache import CacheStore
 from cleanlab_lite.data.decode import ImageFault, decode
@@ -15,8 +16,6 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
 
 _STATS_PER_SHARD = 16_384
-
-DecodeResults = tuple[Ints, ImageStats, dict[int, tuple[str, str]]]
 
 
 class Images:
@@ -33,18 +32,21 @@ class Images:
         self._faults: dict[int, ImageFault] = {}
         self._stats = np.zeros(len(samples), STATS_DTYPE)
         self._store = CacheStore("traits", STATS_VERSION)
-        first_with: dict[str, int] = {}
-        with progress.task("Reading", len(samples)) as advance:
-            for row, digest in each_image(samples, range(len(samples)), sha256):
+        own = range(len(samples))[ranks.local_slice()]
+        with progress.task("Reading", len(own)) as advance:
+            for row, digest in each_image(samples, own, sha256):
                 if isinstance(digest, ImageFault):
                     self._faults[row] = digest
                 else:
                     self.hashes[row] = digest
-                    self.first[row] = first_with.setdefault(digest, row)
                 advance(1)
-        rows = np.array(list(first_with.values()), dtype=int)
-        for found, values in self._store.find(list(first_with)):
-            self._stats[rows[found]] = values.view(STATS_DTYPE)[:, 0]
+        for rank, hashes in enumerate(ranks.all_gather(self.hashes[ranks.local_slice()])):
+            self.hashes[rank :: ranks.world_size()] = hashes
+        self.share_faults()
+        first_with: dict[str, int] = {}
+        for row, known in enumerate(self.hashes):
+            self.first[row] = first_with.setdefault(known, row) if known else row
+        self._load_stats()
 
     def fault(self, row: int) -> ImageFault | None:
         return self._faults.get(int(self.first[row]))
@@ -90,30 +92,39 @@ class Images:
 
     def stats(self) -> ImageStats:
         """One record for each row, all zero where there is a fault."""
+        self._measure(self._unmeasured())
+        return self._stats[self.first]
+
+    def decoded(self) -> "Images":
+        """Decode every image, so that all faults are known, and require most to be readable.
+
+        The ranks share that work, and pass the statistics through the cache.
+        """
+        self._measure((rows := self._unmeasured())[rows % ranks.world_size() == ranks.rank()])
+        self.share_faults()
+        self._load_stats()
+        self._measure(self._unmeasured())
+        self.require_mostly_readable()
+        return self
+
+    def share_faults(self) -> None:
+        for faults in ranks.all_gather({r: (f.detail, f.status) for r, f in self._faults.items()}):
+            self._faults |= {row: ImageFault(*fault) for row, fault in faults.items()}
+
+    def _unmeasured(self) -> Ints:
         rows = np.unique(self.first[self.readable_rows()])
-        rows = rows[self._stats["area"][rows] == 0]
+        return rows[self._stats["area"][rows] == 0]
+
+    def _load_stats(self) -> None:
+        rows = self._unmeasured()
+        for found, values in self._store.find(self.digests(rows)):
+            self._stats[rows[found]] = values.view(STATS_DTYPE)[:, 0]
+
+    def _measure(self, rows: Ints) -> None:
         if len(rows):
             with self._progress.task("Measuring", len(rows)) as advance:
                 for _ in self.pixels(rows, 1):
                     advance(1)
-        return self._stats[self.first]
-
-    def decoded(self) -> "Images":
-        """Decode every image, so that all faults are known, and require most to be readable."""
-        self.stats()
-        self.require_mostly_readable()
-        return self
-
-    def decode_results(self, rows: Ints) -> DecodeResults:
-        """The statistics and faults of `rows`, for another rank's `merge_decode_results`."""
-        faults = {row: (f.detail, f.status) for row, f in self._faults.items()}
-        return rows, self._stats[rows], faults
-
-    def merge_decode_results(self, decode_results: DecodeResults) -> None:
-        rows, stats, faults = decode_results
-        measured = stats["area"] > 0
-        self._stats[rows[measured]] = stats[measured]
-        self._faults |= {row: ImageFault(*fault) for row, fault in faults.items()}
 
     def require_mostly_readable(self) -> None:
         """Stop if over half of the images are unreadable: a report on the rest would mislead."""

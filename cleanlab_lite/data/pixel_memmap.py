@@ -4,15 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Ints, Pixels
 from cleanlab_lite.data.images import Images
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.storage import file_to_map
 
 
 @dataclass(frozen=True)
 class PixelMemmap:
-    """Decoded images. Indexing with rows gives an array (len(rows), image_size, image_size, 3)."""
+    """Decoded images. Indexing with rows gives an array (len(rows), image_size, image_size, 3).
+
+    The place of an image that another rank holds is -1.
+    """
 
     pixels: Pixels
     places: Ints
@@ -30,11 +35,28 @@ class PixelMemmap:
     def subset(self, rows: Ints) -> "PixelMemmap":
         return PixelMemmap(self.pixels, self.places[rows])
 
+    def own(self, rows: Ints) -> Ints:
+        """Those of `rows` that this rank holds."""
+        return rows[self.places[rows] >= 0]
 
-def decode_to_memmap(images: Images, image_size: int, progress: Progress) -> PixelMemmap:
-    """Decode every readable row at `image_size`."""
+    def share_of(self, rows: Ints) -> tuple[Ints, float]:
+        """This rank's rows to train on, and the weight that makes a mean over ranks unbiased.
+
+        A rank that holds none of `rows` must still take every step, so it gets others at weight 0.
+        """
+        own = self.own(rows)
+        weight = len(own) * ranks.world_size() / len(rows)
+        return own if len(own) else np.flatnonzero(self.places >= 0), weight
+
+
+def decode_to_memmap(
+    images: Images, image_size: int, progress: Progress, whole: bool = False
+) -> PixelMemmap:
+    """Decode this rank's share of the readable rows at `image_size`, or with `whole` all."""
     rows = np.unique(images.first[images.readable_rows()])
-    places = np.zeros(len(images.first), dtype=int)
+    if not whole:
+        rows = rows[np.argsort(images.digests(rows))[ranks.local_slice()]]
+    places = np.full(len(images.first), -1)
     need = f"Training needs {len(rows) * image_size * image_size * 3 / 1e9:.1f} GB"
     with (
         progress.task(f"Decoding at {image_size} px", len(rows)) as advance,
@@ -46,6 +68,10 @@ def decode_to_memmap(images: Images, image_size: int, progress: Progress) -> Pix
             places[row] = count - 1
             advance(1)
         file.flush()
+        if not whole:
+            images.share_faults()
         images.require_mostly_readable()
+        if not count:
+            raise InputError("There are too few images for every rank to have some. Use fewer.")
         pixels = np.memmap(file, np.uint8, "r", shape=(count, image_size, image_size, 3))
     return PixelMemmap(pixels, places[images.first])

@@ -31,7 +31,7 @@ class GanData(PreparedData):
 
 
 def prepare_pixels(samples: Samples, run: Run) -> GanData:
-    runtime, size = choose_runtime(run.model.device), run.model.image_size or dcgan.IMAGE_SIZES[0]
+    runtime, size = choose_runtime(run.model), run.model.image_size or dcgan.IMAGE_SIZES[0]
     claim_output(run.out, REPORT_FILES + GAN_FILES)
     images = Images(samples, run.progress)
     pixels = decode_to_memmap(images, size, run.progress)

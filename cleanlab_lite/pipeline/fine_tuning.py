@@ -1,6 +1,5 @@
 """Set up the training of whole networks, for `scan` and `train`."""
 
-from cleanlab_lite.arrays import Ints
 from cleanlab_lite.data.stream import sha256
 from cleanlab_lite.pipeline.prepare import FineTuneData
 from cleanlab_lite.pipeline.run import Run
@@ -16,11 +15,11 @@ def make_fine_tuner(data: FineTuneData, given: Labels, run: Run, *identity: obje
     """`identity` is whatever else the fits depend on. Only a run with the same one resumes."""
     backbone, size, index = data.extractor.backbone, data.image_sizes[0], data.index
 
-    def start(labels: Ints, targets: Targets) -> Module:
-        model = backbone.build(size, classes := len(given.names))
+    def start(labels: Labels, targets: Targets) -> Module:
+        model = backbone.build(size, len(given.names))
         if data.features is not None:
             # A random last layer would send large gradients into the pretrained ones.
-            fit_last_layer(data.features, labels, classes, targets, data.runtime).copy_into(model)
+            fit_last_layer(data.features, labels, targets, data.runtime).copy_into(model)
         return model
 
     content = "".join(index.readable.contents).encode() + index.readable.group_hash.tobytes()
@@ -36,6 +35,7 @@ def make_fine_tuner(data: FineTuneData, given: Labels, run: Run, *identity: obje
         size,
         config,
         seed,
+        data.runtime.dtype,
     )
     saved = Checkpoints(run.out, *inputs, versions(), *identity)
     return FineTuner(start, backbone, data.pixels, config, data.runtime, seed, saved, run.progress)

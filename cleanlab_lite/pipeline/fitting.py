@@ -9,6 +9,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.pipeline.evaluation import EvalSet
 from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
 from cleanlab_lite.pipeline.prepare import FineTuneData, FrozenBackboneData
+from cleanlab_lite.pipeline.probing import with_shortlist
 from cleanlab_lite.pipeline.rounds import run_label_rounds, run_with_progress
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.selection.label_noise.labels import Labels
@@ -60,6 +61,7 @@ class Fitter:
             return _fit_head(self.data, labels, weights)
         job = (name, labels.fitted.tolist(), weights.tolist(), asdict(self.run.selection), selects)
         tuner = make_fine_tuner(self.data, self.given, self.run, *job)
+        labels = with_shortlist(labels, self.data.features, self.data.runtime)
         if not selects:
             return _fit_network(tuner, name, labels, weights)
         if self.run.selection.method == "ilfb":
@@ -71,7 +73,7 @@ def _fit_head(data: FrozenBackboneData, labels: Labels, weights: Floats) -> Fit:
     backbone, image_size, classes = data.extractor.backbone, data.image_sizes[0], labels.names
     with data.extractor.progress.task("Fitting the head"):
         targets = Targets(weights)
-        layer = fit_last_layer(data.features, labels.fitted, len(classes), targets, data.runtime)
+        layer = fit_last_layer(data.features, labels, targets, data.runtime)
         model = backbone.build(image_size, len(classes))
     if not layer.copy_into(model):
         raise InputError(
@@ -82,13 +84,13 @@ def _fit_head(data: FrozenBackboneData, labels: Labels, weights: Floats) -> Fit:
 
 
 def _fit_network(tuner: FineTuner, name: str, labels: Labels, weights: Floats) -> Fit:
-    return _fit_of(tuner, tuner.fit(name, labels.fitted, Targets(weights)), labels, weights)
+    return _fit_of(tuner, tuner.fit(name, labels, Targets(weights)), labels, weights)
 
 
 def _fit_in_rounds(tuner: FineTuner, labels: Labels, run: Run) -> Fit:
     """ILFB as in its paper: the last round's network is the result."""
-    learner = RetrainLearner(tuner, labels.fitted, labels.folds)
-    result = run_label_rounds(learner, labels, run)
+    learner = RetrainLearner(tuner, labels)
+    result = run_label_rounds(learner, labels, run, tuner.runtime)
     # That round's last checkpoint is still there, so this trains no further.
     name = RetrainLearner.name(len(result.rounds) - 1)
     return replace(_fit_network(tuner, name, labels, result.targets.weights), rounds=result.rounds)
@@ -100,8 +102,8 @@ def _fit_with_epoch_weights(tuner: FineTuner, labels: Labels, weights: Floats) -
         lowest_loss(np.zeros(len(weights)), labels.fitted, _VALIDATION_SHARE) & ~labels.trusted
     )
     start = Targets(weights * ~val_mask)
-    learner = EpochLearner(tuner, "the model", labels.fitted, start)
-    stage = Stage(EpochWeights(start.weights, labels.fitted, val_mask), tuner.config.epochs - 1)
+    learner = EpochLearner(tuner, "the model", labels, start)
+    stage = Stage(EpochWeights(start.weights, labels.columns, val_mask), tuner.config.epochs - 1)
     result = run_with_progress(learner, start, [stage], tuner.progress)
     fit = _fit_of(tuner, learner.trainer, labels, start.weights)
     return replace(fit, rounds=result.rounds, held_back=int(val_mask.sum()))

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_softmax
 
+from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.data import memmap
 from cleanlab_lite.pipeline.classes import encode_labels, first_copies
@@ -18,20 +18,25 @@ from cleanlab_lite.pipeline.prepare import (
     FrozenBackboneData,
     ProbabilityData,
 )
-from cleanlab_lite.pipeline.probing import ProbeView, probe_view, reembed_uncertain, refit_view
+from cleanlab_lite.pipeline.probing import (
+    ProbeView,
+    probe_view,
+    reembed_uncertain,
+    refit_view,
+    with_shortlist,
+)
 from cleanlab_lite.pipeline.rounds import run_label_rounds
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.report.decisions.matching import Decisions
 from cleanlab_lite.report.warnings import reliability_warning, scan_warnings, unscored_reasons
 from cleanlab_lite.selection.correction import correct, log_odds
 from cleanlab_lite.selection.label_noise import off_topic
-from cleanlab_lite.selection.label_noise.labels import Labels, label_losses
+from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.posterior import THRESHOLD, LabelScores, View, beyond_keep
 from cleanlab_lite.selection.label_noise.reliability import assess
 from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import SelectionConfig
-from cleanlab_lite.vision import distributed
 from cleanlab_lite.vision.knn import nearest
 from cleanlab_lite.vision.training.finetune import RetrainLearner
 
@@ -93,17 +98,17 @@ class LabelScorer:
     def _fit(self, labels: Labels) -> _Fit:
         data, run, original = self.data, self.run, first_copies(self.data.index, labels)
         distinct, infers = original == np.arange(len(original)), run.selection.keep is None
-        labels = labels.excluding(~distinct)
-        scores, off_topic_prob = None, None
+        labels = with_shortlist(labels.excluding(~distinct), data.features, data.runtime)
+        scores, off_topic_prob, arrays = None, None, data.runtime.arrays
         if isinstance(data, ProbabilityData):
             views = [
                 probe_view("features", data.features, data, labels, run),
                 _own_view(data, labels),
             ]
-            return _Fit(LabelScores.of(views, labels), None, original)
+            return _Fit(LabelScores.of(views, labels, arrays), None, original)
         if data.features is not None and (isinstance(data, FeatureData) or infers):
             view = probe_view("features", data.features, data, labels, run)
-            scores = LabelScores.of([view], labels)
+            scores = LabelScores.of([view], labels, arrays)
             off_topic_prob = _off_topic_prob(data, data.features, scores, original)
         on_topic = ~_is_off_topic(off_topic_prob, len(distinct))
         if infers and not on_topic[labels.training].all():
@@ -111,7 +116,8 @@ class LabelScorer:
             labels = labels.excluding(~on_topic)
 
         if isinstance(data, FineTuneData):
-            scores = LabelScores.of([_network_view(data, labels, run, self.cap_epochs)], labels)
+            view = _network_view(data, labels, run, self.cap_epochs)
+            scores = LabelScores.of([view], labels, arrays)
         assert scores
         if isinstance(data, FeatureData) and infers:
             features = data.features
@@ -119,7 +125,7 @@ class LabelScorer:
                 features = reembed_uncertain(data, scores, distinct & on_topic, original)
             if features is not data.features or labels is not scores.labels:
                 view = probe_view("features", features, data, labels, run)
-                scores = LabelScores.of([view], labels)
+                scores = LabelScores.of([view], labels, arrays)
             if isinstance(data, FrozenBackboneData):
                 scores = add_views(data, scores, run)
         return _Fit(scores, off_topic_prob, original)
@@ -129,15 +135,25 @@ class LabelScorer:
         labels, prob = labels.excluding(original != np.arange(len(original))), first.off_topic_prob
         if _is_off_topic(prob, len(original))[labels.confirmed].any():
             # The images that were kept widen what is on topic.
+            as_before = replace(labels, shortlist=first.scores.labels.shortlist)
             prob = _off_topic_prob(
-                data, data.features, replace(first.scores, labels=labels), original
+                data, data.features, replace(first.scores, labels=as_before), original
             )
         if self.run.selection.keep is None:
             labels = labels.excluding(_is_off_topic(prob, len(original)))
         with self.run.progress.task("Fitting to the decisions"):
-            views = [refit_view(view, data, labels, self.run) for view in first.scores.views]
+            labels, arrays = (
+                with_shortlist(labels, data.features, data.runtime),
+                data.runtime.arrays,
+            )
+            views = [
+                _own_view(data, labels)
+                if isinstance(data, ProbabilityData) and view.name == "pred_probs"
+                else refit_view(view, data, labels, self.run)
+                for view in first.scores.views
+            ]
             prob = None if prob is None else prob * ~labels.confirmed
-            return _Fit(LabelScores.of(views, labels), prob, original)
+            return _Fit(LabelScores.of(views, labels, arrays), prob, original)
 
 
 def count_folds(data: LabelledData, selection: SelectionConfig) -> int:
@@ -148,15 +164,14 @@ def _own_view(data: ProbabilityData, labels: Labels) -> View:
     """The user's probabilities as they are. A class that a reviewer added gets the lowest."""
     logits = np.c_[data.features, data.features.min(axis=1)]
     column = {name: at for at, name in enumerate(data.classes)}
-    return View(
-        "pred_probs", log_softmax(logits[:, [column.get(n, -1) for n in labels.names]], axis=1)
-    )
+    logits = logits[:, [column.get(name, -1) for name in labels.names]]
+    return View("pred_probs", labels.candidates.shorten(logits))
 
 
 def _network_view(data: FineTuneData, labels: Labels, run: Run, cap_epochs: bool) -> View:
     tuner = make_fine_tuner(data, labels, run, asdict(run.selection))
-    learner = RetrainLearner(tuner.capped() if cap_epochs else tuner, labels.fitted, labels.folds)
-    loop = run_label_rounds(learner, labels, run)
+    learner = RetrainLearner(tuner.capped() if cap_epochs else tuner, labels)
+    loop = run_label_rounds(learner, labels, run, data.runtime)
     return View("network", loop.first.log_probs, [loop.last.log_probs], loop.rounds)
 
 
@@ -166,7 +181,7 @@ def _off_topic_prob(
     """None if the labels say too little of the images to define what is on topic."""
     features, labels = memmap.normalize_rows(features), scores.labels
     core = np.flatnonzero(off_topic.class_cores(features, scores))
-    if distributed.broadcast(assess(scores)[0] == "none" or len(core) <= off_topic.CORE_NEIGHBOURS):
+    if ranks.broadcast(assess(scores)[0] == "none" or len(core) <= off_topic.CORE_NEIGHBOURS):
         return None
     groups, training = data.index.readable.group_ids, np.flatnonzero(labels.training)
     _, cosines = nearest(features, core, off_topic.CORE_NEIGHBOURS, groups, data.runtime)
@@ -174,7 +189,7 @@ def _off_topic_prob(
     found = np.isfinite(cosines)
     similarity = np.where(found, cosines, 0).sum(axis=1) / np.maximum(found.sum(axis=1), 1)
     prob = off_topic.OffTopicModel(labels, similarity, neighbours).probabilities(scores)
-    return distributed.broadcast(prob[original])
+    return ranks.broadcast(prob[original])
 
 
 def _is_off_topic(prob: Floats | None, count: int) -> Mask:
@@ -189,12 +204,14 @@ def _corrected(
     data: LabelledData,
 ) -> Floats:
     """Learn where the model errs, from its opinion of the labels that the reviewer saw."""
-    labels, rows = scores.labels, np.arange(len(inlier_prob))
+    labels, pick = scores.labels, scores.labels.candidates.pick
     seen = Labels.of(data.index.labels, labels.names, labels.training, labels.folds).given
-    unaided = scores.noise.with_hidden_errors(labels.counts).posterior(scores.log_probs, seen)
-    prob = np.where(labels.confirmed, unaided[rows, seen] * on_topic, inlier_prob)
+    unaided = scores.noise.with_hidden_errors(labels.counts).posterior(
+        scores.log_probs, seen, labels.candidates
+    )
+    prob = np.where(labels.confirmed, pick(unaided, seen) * on_topic, inlier_prob)
     fits = [scores.log_probs, *(view.plain for view in scores.views)]
-    statistics = [log_odds(np.exp(x)) for fit in fits for x in (fit[rows, seen], fit.max(axis=1))]
+    statistics = [log_odds(np.exp(x)) for fit in fits for x in (pick(fit, seen), fit.max(axis=1))]
     features = [view.features for view in scores.views if isinstance(view, ProbeView)]
     known, good = feedback.known & (seen != NO_LABEL), feedback.right(data.index.labels)
     return np.where(labels.trusted, 1, correct(prob, known, good, features, statistics))
@@ -205,9 +222,7 @@ def _flag_suspects(
 ) -> SampleScores:
     scores, off_topic_prob, original = fit.scores, fit.off_topic_prob, fit.original
     # Copies get one score, so that cleaning cannot keep the luckiest copy of a wrong label.
-    scores = replace(
-        scores, log_probs=scores.log_probs[original], posterior=scores.posterior[original]
-    )
+    scores = scores.of_rows(original)
     labels, (reliability, cause) = scores.labels, assess(scores)
     on_topic_prob = np.ones(len(original)) if off_topic_prob is None else 1 - off_topic_prob
     outlier = _is_off_topic(off_topic_prob, len(original))
@@ -222,7 +237,7 @@ def _flag_suspects(
         threshold = THRESHOLD if selection.threshold is None else selection.threshold
         losses, suspect = scores.losses, inlier_prob < threshold
     else:
-        threshold, losses = None, label_losses(scores.views[0].robust[0], labels.given)
+        threshold, losses = None, labels.losses(scores.views[0].robust[0])
         suspect = beyond_keep(np.where(outlier, np.inf, losses), labels, selection.keep, original)
     suggested, suggested_prob = scores.suggestions(suspect)
     advice = reliability_warning(reliability, cause, data.model)

@@ -36,11 +36,17 @@ class PreparedData:
     """With `image_size`, `tune`, `pretrained` and `device` as they were resolved."""
     warnings: list[str]
 
+    @property
+    def all_warnings(self) -> list[str]:
+        return [*filter(None, [self.runtime.warning]), *self.warnings]
+
     def record(self, run: Run) -> dict[str, Any]:
         """The run's settings as they were resolved, for a report."""
         model = asdict(self.model) | {"device": str(self.runtime.device)}
         model |= {} if isinstance(self, BackboneData) else {"backbone": None, "pretrained": False}
         del model["embeddings"], model["pred_probs"]
+        engine = self.extractor.engine if isinstance(self, BackboneData) else None
+        model["engine"] = engine and engine.identity
         return run.source.record() | model | asdict(run.selection)
 
 
@@ -92,7 +98,7 @@ def prepare_data(samples: Samples, run: Run) -> FeatureData | FineTuneData:
 
 def load_extractor(model: ModelConfig, progress: Progress) -> FeatureExtractor:
     """Find the device and the backbone, so that a wrong choice fails before any long work."""
-    runtime = choose_runtime(model.device)
+    runtime = choose_runtime(model)
     backbone = find_backbone(model.backbone, model.pretrained, progress)
     if model.tune == "head" and not backbone.weights:
         raise InputError(
@@ -128,7 +134,7 @@ def prepare_images(
 
 def _prepare_own_model(samples: Samples, run: Run) -> FeatureData:
     """Load the user's features or probabilities. Any images serve for copies and the page."""
-    runtime, classes, names = choose_runtime(run.model.device), list[str](), [""] * len(samples)
+    runtime, classes, names = choose_runtime(run.model), list[str](), [""] * len(samples)
     if run.model.pred_probs:
         probs, classes = read_probabilities(run.model.pred_probs, samples)
         array = np.log(np.maximum(probs, _MIN_PROB), dtype=np.float32)

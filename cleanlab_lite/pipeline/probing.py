@@ -4,17 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, Mask, l2_normalize
 from cleanlab_lite.data import memmap
 from cleanlab_lite.pipeline.prepare import FrozenBackboneData, PreparedData
 from cleanlab_lite.pipeline.rounds import run_label_rounds
 from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.selection.label_noise.candidates import MAX_DENSE_CLASSES
+from cleanlab_lite.selection.label_noise.em import infer_classes
 from cleanlab_lite.selection.label_noise.knn_vote import NEIGHBOURS, vote_logits
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.noise_model import infer_classes
 from cleanlab_lite.selection.label_noise.posterior import LabelScores, View
-from cleanlab_lite.vision import distributed
+from cleanlab_lite.selection.loop import Learner
 from cleanlab_lite.vision.knn import nearest
+from cleanlab_lite.vision.runtime import Runtime
+from cleanlab_lite.vision.training.discriminant import Discriminants
 from cleanlab_lite.vision.training.linear_probe import LinearProbes
 
 REEMBED_SHARE = 0.08
@@ -28,6 +32,20 @@ class ProbeView(View):
 
     features: Floats
     neighbours: tuple[Ints, Floats] | None
+
+
+def with_shortlist(labels: Labels, features: Floats | None, runtime: Runtime) -> Labels:
+    """With many classes, choose the few on which each row is scored."""
+    if features is None or len(labels.names) <= MAX_DENSE_CLASSES:
+        return labels
+    features = memmap.center_and_normalize(features, np.flatnonzero(labels.training))
+    return replace(labels, shortlist=Discriminants(features, labels, runtime).shortlist())
+
+
+def make_probes(features: Floats, labels: Labels, runtime: Runtime) -> Learner:
+    if labels.candidates.complete:
+        return LinearProbes(features, labels.fitted, labels.balance, labels.folds, runtime)
+    return Discriminants(features, labels, runtime)
 
 
 def probe_view(name: str, features: Floats, data: PreparedData, labels: Labels, run: Run) -> View:
@@ -46,11 +64,13 @@ def refit_view(view: View, data: PreparedData, labels: Labels, run: Run) -> View
     """Fit a view's probes to `labels`. A view that has none stays as it is."""
     if not isinstance(view, ProbeView):
         return view
-    probes = LinearProbes(view.features, labels.fitted, labels.balance, labels.folds, data.runtime)
-    loop = run_label_rounds(probes, labels, run)
+    loop = run_label_rounds(
+        make_probes(view.features, labels, data.runtime), labels, run, data.runtime
+    )
     robust = [loop.last.log_probs]
     if view.neighbours:
-        robust.append(vote_logits(infer_classes(robust[0], labels), labels, *view.neighbours))
+        posterior = infer_classes(robust[0], labels, data.runtime.arrays)
+        robust.append(vote_logits(posterior, labels, *view.neighbours))
     return replace(view, plain=loop.first.log_probs, robust=robust, rounds=loop.rounds)
 
 
@@ -61,7 +81,7 @@ def reembed_uncertain(
 
     A copy is treated like its `original` row. With too few such rows, nothing changes.
     """
-    chosen = distributed.broadcast(scores.most_uncertain(REEMBED_SHARE, among))
+    chosen = ranks.broadcast(scores.most_uncertain(REEMBED_SHARE, among))
     rows = np.flatnonzero(np.isin(original, chosen))
     training, size = scores.labels.training[rows], data.image_sizes[-1]
     if len(data.image_sizes) < 2 or training.sum() < _MIN_REEMBED_ROWS:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from cleanlab_lite import ranks
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import ScanData, find_issues
 from cleanlab_lite.pipeline.prepare import BackboneData, PreparedData
@@ -16,7 +17,6 @@ from cleanlab_lite.report.table import build_table
 from cleanlab_lite.report.write import write_report
 from cleanlab_lite.selection.scores import METHOD_VERSIONS, SampleScores
 from cleanlab_lite.storage import PAGE
-from cleanlab_lite.vision import distributed
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
 
 
@@ -47,10 +47,10 @@ def publish(
     table = build_table(index, scores, issues, command == "scan", decisions)
     report = Report(table, command, settings, scores.reliability, run.options())
     summary = summarise(report, index, scores)
-    summary["warnings"] += data.warnings + matched.warnings
+    summary["warnings"] += data.all_warnings + matched.warnings
     embedded = data.extractor.embedded if isinstance(data, BackboneData) else 0
-    summary["embedded"] = sum(distributed.all_gather(embedded))
-    if distributed.rank():
+    summary["embedded"] = sum(ranks.all_gather(embedded))
+    if ranks.rank():
         return Result(out, summary, report.table)
     grids = [content for name, content in files.items() if name.endswith(".png")]
     page = render_offline(report, issues, summary, index.images, run.progress, grids)

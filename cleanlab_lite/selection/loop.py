@@ -11,7 +11,7 @@ from cleanlab_lite.arrays import Floats
 
 @dataclass(frozen=True)
 class FitOutput:
-    """The result of one fit: `losses` (n,), and for a classifier `log_probs` (n, K)."""
+    """The result of one fit: `losses` (n,), and for a classifier `log_probs` (n, C)."""
 
     losses: Floats
     log_probs: Floats = field(default_factory=lambda: np.empty((0, 0)))
@@ -19,7 +19,7 @@ class FitOutput:
 
 @dataclass(frozen=True)
 class Targets:
-    """What to fit next: `weights` (n,), and `soft_labels` (n, K) in place of the given ones."""
+    """What to fit next: `weights` (n,), and `soft_labels` (n, C) in place of the given ones."""
 
     weights: Floats
     soft_labels: Floats | None = None

@@ -49,6 +49,10 @@ class Backbone:
     def has_patch_view(self) -> bool:
         return "dinov2" in self.architecture
 
+    @property
+    def is_transformer(self) -> bool:
+        return self.architecture.startswith(("vit_", "deit_", "deit3_"))
+
     def arguments_at(self, image_size: int) -> dict[str, Any]:
         """timm's model arguments for an image size. A ViT needs `img_size`; a ResNet rejects it."""
         sized = self.config.get("fixed_input_size") or "img_size" in self.arguments

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import Targets
 from cleanlab_lite.storage import CONFIG, WEIGHTS, write_json
 from cleanlab_lite.vision.backbone import (
@@ -48,17 +49,20 @@ class LastLayer:
 
 
 def fit_last_layer(
-    features: Floats, labels: Ints, classes: int, targets: Targets, runtime: Runtime
+    features: Floats, labels: Labels, targets: Targets, runtime: Runtime
 ) -> LastLayer:
     """Fit on centred and scaled features, then fold that scaling into the layer."""
     used = features[targets.weights > 0]
     centre, scale = used.mean(axis=0), max(float(np.sqrt(used.var(axis=0).sum())), 1e-12)
-    one_fold, even = np.zeros(len(labels), dtype=np.int64), np.ones(classes, np.float32)
-    probes = LinearProbes((features - centre) / scale, labels, even, one_fold, runtime)
+    one_fold, even = np.zeros(len(features), np.int64), np.ones(len(labels.names), np.float32)
+    numbers = labels.fitted
+    if targets.soft_labels is not None and not labels.candidates.complete:
+        numbers, targets = labels.candidates.best(targets.soft_labels), Targets(targets.weights)
+    probes = LinearProbes((features - centre) / scale, numbers.astype(int), even, one_fold, runtime)
     probes.fit(targets, _STEPS)
-    fitted = probes.weights[:, 0].cpu().numpy()
-    weight = np.ascontiguousarray(fitted[:-1].T / scale)
-    return LastLayer(weight, fitted[-1] - weight @ centre)
+    fitted = probes.weights[0].cpu().numpy()
+    weight = np.ascontiguousarray(fitted[:, :-1] / scale)
+    return LastLayer(weight, fitted[:, -1] - weight @ centre)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-HUB_ID = "facebook/dinov2-small"
+HUB_ID = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 BASE_SIZE = 112
 REEMBED_SIZE = 224
 CONFIG = {

@@ -1,18 +1,19 @@
 """A frozen backbone's features, computed once for each image's content."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
-from torch import nn
 
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite import ranks
+from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.data import memmap
 from cleanlab_lite.data.cache import CacheStore
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.vision.backbone import Backbone
-from cleanlab_lite.vision.inference import run_network, shared_by_ranks
-from cleanlab_lite.vision.patch_tokens import WithPatchTokens, split_views
+from cleanlab_lite.vision.engines import choose_engine
+from cleanlab_lite.vision.engines.base import Engine
 from cleanlab_lite.vision.runtime import Runtime
 
 _SHARDS_PER_RUN = 16
@@ -28,51 +29,49 @@ class FeatureExtractor:
     progress: Progress
     batch_size: int | None = None
     embedded: int = 0
+    engine: Engine | None = None
+    """Chosen at the first extraction."""
 
     def extract(self, images: Images, rows: Ints, image_size: int, patches: bool = False) -> Floats:
         """Features (len(rows), d), which are zero for a row that turns out not to decode.
 
         With `patches`, they are the pooled patch tokens. One pass caches both, where a backbone
         has both, so the second view costs no further pass.
+
+        Each rank embeds its share, and reads the rest from the cache. What is still missing, as
+        when machines have a cache each, it embeds as well.
         """
-        return shared_by_ranks(
-            images, rows, lambda own: self._extract(images, own, image_size, patches)
-        )
+        if self.engine is None:
+            self.engine = choose_engine(self.backbone, self.runtime, image_size, self.batch_size)
+        distinct, spread = np.unique(images.first[rows], return_inverse=True)
+        key = (self.backbone.identity, image_size, self.engine.identity)
+        stores = [CacheStore("features", *key)]
+        stores += [CacheStore("patches", *key)] * self.backbone.has_patch_view
+        found = _Found(np.ones(len(distinct), dtype=bool))
+        for wanted in (np.arange(len(distinct))[ranks.local_slice()], np.arange(len(distinct))):
+            wanted = wanted[found.missing[wanted]]
+            for places, values in stores[patches].find(images.digests(distinct[wanted])):
+                found.add(wanted[places], values)
+            missing = [
+                row for row in distinct[wanted[found.missing[wanted]]] if not images.fault(row)
+            ]
+            for done, views in self._embed(images, missing, image_size, stores):
+                found.add(np.searchsorted(distinct, done), views[patches])
+            ranks.barrier()
+        in_order = np.array_equal(spread, np.arange(len(distinct)))
+        return found.values if in_order else memmap.take(found.values, spread)
 
-    def _extract(self, images: Images, distinct: Ints, image_size: int, patches: bool) -> Floats:
-        key, both = (
-            (self.backbone.identity, image_size, self.runtime.dtype),
-            self.backbone.has_patch_view,
-        )
-        stores = [CacheStore("features", *key)] + [CacheStore("patches", *key)] * both
-        features = np.zeros((len(distinct), 0), np.float32)
-        todo = np.ones(len(distinct), dtype=bool)
-
-        def fill(places: Ints, values: Floats) -> None:
-            nonlocal features
-            if not features.shape[1]:  # Only the network's own output tells its width.
-                features = memmap.zeros(len(distinct), values.shape[1])
-            features[places], todo[places] = values, False
-
-        def build() -> nn.Module:
-            model = self.backbone.build(image_size)
-            return WithPatchTokens(model) if both else model
-
-        for places, values in stores[patches].find(images.digests(distinct)):
-            fill(places, values)
-        missing = distinct[todo]
-        if not len(missing):
-            return features
+    def _embed(
+        self, images: Images, rows: list[int], size: int, stores: list[CacheStore]
+    ) -> Iterator[tuple[Ints, tuple[Floats, ...]]]:
+        if not (rows and self.engine):
+            return
         stores[0].prepare()
         # Small shards, so that a killed run loses little.
-        shard, unsaved = min(len(missing) // _SHARDS_PER_RUN, _LARGEST_SHARD), 0
-        pixels = images.pixels(missing, image_size)
-        with self.progress.task(f"Embedding at {image_size} px", len(missing)) as advance:
-            for done, outputs in run_network(
-                build, self.backbone, pixels, self.runtime, self.batch_size
-            ):
-                views = split_views(outputs) if both else (outputs,)
-                fill(np.searchsorted(distinct, done), views[patches])
+        shard, unsaved = min(len(rows) // _SHARDS_PER_RUN, _LARGEST_SHARD), 0
+        with self.progress.task(f"Embedding at {size} px", len(rows)) as advance:
+            for done, outputs in self.engine.run(images.pixels(np.array(rows), size), size):
+                views = self.engine.views(outputs)
                 for store, values in zip(stores, views, strict=True):
                     for digest, value in zip(images.digests(done), values, strict=True):
                         store.add(digest, value)
@@ -82,8 +81,24 @@ class FeatureExtractor:
                     unsaved = 0
                 self.embedded += len(done)
                 advance(len(done))
+                yield done, views
         _flush(stores)
-        return features
+
+
+@dataclass
+class _Found:
+    """Features that arrive in pieces. Only the first piece tells their width."""
+
+    missing: Mask
+    values: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.values = np.zeros((len(self.missing), 0), np.float32)
+
+    def add(self, places: Ints, values: Floats) -> None:
+        if not self.values.shape[1]:
+            self.values = memmap.zeros(len(self.missing), values.shape[1])
+        self.values[places], self.missing[places] = values, False
 
 
 def _flush(stores: list[CacheStore]) -> None:

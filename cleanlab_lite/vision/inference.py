@@ -8,26 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
-from cleanlab_lite.data import memmap
-from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.stream import in_threads
-from cleanlab_lite.vision import distributed
 from cleanlab_lite.vision.backbone import Backbone
-from cleanlab_lite.vision.runtime import Runtime
+from cleanlab_lite.vision.runtime import Runtime, is_out_of_device_memory
 
 _CPU_BATCH_PIXELS = 32 * 112**2
 _GPU_BATCH_PIXELS = 256 * 224**2
-
-
-def shared_by_ranks(images: Images, rows: Ints, work: Callable[[Ints], Floats]) -> Floats:
-    """Compute `work` (len(rows), d) once for each distinct image, split among the ranks."""
-    distinct, spread = np.unique(images.first[rows], return_inverse=True)
-    own = distinct[distributed.local_slice()]
-    lines = distributed.gather_rows(work(own))
-    if distributed.world_size() > 1:
-        for decode_results in distributed.all_gather(images.decode_results(own)):
-            images.merge_decode_results(decode_results)
-    return memmap.take(lines, spread)
 
 
 def run_network(
@@ -64,8 +50,8 @@ def run_network(
         while True:
             try:
                 return np.array(rows), torch.cat([*map(forward, pixels.split(limit))]).numpy()
-            except torch.OutOfMemoryError:
-                if limit == 1:
+            except RuntimeError as error:
+                if limit == 1 or not is_out_of_device_memory(error):
                     raise
                 limit //= 2
 

@@ -1,22 +1,24 @@
 """Each row's nearest other rows, by cosine."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, blocks
+from cleanlab_lite.data.cache import array_digest, memoized
 from cleanlab_lite.vision.runtime import Runtime
 
 MAX_EXACT_ROWS = 30_000
 """On a processor, more candidates than this are searched approximately."""
 
-_BLOCK_VALUES = 1 << 23
+_CPU_BLOCK_VALUES = 1 << 21
+_GPU_BLOCK_VALUES = 1 << 28
 _PROBES = 8
 _TRAINING_ROWS_PER_CELL = 40
-
-_Search = Callable[[Ints], tuple[Ints, Floats]]
+_TRAINING_STEPS = 8
 
 
 def nearest(
@@ -30,51 +32,96 @@ def nearest(
     """For each unit vector, or for the rows `of`, find the `count` nearest of the rows `among`.
 
     Rows of one group are never neighbours. Returns rows and cosines, both (n, count) and nearest
-    first. The cosine is minus infinity where there are too few neighbours.
+    first. The cosine is minus infinity where there are too few neighbours. Ranks share the rows.
     """
     count, of = min(count, len(among)), np.arange(len(vectors)) if of is None else of
-    if runtime.on_cpu and min(len(among), len(of)) > MAX_EXACT_ROWS:
-        search, size = _approximate(vectors, among, count, group_ids), 16_384
-    else:
-        search, size = (
-            _exact(vectors, among, count, group_ids, runtime),
-            _BLOCK_VALUES // len(among),
-        )
-    found = np.empty((len(of), count), dtype=np.int64)
-    cosines = np.empty((len(of), count), dtype=np.float32)
-    for block in blocks(len(of), max(size, 64)):
-        places, cosines[block] = search(of[block])
-        found[block] = among[places]
-    return found, cosines
+    approximate = runtime.on_cpu and min(len(among), len(of)) > MAX_EXACT_ROWS
+
+    def compute() -> Ints:
+        own, search = of[ranks.local_slice()], _Search(vectors, group_ids, runtime)
+        found = np.full((len(own), count), among[0], np.int32)
+        cosines = np.full((len(own), count), -np.inf, np.float32)
+        parts = search.cells(among, own) if approximate else [(among, np.arange(len(own)))]
+        for members, queries in parts:
+            search.improve(members, own, queries, found, cosines)
+        return ranks.gather_rows(np.hstack([found, cosines.view(np.int32)]))
+
+    inputs = array_digest(vectors, among, group_ids, of)
+    both = memoized(compute, inputs, "nearest", count, approximate, _PROBES, runtime.device)
+    return both[:, :count], both[:, count:].view(np.float32)
 
 
-def _exact(vectors: Floats, among: Ints, count: int, group_ids: Ints, runtime: Runtime) -> _Search:
-    queries, groups = (torch.from_numpy(array).to(runtime.device) for array in (vectors, group_ids))
-    candidates, candidate_groups = queries[among], groups[among]
+class _Search:
+    def __init__(self, vectors: Floats, group_ids: Ints, runtime: Runtime) -> None:
+        self._vectors, self._group_ids, self._send = vectors, group_ids, runtime.send
+        self._budget = _CPU_BLOCK_VALUES if runtime.on_cpu else _GPU_BLOCK_VALUES
 
-    def search(rows: Ints) -> tuple[Ints, Floats]:
-        scores = queries[rows] @ candidates.T
-        best = scores.masked_fill_(groups[rows, None] == candidate_groups, -torch.inf).topk(count)
-        return best.indices.cpu().numpy(), best.values.cpu().numpy()
+    def improve(self, members: Ints, of: Ints, queries: Ints, found: Ints, cosines: Floats) -> None:
+        """Merge the nearest `members` into the lines `queries` of `found` and `cosines`."""
+        members = members[np.argsort(self._group_ids[members], kind="stable")]
+        candidates, groups = self._send(self._vectors[members]), self._group_ids[members]
+        count = found.shape[1]
+        for block in blocks(len(queries), max(self._budget // len(members), 256)):
+            lines = queries[block]
+            scores = self._send(self._vectors[of[lines]]) @ candidates.T
+            same = _equal_places(self._group_ids[of[lines]], groups)
+            scores[self._send(same[0]), self._send(same[1])] = -torch.inf
+            values, places = (each.cpu().numpy() for each in _top(scores, count))
+            values, rows = np.c_[cosines[lines], values], np.c_[found[lines], members[places]]
+            best = np.argsort(-values, axis=1, kind="stable")[:, :count]
+            cosines[lines], found[lines] = (np.take_along_axis(x, best, 1) for x in (values, rows))
 
-    return search
+    def cells(self, among: Ints, of: Ints) -> list[tuple[Ints, Ints]]:
+        """An inverted file: each k-means cell's members, and the positions in `of` that probe it.
+
+        Rows are in random order, so the first ones train it.
+        """
+        count = 2 * math.isqrt(len(among))
+        sample = among[: count * _TRAINING_ROWS_PER_CELL]
+        centres = torch.from_numpy(self._vectors[sample[:count]])
+        for _ in range(_TRAINING_STEPS):
+            cell = torch.from_numpy(self._closest(sample, centres, 1)[:, 0])
+            sums = (1e-6 * centres).index_add_(0, cell, torch.from_numpy(self._vectors[sample]))
+            centres = torch.nn.functional.normalize(sums)
+        home = ranks.gather_rows(self._closest(among[ranks.local_slice()], centres, 1))
+        probed = _by_cell(self._closest(of, centres, min(_PROBES, count)), count)
+        cells = zip(_by_cell(home, count), probed, strict=True)
+        return [(among[members], queries) for members, queries in cells if len(members)]
+
+    def _closest(self, rows: Ints, centres: Tensor, count: int) -> Ints:
+        cells = np.empty((len(rows), count), np.int64)
+        for block in blocks(len(rows), self._budget // len(centres)):
+            cells[block] = _top(torch.from_numpy(self._vectors[rows[block]]) @ centres.T, count)[1]
+        return cells
 
 
-def _approximate(vectors: Floats, among: Ints, count: int, group_ids: Ints) -> _Search:
-    """Search a faiss IVF index. Rows are in random order, so the first ones train it."""
-    import faiss
+def _top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Each row's `count` highest scores and their columns, in any order.
 
-    cells = 2 * math.isqrt(len(among))
-    index = faiss.index_factory(vectors.shape[1], f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
-    index.train(vectors[among[: cells * _TRAINING_ROWS_PER_CELL]])
-    for block in blocks(len(among), 65_536):
-        index.add(vectors[among[block]])
-    faiss.extract_index_ivf(index).nprobe = _PROBES
+    They lie in the `count` chunks with the highest maxima, and a maximum is far quicker to find.
+    """
+    lines, width = scores.shape
+    size = math.isqrt(width // count)
+    if size < 4:
+        return scores.topk(min(count, width), sorted=False)
+    chunks = width // size
+    peaks = scores[:, : size * chunks].view(lines, size, chunks).amax(1)
+    every = torch.arange(width, device=scores.device)
+    chosen = peaks.topk(count, sorted=False).indices[:, None] + every[:size, None] * chunks
+    columns = torch.cat([chosen.flatten(1), every[size * chunks :].expand(lines, -1)], dim=1)
+    values, places = scores.gather(1, columns).topk(count, sorted=False)
+    return values, columns.gather(1, places)
 
-    def search(rows: Ints) -> tuple[Ints, Floats]:
-        cosines, places = index.search(vectors[rows], 2 * count)  # Some share the group.
-        cosines[(places < 0) | (group_ids[among[places]] == group_ids[rows, None])] = -np.inf
-        best = np.argsort(-cosines, axis=1, kind="stable")[:, :count]
-        return np.take_along_axis(places, best, 1), np.take_along_axis(cosines, best, 1)
 
-    return search
+def _equal_places(values: Ints, rising: Ints) -> tuple[Ints, Ints]:
+    """All (i, j) where values[i] equals rising[j]."""
+    starts = np.searchsorted(rising, values)
+    sizes = np.searchsorted(rising, values, "right") - starts
+    lines = np.repeat(np.arange(len(values)), sizes)
+    return lines, np.arange(len(lines)) + (starts - np.cumsum(sizes) + sizes)[lines]
+
+
+def _by_cell(cells: Ints, count: int) -> list[Ints]:
+    """For each cell, the rows of `cells` (n, k) that name it."""
+    order, sizes = np.argsort(cells.ravel(), kind="stable"), np.bincount(cells.ravel(), None, count)
+    return np.split(order // cells.shape[1], np.cumsum(sizes)[:-1])

@@ -24,10 +24,14 @@ class WithPatchTokens(nn.Module):
         self.model: Any = model
 
     def forward(self, images: Tensor) -> Tensor:
-        block = round(_DEPTH * len(self.model.blocks)) - 1
+        block = patch_block(self.model)
         last, [tokens] = self.model.forward_intermediates(images, [block], norm=True)
         pooled = nn.functional.adaptive_avg_pool2d(tokens, GRID).flatten(1)
         return torch.cat([self.model.forward_head(last), pooled], dim=1)
+
+
+def patch_block(model: Any) -> int:
+    return round(_DEPTH * len(model.blocks)) - 1
 
 
 def split_views(outputs: Floats) -> tuple[Floats, Floats]:

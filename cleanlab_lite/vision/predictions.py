@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
+from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.vision.classifier import Classifier
-from cleanlab_lite.vision.inference import run_network, shared_by_ranks
+from cleanlab_lite.vision.inference import run_network
 from cleanlab_lite.vision.runtime import Runtime
 
 
@@ -48,5 +49,7 @@ def predict(
                 advance(len(done))
         return answers
 
-    best, prob = shared_by_ranks(images, rows, work).T
+    distinct, spread = np.unique(images.first[rows], return_inverse=True)
+    best, prob = ranks.gather_rows(work(distinct[ranks.local_slice()]))[spread].T
+    images.share_faults()
     return best.astype(int), prob.astype(float)

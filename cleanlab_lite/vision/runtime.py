@@ -1,86 +1,147 @@
 """Choose the device and the precision."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
+from cleanlab_lite import ranks
+from cleanlab_lite.arrays import ArrayBackend
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.settings import ModelConfig
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.settings import ModelConfig, Precision
 from cleanlab_lite.vision import distributed
+
+_DRIVER_ADVICE = (
+    "Update the driver, or install a build of torch that supports this GPU (pytorch.org lists "
+    "them). In Docker, run with --gpus all."
+)
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """`dtype` is the lowest precision that `device` computes natively."""
+    """`dtype` is float32 if `precision` asks for it, or else the lowest that `device` has."""
 
     device: torch.device
     dtype: torch.dtype
+    precision: Precision = "auto"
+    name: str = "the processor"
+    warning: str | None = None
 
     @property
     def on_cpu(self) -> bool:
         return self.device.type == "cpu"
+
+    @property
+    def arrays(self) -> ArrayBackend:
+        return ArrayBackend(torch, self.send, lambda tensor: tensor.cpu().numpy())
 
     def autocast(self) -> AbstractContextManager[Any]:
         """Mixed precision on CUDA. Elsewhere training stays in float32."""
         mixed = self.device.type == "cuda" and self.dtype != torch.float32
         return torch.autocast("cuda", self.dtype) if mixed else nullcontext()
 
-    def send(self, tensor: torch.Tensor) -> torch.Tensor:
-        if self.device.type == "cuda":
-            return tensor.pin_memory().to(self.device, non_blocking=True)
-        return tensor.to(self.device)
+    def send(self, values: torch.Tensor | NDArray[Any]) -> torch.Tensor:
+        if isinstance(values, np.ndarray):
+            values = torch.from_numpy(np.require(values, requirements=["C", "W"]))
+        if self.device.type == "cuda" and values.dtype == torch.uint8:
+            return values.pin_memory().to(self.device, non_blocking=True)
+        return values.to(self.device)
+
+
+def is_out_of_device_memory(error: Exception) -> bool:
+    """A busy GPU raises AcceleratorError, cuBLAS and mps a plain RuntimeError."""
+    signs = ("out of memory", "_STATUS_ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
 
 
 @contextmanager
-def explain_out_of_memory() -> Iterator[None]:
+def explain_device_errors() -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError:
-        raise InputError(
-            "The GPU ran out of memory. Run again with a smaller --batch-size, --image-size or "
-            "--backbone, or with --device cpu."
-        ) from None
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and "can't allocate memory" not in str(error):
-            raise
-        raise InputError(
-            "This machine ran out of memory. Run again with a smaller --batch-size, --image-size, "
-            "--folds or --backbone."
-        ) from None
+        if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+            raise InputError(
+                "This machine ran out of memory. Run again with a smaller --batch-size, "
+                "--image-size, --folds or --backbone."
+            ) from None
+        if is_out_of_device_memory(error):
+            raise InputError(
+                "The GPU ran out of memory. Run again with a smaller --batch-size, --image-size or "
+                "--backbone, or with --device cpu. Other programs may be using it."
+            ) from None
+        if distributed.is_lost_rank(error):
+            raise InputError(ranks.LOST) from None
+        raise
 
 
-def choose_runtime(name: str = ModelConfig.device) -> Runtime:
+def start_runtime(model: ModelConfig, progress: Progress) -> Runtime:
+    """A command's first step, so that the ranks share all that follows."""
+    runtime, count = choose_runtime(model), ranks.world_size()
+    progress.note(f"Running on {runtime.name}{f', with {count} ranks' if count > 1 else ''}")
+    return runtime
+
+
+def choose_runtime(model: ModelConfig) -> Runtime:
     """Under torchrun, join the other ranks, each on its own GPU."""
-    runtime = _find_device(name)
+    runtime = _find_device(model.device)
     if runtime.device.type == "cuda":
         torch.cuda.set_device(runtime.device)
     distributed.join(cuda=runtime.device.type == "cuda")
-    if distributed.world_size() > 1 and ":" in name:
-        raise InputError(f"--device {name} would put all ranks on one GPU. Use --device cuda.")
+    if ranks.world_size() > 1 and ":" in model.device:
+        raise InputError(
+            f"--device {model.device} would put all ranks on one GPU. Use --device cuda."
+        )
+    if model.precision == "float32":
+        return replace(runtime, dtype=torch.float32, precision="float32")
     return runtime
 
 
 def _find_device(name: str) -> Runtime:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, _, index = name.partition(":")
     index = index or os.environ.get("LOCAL_RANK", "0")
-    if name == "cpu":
+    if name == "auto" and torch.cuda.device_count():
+        # Ranks must all be on GPUs, or all on the processor.
+        if "WORLD_SIZE" in os.environ or not (fault := _fault(f"cuda:{index}")):
+            return _find_device("cuda")
+        warning = f"The GPU cannot be used ({fault}), so this ran on the processor."
+        return replace(_find_device("cpu"), warning=f"{warning} {_DRIVER_ADVICE}")
+    if name in ("auto", "cpu"):
         native = torch.cpu._is_avx512_bf16_supported()
-        return Runtime(torch.device(name), torch.bfloat16 if native else torch.float32)
+        return Runtime(torch.device("cpu"), torch.bfloat16 if native else torch.float32)
     if name == "mps" and torch.backends.mps.is_available():
-        return Runtime(torch.device(name), torch.float32)
+        return Runtime(torch.device(name), torch.float32, name="Apple's GPU")
     if kind == "cuda" and index in map(str, range(torch.cuda.device_count())):
         device = torch.device(kind, int(index))
-        native = torch.cuda.get_device_capability(device) >= (8, 0)
-        return Runtime(device, torch.bfloat16 if native else torch.float16)
+        if fault := _fault(str(device)):
+            raise InputError(
+                f"{device} cannot be used ({fault}). Use --device cpu. {_DRIVER_ADVICE}"
+            )
+        dtype = (
+            torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
+        )
+        return Runtime(device, dtype, name=f"{torch.cuda.get_device_name(device)} ({device})")
     if kind in ("cuda", "mps"):
         raise InputError(
-            f"--device {name}: torch finds no such GPU here. Use --device cpu, or check the "
-            "driver (in Docker, run with --gpus all)."
+            f"--device {name}: torch finds no such GPU here. Use --device cpu. {_DRIVER_ADVICE}"
         )
     raise InputError(f"--device is auto, cpu, cuda, cuda:N or mps, not '{name}'.")
+
+
+@cache
+def _fault(device: str) -> str | None:
+    """Try a small product. torch also counts GPUs whose driver or kernels it cannot use."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(8, 8, device=device)
+            (ones @ ones).sum().item()
+    except (AssertionError, RuntimeError) as error:
+        return str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+    return None

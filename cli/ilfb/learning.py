@@ -101,7 +101,7 @@ def gan(
 def demo(
     *,
     out: options.Out = Path("ilfb-demo"),
-    model: Annotated[ModelConfig, only(MODEL, "device")],
+    model: Annotated[ModelConfig, only(MODEL, "device", "precision")],
     selection: Annotated[SelectionConfig, only(SELECTION, "seed")],
     terminal: options.Output,
 ) -> None:

@@ -5,12 +5,14 @@ import errno
 import gc
 import io
 import os
+import signal
 import sys
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from cleanlab_lite import ranks
 from cleanlab_lite.errors import InputError
 from ilfb import learning, reports
 from ilfb.expand import expand
@@ -54,12 +56,18 @@ def ilfb(
     """Find the bad samples in an image data set, and train well despite them."""
 
 
+def _on_lost_rank(*_: object) -> None:
+    raise InputError(ranks.LOST)
+
+
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # They would fight with ours.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     atexit.register(gc.freeze)  # Collecting torch's objects would delay the exit by a second.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if "TORCHELASTIC_RUN_ID" in os.environ:  # When one rank fails, torchrun ends the others so.
+        signal.signal(signal.SIGTERM, _on_lost_rank)
     try:
         app()
     except InputError as error:

@@ -65,6 +65,9 @@ MODEL = {
     "lr": _model(float | None, "The peak learning rate, with --tune full.", "RATE"),
     "batch_size": _model(int | None, "Images in a batch.", "N"),
     "device": _model(str, "auto, cpu, cuda, cuda:N or mps.", "NAME"),
+    "precision": _model(
+        settings.Precision, "auto takes the quickest engine. float32 is the reference."
+    ),
 }
 SELECTION = {
     "method": _selection(

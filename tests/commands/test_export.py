@@ -19,6 +19,7 @@ from making import (
     misplaced,
     photo,
     report_of,
+    suspects_of,
     wardrobe,
     with_embeddings,
     write_tree,
@@ -205,3 +206,12 @@ def test_a_label_that_a_spreadsheet_respelled_is_understood(tmp_path, typed, lab
         DecisionFiles.read([tmp_path / "d.csv"], None, SILENT).match(rows).decisions[0].label
         == label
     )
+
+
+def test_tasks_past_label_studios_limit_go_in_several_files(ilfb, scanned, tmp_path, monkeypatch):
+    monkeypatch.setattr("cleanlab_lite.report.export.label_studio.MAX_FILE_BYTES", 6000)
+    assert "tasks-2.json" in ilfb("export", scanned / "out", "tasks.json").err
+    files = list(tmp_path.glob("tasks*.json"))
+    assert max(path.stat().st_size for path in files) <= 6002
+    names = [task["data"]["id"] for path in files for task in json.loads(path.read_bytes())]
+    assert sorted(names) == sorted(suspects_of(scanned / "out"))

@@ -1,8 +1,26 @@
 """Two gloo ranks on this machine."""
 
 import json
+import subprocess
+import time
 
-from making import SMALL, report_of, summary_of, suspects_of, wardrobe, write_tree
+import numpy as np
+import psutil
+import pytest
+
+from making import (
+    ILFB,
+    SMALL,
+    blobs,
+    report_of,
+    static,
+    summary_of,
+    suspects_of,
+    wardrobe,
+    with_embeddings,
+    words_of,
+    write_tree,
+)
 
 CPU = ("--device", "cpu")
 
@@ -34,3 +52,29 @@ def test_two_ranks_train_one_network(installed, scanned, torchrun, tmp_path):
         "model.safetensors",
         "summary.json",
     ]
+
+
+def test_two_ranks_score_many_classes_as_one_does(ilfb, installed, torchrun, tmp_path):
+    features, truth = blobs([12] * 140, spread=0.9)
+    data = with_embeddings(tmp_path, features, (truth + (np.arange(1680) % 12 == 0) * 7) % 140)
+    installed("scan", *data, *CPU, "-o two", before=torchrun)
+    ilfb("scan", *data, "-o one")
+    one, two = (report_of(name).inlier_prob.to_numpy() for name in ("one", "two"))
+    assert two == pytest.approx(one, abs=0.01)
+
+
+def test_a_lost_rank_ends_the_run_clearly_and_a_rerun_resumes(installed, torchrun, tmp_path):
+    noise = static(16)
+    data = write_tree(tmp_path / "data", wardrobe(stop=80, names=("boot", "sneaker")) | noise)
+    words = ("gan", data, "--scorer discriminator --keep 0.85 --steps 60 --rounds 1", *CPU)
+    command = words_of(*torchrun, ILFB, *words)
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
+        while run.poll() is None and not list(tmp_path.glob("ilfb-gan/.ilfb-resume-*/round 0")):
+            time.sleep(0.02)
+        workers = psutil.Process(run.pid).children()
+        next(each for each in workers if each.environ().get("RANK") == "1").kill()
+        said = run.communicate(timeout=100)[1]
+    assert run.returncode and "Error: Another rank stopped" in said
+    assert not (tmp_path / "ilfb-gan/report.parquet").exists()
+    assert "Training round 0" not in installed(*words, before=torchrun).err
+    assert report_of(tmp_path / "ilfb-gan").suspect[list(noise)].all()

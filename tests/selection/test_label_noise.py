@@ -4,14 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
 
+from cleanlab_lite.arrays import NUMPY
+from cleanlab_lite.selection.label_noise.candidates import Candidates
+from cleanlab_lite.selection.label_noise.em import LabelPosterior, estimate_noise
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.noise_model import (
-    MAX_DEPENDENCE,
-    LabelPosterior,
-    NoiseModel,
-    estimate_noise,
-)
-from cleanlab_lite.selection.label_noise.transition import estimate_transition
+from cleanlab_lite.selection.label_noise.noise_model import MAX_DEPENDENCE, NoiseModel
+from cleanlab_lite.selection.label_noise.products import DenseProducts, ShortlistProducts
+from cleanlab_lite.selection.label_noise.transition import Cells, Transition, estimate_transition
 from cleanlab_lite.selection.label_noise.truncation import EpochWeights, type_ii_cut
 from cleanlab_lite.selection.loop import FitOutput
 from cleanlab_lite.selection.unlabeled.mixture import score_posterior
@@ -33,9 +32,9 @@ def drawn(transition, count=20_000):
 def test_transition_and_logit_scale_are_recovered(transition):
     logits, labels, truth = drawn(transition)
     noise = estimate_noise([logits / 2], labels, MAX_DEPENDENCE)
-    assert noise.transition == pytest.approx(transition, abs=0.035)
+    assert noise.transition.dense() == pytest.approx(transition, abs=0.035)
     assert noise.logit_scales == pytest.approx([2], rel=0.25)
-    posterior = noise.posterior(noise.combine([logits / 2]), labels.given)
+    posterior = noise.posterior(noise.combine([logits / 2]), labels.given, labels.candidates)
     inlier_prob = posterior[np.arange(len(truth)), labels.given]
     middle = (inlier_prob > 0.3) & (inlier_prob < 0.7)
     assert (truth == labels.given)[middle].mean() == pytest.approx(
@@ -52,7 +51,8 @@ def test_the_stack_moves_its_weight_to_the_classifier_that_explains_the_labels()
 
 def test_a_systematic_error_does_not_raise_the_rate_of_the_others():
     counts = 35 * np.eye(100) + 15 * np.roll(np.eye(100), 1, axis=1)
-    assert estimate_transition(counts, np.full(100, 50)) == pytest.approx(counts / 50, abs=0.001)
+    found = estimate_transition(Cells.every(100), counts.ravel(), np.full(100, 50))
+    assert found.dense() == pytest.approx(counts / 50, abs=0.001)
 
 
 def test_a_learner_that_memorises_is_not_taught_its_own_guesses():
@@ -64,8 +64,9 @@ def test_a_learner_that_memorises_is_not_taught_its_own_guesses():
 
 
 def test_posterior_is_bayes_rule():
-    noise = NoiseModel(np.array([[0.9, 0.1], [0.3, 0.7]]), np.ones(1), 0)
-    posterior = noise.posterior(np.log([[0.2, 0.8]] * 2), np.array([0, -1]))
+    transition = Transition(Cells.every(2), np.array([0.9, 0.1, 0.3, 0.7]), np.zeros(2), np.ones(2))
+    noise = NoiseModel(transition, np.ones(1), 0)
+    posterior = noise.posterior(np.log([[0.2, 0.8]] * 2), np.array([0, -1]), Candidates.every(2, 2))
     assert posterior == pytest.approx(np.array([[0.18 / 0.42, 0.24 / 0.42], [0.2, 0.8]]))
 
 
@@ -77,10 +78,41 @@ def test_any_logits_give_probabilities(seed, classes, count, scale):
     labels = Labels.of([*map(str, given)], names, np.ones(count, bool), np.arange(count) % 2)
     noise = estimate_noise([logits, logits[::-1]], labels, MAX_DEPENDENCE, (1, 0))
     assert (noise.logit_scales >= 0).all()
-    assert noise.transition.sum(axis=1) == pytest.approx(1, abs=1e-4)
-    assert noise.posterior(noise.combine([logits] * 2), labels.given).sum(axis=1) == pytest.approx(
-        1, abs=1e-4
+    assert noise.transition.dense().sum(axis=1) == pytest.approx(1, abs=1e-4)
+    assert noise.posterior(noise.combine([logits] * 2), labels.given, labels.candidates).sum(
+        axis=1
+    ) == pytest.approx(1, abs=1e-4)
+
+
+@given(st.integers(0, 10**6), st.integers(5, 30))
+def test_shortlists_and_sparse_cells_give_what_whole_matrices_give(seed, classes):
+    rng = np.random.default_rng(seed)
+    listed = np.argsort(rng.random((40, classes)), axis=1)[:, :4]
+    given, sizes = listed[:, 0], rng.integers(1, 50, classes)
+    cells = Cells.of(listed, given[:, None], classes)
+    transition = estimate_transition(cells, rng.gamma(0.3, 9, len(cells.keys)), sizes).raised(
+        2, 0.01
     )
+    assert transition.dense().sum(axis=1) == pytest.approx(1, abs=1e-4)
+    short = ShortlistProducts(given, NUMPY, Candidates(listed, classes), cells, pairs=True)
+    whole = DenseProducts(given, NUMPY)
+    short.use(transition)
+    whole.use(transition)
+    share, tilt = rng.random((2, 40, 4))
+    share[:, -1] = 0
+    all_shares, all_tilts = np.zeros((40, classes)), np.repeat(tilt[:, -1:], classes, axis=1)
+    np.put_along_axis(all_shares, listed, share, 1)
+    np.put_along_axis(all_tilts, listed, tilt, 1)
+    for found, wanted in (
+        (short.likelihood()[:, :-1], np.take_along_axis(whole.likelihood(), listed[:, :-1], 1)),
+        (
+            short.mean_over_labels(tilt),
+            np.take_along_axis(whole.mean_over_labels(all_tilts), listed, 1),
+        ),
+        (short.counts(share), whole.counts(all_shares)[cells.keys]),
+        (short.outer(share, tilt), whole.outer(all_shares, all_tilts)[cells.keys]),
+    ):
+        assert found == pytest.approx(wanted, abs=1e-5)
 
 
 def test_type_ii_cut_lets_in_a_twentieth_of_the_expected_outliers():

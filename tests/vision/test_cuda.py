@@ -1,5 +1,6 @@
 """Each path on a GPU. `make gpu` runs these."""
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -7,12 +8,14 @@ import torch
 from making import (
     SMALL,
     arrows,
+    blobs,
     misplaced,
     report_of,
     static,
     summary_of,
     suspects_of,
     wardrobe,
+    with_embeddings,
     write_tree,
 )
 
@@ -27,8 +30,16 @@ def test_gpu_and_processor_flag_the_same_samples(ilfb):
 
 
 def test_full_tuning_in_mixed_precision_finds_the_wrong_labels(ilfb, scanned):
-    ilfb("scan", scanned / "data", "--backbone resnet18 --tune full", *SMALL, "--device cuda")
+    ilfb("scan", scanned / "data", "--tune full", *SMALL, "--device cuda")
     assert len(misplaced(suspects_of("ilfb-scan"))) >= 8
+
+
+def test_many_classes_on_a_gpu_score_as_on_a_processor(ilfb, tmp_path):
+    features, truth = blobs([12] * 140, spread=0.9)
+    data = with_embeddings(tmp_path, features, (truth + (np.arange(1680) % 12 == 0) * 7) % 140)
+    for device in ("cpu", "cuda"):
+        ilfb("scan", *data, "--device", device, "-o", device)
+    assert (report_of("cpu").suspect == report_of("cuda").suspect).mean() >= 0.99
 
 
 def test_pixel_cnn_on_a_gpu_scores_drawings(ilfb, tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from cleanlab_lite.arrays import l2_normalize
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.selection.loop import Targets
+from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.vision import dinov2, knn
 from cleanlab_lite.vision.backbone import find_backbone
 from cleanlab_lite.vision.inference import run_network
@@ -14,7 +15,7 @@ from cleanlab_lite.vision.runtime import choose_runtime
 from cleanlab_lite.vision.training.linear_probe import LinearProbes
 from making import blobs
 
-CPU = choose_runtime("cpu")
+CPU = choose_runtime(ModelConfig(device="cpu"))
 
 
 def test_each_head_is_the_logistic_regression_of_the_other_folds():
@@ -32,7 +33,7 @@ def test_each_head_is_the_logistic_regression_of_the_other_folds():
         )
 
 
-@pytest.mark.parametrize(("limit", "recall"), [(10**6, 0.999), (100, 0.95)], ids=["exact", "faiss"])
+@pytest.mark.parametrize(("limit", "recall"), [(10**6, 0.999), (100, 0.95)], ids=["exact", "cells"])
 def test_neighbours_are_the_nearest_that_are_not_in_their_group(monkeypatch, limit, recall):
     monkeypatch.setattr(knn, "MAX_EXACT_ROWS", limit)
     vectors = np.random.default_rng(0).permutation(blobs([100] * 80)[0])

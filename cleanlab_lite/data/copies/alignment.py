@@ -42,8 +42,12 @@ _ANGLES = np.radians([a for a in range(-45, 46, 5) if a])
 
 def align(outers: Pixels, inners: Sequence[Pixels]) -> Iterator[tuple[Floats, Floats]]:
     """For each outer thumbnail and its m inner ones: their best scores (m,) and warps (m, 2, 3)."""
-    bank = _bank()
-    return map(partial(_best_fits, bank), outers, bank.windows(signatures(outers)), inners)
+    bank, every, sizes = _bank(), np.concatenate(inners), [*map(len, inners)]
+    wanted = l2_normalize((signatures(every) @ bank.centres).reshape(-1, _GRID**2))
+    wanted = wanted.reshape(len(every), len(ORIENTATIONS), -1)
+    printed = _fit_around_print(np.repeat(outers, sizes, axis=0), every)
+    parts = (np.split(each, np.cumsum(sizes)[:-1]) for each in (wanted, printed))
+    return map(partial(_best_fits, bank), bank.windows(signatures(outers)), *parts)
 
 
 def best_direction(pair: Pixels) -> tuple[bool, Floats]:
@@ -53,14 +57,14 @@ def best_direction(pair: Pixels) -> tuple[bool, Floats]:
 
 
 def _best_fits(
-    bank: "_Bank", outer: Pixels, windows: Floats, inners: Pixels
+    bank: "_Bank", windows: Floats, wanted: Floats, printed: Floats
 ) -> tuple[Floats, Floats]:
-    wanted = l2_normalize((signatures(inners) @ bank.centres).reshape(-1, _GRID**2))
-    wanted = wanted.reshape(len(inners), len(ORIENTATIONS), -1)
+    norms = row_norms(windows)
     warped = wanted[:, :_WARPED_ORIENTATIONS].reshape(-1, _GRID**2) @ windows.T
-    plain = wanted @ windows[bank.plain] + PLAIN_BONUS
-    plain[:, 0] = np.maximum(plain[:, 0], _fit_around_print(outer, inners))
-    warped, each = warped.reshape(len(inners), -1), np.arange(len(inners))
+    warped /= norms
+    plain = wanted @ windows[bank.plain] / norms[bank.plain] + PLAIN_BONUS
+    plain[:, 0] = np.maximum(plain[:, 0], printed)
+    warped, each = warped.reshape(len(wanted), -1), np.arange(len(wanted))
     best, plain_best = warped.argmax(axis=1), plain.max(axis=1)
     is_plain = plain_best >= warped[each, best]
     orientation = np.where(is_plain, plain.argmax(axis=1), best // len(windows))
@@ -69,11 +73,11 @@ def _best_fits(
     return np.maximum(plain_best, warped[each, best]), warps
 
 
-def _fit_around_print(outer: Pixels, inners: Pixels) -> Floats:
+def _fit_around_print(outers: Pixels, inners: Pixels) -> Floats:
     """A strict score (m,) of the plain fit, without the rows that a line of text may cover."""
-    own, others = (np.diff(each @ LUMA, axis=-1) for each in (outer[None], inners))
+    own, others = (np.diff(each @ LUMA, axis=-1) for each in (outers, inners))
     closest = np.argsort(np.abs(others - own).sum(axis=2), axis=1)[:, :-_PRINTED_ROWS]
-    own, others = own[0, closest], np.take_along_axis(others, closest[..., None], axis=1)
+    own, others = (each[np.arange(len(own))[:, None], closest] for each in (own, others))
     errors, energy = (np.square(each).sum(axis=(1, 2)) for each in (own - others, own))
     return 1 - 2 * (errors + 1) / (energy + 1)
 
@@ -98,15 +102,16 @@ class _Bank:
         return int(np.abs(self.warps - np.eye(2, 3)).sum(axis=(1, 2)).argmin())
 
     def windows(self, pictures: Floats) -> Iterator[Floats]:
-        """For each signature, unit vectors (len(warps), grid * grid)."""
+        """For each signature, samples (len(warps), grid * grid), in one reused array."""
         count = len(self.spans)
         columns = np.concatenate([self.spans, self.smooth_spans], axis=2).swapaxes(1, 2).copy()
         squares = pictures.reshape(-1, THUMB_SIDE, THUMB_SIDE)
+        windows = np.empty((len(self.warps), _GRID**2), np.float32)
+        crops = windows[: count**2].reshape(count, -1, _GRID)
         for picture, turned in zip(squares, pictures @ self.turns, strict=True):
             rows = np.concatenate([self.spans @ picture, -self.smooth_spans @ picture], axis=2)
-            crops = rows.reshape(count * _GRID, -1) @ columns
-            windows = np.concatenate([crops.ravel(), turned]).reshape(-1, _GRID**2)
-            windows *= 1 / row_norms(windows)[:, None]
+            np.matmul(rows.reshape(count * _GRID, -1), columns, out=crops)
+            windows[count**2 :] = turned.reshape(-1, _GRID**2)
             yield windows
 
 

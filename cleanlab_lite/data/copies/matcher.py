@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, Pixels, blocks
 from cleanlab_lite.data.cache import CacheStore
 from cleanlab_lite.data.copies.alignment import align, best_direction
@@ -29,7 +30,16 @@ def rough_scores(images: Images, rows: Ints, thumbs: Pixels, pairs: Ints) -> Flo
 
     `pairs` are sorted, and index into the sample `rows` and their `thumbs`.
     """
-    store, digests = CacheStore("pairs", "rough", VERSION, STATS_VERSION), images.digests(rows)
+    scores, own = (
+        np.zeros(pairs.shape[1], np.float32),
+        pairs[0] % ranks.world_size() == ranks.rank(),
+    )
+    scores[own] = _rough_scores(images.digests(rows), thumbs, pairs[:, own])
+    return ranks.total(scores)
+
+
+def _rough_scores(digests: list[str], thumbs: Pixels, pairs: Ints) -> Floats:
+    store = CacheStore("pairs", "rough", VERSION, STATS_VERSION)
     keys = [_key(digests[outer], digests[inner]) for outer, inner in pairs.T.tolist()]
     scores = np.full(len(keys), np.nan, np.float32)
     for places, values in store.find(keys):
@@ -71,7 +81,8 @@ class Matcher:
 
     def __call__(self, pairs: Sequence[Pair]) -> list[Match]:
         keys = [_key(*sorted(self._digests[at] for at in pair)) for pair in pairs]
-        missing = {key: p for key, p in zip(keys, pairs, strict=True) if key not in self._known}
+        own = [*zip(keys, pairs, strict=True)][ranks.local_slice()]
+        missing = {key: pair for key, pair in own if key not in self._known}
         if missing and self._access:
             self._store.prepare()
             results = in_threads(self._compare, missing.values(), THREADS, 4 * THREADS)
@@ -82,6 +93,8 @@ class Matcher:
                 if len(self._known) % _PAIRS_PER_SHARD == 0:
                     self.flush()
                 self._advance(1)
+        for found in ranks.all_gather({key: self._known[key] for key, _ in own}):
+            self._known |= found
         return [self._known[key] for key in keys]
 
     def flush(self) -> None:

@@ -7,9 +7,12 @@ from xml.etree import ElementTree
 
 from cleanlab_lite.data.decode import decode
 from cleanlab_lite.data.thumbnails import as_jpeg, data_uri
+from cleanlab_lite.errors import listing
 from cleanlab_lite.report.export.items import CleanedSet
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.text import printable
+
+MAX_FILE_BYTES = 200_000_000
 
 _SIDE = 512
 _FIELDS = ("id", "sha256", "label", "inlier_prob", "detail")
@@ -33,8 +36,21 @@ def write_tasks(suspects: CleanedSet, report: Report, path: Path) -> None:
         }
         tasks.append({"data": data, "predictions": [prediction]})
     tasks.sort(key=lambda task: task["data"]["inlier_prob"])
-    with path.open("w", encoding="utf-8") as file:
-        json.dump(tasks, file)
+    parts: list[list[str]] = [[]]
+    size = 0
+    for text in map(json.dumps, tasks):
+        if parts[-1] and size + len(text) > MAX_FILE_BYTES:
+            parts, size = [*parts, []], 0
+        parts[-1].append(text)
+        size += len(text) + 2
+    names = [path, *(path.with_stem(f"{path.stem}-{n + 1}") for n in range(1, len(parts)))]
+    for name, texts in zip(names, parts, strict=True):
+        name.write_text(f"[{', '.join(texts)}]", encoding="utf-8")
+    if len(names) > 1:
+        suspects.warnings.append(
+            f"Label Studio imports at most 250 MB at a time, so the tasks are in {len(names)} "
+            f"files, worst first: {listing(name.name for name in names)}."
+        )
 
     view = ElementTree.Element("View")
     ElementTree.SubElement(

@@ -1,9 +1,12 @@
 """Find classes that a model cannot tell apart, whose mix-ups would pass for wrong labels."""
 
+from functools import lru_cache
+
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.selection.label_noise.evidence import swap_evidence
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE, Labels
 from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
@@ -19,36 +22,47 @@ _MIN_SWAP_EVIDENCE = 1.0
 def confusable_groups(plain: Floats, stacked: Floats, noise: NoiseModel, labels: Labels) -> Ints:
     """A group id for each class, shared by classes that the model does not separate.
 
-    `plain` and `stacked` are the log-probabilities (n, K) without and with selection. Two classes
+    `plain` and `stacked` are the log-probabilities (n, C) without and with selection. Two classes
     are also joined if they seem to swap many labels, and overlap explains that just as well.
     """
-    joined = _near_chance(plain, labels)
-    swaps = np.minimum(noise.transition, noise.transition.T)
-    for pair in np.argwhere(np.triu(swaps > _SWAP_RATE, 1)):
-        joined[*pair] |= swap_evidence(noise, stacked, labels, pair) < _MIN_SWAP_EVIDENCE
-    return connected_components(joined, directed=False)[1]
+    joined, transition = _near_chance(plain, labels), noise.transition
+    often = (transition.rates > _SWAP_RATE) & (transition.cells.true < transition.cells.label)
+    pairs = np.stack([transition.cells.true[often], transition.cells.label[often]], axis=1)
+    for pair in pairs[transition.at(pairs[:, 1], pairs[:, 0]) > _SWAP_RATE]:
+        if swap_evidence(noise, stacked, labels, pair) < _MIN_SWAP_EVIDENCE:
+            joined.append(tuple(pair))
+    ends, count = np.array(joined, dtype=int).reshape(-1, 2).T, len(labels.names)
+    graph = csr_array((np.ones(len(joined)), tuple(ends)), (count, count))
+    return connected_components(graph, directed=False)[1]
 
 
-def _near_chance(log_probs: Floats, labels: Labels) -> Mask:
-    """The pairs (K, K) where each class is often predicted for the other, at an AUC near chance.
+def _near_chance(log_probs: Floats, labels: Labels) -> list[tuple[int, ...]]:
+    """The pairs where each class is often predicted for the other, at an AUC near chance.
 
     Label noise alone lowers the AUC, but never that far.
     """
-    classes = len(labels.names)
     rows = np.flatnonzero(labels.training)
     members = np.split(rows[np.argsort(labels.given[rows])], np.cumsum(labels.counts)[:-1])
-    taken_for = np.stack([np.exp(log_probs[own]).sum(axis=0) for own in members])
-    taken_for /= np.maximum(taken_for.sum(axis=0), 1e-12)
-    joined = np.zeros((classes, classes), dtype=bool)
-    for one in np.flatnonzero(labels.counts >= MIN_CLASS_SIZE):
-        for other in np.argsort(-taken_for[one])[: _PARTNERS + 1]:
-            pair = taken_for[np.ix_([one, other], [one, other])]
-            mutual = pair[0, 1] * pair[1, 0] > _MUTUAL_SHARE**2 * pair[0, 0] * pair[1, 1]
-            if other != one and labels.counts[other] >= MIN_CLASS_SIZE and mutual:
-                margin = log_probs[:, one] - log_probs[:, other]
-                joined[one, other] = _no_better_than_chance(
-                    margin[members[one]], margin[members[other]]
-                )
+    predicted = np.maximum(labels.candidates[rows].totals(np.exp(log_probs[rows])), 1e-12)
+
+    @lru_cache(maxsize=256)
+    def taken_for(label: int) -> Floats:
+        own = members[label]
+        return labels.candidates[own].totals(np.exp(log_probs[own])) / predicted
+
+    def margins(label: int, one: int, other: int) -> Floats:
+        candidates, logits = labels.candidates[members[label]], log_probs[members[label]]
+        return candidates.pick(logits, one) - candidates.pick(logits, other)
+
+    joined: list[tuple[int, ...]] = []
+    for one in np.flatnonzero(labels.counts >= MIN_CLASS_SIZE).tolist():
+        for other in np.argsort(-taken_for(one))[: _PARTNERS + 1].tolist():
+            across = taken_for(one)[other] * taken_for(other)[one]
+            mutual = across > _MUTUAL_SHARE**2 * taken_for(one)[one] * taken_for(other)[other]
+            if other == one or labels.counts[other] < MIN_CLASS_SIZE or not mutual:
+                continue
+            if _no_better_than_chance(margins(one, one, other), margins(other, one, other)):
+                joined.append((one, other))
     return joined
 
 

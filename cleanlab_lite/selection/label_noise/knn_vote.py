@@ -3,21 +3,31 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.selection.label_noise.labels import Labels
 
 NEIGHBOURS = 20
 
 _VOTE_TEMPERATURE = 0.1
+_MIN_VOTE = 1e-3
+_BLOCK_ROWS = 16_384
 
 
 def vote_logits(posterior: Floats, labels: Labels, neighbours: Ints, cosines: Floats) -> Floats:
-    """The log (n, K) of the neighbours' mean posterior, weighted by similarity."""
-    count, classes = posterior.shape
+    """The log (n, C) of the neighbours' mean posterior, weighted by similarity."""
+    count, candidates = len(posterior), labels.candidates
     weights = np.exp((cosines - 1) / _VOTE_TEMPERATURE)
     starts = np.arange(count + 1) * neighbours.shape[1]
-    vote = csr_array((weights.ravel(), neighbours.ravel(), starts), (count, count)) @ posterior
-    vote *= labels.balance  # A large class has more neighbours to offer.
-    vote /= vote.sum(axis=1, keepdims=True) + 1e-30
-    vote += 0.1 / classes
+    graph = csr_array((weights.ravel(), neighbours.ravel(), starts), (count, count))
+    # A large class has more neighbours to offer.
+    posterior = posterior * candidates.spread(labels.balance)
+    if candidates.complete:
+        vote = graph @ posterior
+    else:
+        votes, vote = candidates.as_sparse(posterior, _MIN_VOTE), np.empty_like(posterior)
+        for block in blocks(count, _BLOCK_ROWS):
+            rows, classes = np.arange(len(vote[block]))[:, None], candidates.classes[block]
+            vote[block] = (graph[block] @ votes)[rows, classes].toarray()
+    vote /= (graph @ posterior.sum(axis=1))[:, None] + 1e-30
+    vote += 0.1 / candidates.n_classes
     return np.log(vote, out=vote)

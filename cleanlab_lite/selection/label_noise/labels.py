@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.selection.label_noise.candidates import Candidates
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
@@ -28,6 +29,7 @@ class Labels:
     """Rows whose label a reviewer has settled."""
     observed: Ints | None = None
     """Where `given` has a reviewer's corrections: `noisy` as it was before them."""
+    shortlist: Candidates | None = None
 
     @classmethod
     def of(
@@ -36,6 +38,15 @@ class Labels:
         number: dict[str | None, int] = {name: place for place, name in enumerate(names)}
         given = np.array([number.get(label, NO_LABEL) for label in labels], dtype=np.int64)
         return cls(names, given, training & (given != NO_LABEL), folds, np.zeros_like(training))
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        return self.shortlist or Candidates.every(len(self.given), len(self.names))
+
+    @cached_property
+    def columns(self) -> Ints:
+        """`given`, as columns of the class scores."""
+        return self.candidates.column(self.given)
 
     @cached_property
     def fitted(self) -> Ints:
@@ -88,7 +99,11 @@ class Labels:
 
     def take(self, rows: Ints) -> "Labels":
         given, folds = self.given[rows], self.folds[rows]
-        return Labels(self.names, given, self.training[rows], folds, self.confirmed[rows])
+        taken = Labels(self.names, given, self.training[rows], folds, self.confirmed[rows])
+        return replace(taken, shortlist=self.candidates[rows])
+
+    def losses(self, log_probs: Floats) -> Floats:
+        return label_losses(log_probs, self.columns)
 
     def as_given(self) -> Targets:
         return Targets(self.training.astype(float))

@@ -43,7 +43,7 @@ def class_cores(features: Floats, scores: LabelScores) -> Mask:
     the core as long as it is under about 40% of its class.
     """
     labels = scores.labels
-    agrees = (scores.log_probs.argmax(axis=1) == labels.given) & (scores.inlier_prob > 0.5)
+    agrees = (scores.log_probs.argmax(axis=1) == labels.columns) & (scores.inlier_prob > 0.5)
     core = candidates = labels.training & agrees
     for _ in range(_CORE_ROUNDS):
         rows, shape = np.flatnonzero(core), (len(labels.names), len(features))
@@ -114,8 +114,12 @@ class OffTopicModel:
     def _label_mismatch(self, scores: LabelScores) -> Floats:
         """The log-ratio of the label's probability if drawn at random, and given the image."""
         given, frequencies = self.labels.given, self.labels.counts / self.labels.counts.sum()
-        by_label, parts = scores.noise.transition.T, blocks(len(given), _BLOCK_ROWS)
-        predicted = [np.vecdot(np.exp(scores.log_probs[b]), by_label[given[b]]) for b in parts]
+        transition, classes = scores.noise.transition, self.labels.candidates.classes
+        label, sizes = np.maximum(given, 0)[:, None], self.labels.candidates.sizes
+        predicted = [
+            np.vecdot(np.exp(scores.log_probs[b]) * sizes, transition.at(classes[b], label[b]))
+            for b in blocks(len(given), _BLOCK_ROWS)
+        ]
         ratio = np.clip(
             frequencies[given] / (np.concatenate(predicted) + 1e-30), np.exp(-3), np.exp(3)
         )
@@ -124,7 +128,8 @@ class OffTopicModel:
     def _flatness(self, scores: LabelScores) -> Floats:
         """How little the best class's logit stands out, in standard deviations of the set."""
         logits, training = scores.views[0].robust[0], self.labels.training
-        flatness = -np.log(logits.max(axis=1) - logits.mean(axis=1) + 1e-6)
+        usual = logits.mean(axis=1) if self.labels.candidates.complete else logits[:, -1]
+        flatness = -np.log(logits.max(axis=1) - usual + 1e-6)
         low, median = np.percentile(flatness[training], [16, 50])
         return np.minimum((flatness - median) / max(median - low, 1e-4), 10)
 

@@ -1,21 +1,16 @@
 """Stack the views of a set into a posterior over each row's true class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp
 
-from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.arrays import ArrayBackend, Floats, Ints, Mask
 from cleanlab_lite.selection.label_noise.confusable import confusable_groups
-from cleanlab_lite.selection.label_noise.labels import Labels, label_losses
-from cleanlab_lite.selection.label_noise.noise_model import (
-    MAX_DEPENDENCE,
-    NoiseModel,
-    estimate_noise,
-    true_classes,
-)
+from cleanlab_lite.selection.label_noise.em import estimate_noise
+from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.label_noise.noise_model import MAX_DEPENDENCE, NoiseModel
 from cleanlab_lite.selection.loop import Round
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
@@ -27,7 +22,7 @@ _START_SCALES = (1.0, 0.5)
 
 @dataclass(frozen=True)
 class View:
-    """What one representation of the images predicts. Each array is log-probabilities (n, K)."""
+    """What one representation of the images predicts. Each array is log-probabilities (n, C)."""
 
     name: str
     plain: Floats
@@ -39,13 +34,13 @@ class View:
 
 @dataclass(frozen=True)
 class LabelScores:
-    """The `posterior` (n, K) over true classes, given that an image belongs to one of them."""
+    """The `posterior` (n, C) over true classes, given that an image belongs to one of them."""
 
     labels: Labels
     views: Sequence[View]
     noise: NoiseModel
     log_probs: Floats
-    """The stacked classifier's, (n, K). They do not depend on the row's own label."""
+    """The stacked classifier's, (n, C). They do not depend on the row's own label."""
     posterior: Floats
     groups: Ints
     """A number for each class, shared by classes that cannot be told apart."""
@@ -53,7 +48,7 @@ class LabelScores:
     """Each view's share of the stack."""
 
     @classmethod
-    def of(cls, views: Sequence[View], labels: Labels) -> "LabelScores":
+    def of(cls, views: Sequence[View], labels: Labels, backend: ArrayBackend) -> "LabelScores":
         """Weight every fit by how well it explains the held-out labels under the noise model.
 
         Selection can turn a weak view's own mistakes into what looks like systematic noise. The
@@ -64,21 +59,26 @@ class LabelScores:
         fits += [(view.name, view.plain) for view in views if labels.folds.any()]
         names, inputs = zip(*fits, strict=True)
         start = _START_SCALES[: len(views[0].robust)]
-        noise = estimate_noise(
-            inputs, labels, MAX_DEPENDENCE, np.pad(start, (0, len(fits) - len(start))).tolist()
-        )
+        scales = np.pad(start, (0, len(fits) - len(start))).tolist()
+        noise = estimate_noise(inputs, labels, MAX_DEPENDENCE, scales, backend)
         log_probs = noise.combine(inputs)
-        posterior = true_classes(noise.with_hidden_errors(labels.counts), log_probs, labels)
-        log_probs -= logsumexp(log_probs, axis=1, keepdims=True)
+        posterior = noise.with_hidden_errors(labels.counts).true_classes(log_probs, labels)
+        log_probs = labels.candidates.normalize(log_probs)
         shares = noise.logit_scales / noise.logit_scales.sum()
         weights = {v.name: float(shares[np.array(names) == v.name].sum()) for v in views}
-        plain = log_softmax(sum(weights[view.name] * view.plain for view in views), axis=1)
+        plain = labels.candidates.normalize(np.sum([weights[v.name] * v.plain for v in views], 0))
         groups = confusable_groups(plain, log_probs, noise, labels)
         return cls(labels, views, noise, log_probs, posterior, groups, weights)
 
+    def of_rows(self, rows: Ints) -> "LabelScores":
+        """Give each row the scores of another, which has the same label."""
+        labels = replace(self.labels, shortlist=self.labels.candidates[rows])
+        log_probs, posterior = self.log_probs[rows], self.posterior[rows]
+        return replace(self, labels=labels, log_probs=log_probs, posterior=posterior)
+
     @property
     def losses(self) -> Floats:
-        return label_losses(self.log_probs, self.labels.given)
+        return self.labels.losses(self.log_probs)
 
     @property
     def mean_confidence(self) -> float:
@@ -88,7 +88,7 @@ class LabelScores:
     @cached_property
     def inlier_prob(self) -> Floats:
         """The probability that the true class is the label, or one indistinguishable from it."""
-        own = self.groups == self.groups[self.labels.given][:, None]
+        own = self.labels.candidates.spread(self.groups) == self.groups[self.labels.given][:, None]
         right = self.posterior.sum(axis=1, where=own, dtype=float)
         wrong = self.posterior.sum(axis=1, where=~own, dtype=float)
         return np.where(self.labels.trusted, 1, right / (right + wrong))
@@ -99,10 +99,9 @@ class LabelScores:
 
     def suggestions(self, suspect: Mask) -> tuple[Ints, Floats]:
         """The most probable class and its probability. For a suspect, other than its label."""
-        probs = self.posterior.copy()
-        probs[suspect, self.labels.given[suspect]] = -1
-        best = probs.argmax(axis=1)
-        return best, probs[np.arange(len(best)), best]
+        probs = self.labels.candidates.named(self.posterior)
+        probs[suspect, self.labels.columns[suspect]] = -1
+        return self.labels.candidates.best(probs), probs.max(axis=1)
 
     def most_uncertain(self, budget: float, among: Mask) -> Ints:
         """The rows whose inlier probability is nearest to 0.5: at most `budget` of `among`.

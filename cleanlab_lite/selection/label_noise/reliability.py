@@ -25,8 +25,9 @@ def beats_chance(log_probs: Floats, labels: Labels) -> bool:
     if len(classes) < 2:
         return False
     # Dividing by each class's mean probability stops a large class from winning every row.
-    scores = log_probs[:, classes][rows]
-    best = classes[(scores - np.log(np.exp(scores).mean(axis=0) + 1e-30)).argmax(axis=1)]
+    scores, candidates = log_probs[rows], labels.candidates[rows]
+    usual = np.where(sizes > 0, np.log(candidates.totals(np.exp(scores)) + 1e-30), np.inf)
+    best = candidates.best(scores - candidates.spread(usual.astype(np.float32)))
     hits = np.bincount(labels.given[rows], best == labels.given[rows], len(sizes))
     accuracy, chance = np.mean(hits[classes] / sizes[classes]), 1 / len(classes)
     error = np.sqrt(chance * (1 - chance) * np.sum(1 / sizes[classes])) / len(classes)
@@ -41,7 +42,9 @@ def error_rate(scores: LabelScores) -> float:
 def _unexplained_disagreement(scores: LabelScores) -> bool:
     """Probabilities that were fitted to noisy labels can pass the noise off as their own doubt."""
     own, rows = [view for view in scores.views if view.name == "pred_probs"], scores.labels.training
-    rates = [np.mean(view.plain.argmax(axis=1)[rows] != scores.labels.given[rows]) for view in own]
+    rates = [
+        np.mean(view.plain.argmax(axis=1)[rows] != scores.labels.columns[rows]) for view in own
+    ]
     return any(rate > 3 * scores.noise_rate + 2 * _NOTABLE_NOISE_RATE for rate in rates)
 
 

@@ -22,8 +22,8 @@ LIGHT = Affine(rotation=math.radians(10), zoom=0.12, shift=0.07)
 
 
 def augment(images: Tensor, limits: Affine = LIGHT, rng: torch.Generator | None = None) -> Tensor:
-    """Transform each of `images` (n, 3, height, width). `stretch` also shears."""
-    draws = torch.rand(6, len(images), device=images.device, generator=rng) * 2 - 1
+    """Transform each of `images` (n, 3, side, side). `stretch` also shears."""
+    draws = torch.rand(6, len(images), generator=rng) * 2 - 1
     turn, zoom, right, down, aspect, shear = draws
     cos, sin = (
         wave(turn * limits.rotation) * (1 + zoom * limits.zoom) for wave in (torch.cos, torch.sin)
@@ -31,6 +31,8 @@ def augment(images: Tensor, limits: Affine = LIGHT, rng: torch.Generator | None 
     wide = 1 + aspect * limits.stretch
     across = [cos * wide, (shear * limits.stretch - sin) * wide, right * 2 * limits.shift]
     matrix = torch.stack([*across, sin / wide, cos / wide, down * 2 * limits.shift], dim=1)
-    grid = functional.affine_grid(matrix.view(-1, 2, 3), list(images.shape), align_corners=False)
-    moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    matrix, edge = matrix.view(-1, 2, 3).to(images.device), 1 - 1 / images.shape[-1]
+    grid = functional.affine_grid(matrix, list(images.shape), align_corners=False)
+    # The clamp repeats the border. mps has no padding mode for that before torch 2.13.
+    moved = functional.grid_sample(images, grid.clamp_(-edge, edge), align_corners=False)
     return moved.contiguous(memory_format=torch.channels_last)

@@ -10,9 +10,9 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
+from cleanlab_lite import ranks
 from cleanlab_lite.data.cache import fingerprint
 from cleanlab_lite.storage import replacing
-from cleanlab_lite.vision import distributed
 
 State = dict[str, Tensor]
 
@@ -30,12 +30,12 @@ class Checkpoints:
         with suppress(OSError):
             content = (self._folder / name).read_bytes()
         try:
-            return safetensors.torch.load(distributed.broadcast(content))
+            return safetensors.torch.load(ranks.broadcast(content))
         except SafetensorError:
             return None
 
     def save(self, name: str, state: State) -> None:
-        if distributed.rank():
+        if ranks.rank():
             return
         with replacing(self._folder / name) as path:
             path.write_bytes(as_safetensors(state))

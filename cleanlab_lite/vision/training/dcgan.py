@@ -12,10 +12,12 @@ from torch.nn.functional import softplus
 from torchvision.transforms.functional import to_pil_image
 from torchvision.utils import make_grid
 
+from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.data.pixel_memmap import PixelMemmap
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.selection.loop import FitOutput, Targets
+from cleanlab_lite.vision.distributed import all_reduce
 from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.training.checkpoints import Checkpoints, State
 
@@ -94,15 +96,19 @@ class GanLearner:
             torch.optim.Adam(network.parameters(), _RATE, betas=(0.5, 0.999), fused=True)
             for network in (generator, discriminator)
         )
+        if ranks.world_size() > 1:  # The same networks on every rank, and other samples.
+            rng = np.random.default_rng([self.seed, number, ranks.rank()])
+            torch.manual_seed(int(rng.integers(1 << 62)))
+        (rows, share), size = self.pixels.share_of(rows), max(_BATCH_SIZE // ranks.world_size(), 2)
         # The loss swings with the generator's latest flaws, so it is averaged over many snapshots.
         snapshots = set(np.linspace(self.steps // _N_LOSSES, self.steps - 1, _N_LOSSES).astype(int))
         losses = torch.zeros(len(self.pixels))
         with self.progress.task(f"Training round {number}", self.steps, "updates") as advance:
             for step in range(self.steps):
-                real = self._images(rng.choice(rows, _BATCH_SIZE))
-                fake = generator(torch.randn(_BATCH_SIZE, LATENT, device=device))
+                real = self._images(rng.choice(rows, size))
+                fake = generator(torch.randn(size, LATENT, device=device))
                 of_real, of_fake = discriminator(torch.cat([real, fake.detach()])).chunk(2)
-                loss_d = softplus(-of_real).mean() + softplus(of_fake).mean()
+                loss_d = share * softplus(-of_real).mean() + softplus(of_fake).mean()
                 _descend(optimizer_d, loss_d, discriminator)
                 _descend(optimizer_g, softplus(-discriminator(fake)).mean(), generator)
                 if step in snapshots:
@@ -111,13 +117,15 @@ class GanLearner:
         latents = torch.randn(_GRID_SIDE**2, LATENT, generator=torch.Generator().manual_seed(0))
         with torch.no_grad():
             grid = make_grid(generator.eval()(latents.to(device)) / 2 + 0.5, _GRID_SIDE)
-        return {**generator.state_dict(), "losses": losses, "grid": grid}
+        return {**generator.state_dict(), "losses": all_reduce(losses), "grid": grid}
 
     @torch.no_grad()
     def _losses(self, discriminator: nn.Module) -> Tensor:
-        rows = np.arange(len(self.pixels))
-        batches = (self._images(rows[block]) for block in blocks(len(rows), 256))
-        return torch.cat([softplus(-discriminator(batch)).cpu() for batch in batches])
+        """Zero for the images of other ranks."""
+        rows, losses = self.pixels.own(np.arange(len(self.pixels))), torch.zeros(len(self.pixels))
+        for block in blocks(len(rows), 256):
+            losses[rows[block]] = softplus(-discriminator(self._images(rows[block]))).cpu()
+        return losses
 
     def _images(self, rows: Ints) -> Tensor:
         pixels = self.runtime.send(torch.from_numpy(self.pixels[rows][..., : self.channels].copy()))
@@ -132,4 +140,9 @@ def _widths(image_size: int) -> list[int]:
 def _descend(optimizer: torch.optim.Optimizer, loss: Tensor, network: nn.Module) -> None:
     optimizer.zero_grad()
     loss.backward(inputs=list(network.parameters()))
+    if ranks.world_size() > 1:
+        gradients = [each.grad for each in network.parameters() if each.grad is not None]
+        mean = all_reduce(torch.cat([each.flatten() for each in gradients])) / ranks.world_size()
+        for each, part in zip(gradients, mean.split([g.numel() for g in gradients]), strict=True):
+            each.copy_(part.view(each.shape))
     optimizer.step()

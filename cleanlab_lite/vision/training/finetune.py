@@ -13,7 +13,7 @@ from torch import nn
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.data.pixel_memmap import PixelMemmap
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.selection.label_noise.labels import label_losses
+from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.vision.backbone import Backbone
@@ -27,7 +27,7 @@ _PRETRAINED_LENGTH = (4, 60)
 _SCRATCH_LENGTH = (10, 400)
 
 Module = nn.Module
-Start = Callable[[Ints, Targets], Module]
+Start = Callable[[Labels, Targets], Module]
 """Makes the network that a fit starts from, given that fit's labels and targets."""
 
 
@@ -60,7 +60,7 @@ class FineTuner:
         epochs = min(self.config.epochs, default_epochs(self.backbone, self.config.steps))
         return replace(self, config=replace(self.config, epochs=epochs))
 
-    def begin(self, name: str, labels: Ints, targets: Targets) -> Trainer:
+    def begin(self, name: str, labels: Labels, targets: Targets) -> Trainer:
         torch.manual_seed(self._seed_of(name))
         model = self.start(labels, targets)
         trainer = Trainer(model, self.backbone, self.pixels, self.config, self.runtime)
@@ -71,7 +71,7 @@ class FineTuner:
             self.progress.note(f"Resuming {name} after epoch {trainer.epoch}.")
         return trainer
 
-    def train(self, name: str, trainer: Trainer, labels: Ints, targets: Targets, to: int) -> None:
+    def train(self, name: str, trainer: Trainer, labels: Labels, targets: Targets, to: int) -> None:
         """Train up to the end of epoch `to`, with a checkpoint after each."""
         updates = (to - trainer.epoch) * self.config.steps
         if updates <= 0:
@@ -82,7 +82,7 @@ class FineTuner:
                 mark = {"fit": torch.tensor(self._seed_of(name))}
                 self.checkpoints.save("trainer", trainer.state() | mark)
 
-    def fit(self, name: str, labels: Ints, targets: Targets) -> Trainer:
+    def fit(self, name: str, labels: Labels, targets: Targets) -> Trainer:
         trainer = self.begin(name, labels, targets)
         self.train(name, trainer, labels, targets, self.config.epochs)
         return trainer
@@ -98,8 +98,8 @@ class FineTuner:
 class RetrainLearner:
     """A learner that trains a new network in every step, for each fold if there are several."""
 
-    def __init__(self, tuner: FineTuner, labels: Ints, folds: Ints) -> None:
-        self._tuner, self._labels, self._folds = tuner, labels, folds
+    def __init__(self, tuner: FineTuner, labels: Labels) -> None:
+        self._tuner, self._labels, self._folds = tuner, labels, labels.folds
         self._round = 0
 
     @staticmethod
@@ -115,23 +115,23 @@ class RetrainLearner:
                 name = f"{name}, fold {fold + 1}"
                 others = replace(targets, weights=targets.weights * ~own)
                 if not others.weights.any():  # In a tiny set, one fold can hold all that was kept.
-                    others = Targets(1.0 * ((self._labels >= 0) & ~own))
+                    others = Targets(1.0 * (self._labels.training & ~own))
             measure = partial(self._measure, name, others, np.flatnonzero(own))
             parts.append(self._tuner.once(name, measure))
         log_probs = np.concatenate(parts)[np.argsort(np.argsort(self._folds, kind="stable"))]
         self._round += 1
-        return FitOutput(label_losses(log_probs, self._labels), log_probs)
+        return FitOutput(self._labels.losses(log_probs), log_probs)
 
     def _measure(self, name: str, targets: Targets, rows: Ints) -> Floats:
         trainer = self._tuner.fit(name, self._labels, targets)
         with self._tuner.progress.task(f"Scoring {name}"):
-            return trainer.log_probs(rows)
+            return trainer.log_probs(rows, self._labels)
 
 
 class EpochLearner:
     """A learner whose step trains one network for one more epoch."""
 
-    def __init__(self, tuner: FineTuner, name: str, labels: Ints, start: Targets) -> None:
+    def __init__(self, tuner: FineTuner, name: str, labels: Labels, start: Targets) -> None:
         self.trainer = tuner.begin(name, labels, start)
         self._tuner, self._name, self._labels = tuner, name, labels
         self._epoch = 0
@@ -141,7 +141,7 @@ class EpochLearner:
 
         def measure() -> Floats:
             self._tuner.train(self._name, self.trainer, self._labels, targets, self._epoch)
-            return self.trainer.log_probs(np.arange(len(self._labels)))
+            return self.trainer.log_probs(np.arange(len(self._labels.given)), self._labels)
 
         log_probs = self._tuner.once(f"{self._name}, epoch {self._epoch}", measure)
-        return FitOutput(label_losses(log_probs, self._labels), log_probs)
+        return FitOutput(self._labels.losses(log_probs), log_probs)

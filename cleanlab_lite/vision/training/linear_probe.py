@@ -2,14 +2,19 @@
 
 import inspect
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite import ranks
+from cleanlab_lite.arrays import Floats, Ints, blocks
+from cleanlab_lite.data import memmap
+from cleanlab_lite.data.cache import array_digest, memoized
 from cleanlab_lite.selection.label_noise.labels import label_losses
 from cleanlab_lite.selection.loop import FitOutput, Targets
+from cleanlab_lite.vision.distributed import all_reduce
 from cleanlab_lite.vision.runtime import Runtime
 
 _C = 3.0
@@ -17,7 +22,7 @@ _C = 3.0
 
 _FIRST_STEPS = 30
 _LATER_STEPS = 15
-_BLOCK_VALUES = 1 << 20
+_BLOCK_VALUES = 1 << 18
 _LOWEST_LOG = -40.0
 """Smaller probabilities lead to denormal floats, which slow a head with many classes badly."""
 
@@ -31,66 +36,81 @@ class LinearProbes:
     """A learner of cross-validated logistic regressions on `features` (n, d).
 
     Each row is scored by the probe that left its fold out. `balance` (K,) holds class weights. Each
-    fit is warm-started from the one before.
+    fit is warm-started from the one before. The ranks share the rows.
     """
 
     def __init__(
         self, features: Floats, labels: Ints, balance: Floats, folds: Ints, runtime: Runtime
     ) -> None:
-        self._labels, self._balance = labels, balance
-        self._features = torch.from_numpy(features).to(runtime.device)
-        self._folds = torch.from_numpy(folds).to(runtime.device)
-        n_folds, classes = int(folds.max()) + 1, len(balance)
-        # The last row holds the biases.
-        self.weights = self._features.new_zeros(features.shape[1] + 1, n_folds, classes)
-        self._block = max(_BLOCK_VALUES // (n_folds * classes), 256)
+        self._features, self._labels, self._balance, self._folds = features, labels, balance, folds
+        self._send, n_folds, classes = runtime.send, int(folds.max()) + 1, len(balance)
+        self._inputs = array_digest(features, labels, balance, folds)
+        # The last column holds the biases.
+        self.weights = torch.zeros(n_folds, classes, features.shape[1] + 1, device=runtime.device)
+        self._block = max(_BLOCK_VALUES // (n_folds * classes), 256) if runtime.on_cpu else 1 << 16
 
     def step(self, targets: Targets) -> FitOutput:
-        self.fit(targets, _LATER_STEPS if self.weights.any() else _FIRST_STEPS)
-        log_probs = np.empty((len(self._labels), self.weights.shape[2]), np.float32)
-        for rows in torch.arange(len(log_probs), device=self.weights.device).split(self._block):
-            logits = self._logits(self._features[rows])
-            own = logits[torch.arange(len(rows)), self._folds[rows]]
-            log_probs[rows.cpu().numpy()] = own.log_softmax(1).cpu().numpy()
+        def fitted() -> Floats:
+            self.fit(targets, steps)
+            return self.weights.cpu().numpy()
+
+        steps = _LATER_STEPS if self.weights.any() else _FIRST_STEPS
+        wanted = [each for each in (targets.weights, targets.soft_labels) if each is not None]
+        start, inputs = array_digest(self.weights.cpu().numpy(), *wanted), (self._inputs, steps, _C)
+        self.weights = self._send(memoized(fitted, start, *inputs, self.weights.device))
+        own = np.arange(len(self._labels))[ranks.local_slice()]
+        log_probs = np.empty((len(own), len(self._balance)), np.float32)
+        for block in blocks(len(own), self._block):
+            rows = own[block]
+            logits = self._logits(self._send(self._features[rows])).cpu()
+            log_probs[block] = logits[self._folds[rows], :, np.arange(len(rows))].log_softmax(1)
+        log_probs = ranks.gather_rows(log_probs)
         return FitOutput(label_losses(log_probs, self._labels), log_probs)
 
     def fit(self, targets: Targets, steps: int) -> None:
         """Minimise the weighted cross-entropy by L-BFGS, in blocks of rows to bound the memory."""
-        device, (_, n_folds, _) = self.weights.device, self.weights.shape
-        used = torch.from_numpy(np.flatnonzero(targets.weights)).to(device)
-        soft_labels, balance = targets.soft_labels, self._balance
-        by_class = balance[self._labels] if soft_labels is None else soft_labels @ balance
-        shares = torch.from_numpy(targets.weights * by_class).to(device, torch.float32)[:, None]
-        if n_folds > 1:
-            shares = shares * (self._folds[:, None] != torch.arange(n_folds, device=device))
-        shares = shares / shares.sum(0).clamp(min=1e-12)
-        penalty = 1 / (_C * max(int((self._labels >= 0).sum()), 1))
-        labels = torch.from_numpy(self._labels).to(device)
-        soft = None if soft_labels is None else torch.from_numpy(soft_labels)
+        parts = list(self._blocks(targets))
+        penalty = 1 / (_C * max(int((self._labels >= 0).sum()), 1) * ranks.world_size())
 
         def objective() -> Tensor:
             gradient = penalty * self.weights
-            gradient[-1] = 0
+            gradient[..., -1] = 0
             loss = (gradient * self.weights).sum() / 2
-            for rows in used.split(self._block):
-                features, share = self._features[rows], shares[rows, :, None]
-                if soft is None:
-                    wanted = torch.nn.functional.one_hot(labels[rows], self.weights.shape[2])
+            for features, shares, wanted in parts:
+                log_probs = self._logits(features).log_softmax(1)
+                if wanted.is_floating_point():
+                    mass = shares * wanted
                 else:
-                    wanted = soft[rows.cpu()].to(device, torch.float32)
-                    wanted.masked_fill_(wanted < math.exp(_LOWEST_LOG), 0)
-                log_probs = self._logits(features).log_softmax(2)
-                mass = share * wanted[:, None]
-                loss -= (mass * log_probs).sum()
-                error = log_probs.clamp_(min=_LOWEST_LOG).exp_().mul_(share).sub_(mass)
-                gradient[:-1] += torch.tensordot(features, error, ([0], [0]))
-                gradient[-1] += error.sum(0)
-            self.weights.grad = gradient
-            return loss
+                    mass = torch.zeros_like(log_probs).scatter_(1, wanted.expand_as(shares), shares)
+                loss -= mass.flatten() @ log_probs.flatten()
+                error = log_probs.clamp_(min=_LOWEST_LOG).exp_().mul_(shares).sub_(mass)
+                gradient[..., :-1] += error @ features
+                gradient[..., -1] += error.sum(2)
+            self.weights.grad = all_reduce(gradient)
+            return all_reduce(loss)
 
         _LBFGS([self.weights], max_iter=steps, history_size=10, line_search_fn="strong_wolfe").step(
             objective
         )
 
+    def _blocks(self, targets: Targets) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """This rank's features (m, d), shares (folds, 1, m), and labels: (m,), or soft (K, m)."""
+        soft_labels, balance, n_folds = targets.soft_labels, self._balance, len(self.weights)
+        by_class = balance[self._labels] if soft_labels is None else soft_labels @ balance
+        others = (self._folds != np.arange(n_folds)[:, None]) | (n_folds == 1)
+        shares = targets.weights * by_class * others
+        shares = (shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
+        used = np.flatnonzero(targets.weights)[ranks.local_slice()]
+        features = memmap.take(self._features, used)
+        for block in blocks(len(used), self._block):
+            rows = used[block]
+            wanted: Floats | Ints = self._labels[rows]
+            if soft_labels is not None:
+                soft = soft_labels[rows].T.astype(np.float32)
+                wanted = soft * (soft > math.exp(_LOWEST_LOG))
+            yield self._send(features[block]), self._send(shares[:, None, rows]), self._send(wanted)
+
     def _logits(self, features: Tensor) -> Tensor:
-        return torch.tensordot(features, self.weights[:-1], 1) + self.weights[-1]
+        """(folds, K, n). With the rows last, a softmax over few classes is vectorised."""
+        flat = self.weights.flatten(0, 1)
+        return torch.addmm(flat[:, -1:], flat[:, :-1], features.T).view(*self.weights.shape[:2], -1)

@@ -95,7 +95,7 @@ class PixelCNN:
             torch.set_num_threads(1)
         labels, device, steps = self.labels, self.runtime.device, count_steps(self.labels)
         rng = np.random.default_rng(self._seed_of(fold))
-        device_rng = torch.Generator(device).manual_seed(self._seed_of(fold))
+        torch_rng = torch.Generator().manual_seed(self._seed_of(fold))
         rows = np.flatnonzero(labels.training & (labels.folds != fold))
         passes = [rng.permutation(rows) for _ in range(math.ceil(steps * _BATCH_SIZE / len(rows)))]
         batches = np.concatenate(passes)[: steps * _BATCH_SIZE].reshape(steps, -1)
@@ -110,7 +110,7 @@ class PixelCNN:
         for batch in batches:
             if self._stop.is_set():
                 raise InterruptedError
-            probs = model(augment(self._inputs(batch), _TRAINING, device_rng)).softmax(1)
+            probs = model(augment(self._inputs(batch), _TRAINING, torch_rng)).softmax(1)
             given = torch.from_numpy(labels.given[batch]).to(device)
             weights = torch.from_numpy(labels.balance[labels.given[batch]]).to(device)
             optimizer.zero_grad()
@@ -118,7 +118,7 @@ class PixelCNN:
             optimizer.step()
             schedule.step()
             advance(1)
-        return fold, self._score(model.eval(), np.flatnonzero(labels.folds == fold), device_rng)
+        return fold, self._score(model.eval(), np.flatnonzero(labels.folds == fold), torch_rng)
 
     @torch.no_grad()
     def _score(self, model: nn.Module, rows: Ints, rng: torch.Generator) -> Floats:

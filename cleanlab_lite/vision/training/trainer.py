@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.data.pixel_memmap import PixelMemmap
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Advance
+from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import Targets
-from cleanlab_lite.vision import distributed
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.training.augmentation import augment
@@ -46,8 +46,8 @@ class Trainer:
 
         self.model = model.to(runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._ddp_model = self.model
-        if distributed.world_size() > 1:
-            if config.batch_size < (least := 2 * distributed.world_size()):
+        if ranks.world_size() > 1:
+            if config.batch_size < (least := 2 * ranks.world_size()):
                 raise InputError(f"The ranks share each batch. Give --batch-size {least} at least.")
             self._ddp_model = nn.parallel.DistributedDataParallel(self.model, static_graph=True)
         self.epoch = 0
@@ -71,40 +71,47 @@ class Trainer:
         )
         self._scaler = torch.amp.GradScaler(enabled=runtime.dtype == torch.float16)
 
-    def train_epoch(self, labels: Ints, targets: Targets, seed: int, advance: Advance) -> None:
+    def train_epoch(self, labels: Labels, targets: Targets, seed: int, advance: Advance) -> None:
         """Train one epoch. Its randomness depends only on `seed` and its number, so it resumes."""
-        rng = np.random.default_rng([seed, self.epoch])
-        torch.manual_seed(int(rng.integers(1 << 62)) + distributed.rank())
-        rows = np.flatnonzero(targets.weights)
-        steps, size = self._config.steps, self._config.batch_size
+        rng = np.random.default_rng([seed, self.epoch, ranks.rank()])
+        torch.manual_seed(int(rng.integers(1 << 62)))
+        used = np.flatnonzero(targets.weights)
+        rows, share = self._pixels.share_of(used)
+        steps, size = self._config.steps, self._config.batch_size // ranks.world_size()
         passes = [rng.permutation(rows) for _ in range(math.ceil(steps * size / len(rows)))]
         batches = np.concatenate(passes)[: steps * size].reshape(-1, size)
-        weights = (targets.weights / targets.weights[rows].mean()).astype(np.float32)
-        wanted = labels if targets.soft_labels is None else targets.soft_labels
+        weights = (share * targets.weights / targets.weights[used].mean()).astype(np.float32)
         send = self._runtime.send
         self.model.train()
-        for step, batch in enumerate(batches[:, distributed.local_slice()]):
+        for step, batch in enumerate(batches):
             self._schedule.step_update(self.epoch * steps + step)
             images = augment(self._inputs(batch))
             with self._runtime.autocast():
                 logits = self._ddp_model(images)
-            losses = functional.cross_entropy(
-                logits.float(), send(torch.from_numpy(wanted[batch])), reduction="none"
-            )
-            self._update((losses * send(torch.from_numpy(weights[batch]))).mean())
+            classes, wanted = np.maximum(labels.given[batch, None], 0), weights[batch, None]
+            if targets.soft_labels is not None:
+                classes, wanted = (
+                    labels.candidates.classes[batch],
+                    wanted * targets.soft_labels[batch],
+                )
+            listed = logits.float().log_softmax(1).gather(1, send(classes.astype(np.int64)))
+            self._update(-(listed * send(wanted)).sum(1).mean())
             advance(1)
         self.epoch += 1
-        self.log_probs(rows[: 2 * size])  # This raises if the weights have diverged.
+        self.log_probs(used[: 2 * self._config.batch_size], labels)  # Raises if it has diverged.
 
-    def log_probs(self, rows: Ints) -> Floats:
+    def log_probs(self, rows: Ints, labels: Labels) -> Floats:
+        """For the rising `rows`, in the columns of `labels.candidates`."""
         self.model.eval()
-        own = np.resize(rows, max(len(rows), distributed.world_size()))[
-            distributed.local_slice()
-        ]  # None is empty.
-        batches = (own[block] for block in blocks(len(own), 2 * self._config.batch_size))
-        with torch.no_grad(), self._runtime.autocast():
-            logits = torch.cat([self.model(self._inputs(batch)).float().cpu() for batch in batches])
-        log_probs = distributed.gather_rows(logits.log_softmax(1).numpy())[: len(rows)]
+        own, classes = self._pixels.own(rows), labels.candidates.classes
+        found = np.empty((len(own), classes.shape[1]), np.float32)
+        for block in blocks(len(own), 2 * self._config.batch_size):
+            with torch.no_grad(), self._runtime.autocast():
+                every = self.model(self._inputs(own[block])).float().cpu().numpy()
+            found[block] = labels.candidates[own[block]].shorten(every)
+        log_probs = np.empty((len(rows), classes.shape[1]), np.float32)
+        for each, values in ranks.all_gather((own, found)):
+            log_probs[np.searchsorted(rows, each)] = values
         if not np.isfinite(log_probs).all():
             raise InputError("Training diverged. Run again with a lower --lr.")
         return log_probs

@@ -1,0 +1,103 @@
+"""The classes that each row is scored on: all of them, or with many classes a few candidates."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.selection.rules import NO_LABEL
+
+MAX_DENSE_CLASSES = 128
+N_CANDIDATES = 16
+REST_SCALE = 0.25
+"""The unlisted classes' typical logit is a soft maximum at this scale. The noise model often
+scales logits down, and at 1 it would then give those classes far too much probability."""
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """`classes` (n, C) names the columns of every array of class scores.
+
+    A shortlist has the row's label first, and then its likeliest classes in falling order. The
+    last column stands for all the rest: a logit there is a typical one's, and a posterior there is
+    their total. Without them, a label would seem likely just for being listed.
+    """
+
+    classes: Ints
+    n_classes: int
+
+    @classmethod
+    def every(cls, count: int, n_classes: int) -> "Candidates":
+        return cls(np.broadcast_to(np.arange(n_classes), (count, n_classes)), n_classes)
+
+    @property
+    def complete(self) -> bool:
+        return self.classes.shape[1] == self.n_classes
+
+    @property
+    def sizes(self) -> Floats:
+        """How many classes each column stands for, (C,)."""
+        width = self.classes.shape[1]
+        return np.append(np.ones(width - 1), self.n_classes - width + 1).astype(np.float32)
+
+    def normalize(self, logits: Floats) -> Floats:
+        """Log-probabilities."""
+        logits = logits - logits.max(axis=1, keepdims=True)
+        logits -= np.log(np.exp(logits) @ self.sizes)[:, None]
+        return logits
+
+    def shorten(self, logits: Floats) -> Floats:
+        """Log-probabilities (n, C), from the logits (n, K) of every class."""
+        if self.complete:
+            return self.normalize(logits)
+        listed, rest = np.take_along_axis(logits, self.classes, 1), logits.copy()
+        np.put_along_axis(rest, self.classes[:, :-1], -np.inf, 1)
+        rest -= (top := rest.max(axis=1, keepdims=True))
+        mean = np.exp(REST_SCALE * rest).sum(axis=1) / self.sizes[-1]
+        listed[:, -1] = top[:, 0] + np.log(mean) / REST_SCALE
+        return self.normalize(listed)
+
+    def named(self, posterior: Floats) -> Floats:
+        """A copy of a posterior, without the share that no one class has."""
+        return posterior * (self.sizes == 1)
+
+    def __getitem__(self, rows: Ints | Mask | slice) -> "Candidates":
+        if self.complete:
+            return Candidates.every(len(self.classes[rows, 0]), self.n_classes)
+        return Candidates(self.classes[rows], self.n_classes)
+
+    def column(self, numbers: Ints | int) -> Ints:
+        """The column of one class for each row. NO_LABEL stays as it is."""
+        numbers = np.broadcast_to(numbers, len(self.classes))
+        if self.complete:
+            return numbers.copy()
+        listed = self.classes == numbers[:, None]
+        listed[:, -1] = True
+        return np.where(numbers == NO_LABEL, NO_LABEL, listed.argmax(axis=1))
+
+    def pick(self, scores: Floats, numbers: Ints | int) -> Floats:
+        """Each row's score for one class."""
+        return scores[np.arange(len(scores)), self.column(numbers)]
+
+    def best(self, scores: Floats) -> Ints:
+        """Each row's class with the highest score."""
+        return self.classes[np.arange(len(scores)), scores.argmax(axis=1)]
+
+    def spread(self, per_class: NDArray[Any]) -> NDArray[Any]:
+        """Values (K,) as an array that broadcasts against class scores."""
+        return per_class[None] if self.complete else per_class[self.classes]
+
+    def totals(self, scores: Floats) -> NDArray[Any]:
+        """The sum (K,) of each class's scores."""
+        if self.complete:
+            return scores.sum(axis=0)
+        return np.bincount(self.classes.ravel(), scores.ravel(), self.n_classes)
+
+    def as_sparse(self, scores: Floats, floor: float = 0) -> csr_array:
+        """The scores above `floor`, as a matrix (n, K)."""
+        rows, columns = np.nonzero(scores > floor)
+        places, shape = (rows, self.classes[rows, columns]), (len(scores), self.n_classes)
+        return csr_array((scores[rows, columns], places), shape)

@@ -1,0 +1,94 @@
+"""An engine turns pixels into a frozen backbone's features. This module chooses one."""
+
+import json
+import platform
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+
+from cleanlab_lite import ranks
+from cleanlab_lite.arrays import Floats, Pixels, l2_normalize
+from cleanlab_lite.data.cache import engine_file
+from cleanlab_lite.storage import replacing, write_json
+from cleanlab_lite.vision.backbone import Backbone
+from cleanlab_lite.vision.engines.base import Engine
+from cleanlab_lite.vision.engines.int8 import Int8Engine
+from cleanlab_lite.vision.engines.torch_engine import TorchEngine
+from cleanlab_lite.vision.runtime import Runtime
+
+MIN_COSINE = 0.97
+
+_TRIAL_IMAGES = 6
+
+
+def choose_engine(
+    backbone: Backbone, runtime: Runtime, image_size: int, batch_size: int | None = None
+) -> Engine:
+    """int8 on a processor, if it agrees with float32 there and is quicker. Otherwise torch.
+
+    The trial runs once for each backbone and kind of processor, and its result is cached.
+    """
+    usual = TorchEngine(backbone, runtime, batch_size)
+    if not runtime.on_cpu or runtime.precision == "float32" or not backbone.is_transformer:
+        return usual
+    int8 = Int8Engine(backbone)
+    wins = not ranks.rank() and _int8_wins(int8, usual, image_size)
+    return int8 if ranks.broadcast(wins) else usual
+
+
+def _int8_wins(int8: Int8Engine, usual: TorchEngine, image_size: int) -> bool:
+    machine = [platform.machine(), torch.backends.cpu.get_cpu_capability(), usual.identity]
+    machine += (str(torch.cpu._is_amx_tile_supported()), version("onnxruntime"), version("torch"))
+    path = engine_file(".json", int8.backbone.identity, int8.identity, machine)
+    with suppress(OSError, KeyError, TypeError, ValueError):
+        return bool(json.loads(path.read_bytes())["use"])
+    trial = _try(int8, usual, image_size)
+    with replacing(path) as new:
+        write_json(new, trial)
+    return bool(trial["use"])
+
+
+def _try(int8: Int8Engine, usual: TorchEngine, image_size: int) -> dict[str, float]:
+    pixels, model = _trial_images(image_size), usual.build(image_size).eval()
+    try:
+        session = int8.session(image_size, model)
+    except NotImplementedError:
+        return {"use": False}
+    cores, inputs = torch.get_num_threads(), usual.backbone.normalise(torch.from_numpy(pixels))
+    torch.set_num_threads(1)
+    try:
+        with torch.inference_mode():
+            exact = model(inputs).numpy()
+            found = np.concatenate([session(each) for each in pixels])
+            model, inputs = model.to(usual.runtime.dtype), inputs.to(usual.runtime.dtype)
+            ours = min(_seconds(session, each) for each in pixels)
+            theirs = min(_seconds(model, inputs) for _ in range(2)) / len(pixels)
+    finally:
+        torch.set_num_threads(cores)
+    cosine = min(map(_mean_cosine, usual.views(exact), usual.views(found)))
+    return {"use": cosine > MIN_COSINE and ours < theirs, "cosine": cosine, "speed": theirs / ours}
+
+
+def _trial_images(side: int) -> Pixels:
+    """Seeded patterns whose detail falls off as a photo's does."""
+    rng, waves = np.random.default_rng(0), np.fft.fftfreq(side)
+    falloff = (np.hypot(waves[:, None], waves)[:, :, None] + 1 / side) ** 1.5
+    noise = np.fft.fft2(rng.normal(size=(_TRIAL_IMAGES, side, side, 3)), axes=(1, 2))
+    images = np.fft.ifft2(noise / falloff, axes=(1, 2)).real
+    return np.clip(128 + 60 * images / images.std(), 0, 255).astype(np.uint8)
+
+
+def _seconds(function: Callable[[Any], object], argument: object) -> float:
+    started = time.perf_counter()
+    function(argument)
+    return time.perf_counter() - started
+
+
+def _mean_cosine(one: Floats, other: Floats) -> float:
+    cosines = np.vecdot(*(l2_normalize(each.astype(float)) for each in (one, other)))
+    return float(np.nan_to_num(cosines).mean())

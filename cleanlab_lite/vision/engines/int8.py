@@ -1,0 +1,82 @@
+"""The engine for a vision transformer on a processor: ONNX Runtime, with int8 matrix products.
+
+It takes one image at a time. The activations' scales then come from that image alone, so its
+features do not depend on the batch.
+"""
+
+import hashlib
+import os
+import platform
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+import torch
+from torch import nn
+
+from cleanlab_lite.arrays import Floats, Ints, Pixels
+from cleanlab_lite.data.cache import engine_file
+from cleanlab_lite.data.stream import in_threads
+from cleanlab_lite.storage import replacing
+from cleanlab_lite.vision.engines.base import Engine
+
+_VERSION = 1
+"""Part of the cache's keys. Raise it when the graph changes."""
+
+_IMAGES_PER_TASK = 4
+
+
+@dataclass
+class Int8Engine(Engine):
+    @property
+    def identity(self) -> str:
+        return f"onnxruntime.int{_weight_bits()}.v{_VERSION}"
+
+    def run(self, images: Iterable[tuple[int, Pixels]], size: int) -> Iterator[tuple[Ints, Floats]]:
+        stream = iter(images)
+        if (first := next(stream, None)) is None:
+            return
+        session, stream = self.session(size), chain([first], stream)
+
+        def work(batch: list[tuple[int, Pixels]]) -> tuple[Ints, Floats]:
+            rows, squares = zip(*batch, strict=True)
+            return np.array(rows), np.concatenate([*map(session, squares)])
+
+        batches = iter(lambda: list(islice(stream, _IMAGES_PER_TASK)), [])
+        yield from in_threads(work, batches, cores := torch.get_num_threads(), 4 * cores)
+
+    def session(self, size: int, model: nn.Module | None = None) -> Callable[[Pixels], Floats]:
+        """A function from one image to its outputs (1, d), which threads may share."""
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        opened = onnxruntime.InferenceSession(
+            self._converted(size, model), options, ["CPUExecutionProvider"]
+        )
+        return lambda pixels: opened.run(None, {"pixels": pixels})[0]
+
+    def _converted(self, size: int, model: nn.Module | None) -> bytes:
+        """The cached file is the graph, and then its checksum."""
+        path = engine_file(".graph", self.backbone.identity, self.identity, size)
+        with suppress(OSError):
+            stored = path.read_bytes()
+            if hashlib.sha256(stored[:-32]).digest() == stored[-32:]:
+                return stored[:-32]
+        from cleanlab_lite.vision.engines.vit_graph import convert
+
+        model = getattr(model, "model", model) or self.backbone.build(size)
+        graph = convert(model, self.backbone, size, _weight_bits())
+        with replacing(path) as new:
+            new.write_bytes(graph + hashlib.sha256(graph).digest())
+        return graph
+
+
+def _weight_bits() -> int:
+    """On x86 without VNNI, sums of full-range products saturate at 16 bits."""
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return 7 if is_x86 and not torch.cpu._is_vnni_supported() else 8

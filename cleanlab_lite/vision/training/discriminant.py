@@ -1,0 +1,98 @@
+"""Linear discriminant analysis on frozen features: the probe for sets with many classes.
+
+A fit needs only class means and one covariance, so its cost does not grow with the classes. A
+logistic probe would score every row on every class some hundred times.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cleanlab_lite import ranks
+from cleanlab_lite.arrays import Floats, Ints, blocks
+from cleanlab_lite.selection.label_noise.candidates import N_CANDIDATES, REST_SCALE, Candidates
+from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.loop import FitOutput, Targets
+from cleanlab_lite.selection.rules import NO_LABEL
+from cleanlab_lite.vision.runtime import Runtime
+
+_SHRINKAGE = 1.5
+_LOGIT_SCALE = 0.5
+_MIN_SHARE = 1e-4
+_BLOCK_VALUES = 1 << 22
+
+
+class Discriminants:
+    """A learner that scores each row of `features` (n, d) by a fit that left its fold out."""
+
+    def __init__(self, features: Floats, labels: Labels, runtime: Runtime) -> None:
+        self._features, self._labels, self._send = features, labels, runtime.send
+        own = np.arange(len(features))[ranks.local_slice()]
+        self._folds = [own[labels.folds[own] == fold] for fold in range(labels.folds.max() + 1)]
+        self._count = len(own)
+
+    def shortlist(self) -> Candidates:
+        """Each row's label, and its likeliest classes by a fit on the labels as given."""
+        labels, chosen = self._labels, np.empty((self._count, N_CANDIDATES), np.int32)
+        for rows, logits in self._logits(labels.as_given()):
+            for label in (labels.noisy[rows], labels.given[rows]):  # They differ if corrected.
+                places = np.flatnonzero(label != NO_LABEL)
+                logits[self._send(places), self._send(label[places])] = torch.inf
+            chosen[rows // ranks.world_size()] = logits.topk(N_CANDIDATES).indices.cpu().numpy()
+        return Candidates(ranks.gather_rows(chosen), len(labels.names))
+
+    def step(self, targets: Targets) -> FitOutput:
+        candidates = self._labels.candidates
+        own = np.empty((self._count, len(candidates.sizes)), np.float32)
+        for rows, logits in self._logits(targets):
+            classes = self._send(candidates.classes[rows].astype(np.int64))
+            listed = logits.gather(1, classes)
+            rest = logits.scatter_(1, classes[:, :-1], -torch.inf).mul_(REST_SCALE).logsumexp(1)
+            listed[:, -1] = (rest - math.log(candidates.sizes[-1])) / REST_SCALE
+            own[rows // ranks.world_size()] = listed.cpu().numpy()
+        log_probs = candidates.normalize(ranks.gather_rows(own))
+        return FitOutput(self._labels.losses(log_probs), log_probs)
+
+    def _logits(self, targets: Targets) -> Iterator[tuple[Ints, Tensor]]:
+        """Yield blocks of this rank's rows with their logits for every class."""
+        moments = [self._moments(rows, targets) for rows in self._folds]
+        by_fold = [ranks.total(np.stack(each)) for each in zip(*moments, strict=True)]
+        for fold, rows in enumerate(self._folds):
+            others = (x.sum(axis=0) - (len(self._folds) > 1) * x[fold] for x in by_fold)
+            weight, bias = (self._send(each.astype(np.float32)) for each in _solve(*others))
+            for block in blocks(len(rows), _BLOCK_VALUES // len(bias)):
+                yield (
+                    rows[block],
+                    torch.addmm(bias, self._send(self._features[rows[block]]), weight),
+                )
+
+    def _moments(self, rows: Ints, targets: Targets) -> tuple[Floats, Floats, Floats]:
+        """The weighted class sizes (K,), class sums (K, d) and scatter (d, d) of `rows`."""
+        labels, width = self._labels, self._features.shape[1]
+        sizes, sums = np.zeros(len(labels.names)), np.zeros((len(labels.names), width))
+        rows, scatter = rows[targets.weights[rows] > 0], np.zeros((width, width))
+        for block in (rows[each] for each in blocks(len(rows), 4 * _BLOCK_VALUES // width)):
+            weights, features = targets.weights[block, None].astype("f4"), self._features[block]
+            if targets.soft_labels is None:
+                members = Candidates(labels.given[block, None], len(sizes)).as_sparse(weights)
+            else:
+                shares = weights * targets.soft_labels[block]
+                members = labels.candidates[block].as_sparse(shares, _MIN_SHARE)
+            sizes += members.sum(axis=0)
+            sums += members.T @ features
+            scaled = self._send(features) * self._send(np.sqrt(weights))
+            scatter += (scaled.T @ scaled).cpu().numpy()
+        return sizes, sums, scatter
+
+
+def _solve(sizes: Floats, sums: Floats, scatter: Floats) -> tuple[Floats, Floats]:
+    """The weights (d, K) and biases (K,). The priors are the roots of the class sizes."""
+    sizes = np.maximum(sizes, 0) + 1e-3
+    means = sums / sizes[:, None]
+    within = (scatter - sums.T @ means) / sizes.sum()
+    within += (_SHRINKAGE * abs(np.trace(within)) / len(within) + 1e-6) * np.eye(len(within))
+    weight = _LOGIT_SCALE * np.linalg.solve(within, means.T)
+    return weight, (np.log(sizes) - np.vecdot(means, weight.T)) / 2

@@ -1,0 +1,98 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import torch
+
+from cleanlab_lite.vision import runtime
+from cleanlab_lite.vision.training.augmentation import Affine, augment
+from making import (
+    ROOT,
+    SMALL,
+    arrows,
+    blobs,
+    f1,
+    report_of,
+    summary_of,
+    suspects_of,
+    wardrobe,
+    with_embeddings,
+    words_of,
+    write_tree,
+)
+
+
+def test_the_simulated_device_refuses_what_a_gpu_would():
+    code = """
+from second_device import *
+import pytest
+remote = torch.ones(3).to(DEVICE)
+assert (remote + remote).cpu().tolist() == [2, 2, 2]
+pytest.raises(RuntimeError, lambda: remote + torch.ones(3)).match("two devices")
+pytest.raises(RuntimeError, lambda: torch.ones(3)[remote.long()]).match("two devices")
+pytest.raises((RuntimeError, TypeError), remote.numpy)
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT / "tests", check=True)
+
+
+def test_every_command_runs_on_a_second_device(scanned, tmp_path, empty_cache):
+    few = write_tree(tmp_path / "few", wardrobe(stop=8))
+    drawings = write_tree(tmp_path / "drawings", arrows(12, 0))
+    features, truth = blobs([12] * 140)
+    labels = (truth + (wrong := pd.RangeIndex(len(truth)) % 12 == 0) * 7) % 140
+    full = "--epochs 1 --rounds 1 --batch-size 8"
+    commands = [
+        ("scan", scanned / "data", *SMALL, "-o photos"),
+        ("scan", drawings, "--image-size 56 -o views"),
+        ("scan", *with_embeddings(tmp_path, features, labels), "-o many"),
+        ("scan", few, "--backbone small-cnn", full, "-o full"),
+        ("train", few, *SMALL, "-o head"),
+        ("train", few, "--tune full --image-size 28", full, "--on-suspect keep -o tuned"),
+        ("train", few, "--backbone small-cnn --epochs 2 --keep 0.9 --rounds 1 -o scratch"),
+        ("predict head", scanned / "data/test"),
+        ("filter", few, *SMALL, "-o corpus"),
+        ("gan", few, "--scorer discriminator --keep 0.9 --steps 3 --rounds 1"),
+    ]
+    script = ROOT / "tests/second_device.py"
+    listed = json.dumps([words_of(*each, "-q") for each in commands])
+    done = subprocess.run(
+        [sys.executable, script, listed], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[:6000]
+    used = [set(line.split()[1:]) for line in done.stdout.splitlines()]
+    assert len(used) == len(commands) and all(used)
+    assert "bincount" in used[2]  # The noise model's counts.
+    assert summary_of(tmp_path / "photos")["settings"]["device"] == "second:0"
+    assert suspects_of(tmp_path / "photos") == suspects_of(scanned / "out")
+    assert f1(report_of(tmp_path / "many").suspect.to_numpy(), wrong) > 0.95
+    answers = pd.read_csv(tmp_path / "predictions.csv")
+    assert (answers.id.str.split("/").str[0] == answers.predicted_label).mean() >= 0.9
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine whose GPU does not work")
+def test_a_gpu_that_is_counted_but_does_not_work_is_not_used(ilfb, scanned, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    said = ilfb("scan", scanned / "data", *SMALL).err
+    assert "Running on the processor" in said and "The GPU cannot be used (" in said
+    assert "cuda:0 cannot be used" in ilfb("scan", scanned / "data", "--device cuda", code=2).err
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError(),
+        torch.AcceleratorError("CUDA error: out of memory"),
+        RuntimeError("MPS backend out of memory (MPS allocated: 9 GB)"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate"),
+    ],
+)
+def test_each_way_of_running_out_of_memory_is_explained(error):
+    with pytest.raises(ValueError, match="GPU ran out of memory"), runtime.explain_device_errors():
+        raise error
+
+
+def test_augmentation_repeats_the_border():
+    moved = augment(torch.full((50, 3, 9, 9), 7.0), Affine(1, 0.5, 0.5))
+    assert moved.numpy() == pytest.approx(7, abs=1e-3)
