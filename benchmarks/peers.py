@@ -8,7 +8,7 @@ import numpy as np
 from cleanlab import Datalab
 from cleanlab.filter import find_label_issues
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold
 
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.data.memmap import center_and_normalize
@@ -17,10 +17,13 @@ from sets import Found
 STRENGTHS = (1, 3, 10, 30)
 
 
-def held_out_probs(features: Floats, labels: Ints, seed: int) -> Iterator[Floats]:
+def held_out_probs(
+    features: Floats, labels: Ints, seed: int, groups: np.ndarray | None = None
+) -> Iterator[Floats]:
     """A five-fold logistic regression's probabilities, for each of STRENGTHS."""
     features = center_and_normalize(features, np.arange(len(features)))
-    folds = list(KFold(5, shuffle=True, random_state=seed).split(features))
+    splitter = (KFold if groups is None else GroupKFold)(5, shuffle=True, random_state=seed)
+    folds = list(splitter.split(features, groups=groups))
     probes = [LogisticRegression(max_iter=300, warm_start=True) for _ in folds]
     for strength in STRENGTHS:
         probs = np.zeros((len(labels), labels.max() + 1))
@@ -30,11 +33,13 @@ def held_out_probs(features: Floats, labels: Ints, seed: int) -> Iterator[Floats
         yield probs
 
 
-def by_heads(features: Floats, given: np.ndarray, seed: int) -> dict[str, list[Found]]:
+def by_heads(
+    features: Floats, given: np.ndarray, seed: int, groups: np.ndarray | None = None
+) -> dict[str, list[Found]]:
     """Each peer's findings at each strength."""
     names, labels = np.unique(given, return_inverse=True)
     found: dict[str, list[Found]] = {"cleanlab": [], "differs": []}
-    for probs in held_out_probs(features, labels, seed):
+    for probs in held_out_probs(features, labels, seed, groups):
         own, best = probs[np.arange(len(labels)), labels], probs.argmax(axis=1)
         flags = {"cleanlab": find_label_issues(labels, probs, n_jobs=1), "differs": best != labels}
         for name, flagged in flags.items():

@@ -15,7 +15,9 @@ Tune = Literal["head", "full"]
 Scorer = Literal["features", "discriminator"]
 Precision = Literal["auto", "float32"]
 OnSuspect = Literal["relabel", "drop", "weight", "keep"]
-ExportFormat = Literal["source", "folder", "parquet", "csv", "webdataset", "label-studio"]
+ExportFormat = Literal[
+    "source", "folder", "parquet", "csv", "webdataset", "label-studio", "coco", "yolo", "voc"
+]
 
 AnyPath = str | PathLike[str]
 

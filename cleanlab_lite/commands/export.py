@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from cleanlab_lite.data.decode import pillow_settings
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.readers.opening import is_pattern
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.pipeline.cleaning import announce, areas_of, count_changes
+from cleanlab_lite.pipeline.cleaning import announce, areas_of, count_changes, count_pictures
 from cleanlab_lite.pipeline.reopen import reopen
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.cleaning.classes import count_by_class
@@ -55,6 +55,8 @@ def run_export(
             "warnings": summary["warnings"] + tasks.warnings,
         }
 
+    if report.has_boxes and dest.one_file:
+        raise InputError(f"A detection set is written to a folder, and {dest.path} names a file.")
     # Only the source's own layout has a place for an image that has no label.
     plan = plan_cleaning(
         report, decisions, cleaning, config.threshold, areas_of(images), form == "source"
@@ -64,10 +66,11 @@ def run_export(
         raise InputError("No image is left to export. Lower --threshold, or keep some.")
     announce(plan, progress)
     with dest.staged() as stage:
-        formats.write(form, cleaned, dest, stage)
+        formats.write(form, cleaned, plan, dest, stage)
         log = write_changes(plan, report, dest, stage)
     return summary | {
         "written": len(cleaned.rows),
+        **({"pictures": count_pictures(plan, report)} if report.has_boxes else {}),
         "changes": count_changes(plan),
         "changes_file": str(log),
         "classes": {name: asdict(counts) for name, counts in count_by_class(plan).items()},
@@ -77,7 +80,7 @@ def run_export(
 
 def _export_tasks(
     report: Report,
-    images: Images,
+    images: PictureSet,
     decisions: Mapping[int, Decision],
     threshold: float | None,
     dest: Destination,

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats
+from cleanlab_lite.data.boxes.crops import open_images
 from cleanlab_lite.data.decode import pillow_settings
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.data.samples import held_out
@@ -39,6 +40,11 @@ from cleanlab_lite.storage import MODEL_FILES, SUMMARY, claim_output, staged, wr
 from cleanlab_lite.vision.backbone import MODEL_FORMAT_VERSION
 from cleanlab_lite.vision.runtime import explain_device_errors, start_runtime
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
+
+_NO_DETECTOR = (
+    "ilfb trains no detector. This model tells the class of a crop of one object, and cannot find "
+    "objects. To train a detector, give it the set that ilfb export writes."
+)
 
 
 @pillow_settings()
@@ -89,7 +95,7 @@ def run_train(
         *data.all_warnings,
         *scores.warnings,
     ]
-    warnings += plan.warnings
+    warnings += plan.warnings + [_NO_DETECTOR] * bool(samples.pictures)
     if evaluation.compare and not metrics:
         warnings.append("Nothing was compared, since no held-out image with a label can be read.")
     trained_on = images.digests(data.index.readable.rows[fit.weights > 0])
@@ -118,7 +124,7 @@ def run_train(
 def _open(run: Run, report_path: Path | None, evaluation: EvalConfig) -> ReopenedData:
     source, out, selection, progress = run.source, run.out, run.selection, run.progress
     if report_path is None:
-        now = ReopenedData(Images(read_samples(source, out, progress), progress))
+        now = ReopenedData(open_images(read_samples(source, out, progress), progress))
     else:
         if selection.keep is not None or selection.rounds is not None:
             raise InputError(
@@ -163,7 +169,7 @@ def _training_rows(
     return given, replace(labels, confirmed=np.isin(rows, decided)), weights
 
 
-def _counts(images: Images, given: Labels, labels: Labels, fit: fitting.Fit) -> dict[str, Any]:
+def _counts(images: PictureSet, given: Labels, labels: Labels, fit: fitting.Fit) -> dict[str, Any]:
     faults = Counter(f.status for row in range(len(images.samples)) if (f := images.fault(row)))
     used = fit.weights > 0
     sizes = np.bincount(labels.given[used], minlength=len(labels.names))

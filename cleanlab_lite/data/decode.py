@@ -11,7 +11,7 @@ from functools import cache
 from importlib import import_module
 
 import numpy as np
-from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from cleanlab_lite.arrays import Pixels
 
@@ -81,6 +81,28 @@ class DecodedImage:
 def open_image(data: bytes) -> Image.Image:
     """Read the header alone. Raises Pillow's own errors."""
     return Image.open(io.BytesIO(data), formats=_formats())
+
+
+@dataclass(frozen=True)
+class Header:
+    """The width and height in the file, and its EXIF orientation."""
+
+    size: tuple[int, int]
+    orientation: int
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        return self.size[::-1] if self.orientation in (5, 6, 7, 8) else self.size
+
+
+def read_header(data: bytes) -> Header | None:
+    """None if there is no image. Decoding it will say why."""
+    size = None
+    with suppress(Exception):  # Pillow raises all kinds on other files, and on broken EXIF.
+        size = (image := open_image(data)).size
+        # A PNG's own method would decode the picture, to look for EXIF behind it.
+        return Header(size, int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)))
+    return size and Header(size, 1)
 
 
 def decode(data: bytes, side: int = 0) -> DecodedImage:

@@ -1,14 +1,16 @@
 """A set's images: their hashes, their statistics, and which cannot be read."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Ints, Pixels
 from cleanlab_lite.data.cache import CacheStore
-from cleanlab_lite.data.decode import ImageFault, decode
+from cleanlab_lite.data.decode import DecodedImage, ImageFault, decode
 from cleanlab_lite.data.image_stats import STATS_DTYPE, STATS_VERSION, ImageStats, measure
 from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.data.stream import each_image, sha256
@@ -18,16 +20,56 @@ from cleanlab_lite.progress import Progress
 _STATS_PER_SHARD = 16_384
 
 
-class Images:
-    """Hashes every image at once, and computes an image's statistics when it is first decoded.
+class PictureSet(ABC):
+    """A picture for each row. Rows with one hash share all work: `first[row]` is the earliest."""
 
-    Rows with the same bytes share all work: `first[row]` is the earliest of them.
-    """
+    samples: Samples
+    hashes: list[str | None]
+    first: Ints
+
+    @abstractmethod
+    def fault(self, row: int) -> ImageFault | None: ...
+
+    @abstractmethod
+    def pixels(self, rows: Ints, image_size: int) -> Iterator[tuple[int, Pixels]]:
+        """Yield each of `rows` that decodes, as (image_size, image_size, 3)."""
+
+    @abstractmethod
+    def stats(self) -> ImageStats:
+        """One record for each row, all zero where its file has a fault."""
+
+    @abstractmethod
+    def decoded(self) -> "PictureSet":
+        """Decode every image, so that all faults are known, and require most to be readable."""
+
+    @abstractmethod
+    def share_faults(self) -> None:
+        """Learn of the faults that other ranks have met."""
+
+    @abstractmethod
+    def require_mostly_readable(self) -> None:
+        """Stop if over half of the images are unreadable: a report on the rest would mislead."""
+
+    def readable_rows(self) -> Ints:
+        """The rows with no known fault. This is final once every image has been decoded."""
+        return np.flatnonzero([not self.fault(row) for row in range(len(self.first))])
+
+    def digests(self, rows: Ints) -> list[str]:
+        return [self.hashes[row] or "" for row in rows]
+
+    def _link_equal_rows(self) -> None:
+        seen: dict[str, int] = {}
+        self.first = np.array(
+            [seen.setdefault(h, r) if h else r for r, h in enumerate(self.hashes)]
+        )
+
+
+class Images(PictureSet):
+    """Hashes every image at once, and computes an image's statistics when it is first decoded."""
 
     def __init__(self, samples: Samples, progress: Progress) -> None:
         self.samples = samples
-        self.hashes: list[str | None] = [None] * len(samples)
-        self.first: Ints = np.arange(len(samples))
+        self.hashes = [None] * len(samples)
         self._progress = progress
         self._faults: dict[int, ImageFault] = {}
         self._stats = np.zeros(len(samples), STATS_DTYPE)
@@ -43,32 +85,27 @@ class Images:
         for rank, hashes in enumerate(ranks.all_gather(self.hashes[ranks.local_slice()])):
             self.hashes[rank :: ranks.world_size()] = hashes
         self.share_faults()
-        first_with: dict[str, int] = {}
-        for row, known in enumerate(self.hashes):
-            self.first[row] = first_with.setdefault(known, row) if known else row
+        self._link_equal_rows()
         self._load_stats()
 
     def fault(self, row: int) -> ImageFault | None:
         return self._faults.get(int(self.first[row]))
 
     def readable_rows(self) -> Ints:
-        """The rows with no known fault. This is final once every image has been decoded."""
         return np.flatnonzero(~np.isin(self.first, list(self._faults)))
 
-    def digests(self, rows: Ints) -> list[str]:
-        return [self.hashes[row] or "" for row in rows]
-
     def pixels(self, rows: Ints, image_size: int) -> Iterator[tuple[int, Pixels]]:
-        """Yield each of `rows` that decodes, in rising order, as (image_size, image_size, 3)."""
+        return self.each_decoded(rows, image_size, lambda picture: picture.square(image_size))
+
+    def each_decoded(
+        self, rows: Ints, side: int, convert: Callable[[DecodedImage], Any] = lambda each: each
+    ) -> Iterator[tuple[int, Any]]:
+        """Yield each of `rows` that decodes, in rising order. `convert` runs on the threads."""
         unmeasured = set(self.digests(rows[self._stats["area"][self.first[rows]] == 0]))
 
-        def work(data: bytes) -> tuple[str, Pixels, ImageStats | None]:
-            picture, digest = decode(data, image_size), sha256(data)
-            return (
-                digest,
-                picture.square(image_size),
-                measure(picture) if digest in unmeasured else None,
-            )
+        def work(data: bytes) -> tuple[str, Any, ImageStats | None]:
+            picture, digest = decode(data, side), sha256(data)
+            return digest, convert(picture), measure(picture) if digest in unmeasured else None
 
         if unmeasured:
             self._store.prepare()
@@ -91,15 +128,11 @@ class Images:
         self._store.flush()
 
     def stats(self) -> ImageStats:
-        """One record for each row, all zero where there is a fault."""
         self._measure(self._unmeasured())
         return self._stats[self.first]
 
     def decoded(self) -> "Images":
-        """Decode every image, so that all faults are known, and require most to be readable.
-
-        The ranks share that work, and pass the statistics through the cache.
-        """
+        """The ranks share the work, and pass the statistics through the cache."""
         self._measure((rows := self._unmeasured())[rows % ranks.world_size() == ranks.rank()])
         self.share_faults()
         self._load_stats()
@@ -127,7 +160,6 @@ class Images:
                     advance(1)
 
     def require_mostly_readable(self) -> None:
-        """Stop if over half of the images are unreadable: a report on the rest would mislead."""
         faults = [(row, fault) for row in range(len(self.first)) if (fault := self.fault(row))]
         if 2 * len(faults) <= len(self.first):
             return

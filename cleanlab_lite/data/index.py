@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cleanlab_lite.data.folds import ReadableRows
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.samples import Samples
 
 
@@ -12,8 +12,10 @@ class DatasetIndex:
     """`images` is None if the set has only the user's own features."""
 
     samples: Samples
-    images: Images | None
+    images: PictureSet | None
     readable: ReadableRows
+    pictures: "DatasetIndex | None" = None
+    """For a detection set: the index of its whole pictures, which has its copies."""
 
     @property
     def hashes(self) -> list[str | None]:

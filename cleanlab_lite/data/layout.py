@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cleanlab_lite.data.boxes.annotations import DetectionLayout
+
 Place = tuple[str, ...]
 """A path below the data folder, as its parts."""
 
@@ -55,4 +57,4 @@ class ShardLayout:
     others: list[Place]
 
 
-Layout = FolderLayout | TableLayout | ShardLayout
+Layout = FolderLayout | TableLayout | ShardLayout | DetectionLayout

@@ -6,7 +6,7 @@ import numpy as np
 
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Ints, Pixels
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.storage import file_to_map
@@ -50,7 +50,7 @@ class PixelMemmap:
 
 
 def decode_to_memmap(
-    images: Images, image_size: int, progress: Progress, whole: bool = False
+    images: PictureSet, image_size: int, progress: Progress, whole: bool = False
 ) -> PixelMemmap:
     """Decode this rank's share of the readable rows at `image_size`, or with `whole` all."""
     rows = np.unique(images.first[images.readable_rows()])

@@ -46,6 +46,8 @@ class Samples:
     """What the source was taken for, and which of its columns are used."""
     locate: Callable[[int], Location] | None = None
     """Gives one row's image, where that is quicker than streaming up to it."""
+    pictures: "Samples | None" = None
+    """For a detection set, whose rows are boxes: the same set with a row for each picture."""
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -94,4 +94,6 @@ def each_image(
 
     wanted = set(map(int, rows))
     numbered = zip(range(max(wanted, default=-1) + 1), samples.locations(), strict=False)
-    return in_threads(attempt, (item for item in numbered if item[0] in wanted), THREADS, 64)
+    return in_threads(
+        attempt, (item for item in numbered if item[0] in wanted), THREADS, 4 * THREADS
+    )

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 import numpy as np
 
 if TYPE_CHECKING:  # The gate reads the registry, and should not wait for these to load.
+    from cleanlab_lite.data.boxes.crops import Boxes
     from cleanlab_lite.data.index import DatasetIndex
     from cleanlab_lite.selection.scores import SampleScores
 
@@ -30,6 +31,10 @@ class ScanData:
     scores: "SampleScores"
     decided: Container[int] = ()
     """The sample rows that a reviewer has decided on."""
+
+    @property
+    def boxes(self) -> "Boxes | None":
+        return cast("Boxes", self.index.images) if self.index.pictures else None
 
 
 @dataclass(frozen=True)
@@ -68,5 +73,7 @@ class IssueKind:
     """A row that has one of these issues does not get this one."""
     gate_rule: tuple[str, str] | None = None
     """If the gate limits this issue: the rule's name, and the words after "N pictures"."""
+    about: Literal["row", "picture", "box"] = "row"
+    """In a detection set, every row of a picture has its issues. Only such a set has boxes."""
     gated_if_new: bool = False
     """Whether a gate that has a baseline fails on new cases of it, unless given a limit."""

@@ -3,4 +3,4 @@
 from cleanlab_lite.issues.base import BelowQuartile, IssueKind
 
 find = BelowQuartile("sharpness", 0.42, "far less sharp than the rest of the set")
-KIND = IssueKind("blurry", "Blurry", find, explained_by=("blank", "dark", "tiny"))
+KIND = IssueKind("blurry", "Blurry", find, explained_by=("blank", "dark", "tiny"), about="picture")

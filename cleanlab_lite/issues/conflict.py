@@ -5,7 +5,7 @@ from cleanlab_lite.issues.base import Finding, Findings, IssueKind, ScanData
 
 
 def find(data: ScanData) -> Findings:
-    for rows in data.index.readable.copy_groups:
+    for rows in () if data.index.pictures else data.index.readable.copy_groups:
         labels = sorted({label for row in rows if (label := data.index.samples.labels[row])})
         for row in rows if len(labels) > 1 else ():
             yield Finding(row, 1 / len(labels), f"copies are labelled {listing(labels, 4)}")

@@ -12,5 +12,11 @@ def find(data: ScanData) -> Findings:
 
 
 KIND = IssueKind(
-    "duplicate", "Copies", find, action="keep_one", grouped_by="copy_group", gated_if_new=True
+    "duplicate",
+    "Copies",
+    find,
+    action="keep_one",
+    grouped_by="copy_group",
+    gated_if_new=True,
+    about="picture",
 )

@@ -19,4 +19,5 @@ KIND = IssueKind(
     action="keep_one",
     grouped_by="duplicate_group",
     gate_rule=("leaks", "in several splits"),
+    about="picture",
 )

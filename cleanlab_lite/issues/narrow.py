@@ -3,4 +3,4 @@
 from cleanlab_lite.issues.base import BelowQuartile, IssueKind
 
 find = BelowQuartile("squareness", 0.45, "far narrower than the rest of the set")
-KIND = IssueKind("narrow", "Narrow", find)
+KIND = IssueKind("narrow", "Narrow", find, about="picture")

@@ -15,4 +15,6 @@ def find(data: ScanData) -> Findings:
             yield Finding(row, 1 / len(rows), f"the same picture as {other}, but edited")
 
 
-KIND = IssueKind("near_duplicate", "Edited copies", find, grouped_by="duplicate_group")
+KIND = IssueKind(
+    "near_duplicate", "Edited copies", find, grouped_by="duplicate_group", about="picture"
+)

@@ -4,9 +4,8 @@ from cleanlab_lite.issues.base import Finding, Findings, IssueKind, ScanData
 
 
 def find(data: ScanData) -> Findings:
-    reason = (
-        "off-topic: fits no class" if data.scores.suggested else "unlike the images that were kept"
-    )
+    reason = "holds nothing of any class" if data.boxes else "off-topic: fits no class"
+    reason = reason if data.scores.suggested else "unlike the images that were kept"
     for at in data.scores.outlier.nonzero()[0]:
         yield Finding(int(data.index.readable.rows[at]), data.scores.inlier_prob[at], reason)
 

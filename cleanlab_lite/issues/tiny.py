@@ -3,4 +3,4 @@
 from cleanlab_lite.issues.base import BelowQuartile, IssueKind
 
 find = BelowQuartile("area", 0.3**2, "far smaller than the rest of the set")
-KIND = IssueKind("tiny", "Tiny", find)
+KIND = IssueKind("tiny", "Tiny", find, about="picture")

@@ -4,17 +4,18 @@ import math
 from collections import Counter
 
 from cleanlab_lite.data.decode import ImageFault, decode
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.stream import each_image
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.cleaning.classes import count_by_class
 from cleanlab_lite.report.cleaning.copies import Areas
 from cleanlab_lite.report.cleaning.plan import CleaningPlan
+from cleanlab_lite.report.schema import Report
 
 _MAX_CLASSES = 20
 
 
-def areas_of(images: Images) -> Areas:
+def areas_of(images: PictureSet) -> Areas:
     def areas(rows: list[int]) -> dict[int, int]:
         firsts = {int(images.first[row]) for row in rows}
         found = each_image(images.samples, firsts, lambda data: math.prod(decode(data).size))
@@ -27,6 +28,12 @@ def areas_of(images: Images) -> Areas:
 def count_changes(plan: CleaningPlan) -> dict[str, int]:
     """The number of changes of each kind, such as `dropped (leak)`, with the commonest first."""
     return dict(Counter(f"{c.action} ({c.kind})" for c in plan.changes()).most_common())
+
+
+def count_pictures(plan: CleaningPlan, report: Report) -> int:
+    """Of a detection set: how many pictures stay."""
+    numbers = report.picture_numbers
+    return len(set(numbers) - set(numbers[list(plan.without_picture)]))
 
 
 def announce(plan: CleaningPlan, progress: Progress) -> None:

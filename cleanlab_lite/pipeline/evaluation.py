@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from cleanlab_lite.arrays import Ints, Mask
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.boxes.crops import open_images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.data.samples import Samples, held_out
 from cleanlab_lite.errors import InputError, listing
@@ -21,12 +22,12 @@ from cleanlab_lite.settings import Source
 class EvalSet:
     """The `rows` of `images` to measure accuracy on, with a label for each."""
 
-    images: Images
+    images: PictureSet
     rows: Ints
     labels: list[str]
 
     @classmethod
-    def of(cls, images: Images, wanted: Mask, labels: list[str | None]) -> "EvalSet":
+    def of(cls, images: PictureSet, wanted: Mask, labels: list[str | None]) -> "EvalSet":
         rows = [row for row in images.readable_rows() if wanted[row] and labels[row]]
         return cls(images, np.array(rows, dtype=int), [labels[row] or "" for row in rows])
 
@@ -68,6 +69,6 @@ def read_eval_set(source: Source, training: Samples, run: Run) -> EvalSet:
             f"{source.data} has no training class, such as {listing(sorted(classes), 3)}."
             f" Its labels are: {found}. Check --eval and --eval-label-column."
         )
-    images, wanted = Images(samples, run.progress).decoded(), held_out(samples.splits)
+    images, wanted = open_images(samples, run.progress).decoded(), held_out(samples.splits)
     eval_set = EvalSet.of(images, wanted, samples.labels)
     return eval_set if len(eval_set.rows) else EvalSet.of(images, ~wanted, samples.labels)

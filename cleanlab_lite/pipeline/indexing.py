@@ -3,6 +3,7 @@
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.data.boxes.crops import Boxes
 from cleanlab_lite.data.folds import ReadableRows, content_order
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.index import DatasetIndex
@@ -25,6 +26,16 @@ def index_images(
     same, edited = (np.stack([distinct, distinct[each]]) for each in leaders)
     readable = ReadableRows.of(rows, images.digests(rows), samples.groups, seed, same, edited)
     return DatasetIndex(samples, images, readable)
+
+
+def index_boxes(boxes: Boxes, pictures: DatasetIndex, seed: int) -> DatasetIndex:
+    """The boxes of a picture and of its copies form one group, and so share a fold."""
+    samples, whole, rows = boxes.samples, pictures.readable, boxes.box_rows()
+    rows = rows[content_order(boxes.digests(rows), [samples.labels[row] for row in rows], seed)]
+    group_of = dict(zip(whole.rows.tolist(), map(str, whole.group_hash), strict=True))
+    groups = [group_of.get(number) for number in boxes.picture.tolist()]
+    readable = ReadableRows.of(rows, boxes.digests(rows), groups, seed)
+    return DatasetIndex(samples, boxes, readable, pictures)
 
 
 def index_rows(samples: Samples, contents: list[str], run: Run) -> DatasetIndex:

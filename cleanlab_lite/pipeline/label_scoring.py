@@ -8,11 +8,13 @@ import numpy as np
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.data import memmap
+from cleanlab_lite.pipeline.box_scoring import context_features, empty_prob, trust_unplaced
 from cleanlab_lite.pipeline.classes import encode_labels, first_copies
 from cleanlab_lite.pipeline.extra_views import add_views
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
 from cleanlab_lite.pipeline.prepare import (
+    BoxData,
     FeatureData,
     FineTuneData,
     FrozenBackboneData,
@@ -83,6 +85,7 @@ class LabelScorer:
         scores = feedback.settle(
             _flag_suspects(data, fit, feedback, self.run.selection), data.index.labels
         )
+        scores = trust_unplaced(scores, data) if isinstance(data, BoxData) else scores
         return replace(
             scores, noise_rate=float(1 - scores.inlier_prob[self._given.training].mean())
         )
@@ -126,7 +129,10 @@ class LabelScorer:
             if features is not data.features or labels is not scores.labels:
                 view = probe_view("features", features, data, labels, run)
                 scores = LabelScores.of([view], labels, arrays)
-            if isinstance(data, FrozenBackboneData):
+            if isinstance(data, BoxData):
+                view = probe_view("context", context_features(data), data, labels, run)
+                scores = LabelScores.of([*scores.views, view], labels, arrays)
+            elif isinstance(data, FrozenBackboneData):
                 scores = add_views(data, scores, run)
         return _Fit(scores, off_topic_prob, original)
 
@@ -179,6 +185,8 @@ def _off_topic_prob(
     data: LabelledData, features: Floats, scores: LabelScores, original: Ints
 ) -> Floats | None:
     """None if the labels say too little of the images to define what is on topic."""
+    if isinstance(data, BoxData):
+        return empty_prob(data, scores.labels)[original]
     features, labels = memmap.normalize_rows(features), scores.labels
     core = np.flatnonzero(off_topic.class_cores(features, scores))
     if ranks.broadcast(assess(scores)[0] == "none" or len(core) <= off_topic.CORE_NEIGHBOURS):

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.arrays import Floats
+from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.data import memmap
+from cleanlab_lite.data.boxes.background import draw_background
+from cleanlab_lite.data.boxes.crops import Boxes, Regions, open_images
 from cleanlab_lite.data.embeddings import read_embeddings, read_probabilities
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.images import Images, PictureSet
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.data.pixel_memmap import PixelMemmap, decode_to_memmap
 from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.data.stream import sha256
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.pipeline.indexing import index_images, index_rows
+from cleanlab_lite.pipeline.indexing import index_boxes, index_images, index_rows
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import ModelConfig
@@ -68,7 +70,7 @@ class ProbabilityData(FeatureData):
 class BackboneData(PreparedData):
     """A set whose `images` go through the backbone of `extractor`, first at `image_sizes[0]`."""
 
-    images: Images
+    images: PictureSet
     extractor: FeatureExtractor
     image_sizes: tuple[int, ...]
 
@@ -76,6 +78,18 @@ class BackboneData(PreparedData):
 @dataclass(frozen=True)
 class FrozenBackboneData(FeatureData, BackboneData):
     """A pretrained backbone's features, for linear probes."""
+
+
+@dataclass(frozen=True)
+class BoxData(FrozenBackboneData):
+    """A detection set. Its `background` features are of empty places in the pictures.
+
+    Each was drawn beside the readable row at the same position of `background_rows`.
+    """
+
+    picture_features: Floats
+    background: Floats
+    background_rows: Ints
 
 
 @dataclass(frozen=True)
@@ -89,11 +103,15 @@ class FineTuneData(BackboneData):
 def prepare_data(samples: Samples, run: Run) -> FeatureData | FineTuneData:
     """Check that the output can take a report, then prepare the user's features or the images."""
     if not run.model.needs_images:
+        if samples.pictures:
+            raise InputError(
+                "A detection set is scored from its pixels. Leave out --embeddings and --pred-probs."
+            )
         claim_output(run.out)
         return _prepare_own_model(samples, run)
     extractor = load_extractor(run.model, run.progress)
     claim_output(run.out)
-    return prepare_images(Images(samples, run.progress), extractor, run)
+    return prepare_images(open_images(samples, run.progress), extractor, run)
 
 
 def load_extractor(model: ModelConfig, progress: Progress) -> FeatureExtractor:
@@ -109,7 +127,7 @@ def load_extractor(model: ModelConfig, progress: Progress) -> FeatureExtractor:
 
 
 def prepare_images(
-    images: Images, extractor: FeatureExtractor, run: Run
+    images: PictureSet, extractor: FeatureExtractor, run: Run
 ) -> FrozenBackboneData | FineTuneData:
     """Extract features if the backbone is pretrained, and keep the pixels if it will be trained."""
     model, runtime, pretrained = run.model, extractor.runtime, bool(extractor.backbone.weights)
@@ -117,6 +135,9 @@ def prepare_images(
     tune = model.tune or ("head" if pretrained else "full")
     model = replace(model, pretrained=pretrained, image_size=sizes[0], tune=tune)
     images.require_mostly_readable()
+    if isinstance(images, Boxes):
+        return _prepare_boxes(images, extractor, replace(run, model=model), sizes[0])
+    assert isinstance(images, Images)
     tried = images.readable_rows()
     features = extractor.extract(images, tried, sizes[0]) if pretrained else None
     pixels = decode_to_memmap(images, sizes[0], run.progress) if tune == "full" else None
@@ -130,6 +151,39 @@ def prepare_images(
     unused = "--epochs and --lr apply to --tune full. A head needs neither."
     warnings = [unused] if model.epochs or model.lr else []
     return FrozenBackboneData(index, runtime, model, warnings, images, extractor, sizes, features)
+
+
+def _prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run, size: int) -> BoxData:
+    """Embed the boxes, the whole pictures and some background in one pass over the pictures."""
+    if run.model.tune == "full":
+        raise InputError(
+            "A detection set's boxes are scored by a head on a pretrained backbone. Leave out "
+            "--tune full and --no-pretrained."
+        )
+    pictures, seed = boxes.pictures, run.selection.seed
+    rows, whole, (beside, places) = (
+        boxes.box_rows(),
+        pictures.readable_rows(),
+        draw_background(boxes, seed),
+    )
+    shares = [*(boxes.shares[row] for row in rows), *[None] * len(whole), *places]
+    regions = Regions(pictures, np.r_[boxes.picture[rows], whole, boxes.picture[beside]], shares)
+    features = extractor.extract(regions, np.arange(len(shares)), size)
+    own, of_whole, background = np.split(features, [len(rows), len(rows) + len(whole)])
+    index = index_boxes(
+        boxes, index_images(pictures, extractor.runtime, run, (whole, of_whole)), seed
+    )
+    readable, position = index.readable.rows, np.full(len(boxes.first), -1)
+    position[readable] = np.arange(len(readable))
+    kept = np.flatnonzero(position[beside] >= 0)
+    kept = kept[np.argsort(position[beside[kept]])]
+    return BoxData(
+        *(index, extractor.runtime, run.model, [], boxes, extractor, (size,)),
+        features=memmap.take(own, np.searchsorted(rows, readable)),
+        picture_features=memmap.take(of_whole, np.searchsorted(whole, boxes.picture[readable])),
+        background=background[kept],
+        background_rows=position[beside[kept]],
+    )
 
 
 def _prepare_own_model(samples: Samples, run: Run) -> FeatureData:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.boxes.crops import open_images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched, Rows
@@ -16,7 +17,7 @@ from cleanlab_lite.settings import Source
 class ReopenedData:
     """A `report` has one row for each of today's samples. `scanned` is that report as stored."""
 
-    images: Images
+    images: PictureSet
     report: Report | None = None
     warnings: list[str] = field(default_factory=list)
     scanned: Report | None = None
@@ -34,6 +35,8 @@ def reopen(report: Report, source: Source, out: Path, progress: Progress) -> Reo
     if source.data.is_dir() == stored.data.is_dir() or not stored.data.exists():
         unset = {name: vars(stored)[name] for name, value in vars(source).items() if value is None}
         source = replace(source, **unset)
-    images = Images(read_samples(source, out, progress, labels=report.command == "scan"), progress)
+    images = open_images(
+        read_samples(source, out, progress, labels=report.command == "scan"), progress
+    )
     images.require_mostly_readable()
     return ReopenedData(images, *align(report, images), report)

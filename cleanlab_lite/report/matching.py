@@ -3,19 +3,21 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.report.schema import SCHEMA, Report
+from cleanlab_lite.report.table import box_columns
 
 UNSCANNED = "unscanned"
 """The status of a row that the report does not have. It is never stored."""
 
 
-def align(report: Report, images: Images) -> tuple[Report, list[str]]:
+def align(report: Report, images: PictureSet) -> tuple[Report, list[str]]:
     """The report with one row for each of today's samples, and what differs, in words."""
     samples = images.samples
     place = _match(report, images)
@@ -43,7 +45,8 @@ def align(report: Report, images: Images) -> tuple[Report, list[str]]:
         if fault := images.fault(each):
             columns["status"][each], columns["suspect"][each] = fault.status, False
             columns["inlier_prob"][each] = None
-    today = {"id": samples.ids, "label": samples.labels, "split": samples.splits}
+    today: dict[str, Any] = {"id": samples.ids, "label": samples.labels, "split": samples.splits}
+    today |= box_columns(images)
     table = pa.table(columns | today | ({} if by_id else {"sha256": images.hashes}), schema=SCHEMA)
 
     gone = np.setdiff1d(np.arange(len(report)), place)
@@ -61,7 +64,7 @@ def align(report: Report, images: Images) -> tuple[Report, list[str]]:
     return replace(report, table=table), warnings
 
 
-def _match(report: Report, images: Images) -> np.ndarray:
+def _match(report: Report, images: PictureSet) -> np.ndarray:
     """For each sample, its row in the report or -1. Among equal bytes, the closest row wins."""
     hashes: list[str | None] = images.hashes
     old = [report.texts(name) for name in ("sha256", "id", "label")]

@@ -36,7 +36,9 @@ def open_rows(report: Report, kind: IssueKind, decisions: Decisions) -> Mask:
             r for r in group if found[r] and not (r in decisions and decisions[r].action == "drop")
         ]
         classes = {(r in decisions and decisions[r].label) or labels[r] for r in rows}
-        undecided = len(rows) > 1 and any(row not in decisions for row in rows)
+        undecided = len(set(report.picture_numbers[rows])) > 1 and any(
+            row not in decisions for row in rows
+        )
         remains = {"leak": spans_splits(report, rows), "conflict": undecided and len(classes) > 1}
         still_open += rows if remains.get(kind.name, undecided) else []
     return mark(still_open, len(report))

@@ -38,10 +38,22 @@ SCHEMA = pa.schema(
         "copy_group": pa.int64(),
         "decision": pa.string(),
         "cluster": pa.int64(),
+        "image_id": pa.string(),
+        "box": pa.list_(pa.float64()),
+        "labels": pa.list_(pa.string()),
+        "suggested_labels": pa.list_(pa.string()),
     }
 )
 _RELIABILITIES = (None, "good", "weak", "none")
-_OPTIONAL = ("off_topic_prob", "decision", "cluster")
+_OPTIONAL = (
+    "off_topic_prob",
+    "decision",
+    "cluster",
+    "image_id",
+    "box",
+    "labels",
+    "suggested_labels",
+)
 """Columns that a stored report may lack. They are read as null."""
 
 
@@ -81,6 +93,17 @@ class Report:
     @property
     def decided(self) -> Mask:
         return self.table["decision"].is_valid().to_numpy()
+
+    @property
+    def has_boxes(self) -> bool:
+        return self.table["image_id"].null_count < len(self)
+
+    @cached_property
+    def picture_numbers(self) -> Ints:
+        """A number that the rows of one picture share. Only in a detection set do several."""
+        if not self.has_boxes:
+            return np.arange(len(self))
+        return self.table["image_id"].combine_chunks().dictionary_encode().indices.to_numpy()
 
     @property
     def saw_images(self) -> bool:

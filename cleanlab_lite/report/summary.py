@@ -25,6 +25,7 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
         "format_version": FORMAT_VERSION,
         "command": report.command,
         "samples": len(report),
+        **({"pictures": len(index.pictures.samples)} if index.pictures else {}),
         "scored": status["ok"],
         **{name: status[name] for name in ("unreadable", "missing", "unlabeled")},
         "ignored": samples.ignored.total(),
@@ -36,8 +37,10 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
         "reliability": scores.reliability,
         "views": scores.views,
         "classes": dict(sorted(classes.items())),
-        "shorter_sides": _shorter_sides(index),
-        "issues": {kind.name: issues[kind.name] for kind in KINDS},
+        "shorter_sides": _shorter_sides(index.pictures or index),
+        "issues": {
+            kind.name: issues[kind.name] for kind in KINDS if kind.about != "box" or index.pictures
+        },
         "confusions": [
             {"label": label, "suggested_label": suggested, "count": count}
             for (label, suggested), count in confusions(report).most_common(_MAX_CONFUSIONS)

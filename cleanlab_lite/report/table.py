@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from cleanlab_lite.arrays import Mask
+from cleanlab_lite.data.boxes.crops import Boxes
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.issues import Issues
 from cleanlab_lite.report.decisions.matching import Decisions
@@ -17,7 +19,8 @@ def build_table(
     index: DatasetIndex, scores: SampleScores, issues: Issues, labelled: bool, decisions: Decisions
 ) -> pa.Table:
     samples, images, readable = index.samples, index.images, index.readable
-    count = len(samples)
+    count, whole = len(samples), (index.pictures or index).readable
+    boxes = images if isinstance(images, Boxes) else None
     faults = [images.fault(row) if images else None for row in range(count)]
     status = [
         fault.status if fault else "unlabeled" if labelled and label is None else "ok"
@@ -35,11 +38,14 @@ def build_table(
 
     def numbered(groups: list[list[int]]) -> list[int | None]:
         number_of = {row: number for number, rows in enumerate(groups, start=1) for row in rows}
-        return [number_of.get(row) for row in range(count)]
+        return [number_of.get(row) for row in (boxes.picture.tolist() if boxes else range(count))]
 
     names: dict[int, list[str]] = {}
     details = {row: [fault.detail] for row, fault in enumerate(faults) if fault}
     details |= {int(readable.rows[at]): [text] for at, text in scores.unscored_reasons.items()}
+    if boxes:
+        empty = (row for row, (_, k) in enumerate(boxes.layout.rows) if k is None)
+        details = {row: ["a picture with no boxes"] for row in empty} | details
     for name, findings in issues.items():
         for row, finding in findings.items():
             names.setdefault(row, []).append(name)
@@ -59,12 +65,20 @@ def build_table(
         "suggested_label": spread(scores.suggested or None, decoded),
         "suggested_prob": spread(scores.suggested_prob, decoded),
         "sha256": index.hashes,
-        "duplicate_group": numbered(readable.near_copy_groups),
+        "duplicate_group": numbered(whole.near_copy_groups),
         "issues": [names.get(row, []) for row in range(count)],
-        "detail": ["; ".join(details.get(row, [])) or None for row in range(count)],
+        "detail": ["; ".join(dict.fromkeys(details.get(row, []))) or None for row in range(count)],
         "off_topic_prob": spread(scores.off_topic_prob, decoded),
-        "copy_group": numbered(readable.copy_groups),
+        "copy_group": numbered(whole.copy_groups),
         "decision": actions,
         "cluster": spread(scores.clusters, decoded),
     }
-    return pa.table(columns, schema=SCHEMA)
+    rest = dict.fromkeys(SCHEMA.names, pa.nulls(count)) | box_columns(images)
+    return pa.table(rest | columns, schema=SCHEMA)
+
+
+def box_columns(images: PictureSet | None) -> dict[str, list[Any]]:
+    if not isinstance(images, Boxes):
+        return {}
+    ids = [images.pictures.samples.ids[number] for number in images.picture]
+    return {"image_id": ids, "box": [each.corners for each in images.placed]}

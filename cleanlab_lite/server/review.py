@@ -86,7 +86,10 @@ class Review:
     def _cards(self, rows: list[int], blind: bool) -> list[dict[str, Any]]:
         cards = self.data.cards(rows)
         if len(rows) > 1:
-            return [card | self.pictures.describe(card["row"]) for card in cards]
+            return [
+                card | self.pictures.describe(card["row"]) | self.data.siblings(card["row"])
+                for card in cards
+            ]
         return [card | _BLIND for card in cards] if blind else cards
 
     def _audit_view(self) -> list[View]:

@@ -9,7 +9,7 @@ from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.data import memmap
 from cleanlab_lite.data.cache import CacheStore
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines import choose_engine
@@ -32,7 +32,9 @@ class FeatureExtractor:
     engine: Engine | None = None
     """Chosen at the first extraction."""
 
-    def extract(self, images: Images, rows: Ints, image_size: int, patches: bool = False) -> Floats:
+    def extract(
+        self, images: PictureSet, rows: Ints, image_size: int, patches: bool = False
+    ) -> Floats:
         """Features (len(rows), d), which are zero for a row that turns out not to decode.
 
         With `patches`, they are the pooled patch tokens. One pass caches both, where a backbone
@@ -62,7 +64,7 @@ class FeatureExtractor:
         return found.values if in_order else memmap.take(found.values, spread)
 
     def _embed(
-        self, images: Images, rows: list[int], size: int, stores: list[CacheStore]
+        self, images: PictureSet, rows: list[int], size: int, stores: list[CacheStore]
     ) -> Iterator[tuple[Ints, tuple[Floats, ...]]]:
         if not (rows and self.engine):
             return

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.vision.classifier import Classifier
@@ -18,7 +18,7 @@ from cleanlab_lite.vision.runtime import Runtime
 
 def predict(
     classifier: Classifier,
-    images: Images,
+    images: PictureSet,
     rows: Ints,
     runtime: Runtime,
     progress: Progress,

@@ -19,6 +19,7 @@ _VIEWS = {
     "patch_tokens": "patch tokens",
     "pixel_cnn": "a CNN on the pixels",
     "pred_probs": "your probabilities",
+    "context": "size and surroundings",
     "network": "the trained network",
 }
 
@@ -29,9 +30,9 @@ def report(terminal: Terminal, result: Result) -> None:
     terminal.say()
     classes = f" in {len(summary['classes']):,} classes" if labelled else ""
     counts = _counts(summary, "scored", "unreadable", "missing", "unlabeled")
-    terminal.say(
-        f"{plural(summary['samples'], 'image')}{classes}, {duration(summary['seconds'])}: {counts}"
-    )
+    size = plural(summary["samples"], "row" if "pictures" in summary else "image")
+    size += f" of {plural(summary['pictures'], 'picture')}" if "pictures" in summary else ""
+    terminal.say(f"{size}{classes}, {duration(summary['seconds'])}: {counts}")
     # A discriminator's losses rank the images, but do not show where the junk begins.
     unknown = void or summary["settings"].get("scorer") == "discriminator"
     terminal.say(
@@ -66,7 +67,7 @@ def report(terminal: Terminal, result: Result) -> None:
     _next(terminal, "Review: ", "review", out)
     terminal.say("         or open ", (str(out / "report.html"), "cyan"))
     _next(terminal, "Export: ", "export", out, "cleaned")
-    if labelled and summary["settings"]["backbone"]:
+    if labelled and summary["settings"]["backbone"] and "pictures" not in summary:
         _next(terminal, "Train:  ", "train", _near(summary["settings"]["data"]), "--report", out)
 
 
@@ -113,9 +114,8 @@ def predictions(terminal: Terminal, summary: dict[str, Any]) -> None:
 
 def export(terminal: Terminal, summary: dict[str, Any]) -> None:
     tasks = summary["format"] == "label-studio"
-    terminal.say(
-        f"Wrote {plural(summary['written'], 'task' if tasks else 'image')} to {summary['dest']}."
-    )
+    count = plural(summary.get("pictures", summary["written"]), "task" if tasks else "image")
+    terminal.say(f"Wrote {count} to {summary['dest']}.")
     if tasks:
         terminal.say(
             "In Label Studio, paste the .xml file as the labelling config, then import the .json."
@@ -123,7 +123,9 @@ def export(terminal: Terminal, summary: dict[str, Any]) -> None:
     elif summary["changes"]:
         lines = [(f"{count:,}", change) for change, count in summary["changes"].items()]
         terminal.table(
-            f"Changes, each listed in {summary['changes_file']}", ("images", "change"), lines
+            f"Changes, each listed in {summary['changes_file']}",
+            ("rows" if "pictures" in summary else "images", "change"),
+            lines,
         )
 
 

@@ -13,7 +13,7 @@ from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.settings import Source
 
 _MODULES = (
-    *("manifest_file", "webdataset", "metadata_folder", "parquet_shards"),
+    *("detection", "manifest_file", "webdataset", "metadata_folder", "parquet_shards"),
     *("labelled_by_table", "image_folder"),
 )
 READERS: list[Reader] = [import_module(f"{__name__}.{name}") for name in _MODULES]
@@ -37,8 +37,8 @@ def read_samples(
     reader = next((reader for reader in READERS if reader.recognises(request)), None)
     if reader is None:
         raise InputError(
-            f"{source.data} is not a folder, a zip or tar file, or a manifest (.parquet, .csv, "
-            ".tsv, .txt, .json or .jsonl). Give the folder that holds the images."
+            f"{source.data} is not a folder, a zip or tar file, a data.yaml, or a manifest "
+            "(.parquet, .csv, .tsv, .txt, .json or .jsonl). Give the folder that holds the images."
         )
     samples = reader.read(request)
     if not len(samples):

@@ -81,6 +81,8 @@ def class_warnings(plan: CleaningPlan, report: Report) -> Iterator[str]:
         if own.lost > _NOTABLE_LOSS * own.before
     ]:
         yield f"These classes lose over a third of their images: {listing(losing)}."
+    if report.has_boxes:
+        return
     splits = report.texts("split")
     after = {(splits[row], plan.labels[row]) for row in np.flatnonzero(plan.weights)}
     gone = {(split, name) for split, name in zip(splits, plan.given, strict=True) if name} - after

@@ -36,6 +36,8 @@ class CleaningPlan:
     reasons: dict[int, str] = field(default_factory=dict)
     asked: set[int] = field(default_factory=set)
     """The rows whose change the user asked for, by a decision or by --drop."""
+    without_picture: set[int] = field(default_factory=set)
+    """In a detection set, the dropped rows whose picture goes too."""
     warnings: list[str] = field(default_factory=list)
 
     def drop(self, row: int, reason: str, asked: bool = False) -> None:

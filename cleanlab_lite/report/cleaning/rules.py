@@ -7,6 +7,7 @@ import numpy as np
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.issues import KINDS
+from cleanlab_lite.report.cleaning.boxes import drop_pictures, treat_boxes
 from cleanlab_lite.report.cleaning.classes import class_warnings, rescue_emptied_classes
 from cleanlab_lite.report.cleaning.copies import Areas, drop_copies, leak_warnings
 from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
@@ -42,15 +43,22 @@ def plan_cleaning(
                 plan.drop(row, kind.name, asked)
     for row in np.flatnonzero(~usable).tolist():
         plan.drop(row, status[row])
+    if report.has_boxes:
+        treat_boxes(plan, report, overrides)
     for row, decision in decisions.items():
         has_pixels = status[row] in ("ok", "unlabeled", UNSCANNED)
+        has_pixels &= not report.has_boxes or bool(report.texts("box")[row])
         label = decision.label or labels[row]
         if decision.action == "drop":
             plan.drop(row, "decision", asked=True)
         elif has_pixels and (label or report.command == "gan"):
             plan.relabel(row, label, "decision", asked=True)
-    drop_copies(plan, report, decisions.keys(), overrides, areas)
-    rescue_emptied_classes(plan, report)
+    if report.has_boxes:
+        drop_pictures(plan, report, decisions, overrides, areas)
+    else:
+        drop_copies(plan, report, decisions.keys(), overrides, areas)
+        rescue_emptied_classes(plan, report)
+        plan.warnings += leak_warnings(plan, report)
 
     if report.reliability == "none":
         plan.warnings.append("The scan could not score the labels, so wrong ones remain.")
@@ -58,7 +66,7 @@ def plan_cleaning(
         plan.warnings.append(
             f"--drop leaves {staying:,} validation and test rows, which change only by a decision."
         )
-    plan.warnings += [*class_warnings(plan, report), *leak_warnings(plan, report)]
+    plan.warnings += class_warnings(plan, report)
     return plan
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 from cleanlab_lite.arrays import Ints
 from cleanlab_lite.data.decode import EXTENSIONS, ImageFault
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.stream import each_image, sha256
 from cleanlab_lite.data.tables import column_key
 from cleanlab_lite.errors import InputError, listing
@@ -45,7 +45,7 @@ class Item:
 class CleanedSet:
     """The `rows` to write, in rising order. `labels` has an item for every sample."""
 
-    images: Images
+    images: PictureSet
     rows: Ints
     labels: list[str | None]
     progress: Progress

@@ -1,10 +1,15 @@
 """Suspects as Label Studio tasks, with the labelling config that goes with them."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from PIL import Image
+
+from cleanlab_lite.data.boxes.crops import DECODE_SIDE, Boxes
+from cleanlab_lite.data.boxes.drawing import draw_box
 from cleanlab_lite.data.decode import decode
 from cleanlab_lite.data.thumbnails import as_jpeg, data_uri
 from cleanlab_lite.errors import listing
@@ -22,12 +27,11 @@ _CORPUS_CHOICES = ["keep", "drop"]
 def write_tasks(suspects: CleanedSet, report: Report, path: Path) -> None:
     """Worst first. The pictures are inside the file, so Label Studio needs no storage set up."""
     tasks: list[dict[str, Any]] = []
-    for item in suspects.items():
-        row = item.row
+    for row, image in _pictures(suspects):
         suggested, score = report.texts("suggested_label")[row], report.texts("suggested_prob")[row]
         data = {name: report.texts(name)[row] for name in _FIELDS}
         data["sample_id"] = data["id"]  # Label Studio's flat exports overwrite `id`.
-        data["image"] = data_uri(as_jpeg(decode(item.data, _SIDE).image, _SIDE, quality=85))
+        data["image"] = data_uri(as_jpeg(image, _SIDE, quality=85))
         result = {"from_name": "choice", "to_name": "image", "type": "choices"}
         prediction = {
             "model_version": "ilfb",
@@ -64,3 +68,15 @@ def write_tasks(suspects: CleanedSet, report: Report, path: Path) -> None:
         ElementTree.SubElement(choices, "Choice", value=printable(name))
     ElementTree.indent(view)
     ElementTree.ElementTree(view).write(path.with_suffix(".xml"), encoding="unicode")
+
+
+def _pictures(suspects: CleanedSet) -> Iterator[tuple[int, Image.Image]]:
+    boxes = suspects.images
+    if not isinstance(boxes, Boxes):
+        yield from ((item.row, decode(item.data, _SIDE).image) for item in suspects.items())
+        return
+    numbers = boxes.picture[suspects.rows]
+    for number, picture in boxes.pictures.each_decoded(numbers, DECODE_SIDE):
+        for row in suspects.rows[numbers == number].tolist():
+            k = boxes.layout.rows[row][1] or 0
+            yield row, draw_box(picture.image, boxes.outlines(number), k, _SIDE, close=True)

@@ -77,10 +77,13 @@ def run_checks(
         message = "the labels could not be judged; see the scan's warnings"
         checks = [Check("suspects", False, message, [], 0)]
     rows, limit = new("unreadable"), config.max_unreadable
-    message = f"{plural(int(rows.sum()), f'{word}file')} unreadable or missing, limit {limit}"
+    noun = word + ("row" if report.has_boxes else "file")
+    message = f"{plural(int(rows.sum()), noun)} unreadable or missing, limit {limit}"
     checks.append(_check(report, "unreadable", rows, rows.sum() <= limit, message))
     limits = issue_limits(config)
     for kind in sorted(KINDS, key=lambda kind: kind.name != "leak"):
+        if kind.about == "box" and not report.has_boxes:
+            continue
         if kind.name not in limits or (is_old and kind.name not in ("leak", "label")):
             continue
         rows = new(kind.name) if kind.name in found else suspects & report.with_issue(kind.name)
@@ -106,12 +109,14 @@ def _may_be_false_alarms(report: Report, off_topic: Mask, added: Mask) -> bool:
 def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, word: str) -> Check:
     """A leak counts once, however many copies it has. Other copies count beyond the first."""
     rule, words = kind.gate_rule or (kind.name, f"with the issue {kind.name}")
-    count = int(rows.sum())
+    pictures, of_boxes = report.picture_numbers, report.has_boxes and kind.about != "picture"
+    count = int(rows.sum()) if of_boxes else len(set(pictures[rows]))
     if kind.grouped_by:
-        counts = [(int(rows[group].sum()), len(group)) for group in report.groups(kind.grouped_by)]
+        groups = ((pictures[group], rows[group]) for group in report.groups(kind.grouped_by))
+        counts = [(len(set(every[found])), len(set(every))) for every, found in groups]
         count = sum(min(n, 1 if kind.gate_rule else size - 1) for n, size in counts)
     passed = limit.allows(count, int(report.with_status("ok").sum()))
-    message = f"{plural(count, f'{word}picture')} {words}, limit {limit}"
+    message = f"{plural(count, word + ('row' if of_boxes else 'picture'))} {words}, limit {limit}"
     return _check(report, rule, rows, passed, message)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from cleanlab_lite.data import thumbnails
 from cleanlab_lite.data.cache import fingerprint
 from cleanlab_lite.data.decode import ImageFault
-from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.stream import each_image
 from cleanlab_lite.issues import Issues
 from cleanlab_lite.progress import Progress
@@ -32,7 +32,7 @@ def render_offline(
     report: Report,
     issues: Issues,
     summary: dict[str, Any],
-    images: Images | None,
+    images: PictureSet | None,
     progress: Progress,
     grids: Sequence[bytes],
 ) -> bytes:
@@ -45,7 +45,7 @@ def render_offline(
     pictures = thumbnails.thumbnails(images, rows + examples, progress) if images else {}
     copies = {row for each in chain(*sets.values()) if len(each) > 1 for row in each}
     for row, facts in each_image(images.samples, copies, thumbnails.describe) if images else ():
-        cards[row] |= {} if isinstance(facts, ImageFault) else facts
+        cards[row] |= {} if isinstance(facts, ImageFault) else facts | page.siblings(row)
     data = (
         page.outline()
         | _browser_keys(report)
@@ -67,7 +67,9 @@ def render_offline(
         return text
     room = (MAX_BYTES - len(text)) * 3 // 4 // (thumbnails.max_bytes(_LARGE_SIDE) + 100)
     areas = images.stats()["area"]
-    worst = [row for row in rows if areas[row] > thumbnails.SIDE**2][: min(room, _MAX_LARGE)]
+    worst = [row for row in rows if areas[row] > thumbnails.SIDE**2 or report.has_boxes][
+        : min(room, _MAX_LARGE)
+    ]
     large = thumbnails.thumbnails(images, worst, progress, _LARGE_SIDE)
     data["large"] = {row: thumbnails.data_uri(jpeg) for row, jpeg in large.items()}
     return render_page(report, summary, data, False, grids) if large else text

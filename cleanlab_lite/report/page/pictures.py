@@ -6,8 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from threading import Lock
 
+from PIL import Image
+
 from cleanlab_lite.data import thumbnails
-from cleanlab_lite.data.decode import ImageFault, decode
+from cleanlab_lite.data.boxes.annotations import DetectionLayout
+from cleanlab_lite.data.boxes.crops import DECODE_SIDE, box_key
+from cleanlab_lite.data.boxes.drawing import Outline, draw_box
+from cleanlab_lite.data.boxes.placement import place_boxes
+from cleanlab_lite.data.decode import ImageFault, decode, read_header
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.data.stream import read_bytes, sha256
@@ -17,6 +23,7 @@ from cleanlab_lite.settings import Source
 
 _CARD_SIDE = 320
 _FULL_SIDE = 4096
+_MIN_BOX_SIDE = 1024
 _LOSSLESS_PIXELS = 1_000_000
 
 
@@ -28,7 +35,7 @@ class Pictures:
 
     def picture(self, row: int, full: bool) -> tuple[bytes, str]:
         """The content and its media type. Raises ImageFault if the row has no picture."""
-        image = decode(self._bytes(row), _FULL_SIDE if full else _CARD_SIDE).image
+        image = self.image(row, _FULL_SIDE if full else _CARD_SIDE, close=not full)
         if max(image.size) > _CARD_SIDE and not (
             full and image.width * image.height < _LOSSLESS_PIXELS
         ):
@@ -37,9 +44,16 @@ class Pictures:
         image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
         return buffer.getvalue(), "image/png"
 
+    def image(self, row: int, side: int, close: bool) -> Image.Image:
+        """A box is drawn in its picture: whole, or with `close` only its surroundings."""
+        data, outlines, k = self._open(row)
+        image = decode(data, max(side, DECODE_SIDE * bool(outlines))).image
+        side = min(side, max(*image.size, _MIN_BOX_SIDE))
+        return draw_box(image, outlines, k, side, close) if outlines else image
+
     def describe(self, row: int) -> dict[str, int]:
         with suppress(ImageFault):
-            return thumbnails.describe(self._bytes(row))
+            return thumbnails.describe(self._open(row)[0])
         return {}
 
     def problem(self) -> str | None:
@@ -48,16 +62,24 @@ class Pictures:
             source = self._source
         return f"No picture can be shown. {source}" if isinstance(source, InputError) else None
 
-    def _bytes(self, row: int) -> bytes:
+    def _open(self, row: int) -> tuple[bytes, list[Outline], int]:
+        """The row's file. In a detection set, also its picture's boxes and its own number."""
         with self._opening:
             source = self._source
-        digest, status = (self._report.texts(name)[row] for name in ("sha256", "status"))
-        if not isinstance(source, InputError) and status in ("ok", "unlabeled"):
-            samples, row_with_id = source
-            today = row_with_id.get(self._report.texts("id")[row])
-            data = b"" if today is None else read_bytes(samples.location(today))
-            if sha256(data) == digest:
-                return data
+        name, digest, status = (
+            self._report.texts(each)[row] for each in ("id", "sha256", "status")
+        )
+        if not isinstance(source, InputError) and (today := source[1].get(name)) is not None:
+            data, layout = read_bytes(source[0].location(today)), source[0].layout
+            if isinstance(layout, DetectionLayout):
+                number, k = layout.rows[today]
+                picture = layout.pictures[number]
+                placed = place_boxes(picture, read_header(data), layout.format == "yolo")
+                labels = [box.label for box in picture.boxes] or [None]
+                if box_key(sha256(data), placed[k or 0]) == digest:
+                    return data, [*zip((p.shares for p in placed), labels, strict=True)], k or 0
+            elif sha256(data) == digest and status in ("ok", "unlabeled"):
+                return data, [], 0
         raise ImageFault("changed or gone since the scan")
 
     @cached_property
@@ -66,7 +88,9 @@ class Pictures:
             return InputError("The scan had only features.")
         try:
             samples = read_samples(
-                Source.from_record(self._report.settings), self._out, labels=False
+                Source.from_record(self._report.settings),
+                self._out,
+                labels=self._report.command == "scan",
             )
         except InputError as error:
             return error

@@ -22,6 +22,7 @@ _DOUBTFUL = 100
 _CARD_COLUMNS = (
     *("id", "sha256", "label", "split", "status", "inlier_prob", "suspect", "issues"),
     *("suggested_label", "suggested_prob", "detail", "copy_group", "cluster"),
+    *("image_id", "box", "labels", "suggested_labels"),
 )
 
 
@@ -58,13 +59,21 @@ class PageData:
         views = [self._kind_view(kind, open_rows(report, kind, decisions)) for kind in KINDS]
         title = "Next most doubtful" if report.command == "scan" else "Least typical"
         views.append(View.of("doubtful", title, report.most_doubtful(_DOUBTFUL)))
+        broken = report.with_issue("broken_box")
         for name, statuses in (
             ("unlabeled", ["unlabeled"]),
             ("unreadable", ["unreadable", "missing"]),
         ):
-            rows = np.flatnonzero(report.with_status(*statuses) & ~report.decided)
-            views.append(View.of(name, name.title(), rows))
-        views.append(View.of("all", "All images", report.worst_first(np.ones(len(report), bool))))
+            rows = np.flatnonzero(report.with_status(*statuses) & ~report.decided & ~broken)
+            title = "No boxes" if report.has_boxes and name == "unlabeled" else name.title()
+            views.append(View.of(name, title, rows))
+        views.append(
+            View.of(
+                "all",
+                "All rows" if report.has_boxes else "All images",
+                report.worst_first(np.ones(len(report), bool)),
+            )
+        )
         return [view for view in views if view.total]
 
     @cached_property
@@ -102,6 +111,15 @@ class PageData:
             for card, row, is_tested in zip(cards, rows, tested, strict=True)
         ]
 
+    def siblings(self, row: int) -> dict[str, Any]:
+        """For a card that stands for a whole picture of a detection set: all of its rows."""
+        if not self.report.has_boxes:
+            return {}
+        rows = np.flatnonzero(self.report.picture_numbers == self.report.picture_numbers[row])
+        return {
+            "siblings": self.report.table.take(rows).select(["id", "sha256", "label"]).to_pylist()
+        }
+
     def members(self, cluster: int) -> list[dict[str, Any]]:
         """Short cards, for deciding on a whole cluster."""
         names = ("id", "sha256", "suspect", "copy_group", "exported")
@@ -113,6 +131,7 @@ class PageData:
         suspects = np.flatnonzero(self.report.with_issue("label")).tolist()
         pairs = Counter((labels[row], suggested[row]) for row in suspects)
         return {
+            "has_boxes": self.report.has_boxes,
             "classes": sorted(set(filter(None, labels))),
             "views": [{"name": v.name, "title": v.title, "total": v.total} for v in self.views],
             "pairs": [(*pair, count) for pair, count in pairs.most_common(200)],
@@ -132,7 +151,13 @@ class PageData:
                 kind.name, title, rows[np.argsort(scores, kind="stable")] if scores else rows
             )
         groups = self.report.groups("duplicate_group") if found.any() else []
-        groups = sorted((rows for rows in groups if found[rows].any()), key=len, reverse=True)
+        numbers = self.report.picture_numbers  # The first row of a picture stands for it.
+        groups = [
+            [r for r in rows if r == rows[0] or numbers[r] != numbers[r - 1]]
+            for rows in groups
+            if found[rows].any()
+        ]
+        groups.sort(key=len, reverse=True)
         sets = np.repeat(np.arange(len(groups)), [*map(len, groups)])
         rows = np.fromiter(chain.from_iterable(groups), int)
-        return View(kind.name, title, rows, sets, int(found.sum()))
+        return View(kind.name, title, rows, sets, len(set(numbers[found])))

@@ -45,11 +45,24 @@ function card(wide, actions, ...content) {
   return { node, actions };
 }
 
+// Among copies, the first box of a picture stands for the whole picture.
+function pictureCard(sample) {
+  const source = backend.fullPicture(sample.row);
+  const picture = element("button", { className: "zoom", name: "act", value: "enlarge", title: "Enlarge" }, image(source || "", "picture", sample.image_id));
+  const facts = factsOf({ ...sample, inlier_prob: null, label: plural(sample.box ? sample.siblings.length : 0, "box") }, true);
+  const content = [picture, element("div", { className: "name" }, sample.image_id), facts, element("b", { className: "fate" })];
+  return { ...card(false, [["Drop picture", "drop"], ["Clear", "clear"]], ...content), sample, suggestion: null, rows: sample.siblings };
+}
+
+// A broken box has no pixels of its own, but its picture can still be shown.
+const viewable = (sample) => ["ok", "unlabeled"].includes(sample.status) || (data.has_boxes && sample.status === "unreadable" && sample.issues.includes("broken_box"));
+
 function sampleCard(sample, alone) {
+  if (data.has_boxes && !alone) return pictureCard(sample);
   const suggestion = suggestionFor(sample);
-  const readable = ["ok", "unlabeled"].includes(sample.status);
+  const readable = ["ok", "unlabeled"].includes(sample.status) && (!data.has_boxes || Boolean(sample.box));
   const wide = alone && readable && labelled && Boolean(suggestion !== null || sample.blind);
-  const source = readable && backend.picture(sample.row);
+  const source = viewable(sample) && backend.picture(sample.row);
   const picture = source
     ? element("button", { className: "zoom", name: "act", value: "enlarge", title: "Enlarge" }, image(source, "picture", sample.id))
     : element("div", { className: "picture" }, readable ? "no image" : sample.status);
@@ -80,6 +93,11 @@ function clusterCard(cluster) {
 // What export does with each of a picture's copies. report/cleaning/copies.py has the same rules.
 function fates(samples) {
   const made = (sample) => decisionOn(sample)?.decision;
+  if (data.has_boxes) {
+    const dropped = samples.map(({ siblings }) => siblings.every((each) => made(each) === "drop"));
+    const tested = samples.some((each, at) => each.held_out && !dropped[at]);
+    return samples.map((each, at) => (dropped[at] ? "Export drops it" : each.held_out ? "Stays" : tested ? "Export drops it: it leaks" : ""));
+  }
   const labelOf = (sample) => decisionOn(sample)?.label || sample.label;
   const alive = samples.filter((each) => (made(each) ? made(each) !== "drop" : each.status === "ok" && (each.held_out || !each.suspect)));
   const tested = alive.some((each) => each.held_out);

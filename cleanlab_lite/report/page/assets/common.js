@@ -1,6 +1,7 @@
 // What all the scripts share. Users' text only ever enters the page as text nodes.
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
+const noun = data.has_boxes ? "box" : "image";
 const labelled = data.classes.length > 0;
 
 function element(tag, properties, ...children) {
@@ -10,7 +11,7 @@ function element(tag, properties, ...children) {
 }
 
 const number = (count) => count.toLocaleString("en");
-const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : noun.endsWith("x") ? "es" : "s"}`;
 const percent = (share) => `${(100 * (share < 1 ? Math.min(share, 0.999) : 1)).toFixed(share < 0.1 || (share > 0.9 && share < 1) ? 1 : 0)}%`;
 
 // The decisions, as lines of decisions.csv. A line with no decision has been cleared.

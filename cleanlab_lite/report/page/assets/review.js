@@ -6,6 +6,8 @@ if (data.clusters.length) {
 const NOTES = {
   audit: "A random sample, shown without scores. Judge every image on its own, then run ilfb audit again.",
   doubtful: "These are not flagged, but are the likeliest of the rest to be wrong. Work through them until you stop finding errors.",
+  broken_box: "Export drops these. To keep one that has a place in its picture, give it a class.",
+  odd_box: "Export keeps these, unless you drop them.",
   clusters: "Groups of similar images. Keep all and Drop all leave your single decisions as they are.",
   near_duplicate: "Mirrored, cropped or otherwise edited. Within one split, all of them stay unless you drop some.",
 };
@@ -79,14 +81,14 @@ function paintSummary() {
   $("tally").textContent = `${number(made.length)} decided${backend.unsaved ? ". This browser cannot keep them: save before you leave" : ""}`;
   $("undo").disabled = !history.length;
   $("todo").textContent = [
-    status.audit && `Judge ${plural(status.audit, "image")} of the audit.`,
+    status.audit && `Judge ${plural(status.audit, noun)} of the audit.`,
     status.audit === 0 && "The audit is judged: run ilfb audit again.",
     status.open ? `Review ${plural(status.open, labelled ? "suspect" : "rejected image")}, worst first.` : "No flagged image is undecided. That does not show that the rest are good.",
     others.length && `Also look at: ${others.map(({ title }) => title.toLowerCase()).join(", ")}.`,
   ].filter(Boolean).join(" ");
   $("plan").textContent =
-    `Write about ${number(status.written)} of ${plural(total, "image")}${relabelled ? `, ${number(relabelled)} with a new label` : ""}. ` +
-    `It leaves out what you drop, extra copies, and undecided ${labelled ? "suspects of the training split" : "rejects"}.`;
+    `Write about ${number(status.written)} of ${plural(total, data.has_boxes ? "row" : "image")}${relabelled ? `, ${number(relabelled)} with a new label` : ""}. ` +
+    `It leaves out what you drop, extra copies, and ${data.has_boxes ? "broken boxes. Undecided suspects stay" : labelled ? "undecided suspects of the training split" : "undecided rejects"}.`;
 }
 
 async function moveTo(place) {
@@ -100,7 +102,7 @@ async function moveTo(place) {
 function enlarge() {
   const { sample, actions } = cards[current];
   if (!sample) return;
-  const source = ["ok", "unlabeled"].includes(sample.status) && backend.fullPicture(sample.row);
+  const source = viewable(sample) && backend.fullPicture(sample.row);
   const picture = source ? image(source, "full", sample.id) : element("div", { className: "full" }, "no image");
   picture.onload = () => picture.classList.toggle("coarse", picture.naturalWidth < 100);
   const line = decisionOn(sample);
@@ -129,8 +131,8 @@ async function clusterMembers(cluster, action) {
 }
 
 async function decide(action, label) {
-  const { sample, cluster } = cards[current];
-  const samples = cluster ? await clusterMembers(cluster, action) : [sample];
+  const { sample, cluster, rows } = cards[current];
+  const samples = cluster ? await clusterMembers(cluster, action) : (rows ?? [sample]);
   const before = samples.map((each) => decisionOn(each) ?? lineFor(each, ""));
   const same = action === "relabel" && label === sample.label;
   status = await backend.decide(samples.map((each) => (same ? lineFor(each, "keep") : lineFor(each, action, label))));

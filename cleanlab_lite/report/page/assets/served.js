@@ -51,7 +51,7 @@ const backend = {
       busy($("export"), "Exporting.", async () => {
         const done = await ask("/api/export", { dest: $("dest").value, relabel: $("relabel").checked });
         const changes = Object.entries(done.changes).map(([change, count]) => `${number(count)} ${change}`);
-        say([`Wrote ${plural(done.written, "image")} to ${done.dest}: ${changes.join(", ") || "no changes"}.`, ...done.warnings].join(" "));
+        say([`Wrote ${plural(done.pictures ?? done.written, "image")} to ${done.dest}: ${changes.join(", ") || "no changes"}.`, ...done.warnings].join(" "));
       });
   },
 };

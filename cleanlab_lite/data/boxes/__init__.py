@@ -1,0 +1,1 @@
+"""Detection sets: their annotations, and each box as a picture of its own."""

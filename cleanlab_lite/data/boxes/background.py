@@ -1,0 +1,38 @@
+"""Draw boxes where a set has none, as examples of what is no object."""
+
+import numpy as np
+
+from cleanlab_lite.arrays import Ints
+from cleanlab_lite.data.boxes.annotations import Corners
+from cleanlab_lite.data.boxes.crops import Boxes
+from cleanlab_lite.data.boxes.placement import areas, overlaps
+from cleanlab_lite.data.folds import seeded_hash
+
+SHARE = 0.15
+
+_MIN_COUNT = 100
+_TRIES = 20
+_MAX_COVERED = 0.2
+
+
+def draw_background(boxes: Boxes, seed: int) -> tuple[Ints, list[Corners]]:
+    """Move copies of some boxes to free places in their pictures. Gives their rows and places.
+
+    A draw depends on that box and its picture alone, so a rescan finds its features cached.
+    """
+    rows = boxes.box_rows()
+    chance, found = max(SHARE, _MIN_COUNT / max(len(rows), 1)), dict[int, Corners]()
+    shares = np.array([boxes.shares[row] for row in rows]).reshape(-1, 4)
+    numbers = boxes.picture[rows]
+    for at, entropy in enumerate(seeded_hash(boxes.digests(rows), seed + 1).tolist()):
+        if entropy / 2**64 >= chance:
+            continue
+        size, rng = shares[at, 2:] - shares[at, :2], np.random.default_rng(entropy)
+        starts = rng.random((_TRIES, 2)) * (1 - size)
+        tries = np.c_[starts, starts + size]
+        others = shares[slice(*np.searchsorted(numbers, [numbers[at], numbers[at] + 1]))]
+        smaller = np.minimum(areas(tries)[:, None], areas(others))
+        free = (overlaps(tries, others) <= _MAX_COVERED * smaller).all(axis=1)
+        if free.any():
+            found[int(rows[at])] = tuple(tries[free.argmax()].tolist())
+    return np.array([*found], dtype=int), [*found.values()]

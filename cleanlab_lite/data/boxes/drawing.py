@@ -1,0 +1,49 @@
+"""Show a box in its picture, among the other boxes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from cleanlab_lite.data.boxes.annotations import Corners
+from cleanlab_lite.data.boxes.crops import window
+
+Outline = tuple[Corners | None, str | None]
+"""A box as shares of its picture, and its class."""
+
+_CLOSE_MARGIN = 0.6
+_OWN, _OTHER = "#ff8a1e", "#39d0ff"
+_MIN_SIDE_FOR_NAMES = 400
+
+
+def draw_box(
+    image: Image.Image, outlines: Sequence[Outline], own: int, side: int, close: bool
+) -> Image.Image:
+    """The whole picture, or with `close` the surroundings of box number `own`, at `side` pixels."""
+    view = np.array((0, 0, *image.size), dtype=float)
+    if close and (shares := outlines[own][0]):
+        x0, y0, x1, y1 = window(shares, image.size, _CLOSE_MARGIN)
+        reach = max(x1 - x0, y1 - y0) / 2
+        view = np.clip(
+            np.tile([(x0 + x1) / 2, (y0 + y1) / 2], 2) + np.repeat([-reach, reach], 2),
+            0,
+            image.size * 2,
+        )
+    scale = side / (view[2:] - view[:2]).max()
+    width, height = np.maximum(((view[2:] - view[:2]) * scale).round(), 1).astype(int).tolist()
+    shown = image.resize((width, height), Image.Resampling.BICUBIC, tuple(view))
+    draw, line = ImageDraw.Draw(shown), max(round(side / 600), 1)
+    font = ImageFont.load_default(max(side // 60, 11))
+    for k in sorted(range(len(outlines)), key=lambda k: k == own):
+        shares, name = outlines[k]
+        if shares:
+            corners = (
+                (np.multiply(shares, image.size * 2) - np.tile(view[:2], 2)) * scale
+            ).tolist()
+            colour = _OWN if k == own else _OTHER
+            draw.rectangle(corners, outline=colour, width=line * (2 if k == own else 1))
+            if side >= _MIN_SIDE_FOR_NAMES:
+                text = f"{k} {name or '?'}".splitlines()[0][:40]
+                at = (corners[0], max(corners[1], font.getbbox("Ag")[3]))
+                draw.text(at, text, colour, font, "ld", stroke_width=1, stroke_fill="black")
+    return shown

@@ -1,0 +1,146 @@
+"""YOLO: a text file for each picture, with a class number and a box or polygon on each line."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cleanlab_lite.data.archives import safe_place
+from cleanlab_lite.data.boxes.annotations import Box, DetectionLayout, Picture, numbers
+from cleanlab_lite.data.files import read_file
+from cleanlab_lite.data.layout import Place
+from cleanlab_lite.data.readers.base import ReadRequest
+from cleanlab_lite.data.readers.detection.files import (
+    SetFiles,
+    has_class_folders,
+    start_of,
+    stem,
+    with_suffix,
+)
+from cleanlab_lite.data.readers.manifest import split_in
+from cleanlab_lite.data.samples import split_kind
+from cleanlab_lite.errors import InputError
+
+YAML = (".yaml", ".yml")
+
+_LINE = re.compile(rb"^\W*\d+(\s+-?[\d.e-]+){4}", re.MULTILINE)
+_NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
+_MAX_TRIED = 200
+
+
+def recognises(request: ReadRequest) -> bool:
+    root = request.source.data
+    if not request.is_folder:
+        return root.suffix.lower() in YAML
+    texts = set(with_suffix(request.files, ".txt"))
+    own = (file for place in request.files.images if (file := _label_file(place, texts)))
+    tried = zip(range(_MAX_TRIED), own, strict=False)
+    if not any(_LINE.search(start_of(root.joinpath(*place))) for _, place in tried):
+        return False
+    return bool(_config(SetFiles.of(request))) or not has_class_folders(request)
+
+
+def read(request: ReadRequest, files: SetFiles) -> DetectionLayout:
+    root, texts = files.root, set(with_suffix(files.listing, ".txt"))
+    class_file = _config(files) if request.is_folder else (request.source.data.name,)
+    config = load_config(root.joinpath(*class_file)) if class_file else {}
+    lists = (p for p in files.listing.others if p[-1] in _NAME_LISTS or p[-1].endswith(".names"))
+    if class_file is None and (class_file := next(lists, None)):
+        config = {"names": [*filter(None, map(str.strip, lines_of(root.joinpath(*class_file))))]}
+    names, split_of = _names(config), _listed_splits(config, files)
+    pictures = [Picture(place, _label_file(place, texts)) for place in files.listing.images]
+    folders = {picture.file[:-1] for picture in pictures if picture.file}
+    for file in sorted(texts - {picture.file for picture in pictures}):
+        if file[:-1] in folders and _LINE.search(start_of(root.joinpath(*file))):
+            pictures.append(Picture((*_swapped(file, "labels", "images")[:-1], stem(file)), file))
+    for picture in pictures:
+        place = picture.place
+        listed = (split_of.get(place[:end]) for end in range(len(place), 0, -1))
+        picture.split = split_in(place[:-1]) or next(filter(None, listed), None)
+        lines = enumerate(lines_of(root.joinpath(*picture.file)) if picture.file else ())
+        keypoints = "kpt_shape" in config
+        picture.boxes = [_box(n, line, names, keypoints) for n, line in lines if line.strip()]
+    found = {int(box.label or 0) for p in pictures for box in p.boxes} if names is None else set()
+    classes = [*map(str, range(max(found, default=-1) + 1))] if names is None else [*names.values()]
+    return DetectionLayout("yolo", root, classes, pictures, [], class_file)
+
+
+def load_config(path: Path) -> dict[str, Any]:
+    try:
+        config = yaml.load(read_file(path), yaml.BaseLoader)  # All text, so that `no` stays.
+        if not isinstance(config["names"], list | dict):
+            raise TypeError("names is no list")
+        return config
+    except (KeyError, TypeError, RecursionError, yaml.YAMLError) as error:
+        raise InputError(
+            f"{path} is not a YOLO data.yaml ({error}). It needs `names`, the list of classes."
+        ) from None
+
+
+def lines_of(path: Path) -> list[str]:
+    """With their line ends. Encoded with `surrogateescape`, they give the same bytes again."""
+    return read_file(path).decode("utf-8-sig", "surrogateescape").splitlines(keepends=True)
+
+
+def class_numbers(root: Path, layout: DetectionLayout) -> dict[str, int]:
+    if layout.class_file and layout.class_file[-1].lower().endswith(YAML):
+        names = _names(load_config(root.joinpath(*layout.class_file))) or {}
+        return {name: number for number, name in names.items()}
+    return {name: number for number, name in enumerate(layout.classes)}
+
+
+def _config(files: SetFiles) -> Place | None:
+    """`data.yaml`, or else the outermost YAML file that has `names`."""
+    found = with_suffix(files.listing, *YAML)
+    for place in sorted(found, key=lambda place: (stem(place) != "data", len(place))):
+        if re.search(rb"^names\s*:", read_file(files.root.joinpath(*place)), re.MULTILINE):
+            return place
+    return None
+
+
+def _names(config: dict[str, Any]) -> dict[int, str] | None:
+    if (names := config.get("names")) is None:
+        return None
+    pairs = names.items() if isinstance(names, dict) else enumerate(names)
+    return dict(sorted((int(n), str(name)) for n, name in pairs if str(n).isdecimal()))
+
+
+def _listed_splits(config: dict[str, Any], files: SetFiles) -> dict[Place, str]:
+    """The split of each folder that the config names, and of each picture in its lists."""
+    found, texts = {}, {place[-1]: place for place in with_suffix(files.listing, ".txt")}
+    for split, value in ((key, value) for key, value in config.items() if split_kind(key)):
+        for name in map(str, value if isinstance(value, list) else [value]):
+            place = safe_place(name.removeprefix("../"))
+            found[place] = split
+            if place and (listed := texts.get(place[-1])):
+                lines = lines_of(files.root.joinpath(*listed))
+                found |= {files.picture(line.strip(), ()) or (): split for line in lines}
+    return found
+
+
+def _swapped(place: Place, old: str, new: str) -> Place:
+    last = max((at for at, name in enumerate(place[:-1]) if name.lower() == old), default=None)
+    return place if last is None else (*place[:last], new, *place[last + 1 :])
+
+
+def _label_file(picture: Place, texts: set[Place]) -> Place | None:
+    places = (_swapped(picture, "images", name) for name in ("labels", "Labels"))
+    tries = ((*place[:-1], f"{stem(place)}.txt") for place in (*places, picture))
+    return next((place for place in tries if place in texts), None)
+
+
+def _box(entry: int, line: str, names: dict[int, str] | None, keypoints: bool) -> Box:
+    """A box may be followed by a confidence, or by keypoints."""
+    number, *values = numbers(line.split()) or [0.5]
+    values = values[:4] if keypoints or len(values) == 5 else values
+    if not number.is_integer() or len(values) < 4 or len(values) % 2:
+        shown = line.strip()[:40].encode(errors="replace").decode()
+        return Box(entry, None, None, f"line {entry + 1} does not parse: {shown}")
+    if len(values) == 4:
+        x, y, width, height = values
+        corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    else:
+        corners = (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
+    label = names.get(int(number)) if names else str(int(number)) if 0 <= number < 1e5 else None
+    return Box(entry, label, corners, None if label else f"has the unknown class number {number:g}")
