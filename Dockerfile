@@ -1,6 +1,7 @@
 # For a GPU:        docker build -t ilfb .
 # For a processor:  docker build -t ilfb:cpu --build-arg TORCH=cpu .
-FROM python:3.12-slim
+ARG BASE=python:3.12-slim
+FROM $BASE
 
 # cuda takes PyPI's torch, which brings its own CUDA libraries. Any other value names one of
 # PyTorch's own builds: cpu, or one such as cu126 for an older driver.
@@ -18,7 +19,8 @@ RUN /opt/ilfb/bin/pip install --no-cache-dir /src
 # Any user id can read the weights and write the rest. torch asks for a user name, and an id that
 # is not in /etc/passwd has none.
 ENV PATH=/opt/ilfb/bin:$PATH HF_HOME=/opt/models ILFB_CACHE=/cache HOME=/tmp USER=ilfb
-RUN hf download facebook/dinov2-small config.json model.safetensors \
+RUN pinned="$(python -c 'from cleanlab_lite.vision.dinov2 import HUB_ID; print(HUB_ID)')" \
+    && hf download "${pinned%@*}" --revision "${pinned#*@}" config.json model.safetensors \
     && mkdir /cache /out \
     && chmod -R a+rwX /opt/models /cache /out
 

@@ -16,9 +16,11 @@ import numpy as np
 import pyarrow as pa
 from cleanlab.filter import find_label_issues
 
+import boxes
 import off_topic
 import peers
 import real_errors
+import tags_and_votes
 from cases import (
     MEASURES,
     PEERS,
@@ -239,6 +241,9 @@ PARTS = {
     "hard": hard_rows,
     "off-topic": off_topic.rows,
     "unseen": unseen_rows,
+    "boxes": lambda _: boxes.accuracy(),
+    "tags": tags_and_votes.tags,
+    "annotators": tags_and_votes.annotators,
     "engines": engines,
     "shortlists": shortlists,
     "pred-probs": own_probabilities,

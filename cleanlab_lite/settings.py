@@ -42,11 +42,33 @@ class Source:
     image_root: Path | None = None
     label_option: str = "--label-column"
     """The option that messages name for `label_column`."""
+    vote_columns: Sequence[str] | None = None
+    """A column for each annotator. Several names given as `label_column` end up here."""
+    annotator_column: str | None = None
+    multi_label: bool | None = None
+    """None leaves it to the labels' look."""
+
+    def __post_init__(self) -> None:
+        given: str | Sequence[str] | None = self.label_column
+        if given is not None and not isinstance(given, str):
+            names = list(dict.fromkeys(given))
+            object.__setattr__(self, "label_column", names[0] if len(names) == 1 else None)
+            object.__setattr__(self, "vote_columns", names if len(names) > 1 else None)
+        if self.vote_columns and self.annotator_column:
+            raise InputError(
+                "--annotator-column is for a row for each vote. Give one --label-column."
+            )
+        if self.multi_label and (self.vote_columns or self.annotator_column):
+            raise InputError(
+                "Several annotators must give one class each. Leave out --multi-label."
+            )
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Source":
         """Rebuild the source that `record` wrote into a report's settings."""
         columns = {name: value for name, value in record.items() if name.endswith("_column")}
+        columns |= {"vote_columns": record.get("vote_columns")}
+        columns |= {"multi_label": bool(record.get("multi_label"))}
         return cls(Path(record["data"]), image_root=as_path(record.get("image_root")), **columns)
 
     def record(self) -> dict[str, object]:
@@ -58,7 +80,7 @@ class Source:
 
     @property
     def names_columns(self) -> bool:
-        return any((self.image_column, self.label_column, self.split_column, self.group_column))
+        return any(value for name, value in vars(self).items() if "_column" in name)
 
 
 @dataclass(frozen=True)

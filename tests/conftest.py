@@ -105,6 +105,16 @@ def browser():
 
 
 @pytest.fixture
+def page(browser):
+    context = browser.new_context(viewport={"width": 1440, "height": 900})
+    page, errors = context.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    context.close()
+    assert errors == []
+
+
+@pytest.fixture
 def review(tmp_path):
     """Start `ilfb review` on a scan. Gives its address and its process."""
     started = []

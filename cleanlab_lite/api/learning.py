@@ -23,7 +23,9 @@ def scan(
     *,
     decisions: Paths = None,
     image_column: str | None = None,
-    label_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    annotator_column: str | None = None,
+    multi_label: bool | None = None,
     split_column: str | None = None,
     group_column: str | None = None,
     image_root: AnyPath | None = None,
@@ -57,6 +59,9 @@ def scan(
         A reviewer's decisions, which are taken as known truths. A later file wins.
     image_column, label_column, split_column, group_column : str, optional
         A manifest's columns, where they cannot be guessed. Rows of one group share a fold.
+    annotator_column, multi_label
+        Who gave each label, if a row is one vote; `label_column` may instead list a column for
+        each annotator. And whether labels are lists of tags, where that is in doubt.
     image_root : path, optional
         Where a manifest's paths start, if not at its own folder.
     backbone, image_size, pretrained, device
@@ -78,8 +83,15 @@ def scan(
     Result
         `to_pandas()` is the report, with one row for each sample.
     """
-    columns = (image_column, label_column, split_column, group_column)
-    source = as_source(data, Path(out), Source(Path(), *columns, as_path(image_root)))
+    columns: tuple[Any, Any, Any, Any, Any] = (
+        image_column,
+        label_column,
+        split_column,
+        group_column,
+        as_path(image_root),
+    )
+    options = Source(Path(), *columns, annotator_column=annotator_column, multi_label=multi_label)
+    source = as_source(data, Path(out), options)
     fitting = (tune, epochs, lr, batch_size, device)
     own = as_file(embeddings, Path(out), "embeddings"), as_file(pred_probs, Path(out), "pred_probs")
     model = ModelConfig(backbone, pretrained, image_size, *fitting, *own, precision)
@@ -100,7 +112,9 @@ def train(
     eval_label_column: str | None = None,
     compare: bool = settings.EvalConfig.compare,
     image_column: str | None = None,
-    label_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    annotator_column: str | None = None,
+    multi_label: bool | None = None,
     split_column: str | None = None,
     group_column: str | None = None,
     image_root: AnyPath | None = None,
@@ -137,6 +151,9 @@ def train(
         A set to measure accuracy on, and whether to train on the uncleaned data as well.
     image_column, label_column, split_column, group_column : str, optional
         A manifest's columns, where they cannot be guessed. Rows of one group share a fold.
+    annotator_column, multi_label
+        Who gave each label, if a row is one vote; `label_column` may instead list a column for
+        each annotator. And whether labels are lists of tags, where that is in doubt.
     image_root : path, optional
         Where a manifest's paths start, if not at its own folder.
     backbone, image_size, pretrained, device
@@ -153,8 +170,15 @@ def train(
     Result
         `to_pandas()` has one row for each sample, with its `trained_as` label and `weight`.
     """
-    columns = (image_column, label_column, split_column, group_column)
-    source = as_source(data, Path(out), Source(Path(), *columns, as_path(image_root)))
+    columns: tuple[Any, Any, Any, Any, Any] = (
+        image_column,
+        label_column,
+        split_column,
+        group_column,
+        as_path(image_root),
+    )
+    options = Source(Path(), *columns, annotator_column=annotator_column, multi_label=multi_label)
+    source = as_source(data, Path(out), options)
     fitting = (tune, epochs, lr, batch_size, device)
     model = ModelConfig(backbone, pretrained, image_size, *fitting, precision=precision)
     selection = SelectionConfig(method, keep, rounds, threshold=threshold, seed=seed)

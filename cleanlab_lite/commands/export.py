@@ -45,7 +45,7 @@ def run_export(
     assert report is not None
     matched = now.decisions(files)
     decisions, warnings = matched.decisions, matched.warnings
-    form = formats.choose_format(config, images.samples.layout)
+    form = formats.choose_format(config, images.samples)
     summary: dict[str, Any] = {"format": form, "dest": str(dest.path), "changes": {}}
     summary |= {"changes_file": None, "warnings": now.warnings + warnings}
     if form == "label-studio":

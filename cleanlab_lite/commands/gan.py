@@ -21,7 +21,8 @@ from cleanlab_lite.pipeline.corpus import (
 )
 from cleanlab_lite.pipeline.discriminator import GanData, gan_files, make_gan, prepare_pixels
 from cleanlab_lite.pipeline.feedback import Feedback
-from cleanlab_lite.pipeline.prepare import FeatureData, prepare_data
+from cleanlab_lite.pipeline.prepare import prepare_data
+from cleanlab_lite.pipeline.prepared import FeatureData
 from cleanlab_lite.pipeline.publish import match_decisions, publish
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.decisions.matching import DecisionFiles

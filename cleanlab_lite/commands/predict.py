@@ -13,6 +13,7 @@ from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.data.tables import write_csv
+from cleanlab_lite.data.tags import names_in, tags_of
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import ModelConfig, Source
@@ -53,11 +54,11 @@ def run_predict(
     lines = [
         (name, fault.status, None, None)
         if (fault := images.fault(row))
-        else (name, "ok", classifier.classes[answers[row][0]], answers[row][1])
+        else (name, "ok", *answers[row])
         for row, name in enumerate(samples.ids)
     ]
     if ranks.rank() == 0:
-        _write(out, lines)
+        _write(out, lines, classifier.multi_label)
     status = Counter(line[1] for line in lines)
     return {
         "samples": len(lines),
@@ -65,19 +66,30 @@ def run_predict(
         "unreadable": status["unreadable"],
         "missing": status["missing"],
         "ignored": samples.ignored.total(),
-        "classes": dict(Counter(line[2] for line in lines if line[2]).most_common()),
+        "classes": dict(
+            Counter(
+                n for line in lines for n in names_in(line[2], classifier.multi_label)
+            ).most_common()
+        ),
         "file": str(out),
         "warnings": [*samples.warnings, *filter(None, [runtime.warning])],
     }
 
 
-def _write(out: Path, lines: Sequence[Sequence[object]]) -> None:
+def _write(out: Path, lines: Sequence[Sequence[Any]], multi_label: bool) -> None:
+    """Tags are JSON text in `predicted_label`. Parquet also has them as a column of lists."""
     with replacing(out) as path:
         if out.suffix.lower() == ".csv":
             write_csv(path, _SCHEMA.names, lines)
         else:
+            table = pa.table([*zip(*lines, strict=True)], schema=_SCHEMA)
+            if multi_label:
+                lists = pa.array(
+                    [each[2] and tags_of(each[2]) for each in lines], pa.list_(pa.string())
+                )
+                table = table.append_column("predicted_labels", lists)
             with path.open("wb") as file:
-                pq.write_table(pa.table([*zip(*lines, strict=True)], schema=_SCHEMA), file)
+                pq.write_table(table, file)
 
 
 def _refuse_to_overwrite_data(out: Path) -> None:
@@ -92,5 +104,5 @@ def _refuse_to_overwrite_data(out: Path) -> None:
                 names = pq.read_schema(file).names
         except ValueError:
             names = []
-    if names != _SCHEMA.names:
+    if names not in (_SCHEMA.names, [*_SCHEMA.names, "predicted_labels"]):
         raise InputError(f"{out} exists, and holds no predictions of ilfb. Choose another -o.")

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.pipeline.classes import require_classes
-from cleanlab_lite.pipeline.label_scoring import LabelScorer, count_folds
+from cleanlab_lite.pipeline.classes import require_labels
+from cleanlab_lite.pipeline.label_scoring import Scorer, make_scorer
 from cleanlab_lite.pipeline.prepare import prepare_data
 from cleanlab_lite.pipeline.publish import match_decisions, publish
+from cleanlab_lite.pipeline.rounds import count_folds
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.decisions.matching import DecisionFiles
 from cleanlab_lite.vision.runtime import explain_device_errors, start_runtime
@@ -21,17 +22,17 @@ def run_scan(run: Run, decisions: Sequence[Path] | None = None) -> Result:
 
 @pillow_settings()
 @explain_device_errors()
-def prepare_scan(run: Run) -> LabelScorer:
+def prepare_scan(run: Run) -> Scorer:
     """All that does not depend on decisions. `ilfb review` keeps it between rescores."""
     start_runtime(run.model, run.progress)
     samples = read_samples(run.source, run.out, run.progress, images=run.model.needs_images)
-    require_classes(samples.labels, samples.splits)
-    return LabelScorer(prepare_data(samples, run), run)
+    require_labels(samples)
+    return make_scorer(prepare_data(samples, run), run)
 
 
 @pillow_settings()
 @explain_device_errors()
-def finish_scan(scorer: LabelScorer, run: Run, files: DecisionFiles) -> Result:
+def finish_scan(scorer: Scorer, run: Run, files: DecisionFiles) -> Result:
     data = scorer.data
     matched = match_decisions(files, data, run)
     scores = scorer.score(matched.decisions)

@@ -16,14 +16,16 @@ from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.data.samples import held_out
+from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import ScanData, find_issues
 from cleanlab_lite.pipeline import fitting
-from cleanlab_lite.pipeline.classes import first_copies, require_classes
+from cleanlab_lite.pipeline.classes import first_copies, require_labels
 from cleanlab_lite.pipeline.cleaning import announce, areas_of
 from cleanlab_lite.pipeline.evaluation import EvalSet, read_eval_set
-from cleanlab_lite.pipeline.label_scoring import LabelScorer
-from cleanlab_lite.pipeline.prepare import FineTuneData, load_extractor, prepare_images
+from cleanlab_lite.pipeline.label_scoring import make_scorer
+from cleanlab_lite.pipeline.prepare import load_extractor, prepare_images
+from cleanlab_lite.pipeline.prepared import FineTuneData
 from cleanlab_lite.pipeline.reopen import ReopenedData, reopen
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
@@ -37,10 +39,10 @@ from cleanlab_lite.selection.label_noise.labels import Labels, class_names
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import CleaningConfig, EvalConfig
 from cleanlab_lite.storage import MODEL_FILES, SUMMARY, claim_output, staged, write_json
-from cleanlab_lite.vision.backbone import MODEL_FORMAT_VERSION
 from cleanlab_lite.vision.runtime import explain_device_errors, start_runtime
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
 
+_SUMMARY_FORMAT_VERSION = 1
 _NO_DETECTOR = (
     "ilfb trains no detector. This model tells the class of a crop of one object, and cannot find "
     "objects. To train a detector, give it the set that ilfb export writes."
@@ -68,10 +70,10 @@ def run_train(
     selects = opened.report is None and cleaning.on_suspect != "keep"
     scores = SampleScores.all_inliers(len(data.index.readable))
     if selects and not (isinstance(data, FineTuneData) and run.selection.method == "ilfb"):
-        scores = LabelScorer(data, run, cap_epochs=True).score(decisions)
+        scores = make_scorer(data, run, cap_epochs=True).score(decisions)
     issues = find_issues(ScanData(data.index, scores))
     table = build_table(data.index, scores, issues, True, decisions)
-    report = opened.report or Report(table, "scan", {}, scores.reliability)
+    report = opened.report or Report(table, "scan", data.record(run), scores.reliability)
     plan = plan_cleaning(report, decisions, cleaning, run.selection.threshold, areas_of(images))
     announce(plan, run.progress)
     given, labels, weights = _training_rows(data.index, plan, list(decisions))
@@ -101,14 +103,15 @@ def run_train(
     trained_on = images.digests(data.index.readable.rows[fit.weights > 0])
     settings = data.record(run) | {"on_suspect": cleaning.on_suspect}
     summary = {
-        "format_version": MODEL_FORMAT_VERSION,
+        "format_version": _SUMMARY_FORMAT_VERSION,
         "command": "train",
         **_counts(images, given, labels, fit),
         **metrics,
         "noise_rate": scores.noise_rate if scores.rounds else None,
         "reliability": report.reliability,
+        **scores.details,
         "rounds": [asdict(record) for record in scores.rounds + fit.rounds],
-        "warnings": warnings + eval_set.warnings(labels.names, trained_on),
+        "warnings": warnings + eval_set.warnings(fit.classifier.classes, trained_on),
         "settings": settings | {"report": report_path and str(report_path)},
         "versions": versions(),
         "seconds": run.seconds,
@@ -138,7 +141,7 @@ def _open(run: Run, report_path: Path | None, evaluation: EvalConfig) -> Reopene
     is_held_out = held_out(samples.splits)
     if is_held_out.all():
         raise InputError(f"{source.data} has only validation and test rows, and none to train on.")
-    require_classes(samples.labels, samples.splits)
+    require_labels(samples)
     has_eval_rows = any(
         label for label, held in zip(samples.labels, is_held_out, strict=True) if held
     )
@@ -172,7 +175,10 @@ def _training_rows(
 def _counts(images: PictureSet, given: Labels, labels: Labels, fit: fitting.Fit) -> dict[str, Any]:
     faults = Counter(f.status for row in range(len(images.samples)) if (f := images.fault(row)))
     used = fit.weights > 0
-    sizes = np.bincount(labels.given[used], minlength=len(labels.names))
+    sizes = dict.fromkeys(fit.classifier.classes, 0)
+    for number in labels.given[used]:
+        for name in names_in(labels.names[number], fit.classifier.multi_label):
+            sizes[name] += 1
     return {
         "samples": len(images.samples),
         "trained_on": int(used.sum()),
@@ -182,7 +188,7 @@ def _counts(images: PictureSet, given: Labels, labels: Labels, fit: fitting.Fit)
         "unreadable": faults["unreadable"],
         "missing": faults["missing"],
         "ignored": images.samples.ignored.total(),
-        "classes": dict(zip(labels.names, sizes.tolist(), strict=True)),
+        "classes": sizes,
     }
 
 

@@ -95,4 +95,6 @@ def _cell(value: Any) -> Any:
         kind = "PNG" if value.mode in ("1", "L", "LA", "P", "RGB", "RGBA") else "TIFF"
         value.save(buffer := io.BytesIO(), kind, exif=value.getexif())
         return buffer.getvalue()
+    if isinstance(value, set | frozenset):
+        return sorted(value)
     return os.fspath(value) if isinstance(value, os.PathLike) else value

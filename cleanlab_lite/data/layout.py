@@ -41,6 +41,7 @@ class TableLayout:
     others: list[Place]
     """The visible files below `root`, some of which may be the parts or their images."""
     is_image_folder: bool = False
+    tag_separator: str | None = None
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.layout import Layout
+from cleanlab_lite.data.tags import names_in
 
 _SPLIT_WORDS = {
     "train": ("train", "training"),
@@ -24,6 +26,12 @@ SPLITS = frozenset(word for words in _SPLIT_WORDS.values() for word in words)
 
 Location = Path | bytes | str | None
 """A file, the image's own bytes, a web address (never fetched), or nothing."""
+
+
+class Vote(NamedTuple):
+    row: int
+    annotator: str
+    label: str
 
 
 @dataclass(frozen=True)
@@ -48,9 +56,17 @@ class Samples:
     """Gives one row's image, where that is quicker than streaming up to it."""
     pictures: "Samples | None" = None
     """For a detection set, whose rows are boxes: the same set with a row for each picture."""
+    multi_label: bool = False
+    """Whether each label is a list of tags, as `tags.join_tags` writes it."""
+    votes: list[Vote] = field(default_factory=list)
+    """If there are several annotators. Each label is then the majority's."""
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def class_sizes(self) -> Counter[str]:
+        """The number of rows of each class, or with each tag."""
+        return Counter(name for each in self.labels for name in names_in(each, self.multi_label))
 
     def location(self, row: int) -> Location:
         return self.locate(row) if self.locate else next(islice(self.locations(), row, None))

@@ -172,7 +172,7 @@ def json_array(path: Path) -> list[dict[str, Any]]:
     if not isinstance(records, list) or not all(isinstance(each, dict) for each in records):
         raise InputError(
             f"{path} is not a JSON array with an object for each image. If it has one object on "
-            "each line, name it .jsonl. A COCO file needs images, categories and boxes, and no column options."
+            "each line, name it .jsonl. A COCO file needs boxes, and no column options."
         )
     return records
 

@@ -10,7 +10,7 @@ __all__ = ["KINDS", "Finding", "IssueKind", "Issues", "ScanData", "find_issues"]
 
 _MODULES = (
     *("label", "outlier", "duplicate", "near_duplicate", "conflict", "leak"),
-    *("blank", "dark", "blurry", "tiny", "narrow", "broken_box", "odd_box"),
+    *("blank", "dark", "blurry", "tiny", "narrow", "broken_box", "odd_box", "needs_vote"),
 )
 KINDS: list[IssueKind] = [import_module(f"{__name__}.{name}").KIND for name in _MODULES]
 """In the order in which reports list them."""

@@ -73,7 +73,7 @@ class IssueKind:
     """A row that has one of these issues does not get this one."""
     gate_rule: tuple[str, str] | None = None
     """If the gate limits this issue: the rule's name, and the words after "N pictures"."""
-    about: Literal["row", "picture", "box"] = "row"
-    """In a detection set, every row of a picture has its issues. Only such a set has boxes."""
+    about: Literal["row", "picture", "box", "votes"] = "row"
+    """All boxes of a picture have its issues. Not every set has boxes, or votes."""
     gated_if_new: bool = False
     """Whether a gate that has a baseline fails on new cases of it, unless given a limit."""

@@ -7,7 +7,7 @@ import numpy as np
 from cleanlab_lite.arrays import Floats, l2_normalize
 from cleanlab_lite.data import memmap
 from cleanlab_lite.data.boxes.crops import Boxes
-from cleanlab_lite.pipeline.prepare import BoxData
+from cleanlab_lite.pipeline.prepared import BoxData
 from cleanlab_lite.selection.label_noise.background import background_prob
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import Targets
@@ -38,14 +38,13 @@ def empty_prob(data: BoxData, labels: Labels) -> Floats:
     training = np.r_[labels.training, labels.training[beside]]
     if np.sum(training & drawn) < _MIN_BACKGROUND:
         return np.zeros(count)
-    features = np.concatenate([data.features, data.background])
-    features = memmap.center_and_normalize(features, np.flatnonzero(training))
+    features = memmap.center_and_normalize(data.layouts, np.flatnonzero(training))
     folds = np.r_[labels.folds, labels.folds[beside]]
     two = Labels(
         ["box", "background"], drawn.astype(np.int64), training, folds, np.zeros_like(drawn)
     )
     probes = LinearProbes(features, two.fitted, two.balance, folds, data.runtime)
-    prob = np.zeros(len(drawn))
+    prob: Floats = np.zeros(len(drawn))
     for _ in range(_ROUNDS):
         log_probs = probes.step(Targets(training * np.where(drawn, 1, 1 - prob))).log_probs
         prob = background_prob(log_probs[:, 1] - log_probs[:, 0], drawn, training)

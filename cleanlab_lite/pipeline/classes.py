@@ -1,14 +1,17 @@
 """Check that a set's labels can be fitted, and encode them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.data.index import DatasetIndex
-from cleanlab_lite.data.samples import held_out
+from cleanlab_lite.data.samples import Samples, held_out
+from cleanlab_lite.data.tags import tags_of
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.selection.label_noise.labels import Labels, class_names
+from cleanlab_lite.selection.label_noise.tags import Tags
 
 MAX_CLASSES = 10_000
 
@@ -38,15 +41,40 @@ def require_classes(labels: Sequence[str | None], splits: Sequence[str | None]) 
         )
 
 
-def encode_labels(index: DatasetIndex, n_folds: int) -> Labels:
-    require_classes(index.labels, index.splits)
-    training, folds = fitting_rows(index.labels, index.splits), index.readable.folds(n_folds)
-    if n_folds > 1 and len(np.unique(folds[training])) == 1:
+def require_labels(samples: Samples) -> None:
+    if not samples.multi_label:
+        require_classes(samples.labels, samples.splits)
+    elif not 0 < len(tags := samples.class_sizes()) <= MAX_CLASSES:
+        raise InputError(
+            f"The data has {len(tags):,} tags, not 1 to {MAX_CLASSES:,}. Check --label-column."
+        )
+
+
+def fold_numbers(index: DatasetIndex, training: Mask, n_folds: int) -> Ints:
+    folds = index.readable.folds(n_folds)
+    if n_folds > 1 and len(np.unique(folds[training])) < 2:
         raise InputError(
             "All the training images are copies of one picture, or in one group, so none can be "
             "scored by the others. Check --group-column, or use --folds 1."
         )
-    return Labels.of(index.labels, class_names(index.labels, training), training, folds)
+    return folds
+
+
+def encode_labels(index: DatasetIndex, n_folds: int) -> Labels:
+    require_classes(index.labels, index.splits)
+    training = fitting_rows(index.labels, index.splits)
+    folds = fold_numbers(index, training, n_folds)
+    labels = Labels.of(index.labels, class_names(index.labels, training), training, folds)
+    images = len((index.pictures or index).readable)
+    return replace(labels, rows_per_image=max(len(index.readable) / images, 1))
+
+
+def encode_tags(labels: Sequence[str | None], training: Mask, confirmed: Mask) -> Tags:
+    names = sorted({tag for label in set(labels) for tag in tags_of(label)})
+    column, given = {n: at for at, n in enumerate(names)}, np.zeros((len(labels), len(names)), bool)
+    for row, label in enumerate(labels):
+        given[row, [column[tag] for tag in tags_of(label)]] = True
+    return Tags(names, given, training, confirmed)
 
 
 def first_copies(index: DatasetIndex, labels: Labels) -> Ints:

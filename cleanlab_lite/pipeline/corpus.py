@@ -10,7 +10,7 @@ from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.memmap import center_and_normalize, normalize_rows, take
 from cleanlab_lite.pipeline.discriminator import GanData
 from cleanlab_lite.pipeline.feedback import Feedback
-from cleanlab_lite.pipeline.prepare import BackboneData, FeatureData, PreparedData
+from cleanlab_lite.pipeline.prepared import BackboneData, FeatureData, PreparedData
 from cleanlab_lite.pipeline.rounds import WARM_UP_ROUNDS, count_rounds, run_with_progress
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.selection.correction import correct

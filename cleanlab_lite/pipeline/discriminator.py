@@ -9,7 +9,7 @@ from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.pixel_memmap import PixelMemmap, decode_to_memmap
 from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.pipeline.indexing import index_images
-from cleanlab_lite.pipeline.prepare import PreparedData
+from cleanlab_lite.pipeline.prepared import PreparedData
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.report.decisions.matching import Decisions
 from cleanlab_lite.report.summary import versions

@@ -13,6 +13,7 @@ from cleanlab_lite.data.boxes.crops import open_images
 from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.data.samples import Samples, held_out
+from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.settings import Source
@@ -31,12 +32,15 @@ class EvalSet:
         rows = [row for row in images.readable_rows() if wanted[row] and labels[row]]
         return cls(images, np.array(rows, dtype=int), [labels[row] or "" for row in rows])
 
-    def is_correct(self, predicted: Ints, classes: list[str]) -> Mask:
-        return np.array(classes)[predicted] == np.array(self.labels)
+    def is_correct(self, predicted: list[str]) -> Mask:
+        return np.array(predicted) == np.array(self.labels)
 
     def warnings(self, classes: list[str], trained_on: list[str]) -> list[str]:
         """`trained_on` are the hashes of the training images."""
-        unknown = sorted(set(self.labels) - set(classes))
+        multi_label = self.images.samples.multi_label
+        unknown = sorted(
+            {n for each in self.labels for n in names_in(each, multi_label)} - {*classes}
+        )
         known = set(trained_on)
         leaks = sum(digest in known for digest in self.images.digests(self.rows))
         untrained = f"Not trained on, so always counted as wrong: {listing(unknown)}."
@@ -62,9 +66,10 @@ def _read_alike(source: Source, like: Source, out: Path) -> Samples:
 
 def read_eval_set(source: Source, training: Samples, run: Run) -> EvalSet:
     """Read --eval: its validation and test rows if it has any, or else all of it."""
-    samples, classes = _read_alike(source, run.source, run.out), set(filter(None, training.labels))
-    if classes.isdisjoint(samples.labels):
-        found = listing(sorted({label for label in samples.labels if label})) or "none"
+    source = replace(source, multi_label=training.multi_label)
+    samples, classes = _read_alike(source, run.source, run.out), set(training.class_sizes())
+    if classes.isdisjoint(samples.class_sizes()):
+        found = listing(sorted(samples.class_sizes())) or "none"
         raise InputError(
             f"{source.data} has no training class, such as {listing(sorted(classes), 3)}."
             f" Its labels are: {found}. Check --eval and --eval-label-column."

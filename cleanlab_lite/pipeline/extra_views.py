@@ -8,7 +8,7 @@ from cleanlab_lite.data import memmap
 from cleanlab_lite.data.cache import CacheStore
 from cleanlab_lite.data.pixel_memmap import decode_to_memmap
 from cleanlab_lite.data.stream import sha256
-from cleanlab_lite.pipeline.prepare import FrozenBackboneData
+from cleanlab_lite.pipeline.prepared import FrozenBackboneData
 from cleanlab_lite.pipeline.probing import make_probes, probe_view
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.selection.label_noise.labels import Labels

@@ -1,7 +1,7 @@
 """Set up the training of whole networks, for `scan` and `train`."""
 
 from cleanlab_lite.data.stream import sha256
-from cleanlab_lite.pipeline.prepare import FineTuneData
+from cleanlab_lite.pipeline.prepared import FineTuneData
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.report.summary import versions
 from cleanlab_lite.selection.label_noise.labels import Labels

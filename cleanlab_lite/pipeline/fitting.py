@@ -6,16 +6,18 @@ import numpy as np
 
 from cleanlab_lite.arrays import Floats, Mask
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.pipeline.classes import encode_tags
 from cleanlab_lite.pipeline.evaluation import EvalSet
 from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
-from cleanlab_lite.pipeline.prepare import FineTuneData, FrozenBackboneData
+from cleanlab_lite.pipeline.prepared import FineTuneData, FrozenBackboneData
 from cleanlab_lite.pipeline.probing import with_shortlist
 from cleanlab_lite.pipeline.rounds import run_label_rounds, run_with_progress
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.label_noise.tags import Tags
 from cleanlab_lite.selection.label_noise.truncation import EpochWeights
 from cleanlab_lite.selection.loop import Round, Stage, Targets
-from cleanlab_lite.selection.rules import lowest_loss
+from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 from cleanlab_lite.vision.classifier import Classifier, LastLayer, fit_last_layer
 from cleanlab_lite.vision.features import FeatureExtractor
 from cleanlab_lite.vision.predictions import predict
@@ -41,10 +43,10 @@ class Fit:
         images, rows, classifier = eval_set.images, eval_set.rows, self.classifier
         if self.layer:
             features = extractor.extract(images, rows, classifier.image_size)
-            predicted = self.layer.logits(features).argmax(axis=1)
+            predicted = classifier.decide(self.layer.logits(features))[0]
         else:
             predicted = predict(classifier, images, rows, extractor.runtime, extractor.progress)[0]
-        return eval_set.is_correct(predicted, classifier.classes)
+        return eval_set.is_correct(predicted)
 
 
 @dataclass(frozen=True)
@@ -70,17 +72,21 @@ class Fitter:
 
 
 def _fit_head(data: FrozenBackboneData, labels: Labels, weights: Floats) -> Fit:
-    backbone, image_size, classes = data.extractor.backbone, data.image_sizes[0], labels.names
+    fitted: Labels | Tags = labels
+    if multi_label := data.index.samples.multi_label:
+        lists = [None if number == NO_LABEL else labels.names[number] for number in labels.given]
+        fitted = encode_tags(lists, labels.training, labels.confirmed)
+    backbone, image_size, classes = data.extractor.backbone, data.image_sizes[0], fitted.names
     with data.extractor.progress.task("Fitting the head"):
         targets = Targets(weights)
-        layer = fit_last_layer(data.features, labels, targets, data.runtime)
+        layer = fit_last_layer(data.features, fitted, targets, data.runtime)
         model = backbone.build(image_size, len(classes))
     if not layer.copy_into(model):
         raise InputError(
             f"{backbone.name} has no plain last layer to hold a head. "
             "Use --tune full, or another --backbone."
         )
-    return Fit(Classifier(model, backbone, image_size, classes), weights, layer)
+    return Fit(Classifier(model, backbone, image_size, classes, multi_label), weights, layer)
 
 
 def _fit_network(tuner: FineTuner, name: str, labels: Labels, weights: Floats) -> Fit:

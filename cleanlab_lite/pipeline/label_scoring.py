@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from cleanlab_lite import ranks
-from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.data import memmap
 from cleanlab_lite.pipeline.box_scoring import context_features, empty_prob, trust_unplaced
 from cleanlab_lite.pipeline.classes import encode_labels, first_copies
 from cleanlab_lite.pipeline.extra_views import add_views
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
-from cleanlab_lite.pipeline.prepare import (
+from cleanlab_lite.pipeline.flagging import LabelFit, flag_suspects, is_off_topic
+from cleanlab_lite.pipeline.prepared import (
     BoxData,
     FeatureData,
     FineTuneData,
@@ -21,41 +22,25 @@ from cleanlab_lite.pipeline.prepare import (
     ProbabilityData,
 )
 from cleanlab_lite.pipeline.probing import (
-    ProbeView,
     probe_view,
     reembed_uncertain,
     refit_view,
     with_shortlist,
 )
-from cleanlab_lite.pipeline.rounds import run_label_rounds
+from cleanlab_lite.pipeline.rounds import count_folds, run_label_rounds
 from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.pipeline.tag_scoring import TagScorer
+from cleanlab_lite.pipeline.vote_scoring import weigh_votes
 from cleanlab_lite.report.decisions.matching import Decisions
-from cleanlab_lite.report.warnings import reliability_warning, scan_warnings, unscored_reasons
-from cleanlab_lite.selection.correction import correct, log_odds
 from cleanlab_lite.selection.label_noise import off_topic
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.posterior import THRESHOLD, LabelScores, View, beyond_keep
+from cleanlab_lite.selection.label_noise.posterior import LabelScores, View
 from cleanlab_lite.selection.label_noise.reliability import assess
-from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.scores import SampleScores
-from cleanlab_lite.settings import SelectionConfig
 from cleanlab_lite.vision.knn import nearest
 from cleanlab_lite.vision.training.finetune import RetrainLearner
 
 LabelledData = FeatureData | FineTuneData
-
-_PROBE_FOLDS = 5
-_UNSEEN_LOSS = -np.log(1e-6)
-"""The loss of a label that no training row has, which no model can predict."""
-
-
-@dataclass(frozen=True)
-class _Fit:
-    """`original` is each row's first copy, which stands for it in `scores`."""
-
-    scores: LabelScores
-    off_topic_prob: Floats | None
-    original: Ints
 
 
 @dataclass
@@ -82,9 +67,12 @@ class LabelScorer:
             fit = self._refit(data, labels)
         else:
             fit = self._fit(labels)
-        scores = feedback.settle(
-            _flag_suspects(data, fit, feedback, self.run.selection), data.index.labels
-        )
+        details = {}
+        if data.index.samples.votes:
+            weighed, details["annotators"] = weigh_votes(fit.scores, data, self.run)
+            fit = replace(fit, scores=weighed, original=np.arange(len(fit.original)))
+        scores = replace(flag_suspects(data, fit, feedback, self.run.selection), details=details)
+        scores = feedback.settle(scores, data.index.labels)
         scores = trust_unplaced(scores, data) if isinstance(data, BoxData) else scores
         return replace(
             scores, noise_rate=float(1 - scores.inlier_prob[self._given.training].mean())
@@ -95,10 +83,10 @@ class LabelScorer:
         return encode_labels(self.data.index, count_folds(self.data, self.run.selection))
 
     @cached_property
-    def _first_fit(self) -> _Fit:
+    def _first_fit(self) -> LabelFit:
         return self._fit(self._given)
 
-    def _fit(self, labels: Labels) -> _Fit:
+    def _fit(self, labels: Labels) -> LabelFit:
         data, run, original = self.data, self.run, first_copies(self.data.index, labels)
         distinct, infers = original == np.arange(len(original)), run.selection.keep is None
         labels = with_shortlist(labels.excluding(~distinct), data.features, data.runtime)
@@ -108,12 +96,12 @@ class LabelScorer:
                 probe_view("features", data.features, data, labels, run),
                 _own_view(data, labels),
             ]
-            return _Fit(LabelScores.of(views, labels, arrays), None, original)
+            return LabelFit(LabelScores.of(views, labels, arrays), None, original)
         if data.features is not None and (isinstance(data, FeatureData) or infers):
             view = probe_view("features", data.features, data, labels, run)
             scores = LabelScores.of([view], labels, arrays)
             off_topic_prob = _off_topic_prob(data, data.features, scores, original)
-        on_topic = ~_is_off_topic(off_topic_prob, len(distinct))
+        on_topic = ~is_off_topic(off_topic_prob, len(distinct))
         if infers and not on_topic[labels.training].all():
             run.progress.note(f"Leaving {np.sum(~on_topic):,} off-topic images out of the fits")
             labels = labels.excluding(~on_topic)
@@ -134,19 +122,19 @@ class LabelScorer:
                 scores = LabelScores.of([*scores.views, view], labels, arrays)
             elif isinstance(data, FrozenBackboneData):
                 scores = add_views(data, scores, run)
-        return _Fit(scores, off_topic_prob, original)
+        return LabelFit(scores, off_topic_prob, original)
 
-    def _refit(self, data: FeatureData, labels: Labels) -> _Fit:
+    def _refit(self, data: FeatureData, labels: Labels) -> LabelFit:
         first, original = self._first_fit, first_copies(data.index, labels)
         labels, prob = labels.excluding(original != np.arange(len(original))), first.off_topic_prob
-        if _is_off_topic(prob, len(original))[labels.confirmed].any():
+        if is_off_topic(prob, len(original))[labels.confirmed].any():
             # The images that were kept widen what is on topic.
             as_before = replace(labels, shortlist=first.scores.labels.shortlist)
             prob = _off_topic_prob(
                 data, data.features, replace(first.scores, labels=as_before), original
             )
         if self.run.selection.keep is None:
-            labels = labels.excluding(_is_off_topic(prob, len(original)))
+            labels = labels.excluding(is_off_topic(prob, len(original)))
         with self.run.progress.task("Fitting to the decisions"):
             labels, arrays = (
                 with_shortlist(labels, data.features, data.runtime),
@@ -159,11 +147,16 @@ class LabelScorer:
                 for view in first.scores.views
             ]
             prob = None if prob is None else prob * ~labels.confirmed
-            return _Fit(LabelScores.of(views, labels, arrays), prob, original)
+            return LabelFit(LabelScores.of(views, labels, arrays), prob, original)
 
 
-def count_folds(data: LabelledData, selection: SelectionConfig) -> int:
-    return selection.folds or (1 if isinstance(data, FineTuneData) else _PROBE_FOLDS)
+Scorer = LabelScorer | TagScorer
+
+
+def make_scorer(data: LabelledData, run: Run, cap_epochs: bool = False) -> Scorer:
+    if data.index.samples.multi_label and isinstance(data, FeatureData):
+        return TagScorer(data, run)
+    return LabelScorer(data, run, cap_epochs)
 
 
 def _own_view(data: ProbabilityData, labels: Labels) -> View:
@@ -198,70 +191,3 @@ def _off_topic_prob(
     similarity = np.where(found, cosines, 0).sum(axis=1) / np.maximum(found.sum(axis=1), 1)
     prob = off_topic.OffTopicModel(labels, similarity, neighbours).probabilities(scores)
     return ranks.broadcast(prob[original])
-
-
-def _is_off_topic(prob: Floats | None, count: int) -> Mask:
-    return np.zeros(count, bool) if prob is None else prob >= off_topic.OFF_TOPIC_CUT
-
-
-def _corrected(
-    scores: LabelScores,
-    inlier_prob: Floats,
-    on_topic: Floats,
-    feedback: Feedback,
-    data: LabelledData,
-) -> Floats:
-    """Learn where the model errs, from its opinion of the labels that the reviewer saw."""
-    labels, pick = scores.labels, scores.labels.candidates.pick
-    seen = Labels.of(data.index.labels, labels.names, labels.training, labels.folds).given
-    unaided = scores.noise.with_hidden_errors(labels.counts).posterior(
-        scores.log_probs, seen, labels.candidates
-    )
-    prob = np.where(labels.confirmed, pick(unaided, seen) * on_topic, inlier_prob)
-    fits = [scores.log_probs, *(view.plain for view in scores.views)]
-    statistics = [log_odds(np.exp(x)) for fit in fits for x in (pick(fit, seen), fit.max(axis=1))]
-    features = [view.features for view in scores.views if isinstance(view, ProbeView)]
-    known, good = feedback.known & (seen != NO_LABEL), feedback.right(data.index.labels)
-    return np.where(labels.trusted, 1, correct(prob, known, good, features, statistics))
-
-
-def _flag_suspects(
-    data: LabelledData, fit: _Fit, feedback: Feedback, selection: SelectionConfig
-) -> SampleScores:
-    scores, off_topic_prob, original = fit.scores, fit.off_topic_prob, fit.original
-    # Copies get one score, so that cleaning cannot keep the luckiest copy of a wrong label.
-    scores = scores.of_rows(original)
-    labels, (reliability, cause) = scores.labels, assess(scores)
-    on_topic_prob = np.ones(len(original)) if off_topic_prob is None else 1 - off_topic_prob
-    outlier = _is_off_topic(off_topic_prob, len(original))
-    labelled = labels.given != NO_LABEL
-    # Void scores flag nothing, so that cleaning cannot act on them.
-    inlier_prob = np.where(
-        labelled & (reliability != "none"), scores.inlier_prob * on_topic_prob, 1
-    )
-    if feedback and reliability != "none":
-        inlier_prob = _corrected(scores, inlier_prob, on_topic_prob, feedback, data)[original]
-    if selection.keep is None:
-        threshold = THRESHOLD if selection.threshold is None else selection.threshold
-        losses, suspect = scores.losses, inlier_prob < threshold
-    else:
-        threshold, losses = None, labels.losses(scores.views[0].robust[0])
-        suspect = beyond_keep(np.where(outlier, np.inf, losses), labels, selection.keep, original)
-    suggested, suggested_prob = scores.suggestions(suspect)
-    advice = reliability_warning(reliability, cause, data.model)
-    return SampleScores(
-        loss=np.where(labelled, losses, _UNSEEN_LOSS),
-        inlier_prob=inlier_prob,
-        suspect=suspect,
-        outlier=outlier,
-        noise_rate=scores.noise_rate,
-        threshold=threshold,
-        rounds=list(scores.views[0].rounds),
-        suggested=[labels.names[number] for number in suggested],
-        suggested_prob=suggested_prob * on_topic_prob,
-        unscored_reasons=unscored_reasons(labels, data.index.labels),
-        warnings=[*advice, *scan_warnings(scores, data.index.labels, reliability)],
-        off_topic_prob=off_topic_prob,
-        reliability=reliability,
-        views={name: round(share, 3) for name, share in scores.view_weights.items()},
-    )

@@ -1,111 +1,44 @@
 """Prepare a set for fitting: index its rows, and turn its images into features or pixels."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.data import memmap
-from cleanlab_lite.data.boxes.background import draw_background
-from cleanlab_lite.data.boxes.crops import Boxes, Regions, open_images
+from cleanlab_lite.data.boxes.crops import Boxes, open_images
 from cleanlab_lite.data.embeddings import read_embeddings, read_probabilities
 from cleanlab_lite.data.images import Images, PictureSet
-from cleanlab_lite.data.index import DatasetIndex
-from cleanlab_lite.data.pixel_memmap import PixelMemmap, decode_to_memmap
+from cleanlab_lite.data.pixel_memmap import decode_to_memmap
 from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.data.stream import sha256
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.pipeline.indexing import index_boxes, index_images, index_rows
+from cleanlab_lite.pipeline.indexing import index_images, index_rows
+from cleanlab_lite.pipeline.prepare_boxes import prepare_boxes
+from cleanlab_lite.pipeline.prepared import (
+    FeatureData,
+    FineTuneData,
+    FrozenBackboneData,
+    ProbabilityData,
+)
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.storage import claim_output
 from cleanlab_lite.vision.backbone import find_backbone
 from cleanlab_lite.vision.features import FeatureExtractor
-from cleanlab_lite.vision.runtime import Runtime, choose_runtime
+from cleanlab_lite.vision.runtime import choose_runtime
 
 _MIN_PROB = 1e-6
-
-
-@dataclass(frozen=True)
-class PreparedData:
-    """A set that is ready for fitting. The subclasses' arrays follow `index.readable`."""
-
-    index: DatasetIndex
-    runtime: Runtime
-    model: ModelConfig
-    """With `image_size`, `tune`, `pretrained` and `device` as they were resolved."""
-    warnings: list[str]
-
-    @property
-    def all_warnings(self) -> list[str]:
-        return [*filter(None, [self.runtime.warning]), *self.warnings]
-
-    def record(self, run: Run) -> dict[str, Any]:
-        """The run's settings as they were resolved, for a report."""
-        model = asdict(self.model) | {"device": str(self.runtime.device)}
-        model |= {} if isinstance(self, BackboneData) else {"backbone": None, "pretrained": False}
-        del model["embeddings"], model["pred_probs"]
-        engine = self.extractor.engine if isinstance(self, BackboneData) else None
-        model["engine"] = engine and engine.identity
-        return run.source.record() | model | asdict(run.selection)
-
-
-@dataclass(frozen=True)
-class FeatureData(PreparedData):
-    """Fixed `features` (n, d): the user's own, unless this is also `BackboneData`."""
-
-    features: Floats
-
-
-@dataclass(frozen=True)
-class ProbabilityData(FeatureData):
-    """The `features` are the user's own log-probabilities of `classes`, less each row's mean."""
-
-    classes: list[str]
-
-
-@dataclass(frozen=True)
-class BackboneData(PreparedData):
-    """A set whose `images` go through the backbone of `extractor`, first at `image_sizes[0]`."""
-
-    images: PictureSet
-    extractor: FeatureExtractor
-    image_sizes: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class FrozenBackboneData(FeatureData, BackboneData):
-    """A pretrained backbone's features, for linear probes."""
-
-
-@dataclass(frozen=True)
-class BoxData(FrozenBackboneData):
-    """A detection set. Its `background` features are of empty places in the pictures.
-
-    Each was drawn beside the readable row at the same position of `background_rows`.
-    """
-
-    picture_features: Floats
-    background: Floats
-    background_rows: Ints
-
-
-@dataclass(frozen=True)
-class FineTuneData(BackboneData):
-    """The `pixels` for training a whole network, and its `features` if it is pretrained."""
-
-    pixels: PixelMemmap
-    features: Floats | None
 
 
 def prepare_data(samples: Samples, run: Run) -> FeatureData | FineTuneData:
     """Check that the output can take a report, then prepare the user's features or the images."""
     if not run.model.needs_images:
+        if samples.multi_label and run.model.pred_probs:
+            raise InputError("--pred-probs is for one class a row. For tags, give --embeddings.")
         if samples.pictures:
             raise InputError(
-                "A detection set is scored from its pixels. Leave out --embeddings and --pred-probs."
+                "Boxes are scored from their pixels. Leave out --embeddings and --pred-probs."
             )
         claim_output(run.out)
         return _prepare_own_model(samples, run)
@@ -134,9 +67,14 @@ def prepare_images(
     sizes = (model.image_size,) if model.image_size else extractor.backbone.image_sizes
     tune = model.tune or ("head" if pretrained else "full")
     model = replace(model, pretrained=pretrained, image_size=sizes[0], tune=tune)
+    if tune == "full" and (images.samples.multi_label or images.samples.pictures):
+        raise InputError(
+            "Tags and boxes are scored by a head on a pretrained backbone. Leave out --tune full "
+            "and --no-pretrained."
+        )
     images.require_mostly_readable()
     if isinstance(images, Boxes):
-        return _prepare_boxes(images, extractor, replace(run, model=model), sizes[0])
+        return prepare_boxes(images, extractor, replace(run, model=model), sizes[0])
     assert isinstance(images, Images)
     tried = images.readable_rows()
     features = extractor.extract(images, tried, sizes[0]) if pretrained else None
@@ -151,39 +89,6 @@ def prepare_images(
     unused = "--epochs and --lr apply to --tune full. A head needs neither."
     warnings = [unused] if model.epochs or model.lr else []
     return FrozenBackboneData(index, runtime, model, warnings, images, extractor, sizes, features)
-
-
-def _prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run, size: int) -> BoxData:
-    """Embed the boxes, the whole pictures and some background in one pass over the pictures."""
-    if run.model.tune == "full":
-        raise InputError(
-            "A detection set's boxes are scored by a head on a pretrained backbone. Leave out "
-            "--tune full and --no-pretrained."
-        )
-    pictures, seed = boxes.pictures, run.selection.seed
-    rows, whole, (beside, places) = (
-        boxes.box_rows(),
-        pictures.readable_rows(),
-        draw_background(boxes, seed),
-    )
-    shares = [*(boxes.shares[row] for row in rows), *[None] * len(whole), *places]
-    regions = Regions(pictures, np.r_[boxes.picture[rows], whole, boxes.picture[beside]], shares)
-    features = extractor.extract(regions, np.arange(len(shares)), size)
-    own, of_whole, background = np.split(features, [len(rows), len(rows) + len(whole)])
-    index = index_boxes(
-        boxes, index_images(pictures, extractor.runtime, run, (whole, of_whole)), seed
-    )
-    readable, position = index.readable.rows, np.full(len(boxes.first), -1)
-    position[readable] = np.arange(len(readable))
-    kept = np.flatnonzero(position[beside] >= 0)
-    kept = kept[np.argsort(position[beside[kept]])]
-    return BoxData(
-        *(index, extractor.runtime, run.model, [], boxes, extractor, (size,)),
-        features=memmap.take(own, np.searchsorted(rows, readable)),
-        picture_features=memmap.take(of_whole, np.searchsorted(whole, boxes.picture[readable])),
-        background=background[kept],
-        background_rows=position[beside[kept]],
-    )
 
 
 def _prepare_own_model(samples: Samples, run: Run) -> FeatureData:

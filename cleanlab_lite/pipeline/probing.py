@@ -7,7 +7,7 @@ import numpy as np
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, Mask, l2_normalize
 from cleanlab_lite.data import memmap
-from cleanlab_lite.pipeline.prepare import FrozenBackboneData, PreparedData
+from cleanlab_lite.pipeline.prepared import FrozenBackboneData, PreparedData
 from cleanlab_lite.pipeline.rounds import run_label_rounds
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.selection.label_noise.candidates import MAX_DENSE_CLASSES

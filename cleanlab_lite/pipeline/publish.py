@@ -7,7 +7,7 @@ from typing import Any
 from cleanlab_lite import ranks
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import ScanData, find_issues
-from cleanlab_lite.pipeline.prepare import BackboneData, PreparedData
+from cleanlab_lite.pipeline.prepared import BackboneData, PreparedData
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched, Rows
 from cleanlab_lite.report.page.offline import render_offline
@@ -26,7 +26,9 @@ def match_decisions(files: DecisionFiles, data: PreparedData, run: Run) -> Match
     if files.lines:
         with suppress(InputError):
             earlier = load_report(run.out)
-    return files.match(Rows(samples.ids, data.index.hashes, samples.labels, earlier))
+    return files.match(
+        Rows(samples.ids, data.index.hashes, samples.labels, earlier, samples.multi_label)
+    )
 
 
 def publish(

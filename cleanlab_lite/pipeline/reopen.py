@@ -26,7 +26,9 @@ class ReopenedData:
         if self.report:
             return files.match(Rows.of(self.report, self.scanned), self.report)
         samples = self.images.samples
-        return files.match(Rows(samples.ids, self.images.hashes, samples.labels))
+        return files.match(
+            Rows(samples.ids, self.images.hashes, samples.labels, None, samples.multi_label)
+        )
 
 
 def reopen(report: Report, source: Source, out: Path, progress: Progress) -> ReopenedData:
@@ -34,6 +36,8 @@ def reopen(report: Report, source: Source, out: Path, progress: Progress) -> Reo
     stored = Source.from_record(report.settings)
     if source.data.is_dir() == stored.data.is_dir() or not stored.data.exists():
         unset = {name: vars(stored)[name] for name, value in vars(source).items() if value is None}
+        if source.label_column or source.vote_columns:
+            unset = {n: v for n, v in unset.items() if n not in ("label_column", "vote_columns")}
         source = replace(source, **unset)
     images = open_images(
         read_samples(source, out, progress, labels=report.command == "scan"), progress

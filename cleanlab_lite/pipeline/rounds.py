@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cleanlab_lite.pipeline.prepared import FineTuneData, PreparedData
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.selection.label_noise.em import LabelPosterior
@@ -14,7 +15,12 @@ from cleanlab_lite.vision.training.finetune import RetrainLearner
 WARM_UP_ROUNDS = 3
 """RLVI starts with ILFB rounds that keep half, so that it does not learn systematic errors."""
 
+_PROBE_FOLDS = 5
 _DEFAULT_ROUNDS = {"ilfb": 5, "rlvi": 3}
+
+
+def count_folds(data: PreparedData, selection: SelectionConfig) -> int:
+    return selection.folds or (1 if isinstance(data, FineTuneData) else _PROBE_FOLDS)
 
 
 def count_rounds(selection: SelectionConfig) -> int:

@@ -1,6 +1,7 @@
 """report.parquet: its columns, its format version, and reading it back."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from cleanlab_lite.arrays import Floats, Ints, Mask, repeated
+from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.settings import Source
 from cleanlab_lite.storage import REPORT, check_format
@@ -93,6 +95,23 @@ class Report:
     @property
     def decided(self) -> Mask:
         return self.table["decision"].is_valid().to_numpy()
+
+    @property
+    def multi_label(self) -> bool:
+        return bool(self.settings.get("multi_label"))
+
+    @property
+    def has_votes(self) -> bool:
+        names = ("vote_columns", "annotator_column")
+        return self.command == "scan" and any(map(self.settings.get, names))
+
+    def names_in(self, label: str | None) -> tuple[str, ...]:
+        return names_in(label, self.multi_label)
+
+    @cached_property
+    def class_sizes(self) -> Counter[str]:
+        """The number of rows of each class, or with each tag."""
+        return Counter(name for label in self.texts("label") for name in self.names_in(label))
 
     @property
     def has_boxes(self) -> bool:
@@ -196,6 +215,10 @@ def _validate(report: Report) -> None:
     if not {None, "keep", "relabel", "drop"}.issuperset(table["decision"].unique().to_pylist()):
         raise ValueError("the column decision has an unknown value")
     Source.from_record(settings)
+    for label in (
+        {*report.texts("label"), *report.texts("suggested_label")} if report.multi_label else ()
+    ):
+        report.names_in(label)
     columns = [value for name, value in settings.items() if name.endswith("_column")]
     if not all(isinstance(value, str | None) for value in columns) or "keep" not in settings:
         raise ValueError("its settings are incomplete")

@@ -19,7 +19,7 @@ _MAX_CONFUSIONS = 100
 def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict[str, Any]:
     samples, status = index.samples, Counter(report.texts("status"))
     issues = Counter(issue for issues in report.texts("issues") for issue in issues)
-    classes = Counter(label for label in samples.labels if label is not None)
+    absent = {"box": not index.pictures, "votes": not samples.votes}
     suspects = int(report.open_suspects.sum())
     return {
         "format_version": FORMAT_VERSION,
@@ -36,15 +36,14 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
         "noise_rate": scores.noise_rate,
         "reliability": scores.reliability,
         "views": scores.views,
-        "classes": dict(sorted(classes.items())),
+        "classes": dict(sorted(samples.class_sizes().items())),
         "shorter_sides": _shorter_sides(index.pictures or index),
-        "issues": {
-            kind.name: issues[kind.name] for kind in KINDS if kind.about != "box" or index.pictures
-        },
+        "issues": {kind.name: issues[kind.name] for kind in KINDS if not absent.get(kind.about)},
         "confusions": [
             {"label": label, "suggested_label": suggested, "count": count}
             for (label, suggested), count in confusions(report).most_common(_MAX_CONFUSIONS)
         ],
+        **scores.details,
         "rounds": [asdict(record) for record in scores.rounds],
         "warnings": samples.warnings + scores.warnings,
         "settings": report.settings,
@@ -65,7 +64,8 @@ def confusions(report: Report) -> Counter[tuple[str, str]]:
     """Count the suspects by their label and their suggested label."""
     labels, suggested = report.texts("label"), report.texts("suggested_label")
     rows = np.flatnonzero(report.suspects() & report.with_issue("label"))
-    return Counter(sorted((labels[row], suggested[row]) for row in rows if suggested[row]))
+    differing = (row for row in rows if suggested[row] not in (None, labels[row]))
+    return Counter(sorted((labels[r], suggested[r]) for r in differing if not report.multi_label))
 
 
 def versions() -> dict[str, str]:

@@ -9,6 +9,7 @@ from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.boxes.crops import Boxes
 from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.index import DatasetIndex
+from cleanlab_lite.data.tags import tags_of
 from cleanlab_lite.issues import Issues
 from cleanlab_lite.report.decisions.matching import Decisions
 from cleanlab_lite.report.schema import SCHEMA
@@ -73,6 +74,9 @@ def build_table(
         "decision": actions,
         "cluster": spread(scores.clusters, decoded),
     }
+    if samples.multi_label:
+        columns["labels"] = [label and tags_of(label) for label in samples.labels]
+        columns["suggested_labels"] = spread([*map(tags_of, scores.suggested)] or None, decoded)
     rest = dict.fromkeys(SCHEMA.names, pa.nulls(count)) | box_columns(images)
     return pa.table(rest | columns, schema=SCHEMA)
 

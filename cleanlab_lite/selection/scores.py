@@ -1,7 +1,7 @@
 """The final scores of a selection, as the report needs them."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -37,6 +37,8 @@ class SampleScores:
     views: dict[str, float] = field(default_factory=dict)
     """Each view that scored the labels, with its share of the stack."""
 
+    details: dict[str, Any] = field(default_factory=dict)
+    """More for the summary: what was learnt of each tag, or of each annotator."""
     clusters: Ints | None = None
     """For an unlabeled corpus, a number that similar images share."""
 

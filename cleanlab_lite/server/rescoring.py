@@ -14,7 +14,7 @@ from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import CorpusConfig, Source, as_path
 
 if TYPE_CHECKING:
-    from cleanlab_lite.pipeline.label_scoring import LabelScorer
+    from cleanlab_lite.pipeline.label_scoring import Scorer
 
 
 class Rescorer:
@@ -22,7 +22,7 @@ class Rescorer:
 
     def __init__(self, out: Path, report: Report) -> None:
         self._out, self._report, self._busy = out, report, Lock()
-        self._scorer: LabelScorer | None = None
+        self._scorer: Scorer | None = None
 
     def warm_up(self) -> None:
         """Do ahead of time what does not depend on the decisions, unless that trains a network."""
@@ -46,7 +46,7 @@ class Rescorer:
             scorer, files = self._prepared(), DecisionFiles.read(None, self._out, SILENT)
             finish_scan(scorer, replace(scorer.run, started=monotonic()), files)
 
-    def _prepared(self) -> "LabelScorer":
+    def _prepared(self) -> "Scorer":
         from cleanlab_lite.commands.scan import prepare_scan
 
         self._scorer = self._scorer or prepare_scan(self._run())

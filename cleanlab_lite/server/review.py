@@ -25,7 +25,7 @@ from cleanlab_lite.storage import AUDIT, GRID, REPORT, SUMMARY
 _SETS_PER_PAGE = 60
 _MAX_PER_SET = 100
 _BLIND: dict[str, Any] = dict.fromkeys(
-    ("inlier_prob", "detail", "suggested_label", "suggested_prob")
+    ("inlier_prob", "detail", "suggested_label", "suggested_labels", "suggested_prob")
 )
 _BLIND |= {"suspect": False, "issues": [], "exported": True, "blind": True}
 
@@ -51,7 +51,9 @@ class Review:
         if text := asked.get("text"):
             passes &= _true(pc.match_substring(report.table["id"], text, ignore_case=True))
         for column in ("label", "suggested_label"):
-            if asked.get(column) and (column == "label" or view.name != "audit"):
+            if asked.get(column) and report.multi_label:
+                passes &= [asked[column] in report.names_in(each) for each in report.texts(column)]
+            elif asked.get(column) and (column == "label" or view.name != "audit"):
                 passes &= _true(pc.equal(report.table[column], asked[column]))
         if asked.get("cluster"):
             passes &= report.numbers("cluster") == int(asked["cluster"])

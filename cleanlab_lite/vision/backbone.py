@@ -19,7 +19,7 @@ from cleanlab_lite.settings import DEFAULT_BACKBONE, MAX_IMAGE_SIZE
 from cleanlab_lite.storage import CONFIG, WEIGHTS, check_format, file_sha256
 from cleanlab_lite.vision import dinov2, hub
 
-MODEL_FORMAT_VERSION = 1
+MODEL_FORMAT_VERSION = 2
 
 _SMALL_CNN = "small-cnn"
 

@@ -1,15 +1,19 @@
 """A trained model as an ordinary timm folder: its last layer, saving it, and loading it."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.special import expit, softmax
 from torch import nn
 
 from cleanlab_lite.arrays import Floats
+from cleanlab_lite.data.tags import join_tags
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.label_noise.tags import Tags
 from cleanlab_lite.selection.loop import Targets
 from cleanlab_lite.storage import CONFIG, WEIGHTS, write_json
 from cleanlab_lite.vision.backbone import (
@@ -22,6 +26,7 @@ from cleanlab_lite.vision.backbone import (
 from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.training.checkpoints import as_safetensors
 from cleanlab_lite.vision.training.linear_probe import LinearProbes
+from cleanlab_lite.vision.training.tag_probe import TagProbes
 
 _STEPS = 100
 
@@ -49,16 +54,20 @@ class LastLayer:
 
 
 def fit_last_layer(
-    features: Floats, labels: Labels, targets: Targets, runtime: Runtime
+    features: Floats, labels: Labels | Tags, targets: Targets, runtime: Runtime
 ) -> LastLayer:
     """Fit on centred and scaled features, then fold that scaling into the layer."""
     used = features[targets.weights > 0]
     centre, scale = used.mean(axis=0), max(float(np.sqrt(used.var(axis=0).sum())), 1e-12)
-    one_fold, even = np.zeros(len(features), np.int64), np.ones(len(labels.names), np.float32)
-    numbers = labels.fitted
-    if targets.soft_labels is not None and not labels.candidates.complete:
-        numbers, targets = labels.candidates.best(targets.soft_labels), Targets(targets.weights)
-    probes = LinearProbes((features - centre) / scale, numbers.astype(int), even, one_fold, runtime)
+    features, one_fold = (features - centre) / scale, np.zeros(len(features), np.int64)
+    if isinstance(labels, Tags):
+        probes: LinearProbes = TagProbes(features, labels, one_fold, runtime)
+        targets = replace(labels.as_given(), weights=targets.weights)
+    else:
+        numbers, even = labels.fitted, np.ones(len(labels.names), np.float32)
+        if targets.soft_labels is not None and not labels.candidates.complete:
+            numbers, targets = labels.candidates.best(targets.soft_labels), Targets(targets.weights)
+        probes = LinearProbes(features, numbers.astype(int), even, one_fold, runtime)
     probes.fit(targets, _STEPS)
     fitted = probes.weights[0].cpu().numpy()
     weight = np.ascontiguousarray(fitted[:, :-1] / scale)
@@ -71,6 +80,15 @@ class Classifier:
     backbone: Backbone
     image_size: int
     classes: list[str]
+    multi_label: bool = False
+    """Whether each class is a tag, with a sigmoid of its own."""
+
+    def decide(self, logits: Floats) -> tuple[list[str], Floats]:
+        """Each row's label, and its probability."""
+        if not self.multi_label:
+            return [self.classes[n] for n in logits.argmax(axis=1)], softmax(logits, 1).max(axis=1)
+        lists = (compress(self.classes, row) for row in logits > 0)
+        return [*map(join_tags, lists)], expit(np.abs(logits)).prod(axis=1)
 
     def save(self, folder: Path) -> None:
         """The config gives timm the same whole-image resize that ilfb uses."""
@@ -90,8 +108,10 @@ class Classifier:
             "label_names": self.classes,
             "model_args": self.backbone.arguments_at(self.image_size),
             "pretrained_cfg": preprocessing,
-            "ilfb": {"format_version": MODEL_FORMAT_VERSION},
+            "ilfb": {"format_version": 1},
         }
+        if self.multi_label:  # Only such a model needs the newer format.
+            config["ilfb"] = {"format_version": MODEL_FORMAT_VERSION, "multi_label": True}
         write_json(folder / CONFIG, config)
 
 
@@ -111,4 +131,5 @@ def load_classifier(folder: Path) -> Classifier:
         raise InputError(
             f"The weights in {folder} do not fit its {CONFIG}. Train again."
         ) from error
-    return Classifier(model, backbone, backbone.image_sizes[0], [*map(str, classes)])
+    multi_label = bool(dict(config["ilfb"]).get("multi_label"))
+    return Classifier(model, backbone, backbone.image_sizes[0], [*map(str, classes)], multi_label)

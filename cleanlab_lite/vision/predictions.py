@@ -1,10 +1,11 @@
-"""A classifier's best class for each image."""
+"""A classifier's best label for each image."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import softmax
+from numpy.typing import NDArray
 
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints
@@ -23,14 +24,14 @@ def predict(
     runtime: Runtime,
     progress: Progress,
     batch_size: int | None = None,
-) -> tuple[Ints, Floats]:
-    """A class number and its probability for each of `rows`, and zeros if it does not decode.
+) -> tuple[list[str], Floats]:
+    """A label and its probability for each of `rows`. They are void if it does not decode.
 
     In full precision, so that the answers are those of plain timm.
     """
 
-    def work(own: Ints) -> Floats:
-        answers = np.zeros((len(own), 2))
+    def work(own: Ints) -> NDArray[Any]:
+        answers = np.zeros((len(own), 2), object)
         with progress.task("Predicting", len(own)) as advance:
             for done, logits in run_network(
                 lambda: classifier.model,
@@ -44,12 +45,12 @@ def predict(
                         f"The model {classifier.backbone.name} gives NaN or infinity, so its "
                         "training diverged. Train again with a lower --lr."
                     )
-                best = logits.argmax(axis=1), softmax(logits, axis=1).max(axis=1)
-                answers[np.searchsorted(own, done)] = np.stack(best, axis=1)
+                places = np.searchsorted(own, done)
+                answers[places, 0], answers[places, 1] = classifier.decide(logits)
                 advance(len(done))
         return answers
 
     distinct, spread = np.unique(images.first[rows], return_inverse=True)
     best, prob = ranks.gather_rows(work(distinct[ranks.local_slice()]))[spread].T
     images.share_faults()
-    return best.astype(int), prob.astype(float)
+    return best.tolist(), prob.astype(float)

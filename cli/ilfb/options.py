@@ -35,7 +35,18 @@ _DATA = "An image folder, a zip or tar, a manifest, shards, or an s3://, gs:// o
 SOURCE = {
     "data": Annotated[Path, Argument(metavar="DATA", help=_DATA)],
     "image_column": _manifest(str | None, "The column of images or their paths.", "NAME"),
-    "label_column": _manifest(str | None, "The column of labels.", "NAME"),
+    "label_column": _manifest(
+        list[str] | None, "The column of labels. Repeat it for several annotators.", "NAME"
+    ),
+    "annotator_column": _manifest(
+        str | None, "Who gave the label, if each row is one vote.", "NAME"
+    ),
+    "multi_label": _manifest(
+        bool | None,
+        "Whether each label is a list of tags, where that is in doubt.",
+        None,
+        "--multi-label/--single-label",
+    ),
     "split_column": _manifest(str | None, "The column of splits, if it is not `split`.", "NAME"),
     "group_column": _manifest(
         str | None, "Rows that share this value, such as a patient, share a fold.", "NAME"
@@ -99,7 +110,9 @@ OUTPUT = {
 }
 
 LabelledSource = Annotated[settings.Source, SOURCE]
-UnlabeledSource = Annotated[settings.Source, SOURCE | _IGNORED]
+UnlabeledSource = Annotated[
+    settings.Source, without(SOURCE, "annotator_column", "multi_label") | _IGNORED
+]
 Output = Annotated[Terminal, OUTPUT]
 ScanFolder = Annotated[Path, Argument(metavar="OUT", help="The folder that scan or gan wrote.")]
 Out = Annotated[Path, Option("--out", "-o", metavar="OUT", help="The folder to write.")]

@@ -29,6 +29,7 @@ def report(terminal: Terminal, result: Result) -> None:
     labelled, void = summary["command"] == "scan", summary["reliability"] == "none"
     terminal.say()
     classes = f" in {len(summary['classes']):,} classes" if labelled else ""
+    classes = f" with {plural(len(summary['tags']), 'tag')}" if "tags" in summary else classes
     counts = _counts(summary, "scored", "unreadable", "missing", "unlabeled")
     size = plural(summary["samples"], "row" if "pictures" in summary else "image")
     size += f" of {plural(summary['pictures'], 'picture')}" if "pictures" in summary else ""
@@ -59,6 +60,9 @@ def report(terminal: Terminal, result: Result) -> None:
     if pairs := summary["confusions"][:_MAX_PAIRS]:
         lines = [(f"{p['count']:,}", p["label"], p["suggested_label"]) for p in pairs]
         terminal.table("Most confused", ("suspects", "label", "suggested"), lines)
+    _rates(terminal, summary)
+    if summary["issues"].get("needs_vote"):
+        _least_sure(terminal, result)
     if summary["suspects"]:
         _worst(terminal, result, ["id", "label", "suggested_label"] if labelled else ["id"])
     if not void and summary["suspects"] < _MAX_SUSPECTS:
@@ -159,6 +163,28 @@ def gate(terminal: Terminal, result: "GateResult") -> None:
     terminal.say(
         ("The gate passed.", "bold green") if result.passed else ("The gate failed.", "bold red")
     )
+
+
+def _rates(terminal: Terminal, summary: dict[str, Any]) -> None:
+    tags = [tag for tag in summary.get("tags", ()) if tag["missed"] is not None]
+    tags.sort(key=lambda tag: -tag["missed"])
+    if lines := [(f"{t['missed']:.1%}", f"{t['added']:.1%}", t["name"]) for t in tags]:
+        terminal.table("Tags most often missed", ("missed", "added", "tag"), lines[:_MAX_PAIRS])
+    rated = [each for each in summary.get("annotators", ()) if each["accuracy"] is not None]
+    if lines := [(f"{a['accuracy']:.1%}", f"{a['count']:,}", a["name"]) for a in rated]:
+        terminal.table(
+            "Annotators, least accurate first", ("accuracy", "votes", "name"), lines[:_MAX_SUSPECTS]
+        )
+
+
+def _least_sure(terminal: Terminal, result: Result) -> None:
+    frame = result.to_pandas()
+    doubted = frame[["needs_vote" in issues for issues in frame.issues]]
+    worst = doubted.nsmallest(_MAX_PAIRS, "suggested_prob")[
+        ["suggested_prob", "id", "suggested_label"]
+    ]
+    lines = [(f"{prob:.2f}", *texts) for prob, *texts in worst.itertuples(index=False)]
+    terminal.table("Most in need of another vote", ("sure", "id", "best label"), lines)
 
 
 def _worst(terminal: Terminal, result: Result, columns: list[str]) -> None:

@@ -22,16 +22,6 @@ def out(scanned, tmp_path):
     return Path(shutil.copytree(scanned / "out", tmp_path / "out"))
 
 
-@pytest.fixture
-def page(browser):
-    context = browser.new_context(viewport={"width": 1440, "height": 900})
-    page, errors = context.new_page(), []
-    page.on("pageerror", lambda error: errors.append(error))
-    yield page
-    context.close()
-    assert errors == []
-
-
 def ask(address, path, body=None, **headers):
     connection = HTTPConnection(urlsplit(address).netloc)
     headers = {"Content-Type": "application/json"} | {

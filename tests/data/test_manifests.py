@@ -94,7 +94,7 @@ def test_labels_become_names(tmp_path, labels, metadata, names):
 @pytest.mark.parametrize(
     ("columns", "cause"),
     [
-        ({"label": [["a"], ["a", "b"], []]}, "several values.*not supported"),
+        ({"label": [{"a": 1}] * 3}, "nested values"),
         ({"label": [0.31, 2.5, 7.25]}, "continuous target, which is not supported"),
         (
             {"breed": list("abc"), "species": list("abc")},
@@ -141,7 +141,6 @@ def test_a_csv_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
     ("name", "content", "cause"),
     [
         ("m.csv", b"image,note\na.png,blurred\n", "It has: note. Pick one"),
-        ("m.csv", b"image,a,b\na.png,1,1\n", "several classes"),
         ("m.json", b'{"images": []}', "not a JSON array"),
         ("m.csv", CLEAN.encode("utf-16"), "not UTF-8"),
         ("m.csv", CLEAN.encode() + b"d.png,tabby,cat\n", "line 5, has 3 cells"),

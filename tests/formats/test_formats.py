@@ -139,3 +139,32 @@ def test_pickled_selection_result_of_version_1():
     result = pickle.loads((V1 / "pickles/ilfb.pickle").read_bytes())
     assert (result.model, result.weights.tolist()) == (1.5, [1, 1, 0, 0])
     assert [record.kept for record in result.rounds] == [1, 0.5]
+
+
+def test_multi_label_model_of_version_2(ilfb):
+    ilfb("predict", V2 / "tag-model", DATA)
+    found, stored = pd.read_csv("predictions.csv"), pd.read_csv(V2 / "tag-predictions.csv")
+    pd.testing.assert_frame_equal(found, stored, atol=1e-4)
+
+
+def test_stored_report_of_tags_with_its_decisions(ilfb):
+    ilfb("export", V2 / "tag-scan", "clean.csv --on-suspect keep --data", V2 / "tags.parquet")
+    changes = pd.read_csv("clean-changes.csv").set_index("id").query("reason == 'decision'")
+    assert changes.new_label.tolist() == ['["bag", "shoe"]', "[]"]
+
+
+def test_stored_report_of_boxes(ilfb):
+    ilfb("export", V2 / "box-scan", "clean --data", V2 / "boxes.zip")
+    assert pd.read_csv("clean/changes.csv").id.tolist() == ["train/images/0.png#5"]
+    assert "1 row with a broken annotation" in ilfb("gate", V2 / "box-scan", code=3).out
+
+
+def test_a_report_that_read_tags_as_classes_still_does(ilfb, tmp_path):
+    frame = pd.read_parquet(V2 / "tags.parquet")
+    frame.assign(tags=frame.pop("labels").map(" ".join)).to_parquet(tmp_path / "words.parquet")
+    ilfb("scan words.parquet --single-label --image-size 112")
+    table = pq.read_table("ilfb-scan/report.parquet")
+    header = table.schema.metadata[b"ilfb"].replace(b'"multi_label": false,', b"")
+    pq.write_table(table.replace_schema_metadata({"ilfb": header}), "ilfb-scan/report.parquet")
+    assert "Relabelled since" not in ilfb("export ilfb-scan clean").err
+    assert Path("clean/shoe sneaker").is_dir()

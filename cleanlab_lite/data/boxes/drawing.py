@@ -33,7 +33,7 @@ def draw_box(
     width, height = np.maximum(((view[2:] - view[:2]) * scale).round(), 1).astype(int).tolist()
     shown = image.resize((width, height), Image.Resampling.BICUBIC, tuple(view))
     draw, line = ImageDraw.Draw(shown), max(round(side / 600), 1)
-    font = ImageFont.load_default(max(side // 60, 11))
+    font = ImageFont.load_default(max(side // 56, 11))
     for k in sorted(range(len(outlines)), key=lambda k: k == own):
         shares, name = outlines[k]
         if shares:
@@ -41,9 +41,10 @@ def draw_box(
                 (np.multiply(shares, image.size * 2) - np.tile(view[:2], 2)) * scale
             ).tolist()
             colour = _OWN if k == own else _OTHER
-            draw.rectangle(corners, outline=colour, width=line * (2 if k == own else 1))
+            draw.rectangle(corners, outline=colour, width=line * (3 if k == own else 1))
             if side >= _MIN_SIDE_FOR_NAMES:
                 text = f"{k} {name or '?'}".splitlines()[0][:40]
                 at = (corners[0], max(corners[1], font.getbbox("Ag")[3]))
-                draw.text(at, text, colour, font, "ld", stroke_width=1, stroke_fill="black")
+                draw.rectangle(draw.textbbox(at, text, font, "ld"), colour)
+                draw.text(at, text, "black", font, "ld")
     return shown

@@ -44,7 +44,7 @@ def place_boxes(picture: Picture, header: Header | None, relative: bool) -> list
     size, orientation, known = header.upright_size, 1, True
     if (declared := picture.declared_size) not in (None, size):
         assert declared
-        sizes = f"declared as {declared[0]:g} x {declared[1]:g}, but the picture is {size[0]} x {size[1]}"
+        sizes = "declared as {:g} x {:g}, but the picture is {} x {}".format(*declared, *size)
         if declared == header.size:
             size, orientation, sizes = (
                 header.size,

@@ -44,7 +44,11 @@ def read_samples(
     if not len(samples):
         raise InputError(f"{source.data} has no rows. It needs one row for each image.")
     if not labels:
-        samples = replace(samples, labels=[None] * len(samples))
+        samples = replace(samples, labels=[None] * len(samples), multi_label=False, votes=[])
+    elif source.multi_label and not samples.multi_label:
+        raise InputError(
+            f"--multi-label needs a table with a column of tags, and {source.data} has none."
+        )
     elif odd := sorted(split for split in set(samples.splits) if split and not split_kind(split)):
         warning = f"Read as training data, since not named val or test: {listing(odd)}."
         samples = replace(samples, warnings=[*samples.warnings, warning])
@@ -55,7 +59,12 @@ def read_samples(
 def _announce(samples: Samples, progress: Progress) -> None:
     """Say what was understood, so that a misreading shows before the slow work."""
     progress.note(f"Read {len(samples):,} rows as {samples.description}")
-    for title, names in (("Splits", samples.splits), ("Classes", samples.labels)):
-        if any(names):
-            counts = (f"{name or '(none)'} {n:,}" for name, n in Counter(names).most_common())
+    classes = samples.class_sizes() + Counter({"": samples.labels.count(None)})
+    for title, sizes in (
+        ("Splits", Counter(split or "" for split in samples.splits)),
+        ("Tags" if samples.multi_label else "Classes", classes),
+        ("Annotators", Counter(vote.annotator for vote in samples.votes)),
+    ):
+        if any(sizes):
+            counts = (f"{name or '(none)'} {n:,}" for name, n in sizes.most_common())
             progress.note(f"{title}: {listing(counts)}")

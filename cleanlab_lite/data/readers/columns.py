@@ -80,6 +80,7 @@ class Header:
             [column for column in left if column_key(column) == "label"]
             or [column for column in left if column_key(column) in LABEL_KEYS]
             or [column for column in left if class_names(self.head.schema, column)]
+            or [column for column in left if column_key(column) == "tags"]
         )
         return named, [column for column in left if column_key(column) not in _ROW_NUMBER_KEYS]
 
@@ -98,10 +99,12 @@ def declared_features(schema: pa.Schema) -> dict[str, Any]:
 
 
 def class_names(schema: pa.Schema, column: str) -> list[str] | None:
-    """The names of a Hugging Face `ClassLabel` column."""
+    """The names of a Hugging Face `ClassLabel` column, or of a column of lists of them."""
     try:
-        return [str(name) for name in declared_features(schema)[column]["names"]]
-    except (KeyError, TypeError):
+        feature = declared_features(schema)[column]
+        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        return [str(name) for name in feature["names"]]
+    except (AttributeError, LookupError, TypeError):
         return None
 
 
@@ -110,8 +113,8 @@ def as_names(table: pa.Table, column: str, source: str) -> list[str | None]:
     values = table[column].to_pylist()
     if any(isinstance(value, list | dict) for value in values):
         raise InputError(
-            f"Column '{column}' of {source} holds several values for a row, which is not "
-            "supported. Give each image one label."
+            f"Column '{column}' of {source} holds nested values, where plain ones are needed. "
+            "Pick another column."
         )
     texts = [_as_name(value) for value in values]
     distinct = {text for text in texts if text is not None}
@@ -151,15 +154,9 @@ def is_one_hot(table: pa.Table) -> bool:
     return all(set(map(_flag, column.to_pylist())) <= {"0", "1"} for column in table.columns)
 
 
-def one_hot_names(table: pa.Table, source: str) -> list[str | None]:
-    """The name of the column that is set in each row."""
-    names = [[n for n, value in row.items() if _flag(value) == "1"] for row in table.to_pylist()]
-    if several := next((each for each in names if len(each) > 1), None):
-        raise InputError(
-            f"A row of {source} has several classes ({listing(several)}), which is not supported. "
-            "Give each image one label, or pick one column with --label-column."
-        )
-    return [each[0] if each else None for each in names]
+def one_hot_names(table: pa.Table) -> list[list[str]]:
+    """The names of the columns that are set in each row."""
+    return [[n for n, value in row.items() if _flag(value) == "1"] for row in table.to_pylist()]
 
 
 def _flag(value: object) -> str:

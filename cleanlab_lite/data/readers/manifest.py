@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from cleanlab_lite.data import remote
 from cleanlab_lite.data.layout import Place, TableLayout, TablePart
+from cleanlab_lite.data.readers import votes
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.columns import (
     Header,
@@ -24,6 +26,7 @@ from cleanlab_lite.data.readers.columns import (
 )
 from cleanlab_lite.data.readers.image_paths import resolve_paths
 from cleanlab_lite.data.readers.table_file import TableFile
+from cleanlab_lite.data.readers.tag_columns import Cell, read_cells, read_labels
 from cleanlab_lite.data.samples import Location, Samples, as_text, split_kind, unique_ids
 from cleanlab_lite.data.tables import join_tables
 from cleanlab_lite.errors import InputError, listing
@@ -59,11 +62,25 @@ def read_manifest(
     parts: list[Part], request: ReadRequest, is_image_folder: bool = False
 ) -> Samples:
     """Join the parts in order. A row without a path takes its number, from 0, as its id."""
-    read, tables = zip(*(_read_part(part, request) for part in parts), strict=True)
-    files, data = request.files, request.source.data
+    read, tables, columns = zip(*(_read_part(part, request) for part in parts), strict=True)
+    files, source, data = request.files, request.source, request.source.data
+    cells = {name: [cell for own in columns for cell in own[name]] for name in columns[0]}
+    column = next((each.label_column for each in tables if each.label_column), None)
+    has_votes = source.vote_columns or source.annotator_column
+    labels = read_labels(cells.pop(None), column, False if has_votes else source.multi_label)
+    if column and not labels.multi_label:
+        refuse_continuous(labels.labels, column, as_text(parts[0].path))
+    warnings = [*(warning for part in read for warning in part.warnings), labels.warning]
+    if column and not (source.label_column or labels.multi_label) and is_prose(labels.labels):
+        warnings.append(
+            f"The labels are from the column '{column}', which looks like free text. If that is "
+            f"wrong, give {source.label_option}."
+        )
     below = files.images + files.tables + files.others
-    layout = TableLayout(list(tables), data if request.is_folder else None, below, is_image_folder)
-    names = chain.from_iterable(part.ids for part in read)
+    layout = TableLayout(
+        list(tables), data if request.is_folder else None, below, is_image_folder, labels.separator
+    )
+    names = [name for part in read for name in part.ids]
 
     def other_columns() -> pa.Table | None:
         tables = [table for part in read if (table := part.other_columns()) is not None]
@@ -75,22 +92,29 @@ def read_manifest(
         at = bisect(starts, row) - 1
         return read[at].location(row - starts[at])
 
-    return Samples(
+    samples = Samples(
         ids=unique_ids([name or str(row) for row, name in enumerate(names)]),
-        labels=[label for part in read for label in part.labels],
+        labels=labels.labels,
         splits=[split for part in read for split in part.splits],
         groups=[group for part in read for group in part.groups],
         locations=lambda: chain.from_iterable(part.locations() for part in read),
         other_columns=other_columns,
         layout=layout,
-        description=read[0].description,
-        warnings=list(dict.fromkeys(warning for part in read for warning in part.warnings)),
+        description=read[0].description + ", as lists of tags" * labels.multi_label,
+        warnings=list(dict.fromkeys(filter(None, warnings))),
         locate=locate,
+        multi_label=labels.multi_label,
     )
+    if source.annotator_column:
+        return votes.from_rows(samples, names, cells[source.annotator_column])
+    return votes.from_columns(samples, cells) if source.vote_columns else samples
 
 
-def _read_part(part: Part, request: ReadRequest) -> tuple[Samples, TablePart]:
-    file, name = TableFile(part.path), as_text(part.path)
+def _read_part(
+    part: Part, request: ReadRequest
+) -> tuple[Samples, TablePart, dict[str | None, Sequence[Cell]]]:
+    """The last item has the labels under None, and the columns of votes or annotators by name."""
+    file, name, source = TableFile(part.path), as_text(part.path), request.source
     header = Header(name, file.head())
     if not header.columns:
         raise InputError(f"{name} is empty. It needs one row for each image.")
@@ -122,35 +146,42 @@ def _read_part(part: Part, request: ReadRequest) -> tuple[Samples, TablePart]:
     def locations() -> Iterator[Location]:
         return map(location, paths, file.embedded(embedded)) if embedded else map(location, paths)
 
-    labels = one_hot_names(file.read(one_hot), name) if one_hot else names(label)
-    if label:
-        refuse_continuous(labels, label, name)
+    cells: dict[str | None, Sequence[Cell]] = {None: [None] * len(paths)}
+    if one_hot or label:
+        cells[None] = read_cells(table, label, name) if label else one_hot_names(file.read(one_hot))
+    annotator = _given(header, source.annotator_column, "--annotator-column")
+    for wanted in source.vote_columns or filter(None, [source.annotator_column]):
+        column = header.require(wanted, "--label-column")
+        cells[wanted] = as_names(file.read([column]), column, name)
     roles = {
         "images": image,
-        "labels": label or listing(one_hot, 4),
+        "labels": label or listing(source.vote_columns or one_hot, 4),
+        "annotators": annotator,
         "splits": split,
         "groups": group,
     }
     used = ", ".join(f"{role} from '{column}'" for role, column in roles.items() if column)
-    prose = label and not request.source.label_column and is_prose(labels)
-    warning = (
-        f"The labels are from the column '{label}', which looks like free text. If that is "
-        f"wrong, give {request.source.label_option}."
-    )
-    others = [column for column in header.columns if column not in (image, label, split, *one_hot)]
-    return Samples(
-        ids=[part.prefix + path if path else "" for path in spelled],
-        labels=labels,
-        splits=names(split, part.split),
-        groups=names(group),
-        locations=locations,
-        locate=lambda row: location(
-            paths[row], file.embedded_at(embedded, row) if embedded else None
+    others = [
+        column
+        for column in header.columns
+        if column not in (image, label, split, annotator, *one_hot)
+    ]
+    return (
+        Samples(
+            ids=[part.prefix + path if path else "" for path in spelled],
+            labels=[],
+            splits=names(split, part.split),
+            groups=names(group),
+            locations=locations,
+            locate=lambda row: location(
+                paths[row], file.embedded_at(embedded, row) if embedded else None
+            ),
+            other_columns=lambda: file.read(others) if others else None,
+            description=f"the table {part.path.name}, with {used or 'no columns used'}",
         ),
-        other_columns=lambda: file.read(others) if others else None,
-        description=f"the table {part.path.name}, with {used or 'no columns used'}",
-        warnings=[warning] if prose else [],
-    ), TablePart(part.path, image, label, paths, one_hot)
+        TablePart(part.path, image, label, paths, one_hot),
+        cells,
+    )
 
 
 def _find_images(
@@ -169,6 +200,10 @@ def _find_images(
     return root, resolve_paths(paths, root, part.path)
 
 
+def _given(header: Header, wanted: str | None, option: str) -> str | None:
+    return header.require(wanted, option) if wanted else None
+
+
 def _choose_columns(
     file: TableFile, header: Header, request: ReadRequest, part: Part
 ) -> tuple[str | None, str | None, str | None, str | None, list[str]]:
@@ -177,10 +212,7 @@ def _choose_columns(
     The last item is the one-hot columns that stand in for a label column.
     """
 
-    def given(wanted: str | None, option: str) -> str | None:
-        return header.require(wanted, option) if wanted else None
-
-    source = request.source
+    source, given = request.source, partial(_given, header)
     image = given(source.image_column, "--image-column")
     label = given(source.label_column, source.label_option)
     split = given(source.split_column, "--split-column") or header.find("split")
@@ -190,15 +222,19 @@ def _choose_columns(
         for column in header.id_candidates() if not candidates else ():
             stems = file.paths(column, header.head[column].type) or []
             root = source.image_root or part.path.parent
-            if request.needs_images or resolve_paths(stems[:20], root, part.path) != stems[:20]:
+            if (
+                request.needs_images
+                or source.annotator_column
+                or resolve_paths(stems[:20], root, part.path) != stems[:20]
+            ):
                 candidates.append(column)
         if len(candidates) == 1:
             image = candidates[0]
         elif request.needs_images:
             raise header.unclear("image", {label, split, group}, "--image-column")
-    if label is not None or not request.needs_labels:
+    if label is not None or source.vote_columns or not request.needs_labels:
         return image, label, split, group, []
-    taken = {image, split, group}
+    taken = {image, split, group, given(source.annotator_column, "--annotator-column")}
     named, left = header.label_candidates(taken)
     if not named and len(left) > 1 and is_one_hot(file.read(left)):
         return image, None, split, group, left

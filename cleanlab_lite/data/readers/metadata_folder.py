@@ -44,6 +44,7 @@ def read(request: ReadRequest) -> Samples:
             samples, labels=[*map(label_of.get, samples.locations())], description=description
         )
     labels = sorted({label for label in samples.labels if label})
+    labels = [] if samples.multi_label or samples.votes else labels
     if len(folders) > 1 and labels and folders.isdisjoint(labels) and not source.label_column:
         warnings.append(
             f"The labels ({listing(labels, 3)}) are the metadata's, not the folders' names. "

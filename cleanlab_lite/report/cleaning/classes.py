@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cleanlab_lite.arrays import Floats
 from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.errors import listing
 from cleanlab_lite.report.cleaning.plan import CleaningPlan
@@ -30,14 +31,16 @@ class ClassCounts:
 
 def count_by_class(plan: CleaningPlan) -> dict[str, ClassCounts]:
     """With the classes that lose the largest share first."""
-    counts = defaultdict(ClassCounts, {k: ClassCounts(n) for k, n in Counter(plan.given).items()})
+    sizes = Counter(name for label in plan.given for name in plan.names(label))
+    counts = defaultdict(ClassCounts, {name: ClassCounts(size) for name, size in sizes.items()})
     for change in plan.changes():
-        if change.new_label is None:
-            counts[plan.given[change.row]].dropped += 1
-        else:
-            counts[plan.given[change.row]].relabelled += 1
-            counts[change.new_label].gained += 1
-    named = sorted((name, own) for name, own in counts.items() if name)
+        old, new = plan.names(plan.given[change.row]), plan.names(change.new_label)
+        for name in old - new:
+            counts[name].dropped += change.new_label is None
+            counts[name].relabelled += change.new_label is not None
+        for name in new - old:
+            counts[name].gained += 1
+    named = sorted(counts.items())
     return dict(sorted(named, key=lambda item: -item[1].lost / max(item[1].before, 1)))
 
 
@@ -48,27 +51,29 @@ def rescue_emptied_classes(plan: CleaningPlan, report: Report) -> None:
     """
     training, version = ~held_out(report.texts("split")), report.texts("copy_group")
     undoable = [r for r in np.flatnonzero(report.with_status("ok")).tolist() if r in plan.reasons]
-    rescued: set[str | None] = set()
+    rescued: set[str] = set()
+
+    def classes_of(weights: Floats) -> set[str]:
+        return set().union(*map(plan.names, {plan.labels[row] for row in np.flatnonzero(weights)}))
+
     while True:  # A relabelled row that goes back can leave its new class empty in turn.
-        anywhere = {plan.labels[row] for row in np.flatnonzero(plan.weights)}
-        trained = {plan.labels[row] for row in np.flatnonzero(plan.weights * training)} | {None}
+        anywhere, safe = classes_of(plan.weights), classes_of(plan.weights * training) | rescued
         rows = {
-            (plan.given[row], version[row] or -row): row
+            (name, version[row] or -row): row
             for row in reversed(undoable)
+            for name in plan.names(plan.given[row]) - safe
             if row not in plan.asked
-            and plan.given[row] not in trained
-            and plan.given[row] not in rescued
-            and not (plan.reasons[row].startswith("leak") and plan.given[row] in anywhere)
+            and not (plan.reasons[row].startswith("leak") and name in anywhere)
         }
         if not rows:
             break
-        for row in rows.values():
+        for (name, _), row in rows.items():
             plan.relabel(row, plan.given[row], "kept")
-            rescued.add(plan.given[row])
+            rescued.add(name)
     if rescued:
         plan.warnings.append(
             "Cleaning would empty these classes, so their images are kept as they are: "
-            f"{listing(sorted(map(str, rescued)))}. Review them, and drop them by a decision or "
+            f"{listing(sorted(rescued))}. Review them, and drop them by a decision or "
             "with --drop."
         )
 
@@ -81,7 +86,7 @@ def class_warnings(plan: CleaningPlan, report: Report) -> Iterator[str]:
         if own.lost > _NOTABLE_LOSS * own.before
     ]:
         yield f"These classes lose over a third of their images: {listing(losing)}."
-    if report.has_boxes:
+    if report.has_boxes or report.multi_label:
         return
     splits = report.texts("split")
     after = {(splits[row], plan.labels[row]) for row in np.flatnonzero(plan.weights)}

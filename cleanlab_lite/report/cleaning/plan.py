@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cleanlab_lite.arrays import Floats
+from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.issues import KINDS
 from cleanlab_lite.settings import CleaningConfig
@@ -38,6 +39,7 @@ class CleaningPlan:
     """The rows whose change the user asked for, by a decision or by --drop."""
     without_picture: set[int] = field(default_factory=set)
     """In a detection set, the dropped rows whose picture goes too."""
+    multi_label: bool = False
     warnings: list[str] = field(default_factory=list)
 
     def drop(self, row: int, reason: str, asked: bool = False) -> None:
@@ -47,6 +49,9 @@ class CleaningPlan:
     def relabel(self, row: int, label: str | None, reason: str, asked: bool = False) -> None:
         self.labels[row], self.weights[row], self.reasons[row] = label, 1, reason
         self.asked.update([row] * asked)
+
+    def names(self, label: str | None) -> set[str]:
+        return set(names_in(label, self.multi_label))
 
     def changes(self) -> Iterator[Change]:
         for row, reason in sorted(self.reasons.items()):

@@ -33,6 +33,7 @@ def plan_cleaning(
     """
     labels, status = report.texts("label"), report.texts("status")
     plan, overrides = CleaningPlan(labels, list(labels), np.ones(len(report))), Overrides.of(config)
+    plan.multi_label = report.multi_label
     spared = held_out(report.texts("split")) & (report.command == "scan")
     usable = report.with_status("ok", *["unlabeled"] * keep_unlabeled)
     _treat_suspects(plan, report, usable & ~spared, config.on_suspect, threshold, overrides)
@@ -92,6 +93,13 @@ def _treat_suspects(
     off_topic = report.with_issue(*off_topic_kinds)
     kept = np.where(off_topic, off_topic_kinds <= overrides.keep, "label" in overrides.keep)
     rows = rows & ~kept & report.with_status("ok")
+    if report.has_votes and on_suspect != "keep":
+        for row in np.flatnonzero(rows & ~off_topic).tolist():
+            if (best := report.texts("suggested_label")[row]) not in (None, plan.given[row]):
+                plan.relabel(row, best, "label: the votes and the image favour it")
+        if on_suspect == "weight":
+            plan.weights[rows & ~off_topic] = report.numbers("suggested_prob")[rows & ~off_topic]
+        rows &= off_topic
     if on_suspect == "weight":
         plan.weights[rows] = report.numbers("inlier_prob")[rows]
     if on_suspect in ("weight", "keep"):

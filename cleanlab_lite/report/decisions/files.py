@@ -1,12 +1,14 @@
 """Decisions files: the CSV that the review page saves, and Label Studio's exports."""
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cleanlab_lite.data.samples import normalize_name
 from cleanlab_lite.data.tables import column_key, read_csv
+from cleanlab_lite.data.tags import join_tags, parse_list
 from cleanlab_lite.errors import InputError, listing
 
 
@@ -52,9 +54,11 @@ def _read_tasks(path: Path) -> list[dict[str, Any]]:
             record = {column_key(key): value for key, value in task.get("data", task).items()}
             done = [each for each in task.get("annotations", ()) if not each.get("was_cancelled")]
             for annotation in sorted(done, key=lambda each: each.get("updated_at") or ""):
-                for result in annotation["result"]:
-                    if choices := result["value"].get("choices"):
-                        record["choice"] = choices[0]
+                choices = [c for r in annotation["result"] for c in r["value"].get("choices", ())]
+                if parse_list(str(record.get("label"))) is not None:
+                    record["choice"] = join_tags(choices)
+                elif choices:
+                    record["choice"] = choices[0]
             records.append(record | {"sha256": record["sha256"]})
         return records
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
@@ -72,7 +76,8 @@ def _from_label_studio(records: Iterable[dict[str, Any]]) -> list[Line]:
         name, digest, choice = (
             record.get("sampleid", ""),
             record.get("sha256", ""),
-            record["choice"],
+            # Its flat exports have several choices as {"choices": [...]}.
+            re.sub(r"^\{.choices.:\s*(\[.*\])\}$", r"\1", record["choice"]),
         )
         is_action = normalize_name(choice) in ("keep", "drop") and choice not in classes
         action, label = (choice, "") if is_action else ("relabel", choice)

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from cleanlab_lite.data.samples import normalize_name
+from cleanlab_lite.data.tags import SEPARATORS, join_tags, names_in, parse_list, split_tags
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.decisions.files import Line, read_lines
@@ -38,15 +39,16 @@ class Rows:
     hashes: Sequence[str | None]
     labels: Sequence[str | None]
     scanned: Report | None = None
+    multi_label: bool = False
 
     @classmethod
     def of(cls, report: Report, scanned: Report | None = None) -> "Rows":
         ids, hashes, labels = map(report.texts, ("id", "sha256", "label"))
-        return cls(ids, hashes, labels, scanned or report)
+        return cls(ids, hashes, labels, scanned or report, report.multi_label)
 
     @cached_property
     def classes(self) -> set[str]:
-        return set(filter(None, self.labels))
+        return {name for label in set(self.labels) for name in names_in(label, self.multi_label)}
 
     def find(self, line: Line) -> tuple[list[int], bool, str | None]:
         """The rows that `line` is about, whether it names them, and the label that it was made on.
@@ -122,7 +124,10 @@ class DecisionFiles:
         earlier, result = stored_decisions(stored) if stored else {}, Matched()
         lines = [line for each in self.lines.values() for line in each]
         new = {line.label for line in lines if normalize_name(line.new_class) not in _NO}
-        classes = rows.classes | new | {each.label or "" for each in earlier.values()}
+        new |= {each.label or "" for each in earlier.values()}
+        if rows.multi_label:
+            new = {tag for label in new for tag in _typed_tags(label, rows.classes)}
+        classes = rows.classes | new
         for path, each in self.lines.items():
             found = match_lines(path, each, rows, classes - {""}, required=path != self.own)
             known = result.decisions
@@ -149,11 +154,11 @@ def stored_decisions(report: Report) -> Decisions:
 
 def as_lines(report: Report, decisions: Decisions) -> list[Line]:
     ids, hashes, labels = map(report.texts, ("id", "sha256", "label"))
-    known = {None, *labels} if any(each.label for each in decisions.values()) else {None}
+    known = report.class_sizes.keys() if any(each.label for each in decisions.values()) else set()
     return [
         Line(
             ids[row], hashes[row] or "", each.action, each.label or "", labels[row] or ""
-        )._replace(new_class="" if each.label in known else "yes")
+        )._replace(new_class="" if set(report.names_in(each.label)) <= known else "yes")
         for row, each in decisions.items()
     ]
 
@@ -178,7 +183,8 @@ def match_lines(
         if not found:
             unmatched.append(line.id or line.sha256)
         for row in found:
-            decision = _decision(line, given, rows.labels[row], classes, where)
+            decide = _tag_decision if rows.multi_label else _decision
+            decision = decide(line, given, rows.labels[row], classes, where)
             if decision is None:
                 stale.append(row)
             elif (named if by_name else by_content).setdefault(row, decision) != decision and (
@@ -223,11 +229,34 @@ def _decision(
         return None
     if action != "relabel":
         return Decision(action)
-    if len(alike := _class_named(line.label, classes)) == 1:
-        return Decision(action, alike[0])
-    close = alike or difflib.get_close_matches(line.label, classes) or sorted(classes)
+    return Decision(action, _known_class(line.label, classes, where))
+
+
+def _tag_decision(
+    line: Line, given: str | None, today: str | None, classes: Set[str], where: str
+) -> Decision | None:
+    if not line.label and normalize_name(line.decision) == "relabel":
+        raise InputError(f"{where} relabels, but has no label. Write the tags, or [] for none.")
+    tags = (_known_class(tag, classes, where) for tag in _typed_tags(line.label, classes))
+    label, given = line.label and join_tags(tags), given and join_tags(_typed_tags(given, classes))
+    lists = set(filter(None, (label, given, today, "[]")))
+    return _decision(line._replace(label=label), given, today, lists, where)
+
+
+def _typed_tags(text: str, classes: Set[str]) -> list[str]:
+    """A list in brackets, one tag, or tags with a separator between them."""
+    if (tags := parse_list(text)) is not None:
+        return tags
+    separator = next((mark for mark in SEPARATORS if mark in text), "|")
+    return [text] if _class_named(text, classes) else split_tags(text.strip("[]"), separator)
+
+
+def _known_class(label: str, classes: Set[str], where: str) -> str:
+    if len(alike := _class_named(label, classes)) == 1:
+        return alike[0]
+    close = alike or difflib.get_close_matches(label, classes) or sorted(classes)
     raise InputError(
-        f"{where} relabels as '{line.label}', which is no class of this data. Write one such as: "
+        f"{where} relabels as '{label}', which is no class of this data. Write one such as: "
         f"{listing(close)}. To add a class, write yes in a column new_class."
     )
 

@@ -5,10 +5,12 @@ from pathlib import Path
 from cleanlab_lite.data.archives import TAR_SUFFIXES
 from cleanlab_lite.data.boxes.annotations import DetectionLayout
 from cleanlab_lite.data.boxes.crops import Boxes
-from cleanlab_lite.data.layout import FolderLayout, Layout, ShardLayout, TableLayout
+from cleanlab_lite.data.layout import FolderLayout, ShardLayout, TableLayout
+from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.cleaning.plan import CleaningPlan
-from cleanlab_lite.report.export.boxes import CleanedBoxes, convert
+from cleanlab_lite.report.export.boxes import CleanedBoxes
+from cleanlab_lite.report.export.convert_boxes import convert
 from cleanlab_lite.report.export.destination import Destination
 from cleanlab_lite.report.export.items import CleanedSet
 from cleanlab_lite.report.export.shards import rewrite_shards, write_shards
@@ -39,12 +41,17 @@ def destination(config: ExportConfig, data: Path) -> Destination:
     return Destination(config.dest, one_file=suffix in _BY_SUFFIX)
 
 
-def choose_format(config: ExportConfig, layout: Layout | None) -> ExportFormat:
+def choose_format(config: ExportConfig, samples: Samples) -> ExportFormat:
+    layout = samples.layout
+    if config.format == "source" and samples.votes:
+        raise InputError(
+            "The source has votes, and no place for the best label. Use --format csv or parquet."
+        )
     if config.format == "source" and layout is None:
         raise InputError("This kind of source cannot be written again. Choose another --format.")
     of_images = layout.is_image_folder if isinstance(layout, TableLayout) else layout is not None
     implied = _BY_SUFFIX.get(config.dest.suffix.lower())
-    form = config.format or implied or ("source" if of_images else "folder")
+    form = config.format or implied or ("source" if of_images or samples.multi_label else "folder")
     if isinstance(layout, DetectionLayout):
         if form not in ("source", "label-studio", *_BOX_FORMATS):
             raise InputError(

@@ -17,6 +17,7 @@ from cleanlab_lite.data.decode import EXTENSIONS, ImageFault
 from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.stream import each_image, sha256
 from cleanlab_lite.data.tables import column_key
+from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import Progress
 
@@ -54,7 +55,12 @@ class CleanedSet:
 
     @cached_property
     def classes(self) -> list[str]:
-        return sorted({label for row in self.rows if (label := self.labels[row])})
+        labels = {self.labels[row] for row in self.rows}
+        return sorted({name for label in labels for name in names_in(label, self.multi_label)})
+
+    @property
+    def multi_label(self) -> bool:
+        return self.images.samples.multi_label
 
     @property
     def differs(self) -> bool:

@@ -36,7 +36,16 @@ def write_tasks(suspects: CleanedSet, report: Report, path: Path) -> None:
         prediction = {
             "model_version": "ilfb",
             "score": score if suggested else 1 - data["inlier_prob"],
-            "result": [result | {"value": {"choices": [printable(suggested or "drop")]}}],
+            "result": [
+                result
+                | {
+                    "value": {
+                        "choices": [
+                            *map(printable, report.names_in(suggested) if suggested else ["drop"])
+                        ]
+                    }
+                }
+            ],
         }
         tasks.append({"data": data, "predictions": [prediction]})
     tasks.sort(key=lambda task: task["data"]["inlier_prob"])
@@ -48,8 +57,8 @@ def write_tasks(suspects: CleanedSet, report: Report, path: Path) -> None:
         parts[-1].append(text)
         size += len(text) + 2
     names = [path, *(path.with_stem(f"{path.stem}-{n + 1}") for n in range(1, len(parts)))]
-    for name, texts in zip(names, parts, strict=True):
-        name.write_text(f"[{', '.join(texts)}]", encoding="utf-8")
+    for file, texts in zip(names, parts, strict=True):
+        file.write_text(f"[{', '.join(texts)}]", encoding="utf-8")
     if len(names) > 1:
         suspects.warnings.append(
             f"Label Studio imports at most 250 MB at a time, so the tasks are in {len(names)} "
@@ -62,9 +71,13 @@ def write_tasks(suspects: CleanedSet, report: Report, path: Path) -> None:
     )
     ElementTree.SubElement(view, "Header", value="$detail")
     choices = ElementTree.SubElement(
-        view, "Choices", name="choice", toName="image", choice="single"
+        view,
+        "Choices",
+        name="choice",
+        toName="image",
+        choice="multiple" if report.multi_label else "single",
     )
-    for name in sorted({*report.texts("label")} - {None}) or _CORPUS_CHOICES:
+    for name in sorted(report.class_sizes) or _CORPUS_CHOICES:
         ElementTree.SubElement(choices, "Choice", value=printable(name))
     ElementTree.indent(view)
     ElementTree.ElementTree(view).write(path.with_suffix(".xml"), encoding="unicode")

@@ -10,6 +10,7 @@ from pathlib import Path
 from cleanlab_lite.data.files import read_file
 from cleanlab_lite.data.layout import ShardLayout
 from cleanlab_lite.data.readers.webdataset import suffix_of
+from cleanlab_lite.data.tags import tags_of
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.export.items import CleanedSet, safe_name
 from cleanlab_lite.report.export.source.files import copy_others
@@ -51,9 +52,10 @@ def write_shards(cleaned: CleanedSet, folder: Path) -> None:
                 own.append(stack.enter_context(_create(folder / f"{split}-{len(own):06}.tar")))
             record = {name: values[at] for name, values in others.items()}
             record |= {"id": ids[item.row]} | ({"label": item.label} if item.label else {})
+            record |= {"label": tags_of(item.label)} if cleaned.multi_label else {}
             _add(own[-1], f"{at:09}{Path(item.name).suffix.lower()}", item.data)
             _add(own[-1], f"{at:09}.json", json.dumps(record, default=str).encode())
-            if item.label:
+            if item.label and not cleaned.multi_label:
                 _add(own[-1], f"{at:09}.cls", str(number[item.label]).encode())
 
 

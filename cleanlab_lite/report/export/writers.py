@@ -17,6 +17,7 @@ from cleanlab_lite.data.readers.table_file import TableFile
 from cleanlab_lite.data.remote import origin_of
 from cleanlab_lite.data.samples import as_text
 from cleanlab_lite.data.tables import write_csv
+from cleanlab_lite.data.tags import tags_of
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.export.items import CleanedSet, Item, Names, exported_name, safe_name
 
@@ -30,7 +31,7 @@ def write_folders(cleaned: CleanedSet, folder: Path) -> None:
     names, lines, has_splits = Names(), [], cleaned.has_splits and bool(cleaned.classes)
     made = {folder}
     for item in cleaned.items():
-        parts = (has_splits and (item.split or "train"), item.label)
+        parts = (has_splits and (item.split or "train"), not cleaned.multi_label and item.label)
         place = folder.joinpath(*(safe_name(part) for part in parts if part))
         if place not in made and place.exists():
             raise InputError(
@@ -42,8 +43,8 @@ def write_folders(cleaned: CleanedSet, folder: Path) -> None:
         path = names.new(place, item.name)
         path.write_bytes(item.data)
         lines.append((as_text(path.relative_to(folder).as_posix()), item.label, item.split))
-    cleaned.check_extensions(line[0] for line in lines)
-    if others := cleaned.other_columns():
+    cleaned.check_extensions(line[0] for line in lines if not cleaned.multi_label)
+    if (others := cleaned.other_columns()) or cleaned.multi_label:
         _write_manifest(folder / "manifest.csv", cleaned, lines, others)
 
 
@@ -74,6 +75,8 @@ def write_parquet(cleaned: CleanedSet, path: Path, by_split: bool) -> None:
     """One file at `path`, or one in that folder for each split, named as the hub names them."""
     others, declared = cleaned.other_columns(), _declared_features(cleaned)
     number, label_type, label_feature = _label_encoding(cleaned)
+    if cleaned.multi_label and label_feature:
+        label_feature = {"feature": label_feature, "_type": "Sequence"}
     features = {"image": {"_type": "Image"}} | ({"label": label_feature} if label_feature else {})
     features |= {name: declared[name] for name in others if name in declared}
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
@@ -81,7 +84,10 @@ def write_parquet(cleaned: CleanedSet, path: Path, by_split: bool) -> None:
     with ExitStack() as stack:
         for items in _row_groups(cleaned.items()):
             columns = {"image": pa.array([{"bytes": i.data, "path": ids[i.row]} for i in items])}
-            if cleaned.classes:
+            if cleaned.multi_label:
+                lists = [[number[tag] for tag in tags_of(item.label)] for item in items]
+                columns["label"] = pa.array(lists, pa.list_(label_type))
+            elif cleaned.classes:
                 columns["label"] = pa.array([number[i.label or ""] for i in items], label_type)
             if cleaned.has_splits:
                 columns["split"] = pa.array([item.split for item in items], pa.string())
@@ -112,7 +118,7 @@ def _label_encoding(cleaned: CleanedSet) -> tuple[dict[str, int], pa.DataType, A
     A manifest's own numbers are kept, and so is the place of a class that has no rows left.
     """
     samples, kind = cleaned.images.samples, pa.int64()
-    names = sorted({*cleaned.classes, *filter(None, samples.labels)})
+    names = sorted({*cleaned.classes, *samples.class_sizes()})
     if isinstance(samples.layout, TableLayout) and (column := samples.layout.parts[0].label_column):
         schema = TableFile(samples.layout.parts[0].path).head().schema
         kind = own if pa.types.is_integer(own := schema.field(column).type) else kind

@@ -41,7 +41,7 @@ class Baseline:
         return cls(
             scan_settings(report),
             Counter(key(report, kind, row) for kind, row in rows),
-            sorted(set(filter(None, report.texts("label")))),
+            sorted(report.class_sizes),
             frozenset(digest[:_PREFIX] for digest in report.texts("sha256") if digest),
         )
 

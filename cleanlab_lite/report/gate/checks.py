@@ -121,7 +121,7 @@ def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, word
 
 
 def _class_check(report: Report, known: list[str]) -> Check:
-    sizes = Counter(label for label in report.texts("label") if label)
+    sizes = report.class_sizes
     cases = []
     for name in sorted(sizes.keys() - set(known)):
         close = "".join(f", beside {each}" for each in difflib.get_close_matches(name, known, 1))

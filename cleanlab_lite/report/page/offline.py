@@ -97,7 +97,8 @@ def _typical_in_use(page: PageData) -> dict[str, list[int]]:
     """Those of the classes that the first rows to review are labelled as or taken for."""
     report = page.report
     rows = chain.from_iterable(view.rows[:MAX_PICTURES].tolist() for view in page.views[:-1])
-    names = (report.texts(name)[row] for row in rows for name in ("label", "suggested_label"))
+    labels = (report.texts(name)[row] for row in rows for name in ("label", "suggested_label"))
+    names = chain.from_iterable(map(report.names_in, labels))
     wanted = [name for name in dict.fromkeys(names) if name in page.typical]
     return {name: page.typical[name] for name in wanted[:_MAX_TYPICAL_CLASSES]}
 

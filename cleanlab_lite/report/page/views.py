@@ -1,6 +1,5 @@
 """The lists of rows that the review page offers, and the card that it shows for a row."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -15,6 +14,7 @@ from cleanlab_lite.report.cleaning.rules import default_export
 from cleanlab_lite.report.decisions.matching import stored_decisions
 from cleanlab_lite.report.open_findings import open_rows
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.summary import confusions
 
 _TYPICAL_PER_CLASS = 3
 _EXAMPLES_PER_CLUSTER = 12
@@ -88,8 +88,9 @@ class PageData:
         plain = report.table["selected"].to_numpy() & ~report.with_issue(*(k.name for k in KINDS))
         labels = report.texts("label")
         for row in np.flatnonzero(plain)[np.argsort(report.numbers("loss")[plain])].tolist():
-            if labels[row] and len(own := typical.setdefault(labels[row], [])) < _TYPICAL_PER_CLASS:
-                own.append(row)
+            for name in report.names_in(labels[row]):
+                if len(own := typical.setdefault(name, [])) < _TYPICAL_PER_CLASS:
+                    own.append(row)
         return typical
 
     @cached_property
@@ -127,12 +128,12 @@ class PageData:
 
     def outline(self) -> dict[str, Any]:
         """What the page needs before it asks for any rows."""
-        labels, suggested = self.report.texts("label"), self.report.texts("suggested_label")
-        suspects = np.flatnonzero(self.report.with_issue("label")).tolist()
-        pairs = Counter((labels[row], suggested[row]) for row in suspects)
+        pairs = confusions(self.report)
         return {
             "has_boxes": self.report.has_boxes,
-            "classes": sorted(set(filter(None, labels))),
+            "has_votes": self.report.has_votes,
+            "multi_label": self.report.multi_label,
+            "classes": sorted(self.report.class_sizes),
             "views": [{"name": v.name, "title": v.title, "total": v.total} for v in self.views],
             "pairs": [(*pair, count) for pair, count in pairs.most_common(200)],
             "clusters": [
@@ -146,6 +147,8 @@ class PageData:
         title = "Rejected" if (self.report.command, kind.name) == ("gan", "outlier") else kind.title
         if not kind.grouped_by:
             rows = self.report.worst_first(found)
+            if kind.about == "votes":
+                rows = rows[np.argsort(self.report.numbers("suggested_prob")[rows], kind="stable")]
             scores = [self.issues[kind.name][row].score for row in rows] if self.issues else []
             return View.of(
                 kind.name, title, rows[np.argsort(scores, kind="stable")] if scores else rows

@@ -1,8 +1,7 @@
 """The probability that a box holds only background, given examples of background.
 
-The boxes are a mixture of objects and a share of background, which is to be inferred. With the
-log-ratio of background to objects linear in a score, that is a noise model with one error rate:
-real background is drawn as an example, or else is one of the boxes.
+Some boxes are background, and so are the examples. Among rows that are plainly background, the
+share that are boxes therefore tells how many of the boxes are.
 """
 
 import numpy as np
@@ -11,22 +10,29 @@ from scipy.special import expit
 
 from cleanlab_lite.arrays import Floats, Mask
 
-_MIN_SHARE = 0.005
+_PLAIN_SHARE = 0.7
+_MIN_SHARE, _MAX_SHARE = 0.005, 0.6
 
 
 def background_prob(scores: Floats, drawn: Mask, training: Mask) -> Floats:
     """`scores` are held out, and rise towards background. `drawn` marks the examples.
 
-    A few examples are objects that have no box, so those get a rate as well.
+    The chance of being background is logistic in the score. A few examples are objects that have
+    no box, so those get a rate as well.
     """
     values, is_drawn = scores[training].astype(float), drawn[training]
+    plain = values >= np.quantile(values[is_drawn], 1 - _PLAIN_SHARE)
+    in_boxes = max(float(np.mean(~is_drawn[plain])), _MIN_SHARE)
+    if in_boxes > _MAX_SHARE:  # The examples do not stand out, so they show nothing.
+        return np.zeros(len(scores))
 
     def loss(weights: Floats) -> float:
-        background, (in_boxes, in_examples) = expit(weights[0] * values + weights[1]), weights[2:]
-        example = background * (1 - in_boxes) + (1 - background) * in_examples
+        background = expit(weights[0] * values + weights[1])
+        example = background * (1 - in_boxes) + (1 - background) * weights[2]
         return -float(np.log(np.where(is_drawn, example, 1 - example)).mean())
 
-    bounds = [(0.1, 6), (-20, 20), (_MIN_SHARE, 0.9), (1e-4, 0.2)]
-    slope, offset, in_boxes, in_examples = minimize(loss, [2, 0, 0.1, 0.01], bounds=bounds).x
+    slope, offset, in_examples = minimize(
+        loss, [2, 0, 0.01], bounds=[(0.1, 6), (-20, 20), (1e-4, 0.2)]
+    ).x
     background = expit(slope * scores + offset)
     return background * in_boxes / (background * in_boxes + (1 - background) * (1 - in_examples))

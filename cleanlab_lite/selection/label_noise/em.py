@@ -59,7 +59,7 @@ def estimate_noise(
         noise = replace(
             noise,
             transition=estimate_transition(cells, counts, labels.counts),
-            logit_scales=_update_logit_scales(noise, inputs, sample, probs, posterior),
+            logit_scales=update_logit_scales(noise, inputs, sample, probs, posterior),
             instance_dependence=float(np.clip(dependence, 0, max_dependence)),
         )
     return noise
@@ -113,7 +113,7 @@ def _totals(backend: ArrayBackend, *values: Scores) -> Floats:
     return ranks.total(by_row.sum(axis=1, dtype=float))
 
 
-def _update_logit_scales(
+def update_logit_scales(
     noise: NoiseModel, inputs: list[Scores], sample: list[Floats], probs: Scores, posterior: Scores
 ) -> Floats:
     """A Newton step on the cross-entropy against the posterior. No scale goes below 0.

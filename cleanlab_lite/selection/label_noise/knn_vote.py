@@ -13,12 +13,17 @@ _MIN_VOTE = 1e-3
 _BLOCK_ROWS = 16_384
 
 
+def neighbour_graph(neighbours: Ints, cosines: Floats) -> csr_array:
+    """The weight (n, n) of each neighbour's vote."""
+    weights, count = np.exp((cosines - 1) / _VOTE_TEMPERATURE), len(neighbours)
+    starts = np.arange(count + 1) * neighbours.shape[1]
+    return csr_array((weights.ravel(), neighbours.ravel(), starts), (count, count))
+
+
 def vote_logits(posterior: Floats, labels: Labels, neighbours: Ints, cosines: Floats) -> Floats:
     """The log (n, C) of the neighbours' mean posterior, weighted by similarity."""
     count, candidates = len(posterior), labels.candidates
-    weights = np.exp((cosines - 1) / _VOTE_TEMPERATURE)
-    starts = np.arange(count + 1) * neighbours.shape[1]
-    graph = csr_array((weights.ravel(), neighbours.ravel(), starts), (count, count))
+    graph = neighbour_graph(neighbours, cosines)
     # A large class has more neighbours to offer.
     posterior = posterior * candidates.spread(labels.balance)
     if candidates.complete:

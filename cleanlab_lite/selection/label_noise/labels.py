@@ -30,6 +30,8 @@ class Labels:
     observed: Ints | None = None
     """Where `given` has a reviewer's corrections: `noisy` as it was before them."""
     shortlist: Candidates | None = None
+    rows_per_image: float = 1
+    """The boxes of one picture tend to err together, so they show less than as many images."""
 
     @classmethod
     def of(

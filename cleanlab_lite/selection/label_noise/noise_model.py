@@ -83,7 +83,7 @@ class NoiseModel:
     def exp(self, logits: Scores) -> Scores:
         return self.backend.xp.exp(self.backend.xp.clip(logits, _LOWEST_LOG, None))
 
-    def with_hidden_errors(self, class_sizes: Ints) -> "NoiseModel":
+    def with_hidden_errors(self, labels: Labels) -> "NoiseModel":
         """Raise the error rates for the final scores, since maximum likelihood sets them too low.
 
         An error on an ambiguous image also fits as the classifier's own uncertainty, so the rates
@@ -91,7 +91,7 @@ class NoiseModel:
         small base rate lets a plain error be flagged in a set that has no others, and ranks such
         a set by the classifier's confidence.
         """
-        count = float((1 - self.transition.diagonal) @ class_sizes)
+        count = float((1 - self.transition.diagonal) @ labels.counts) / labels.rows_per_image
         dependence = self.instance_dependence * count / (count + _PRIOR_ERRORS)
         # A fit that runs into the limit has more dependence than it is allowed to show.
         capped = np.interp(self.instance_dependence / MAX_DEPENDENCE, (0.8, 1), (1, _WHEN_CAPPED))

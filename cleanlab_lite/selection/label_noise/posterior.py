@@ -62,7 +62,7 @@ class LabelScores:
         scales = np.pad(start, (0, len(fits) - len(start))).tolist()
         noise = estimate_noise(inputs, labels, MAX_DEPENDENCE, scales, backend)
         log_probs = noise.combine(inputs)
-        posterior = noise.with_hidden_errors(labels.counts).true_classes(log_probs, labels)
+        posterior = noise.with_hidden_errors(labels).true_classes(log_probs, labels)
         log_probs = labels.candidates.normalize(log_probs)
         shares = noise.logit_scales / noise.logit_scales.sum()
         weights = {v.name: float(shares[np.array(names) == v.name].sum()) for v in views}

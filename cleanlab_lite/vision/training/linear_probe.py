@@ -20,6 +20,9 @@ from cleanlab_lite.vision.runtime import Runtime
 _C = 3.0
 """scikit-learn's C, for features of unit length."""
 
+_VERSION = 1
+"""Part of the cache's key. Raise it when the same inputs come to give other weights."""
+
 _FIRST_STEPS = 30
 _LATER_STEPS = 15
 _BLOCK_VALUES = 1 << 18
@@ -56,16 +59,18 @@ class LinearProbes:
 
         steps = _LATER_STEPS if self.weights.any() else _FIRST_STEPS
         wanted = [each for each in (targets.weights, targets.soft_labels) if each is not None]
-        start, inputs = array_digest(self.weights.cpu().numpy(), *wanted), (self._inputs, steps, _C)
+        start, inputs = (
+            array_digest(self.weights.cpu().numpy(), *wanted),
+            (self._inputs, steps, _C, _VERSION),
+        )
         self.weights = self._send(memoized(fitted, start, *inputs, self.weights.device))
         own = np.arange(len(self._labels))[ranks.local_slice()]
-        log_probs = np.empty((len(own), len(self._balance)), np.float32)
+        logits = np.empty((len(own), len(self._balance)), np.float32)
         for block in blocks(len(own), self._block):
             rows = own[block]
-            logits = self._logits(self._send(self._features[rows])).cpu()
-            log_probs[block] = logits[self._folds[rows], :, np.arange(len(rows))].log_softmax(1)
-        log_probs = ranks.gather_rows(log_probs)
-        return FitOutput(label_losses(log_probs, self._labels), log_probs)
+            every = self._logits(self._send(self._features[rows])).cpu()
+            logits[block] = every[self._folds[rows], :, np.arange(len(rows))]
+        return self._output(ranks.gather_rows(logits))
 
     def fit(self, targets: Targets, steps: int) -> None:
         """Minimise the weighted cross-entropy by L-BFGS, in blocks of rows to bound the memory."""
@@ -77,13 +82,8 @@ class LinearProbes:
             gradient[..., -1] = 0
             loss = (gradient * self.weights).sum() / 2
             for features, shares, wanted in parts:
-                log_probs = self._logits(features).log_softmax(1)
-                if wanted.is_floating_point():
-                    mass = shares * wanted
-                else:
-                    mass = torch.zeros_like(log_probs).scatter_(1, wanted.expand_as(shares), shares)
-                loss -= mass.flatten() @ log_probs.flatten()
-                error = log_probs.clamp_(min=_LOWEST_LOG).exp_().mul_(shares).sub_(mass)
+                value, error = self._loss(self._logits(features), shares, wanted)
+                loss += value
                 gradient[..., :-1] += error @ features
                 gradient[..., -1] += error.sum(2)
             self.weights.grad = all_reduce(gradient)
@@ -95,10 +95,9 @@ class LinearProbes:
 
     def _blocks(self, targets: Targets) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """This rank's features (m, d), shares (folds, 1, m), and labels: (m,), or soft (K, m)."""
-        soft_labels, balance, n_folds = targets.soft_labels, self._balance, len(self.weights)
-        by_class = balance[self._labels] if soft_labels is None else soft_labels @ balance
+        soft_labels, n_folds = targets.soft_labels, len(self.weights)
         others = (self._folds != np.arange(n_folds)[:, None]) | (n_folds == 1)
-        shares = targets.weights * by_class * others
+        shares = targets.weights * self._class_weights(soft_labels) * others
         shares = (shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
         used = np.flatnonzero(targets.weights)[ranks.local_slice()]
         features = memmap.take(self._features, used)
@@ -109,6 +108,23 @@ class LinearProbes:
                 soft = soft_labels[rows].T.astype(np.float32)
                 wanted = soft * (soft > math.exp(_LOWEST_LOG))
             yield self._send(features[block]), self._send(shares[:, None, rows]), self._send(wanted)
+
+    def _loss(self, logits: Tensor, shares: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss of a block, and its gradient by the logits."""
+        log_probs = logits.log_softmax(1)
+        if wanted.is_floating_point():
+            mass = shares * wanted
+        else:
+            mass = torch.zeros_like(log_probs).scatter_(1, wanted.expand_as(shares), shares)
+        loss = -mass.flatten() @ log_probs.flatten()
+        return loss, log_probs.clamp_(min=_LOWEST_LOG).exp_().mul_(shares).sub_(mass)
+
+    def _class_weights(self, soft_labels: Floats | None) -> Floats:
+        return self._balance[self._labels] if soft_labels is None else soft_labels @ self._balance
+
+    def _output(self, logits: Floats) -> FitOutput:
+        log_probs = torch.from_numpy(logits).log_softmax(1).numpy()
+        return FitOutput(label_losses(log_probs, self._labels), log_probs)
 
     def _logits(self, features: Tensor) -> Tensor:
         """(folds, K, n). With the rows last, a softmax over few classes is vectorised."""

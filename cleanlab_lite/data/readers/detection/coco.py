@@ -60,7 +60,7 @@ def load(path: Path) -> dict[str, Any]:
 def category_names(document: dict[str, Any]) -> dict[str, str]:
     """By the text of their ids."""
     categories = map(_record, document["categories"])
-    return {_id(each, "id"): str(each.get("name") or each.get("id")) for each in categories}
+    return {id_of(each, "id"): str(each.get("name") or each.get("id")) for each in categories}
 
 
 def _candidates(request: ReadRequest) -> list[Path]:
@@ -91,10 +91,10 @@ def _pictures(
         size = declared_size(image.get("width"), image.get("height"))
         split = split_in(file) or split_in(place[:-1])
         pictures.append(Picture(place, file, split, [], size, entry))
-        if by_id.setdefault(_id(image, "id"), pictures[-1]) is not pictures[-1]:
+        if by_id.setdefault(id_of(image, "id"), pictures[-1]) is not pictures[-1]:
             pictures[-1].problem = f"an earlier picture has its id, {image.get('id')}"
     for entry, annotation in enumerate(map(_record, document["annotations"])):
-        if (wanted := _id(annotation, "image_id")) not in by_id:
+        if (wanted := id_of(annotation, "image_id")) not in by_id:
             by_id[wanted] = Picture((*file, *safe_place(f"image {wanted}")), file, split_in(file))
             pictures.append(by_id[wanted])
         by_id[wanted].boxes.append(_box(entry, annotation, names))
@@ -102,7 +102,7 @@ def _pictures(
 
 
 def _box(entry: int, annotation: dict[str, Any], names: dict[str, str]) -> Box:
-    label, bbox = names.get(_id(annotation, "category_id")), annotation.get("bbox")
+    label, bbox = names.get(id_of(annotation, "category_id")), annotation.get("bbox")
     if not isinstance(bbox, list) or len(values := numbers(bbox) or []) != 4:
         return Box(entry, label, None, "does not parse: its bbox is not four numbers")
     x, y, width, height = values
@@ -114,5 +114,5 @@ def _record(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _id(record: dict[str, Any], key: str) -> str:
+def id_of(record: dict[str, Any], key: str) -> str:
     return str(record.get(key)).removesuffix(".0")

@@ -60,14 +60,9 @@ def _write(folder: Path, place: Place, content: bytes) -> None:
 
 def _coco(path: Path, edits: Edits, lost: set[int | None], classes: list[str]) -> bytes:
     document = coco.load(path)
-    categories, known = document["categories"], coco.category_names(document).values()
-    ids = {
-        name: each["id"]
-        for each in categories[::-1]
-        for name in coco.category_names({"categories": [each]}).values()
-        if "id" in each
-    }
-    for name in (name for name in classes if name not in known and name in edits.values()):
+    categories, names = document["categories"], coco.category_names(document)
+    ids = {names[coco.id_of(each, "id")]: each["id"] for each in categories[::-1] if "id" in each}
+    for name in (name for name in classes if name not in ids and name in edits.values()):
         ids[name] = max((each for each in ids.values() if isinstance(each, int)), default=0) + 1
         categories.append({"id": ids[name], "name": name})
     document["images"] = [each for n, each in enumerate(document["images"]) if n not in lost]
@@ -129,9 +124,10 @@ def _update_lists(layout: DetectionLayout, gone: list[Picture], folder: Path) ->
     stems = {stem(picture.place) for picture in gone}
     for place in layout.others if gone else ():
         if place[-1].endswith(".txt") and ("ImageSets" in place or split_kind(stem(place))):
+            path = folder.joinpath(*place)
             lines = [
                 line
-                for line in yolo.lines_of(path := folder.joinpath(*place))
+                for line in yolo.lines_of(path)
                 if "/".join(line.strip().replace("\\", "/").split("/")[-2:]) not in endings
                 and stems.isdisjoint(line.split()[:1])
             ]

@@ -14,10 +14,12 @@ from cleanlab_lite.data.layout import TableLayout, TablePart
 from cleanlab_lite.data.readers.columns import as_names, class_names
 from cleanlab_lite.data.readers.table_file import TableFile
 from cleanlab_lite.data.remote import origin_of
+from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.export.items import CleanedSet, safe_name
 from cleanlab_lite.report.export.source.files import copy_others, find_sidecars, write_picture
 from cleanlab_lite.report.export.source.table_file import Edits, rewrite_table
+from cleanlab_lite.report.export.source.tags import spell_lists
 from cleanlab_lite.settings import address_of
 
 
@@ -40,7 +42,7 @@ def write_manifests(
         new = {row: cleaned.labels[start + row] or "" for row in moved}
         paths = list(part.paths)
         if part.label_column or part.one_hot:
-            cells = _label_cells(part, layout, set(new.values()))
+            cells = _label_cells(part, layout, set(new.values()), cleaned.multi_label)
             edits |= {row: dict(cells[label]) for row, label in new.items()}
         else:
             for row, label in new.items():
@@ -93,19 +95,20 @@ def _moved(path: str, old: str | None, new: str, taken: set[str | None]) -> str:
 
 
 def _label_cells(
-    part: TablePart, layout: TableLayout, wanted: set[str]
+    part: TablePart, layout: TableLayout, wanted: set[str], multi_label: bool
 ) -> dict[str, dict[str, Any]]:
     """For each of the `wanted` classes, the cells that give a row that label."""
     if part.label_column:
-        values = _label_values(part, layout, wanted)
+        values = (spell_lists if multi_label else _label_values)(part, layout, wanted)
         return {name: {part.label_column: values[name]} for name in wanted}
-    if missing := wanted - set(part.one_hot):
+    names = {label: names_in(label, multi_label) for label in wanted}
+    if missing := set().union(*names.values()) - set(part.one_hot):
         raise InputError(
             f"{part.path} has no column for the class {min(missing)}. Use another --format."
         )
     first = TableFile(part.path).head().select(part.one_hot).to_pylist()[:1]
     kinds = {column: type(value) for row in first for column, value in row.items()}
-    return {name: {c: kind(int(c == name)) for c, kind in kinds.items()} for name in wanted}
+    return {name: {c: kind(int(c in names[name])) for c, kind in kinds.items()} for name in wanted}
 
 
 def _label_values(part: TablePart, layout: TableLayout, wanted: set[str]) -> dict[str, Any]:

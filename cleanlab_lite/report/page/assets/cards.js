@@ -18,6 +18,7 @@ function suggestionFor({ label, suggested_label: suggested, issues }) {
 
 function examplesFor(sample) {
   const suggestion = suggestionFor(sample);
+  if (data.multi_label) return element("div", { className: "classes" }, ...tagChanges(sample).slice(0, 2).map((each) => classExamples(...each)));
   return element(
     "div",
     { className: "classes" },
@@ -29,7 +30,7 @@ function examplesFor(sample) {
 function factsOf(sample, withLabel) {
   const size = sample.bytes >= 1e6 ? `${(sample.bytes / 1e6).toFixed(1)} MB` : `${(sample.bytes / 1e3).toFixed(1)} kB`;
   const facts = [
-    withLabel && sample.label,
+    withLabel && !data.multi_label && sample.label,
     sample.split,
     sample.width && `${sample.width} × ${sample.height} px, ${size}`,
     sample.inlier_prob !== null && `${percent(sample.inlier_prob)} likely ${labelled ? "right" : "wanted"}`,
@@ -77,6 +78,7 @@ function sampleCard(sample, alone) {
     wide,
     actions.filter(Boolean),
     element("div", { className: "pictures" }, picture, wide && examplesFor(sample)),
+    data.multi_label && readable && element("div", { className: "tags" }),
     element("div", { className: "name" }, sample.id),
     factsOf(sample, !wide),
     alone && !(wide && sample.issues.every((issue) => issue === "label")) && faint(sample.detail, "detail"),

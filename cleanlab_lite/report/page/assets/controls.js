@@ -8,6 +8,7 @@ async function act(action) {
   const here = cards[current];
   if (!here) return;
   if (action === "enlarge") return $("viewer").open ? $("viewer").close() : enlarge();
+  if (action.startsWith("tag:")) return decide("relabel", asLabel(toggled(tagsNow(here.sample), action.slice(4))), false);
   if (!here.actions.some(([, value]) => value === (action === "relabel" ? "choose" : action))) return;
   if (action === "open") return show(filtersFor("all", String(here.cluster.number)));
   if (action === "relabel" && here.suggestion !== null) return decide(action, here.suggestion);
@@ -17,9 +18,10 @@ async function act(action) {
 
 // A typing slip must not make a class, so a new name is shown beside its lookalikes and confirmed.
 function choose(here) {
-  const classes = [...new Set([...data.classes, ...decidedLines().map((line) => line.label).filter(Boolean)])];
+  const classes = [...new Set([...data.classes, ...decidedLines().flatMap(({ label }) => (data.multi_label && label ? parsedTags(label) : label || []))])];
+  const labelFor = (name) => (data.multi_label ? asLabel(toggled(tagsNow(here.sample), name)) : name);
   $("chosen").replaceChildren(...classes.map((name) => new Option(name, name)));
-  $("chosen").value = here.suggestion ?? here.sample.label;
+  $("chosen").value = data.multi_label ? classes[0] : (here.suggestion ?? here.sample.label);
   $("invented").value = $("chooser").returnValue = "";
   $("doubt").hidden = true;
   $("invented").oninput = () => ($("doubt").hidden = true);
@@ -27,7 +29,7 @@ function choose(here) {
     const typed = $("invented").value.trim();
     const label = typed ? (classes.find((name) => name.toLowerCase() === typed.toLowerCase()) ?? typed) : $("chosen").value;
     if (!event.submitter.value || !label) return;
-    if (classes.includes(label) || !$("doubt").hidden) return void inTurn(() => decide("relabel", label));
+    if (classes.includes(label) || !$("doubt").hidden) return void inTurn(() => decide("relabel", labelFor(label), !data.multi_label));
     event.preventDefault();
     const close = classes.filter((name) => name.slice(0, 3).toLowerCase() === typed.slice(0, 3).toLowerCase()).slice(0, 3);
     $("doubt").textContent = `There is no class '${typed}'${close.length ? `, only ${close.join(", ")}` : ""}. Press Relabel again to add it.`;

@@ -14,7 +14,7 @@ const backend = {
   async query({ view, text, label, suggested_label, cluster, state }) {
     const passes = (card) =>
       card.id.toLowerCase().includes(text.toLowerCase()) &&
-      (!label || card.label === label) &&
+      (!label || card.label === label || card.labels?.includes(label)) &&
       (!suggested_label || card.suggested_label === suggested_label) &&
       (!cluster || card.cluster === Number(cluster)) &&
       (!state || (state === "decided") === Boolean(decisionOn(card)));

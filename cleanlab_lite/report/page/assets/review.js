@@ -7,6 +7,7 @@ const NOTES = {
   audit: "A random sample, shown without scores. Judge every image on its own, then run ilfb audit again.",
   doubtful: "These are not flagged, but are the likeliest of the rest to be wrong. Work through them until you stop finding errors.",
   broken_box: "Export drops these. To keep one that has a place in its picture, give it a class.",
+  needs_vote: "The best label of these is the least sure. Another vote, or your decision, helps most here.",
   odd_box: "Export keeps these, unless you drop them.",
   clusters: "Groups of similar images. Keep all and Drop all leave your single decisions as they are.",
   near_duplicate: "Mirrored, cropped or otherwise edited. Within one split, all of them stay unless you drop some.",
@@ -60,8 +61,13 @@ function paint(latest = status) {
   cards.forEach(({ node, sample, cluster }, place) => {
     const line = sample && decisionOn(sample);
     node.dataset.decision = line?.decision ?? "";
-    node.firstChild.textContent = line?.label ? `→ ${line.label}` : node.dataset.decision;
+    node.firstChild.textContent = line?.label ? `→ ${spoken(line.label)}` : node.dataset.decision;
     node.classList.toggle("current", place === current);
+    const tags = node.querySelector(".tags");
+    if (tags && tags.dataset.shown !== asLabel(tagsNow(sample))) {
+      tags.dataset.shown = asLabel(tagsNow(sample));
+      tags.replaceChildren(...tagButtons(sample));
+    }
     if (!cluster) return;
     const [meter, share] = [node.querySelector(".meter"), status.kept[cluster.number] / cluster.size];
     meter.textContent = `${percent(share)} kept of ${number(cluster.size)}`;
@@ -88,7 +94,7 @@ function paintSummary() {
   ].filter(Boolean).join(" ");
   $("plan").textContent =
     `Write about ${number(status.written)} of ${plural(total, data.has_boxes ? "row" : "image")}${relabelled ? `, ${number(relabelled)} with a new label` : ""}. ` +
-    `It leaves out what you drop, extra copies, and ${data.has_boxes ? "broken boxes. Undecided suspects stay" : labelled ? "undecided suspects of the training split" : "undecided rejects"}.`;
+    `It leaves out what you drop, extra copies, and ${data.has_boxes ? "broken boxes. Undecided suspects stay" : data.has_votes ? "off-topic images. Training images get their best label" : labelled ? "undecided suspects of the training split" : "undecided rejects"}.`;
 }
 
 async function moveTo(place) {
@@ -107,15 +113,15 @@ function enlarge() {
   picture.onload = () => picture.classList.toggle("coarse", picture.naturalWidth < 100);
   const line = decisionOn(sample);
   const about = [element("b", { className: "name" }, sample.id), factsOf(sample, false), faint(sample.detail, "detail")];
-  const decided = line && element("b", {}, `Decided: ${line.decision} ${line.label ?? ""}`);
+  const decided = line && element("b", {}, `Decided: ${line.decision} ${spoken(line.label) ?? ""}`);
   const bar = actionBar([...actions.filter(([, value]) => line || value !== "clear"), ["Close", "enlarge"]]);
-  $("viewer").replaceChildren(picture, element("div", { className: "about" }, ...about, examplesFor(sample), decided, bar));
+  $("viewer").replaceChildren(picture, element("div", { className: "about" }, ...about, data.multi_label && element("div", { className: "tags" }, ...tagButtons(sample)), examplesFor(sample), decided, bar));
   if (!$("viewer").open) $("viewer").showModal();
   bar.lastChild.focus();
 }
 
 function lineFor({ id, sha256, label: given }, decision, label = "") {
-  const invented = label && !data.classes.includes(label);
+  const invented = label && (data.multi_label ? parsedTags(label) : [label]).some((name) => !data.classes.includes(name));
   return { id, sha256, decision, label, given_label: given ?? "", new_class: invented ? "yes" : "" };
 }
 
@@ -130,15 +136,15 @@ async function clusterMembers(cluster, action) {
   return undecided.filter(({ suspect, copy_group: group }) => suspect && !(group && taken.has(group)) && taken.add(group));
 }
 
-async function decide(action, label) {
+async function decide(action, label, advance = Boolean(action)) {
   const { sample, cluster, rows } = cards[current];
   const samples = cluster ? await clusterMembers(cluster, action) : (rows ?? [sample]);
   const before = samples.map((each) => decisionOn(each) ?? lineFor(each, ""));
-  const same = action === "relabel" && label === sample.label;
+  const same = action === "relabel" && (data.multi_label && sample.labels ? asLabel(parsedTags(label)) === asLabel(sample.labels) : label === sample.label);
   status = await backend.decide(samples.map((each) => (same ? lineFor(each, "keep") : lineFor(each, action, label))));
   history.push({ before, filters, name: sample && nameOf(sample), current });
   say("");
-  await moveTo(current + (action ? 1 : 0));
+  await moveTo(current + (advance ? 1 : 0));
 }
 
 async function undo() {

@@ -1,0 +1,61 @@
+"""Read several annotators' labels: a column for each annotator, or a row for each vote."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from cleanlab_lite.data.samples import Samples, Vote, unique_ids
+from cleanlab_lite.data.stream import sha256
+from cleanlab_lite.errors import InputError
+
+
+def from_columns(samples: Samples, columns: dict[str, list[str | None]]) -> Samples:
+    votes = [
+        Vote(row, annotator, label)
+        for annotator, labels in columns.items()
+        for row, label in enumerate(labels)
+        if label
+    ]
+    return _with_majority(samples, votes)
+
+
+def from_rows(samples: Samples, names: list[str], annotators: list[str | None]) -> Samples:
+    """Join the rows of one image, which have the same name or else the same bytes."""
+    places = zip(names, samples.locations(), strict=True)
+    keys = [sha256(where) if isinstance(where, bytes) else name for name, where in places]
+    if not all(keys):
+        raise InputError(
+            f"Row {keys.index('') + 1} names no image, so its vote belongs to none. Fill that in, "
+            "or name the column with --image-column."
+        )
+    number = {key: at for at, key in enumerate(dict.fromkeys(keys))}
+    first = np.unique([number[key] for key in keys], return_index=True)[1].tolist()
+    is_first = np.isin(np.arange(len(keys)), first)
+    rows = zip(keys, annotators, samples.labels, strict=True)
+    # An annotator's last vote on an image counts.
+    last = {(number[key], name or "(unnamed)"): label for key, name, label in rows if label}
+    joined = replace(
+        samples,
+        ids=unique_ids([names[row] or str(row) for row in first]),
+        splits=[samples.splits[row] for row in first],
+        groups=[samples.groups[row] for row in first],
+        locations=lambda: compress(samples.locations(), is_first),
+        locate=lambda row: samples.location(first[row]),
+        other_columns=lambda: table.take(first) if (table := samples.other_columns()) else None,
+    )
+    return _with_majority(joined, [Vote(*key, label) for key, label in last.items()])
+
+
+def _with_majority(samples: Samples, votes: list[Vote]) -> Samples:
+    """A tie is broken by a hash of the votes, which favours no class and ignores row order."""
+    cast = defaultdict(list)
+    for vote in votes:
+        cast[vote.row].append((vote.annotator, vote.label))
+    labels: list[str | None] = [None] * len(samples)
+    for row, own in cast.items():
+        counts = Counter(label for _, label in own)
+        tied = [label for label, count in counts.items() if count == max(counts.values())]
+        labels[row] = min(tied, key=lambda label: sha256(f"{label} {sorted(own)}".encode()))
+    return replace(samples, labels=labels, votes=votes, layout=None)
