@@ -196,9 +196,12 @@ def shortlists(_: int) -> None:
     """The method for many classes, forced on sets that are small enough for the usual one."""
 
     def row(case: Case) -> list[Any]:
-        usual = findings(run(case, 0, image_size=112))
-        with mock.patch.object(probing, "MAX_DENSE_CLASSES", 20):
-            short = findings(run(case, 0, image_size=112))
+        with scratch() as out:
+            features = features_of(save(out / "set.parquet", case.table), 112)
+            table = pa.table({"label": case.given})
+            usual = findings(scan(table, out / "usual", embeddings=features))
+            with mock.patch.object(probing, "MAX_DENSE_CLASSES", 20):
+                short = findings(scan(table, out / "short", embeddings=features))
         return [case.name, *(f1(each.flagged, case.wrong) for each in (usual, short))]
 
     cases = [stored("cifar100", "pair30"), stored("cifar100n_25", "human")]

@@ -86,6 +86,10 @@ def accuracy() -> None:
     header = ("", "AP", "F1", "F1: cleanlab", "Flagged of a clean set", "Flagged of empty boxes")
     header += ("As empty", "Flagged beside them")
     print_table("10% of classes swapped, none, and 5% empty boxes added", header, map(row, SETS))
+    with scratch() as out:
+        print(
+            "The boards' reliability:", scan(DATA / "boards_coco.zip", out).summary["reliability"]
+        )
 
 
 def time() -> None:

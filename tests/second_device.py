@@ -9,7 +9,6 @@ import sys
 from collections import Counter
 
 import torch
-from torch.utils._pytree import tree_flatten, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 _setup_privateuseone_for_python_backend("second")
@@ -39,18 +38,33 @@ class Remote(torch.Tensor):
         kwargs, calls[op.overloadpacket.__name__] = dict(kwargs or {}), 1
         if op.overloadpacket is aten.to:  # Only in inference mode does it get here undecomposed.
             return op.decompose(*args, **kwargs)
-        checked = (args[0], args[2:]) if op.overloadpacket in INDEXING else (args, kwargs)
-        local = [x for x in tree_flatten(checked)[0] if type(x) is torch.Tensor and x.dim()]
+        outer, local = {}, []
+
+        def unwrap(value):
+            if isinstance(value, cls):
+                outer[id(value.inner)] = value
+                return value.inner
+            if isinstance(value, torch.Tensor) and value.dim():
+                local.append(value)
+            return value
+
+        args = each_of(unwrap, args)
+        kwargs = {name: each_of(unwrap, value) for name, value in kwargs.items()}
+        if op.overloadpacket in INDEXING:  # Indices may stay on the processor.
+            local = [x for x in local if not any(x is index for index in args[1])]
         if local and op is not aten.copy_.default:
             raise RuntimeError(f"{op} mixes tensors of two devices")
         stays = (kwargs.get("device") or DEVICE).type != "cpu"
-        kwargs |= {"device": CPU} if "device" in kwargs else {}
-        outer = {id(x.inner): x for x in tree_flatten((args, kwargs))[0] if isinstance(x, cls)}
-        args, kwargs = tree_map(lambda x: x.inner if isinstance(x, cls) else x, (args, kwargs))
-        result = op(*args, **kwargs)
+        result = op(*args, **kwargs | ({"device": CPU} if "device" in kwargs else {}))
         if op._schema.is_mutable:
-            return tree_map(lambda x: outer.get(id(x), x), result)
-        return tree_map(lambda x: cls(x) if stays and torch.is_tensor(x) else x, result)
+            return each_of(lambda x: outer.get(id(x), x), result)
+        return each_of(lambda x: cls(x) if stays and torch.is_tensor(x) else x, result)
+
+
+def each_of(function, value):
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)([each_of(function, x) for x in value])
+    return function(value)
 
 
 def factory(op):
@@ -74,16 +88,19 @@ library.impl("_copy_from", copy_from, "PrivateUse1")
 
 
 def run(commands):
-    from cleanlab_lite.pipeline import extra_views
+    from cleanlab_lite.pipeline import extra_views, rounds
     from cleanlab_lite.vision import runtime
     from cleanlab_lite.vision.training import pixel_cnn
     from ilfb.main import app
 
     runtime._find_device = lambda name: runtime.Runtime(DEVICE, torch.float32, name="a second one")
-    extra_views.PIXELS_ABOVE_ERROR = 0
+    rounds.WARM_UP_ROUNDS, rounds._DEFAULT_ROUNDS["rlvi"] = 1, 1
     pixel_cnn._MIN_STEPS = pixel_cnn._MAX_STEPS = 10
     for words in commands:
         calls.clear()
+        # Only the scan into `views` gets every view.
+        extra_views._patches_compete = lambda *_, wanted="views" in words: wanted
+        extra_views.PATCHES_ABOVE_ERROR = extra_views.PIXELS_ABOVE_ERROR = -1
         app(words, standalone_mode=False)
         print("operations:", *calls, flush=True)
 

@@ -33,7 +33,7 @@ from cleanlab_lite.selection.unlabeled.density import HeldOutGaussian
 from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT
 from cleanlab_lite.settings import CorpusConfig, ModelConfig, SelectionConfig, Source
 from cleanlab_lite.vision.knn import nearest
-from cleanlab_lite.vision.runtime import explain_device_errors, start_runtime
+from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
 from cleanlab_lite.vision.training.dcgan import IMAGE_SIZES
 
 _MIN_IMAGES = 10
@@ -46,10 +46,11 @@ _LARGE = 0.24
 def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = None) -> Result:
     decided = DecisionFiles.read(decisions, run.out, run.progress)
     _check_options(run.model, run.selection, corpus)
-    start_runtime(run.model, run.progress)
+    runtime = choose_runtime(run.model)
     samples = read_samples(
         run.source, run.out, run.progress, labels=False, images=run.model.needs_images
     )
+    run.progress.note(runtime.description)
     if len(samples) < _MIN_IMAGES:
         raise InputError(f"{run.source.data} has too few images. Give {_MIN_IMAGES} at least.")
     like = read_samples(Source(corpus.like), run.out, labels=False) if corpus.like else None

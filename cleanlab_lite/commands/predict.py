@@ -20,7 +20,7 @@ from cleanlab_lite.settings import ModelConfig, Source
 from cleanlab_lite.storage import ensure_writable, replacing
 from cleanlab_lite.vision.classifier import load_classifier
 from cleanlab_lite.vision.predictions import predict
-from cleanlab_lite.vision.runtime import explain_device_errors, start_runtime
+from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
 
 _SCHEMA = pa.schema(
     {
@@ -42,7 +42,8 @@ def run_predict(
     classifier = load_classifier(model)
     samples = read_samples(source, out, progress, labels=False)
     _refuse_to_overwrite_data(out)
-    runtime = start_runtime(config, progress)
+    runtime = choose_runtime(config)
+    progress.note(runtime.description)
     ensure_writable(out.parent)
 
     images = Images(samples, progress)

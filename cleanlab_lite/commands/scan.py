@@ -12,7 +12,7 @@ from cleanlab_lite.pipeline.publish import match_decisions, publish
 from cleanlab_lite.pipeline.rounds import count_folds
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.decisions.matching import DecisionFiles
-from cleanlab_lite.vision.runtime import explain_device_errors, start_runtime
+from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
 
 
 def run_scan(run: Run, decisions: Sequence[Path] | None = None) -> Result:
@@ -24,8 +24,9 @@ def run_scan(run: Run, decisions: Sequence[Path] | None = None) -> Result:
 @explain_device_errors()
 def prepare_scan(run: Run) -> Scorer:
     """All that does not depend on decisions. `ilfb review` keeps it between rescores."""
-    start_runtime(run.model, run.progress)
+    runtime = choose_runtime(run.model)
     samples = read_samples(run.source, run.out, run.progress, images=run.model.needs_images)
+    run.progress.note(runtime.description)
     require_labels(samples)
     return make_scorer(prepare_data(samples, run), run)
 

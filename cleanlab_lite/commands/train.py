@@ -39,7 +39,7 @@ from cleanlab_lite.selection.label_noise.labels import Labels, class_names
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import CleaningConfig, EvalConfig
 from cleanlab_lite.storage import MODEL_FILES, SUMMARY, claim_output, staged, write_json
-from cleanlab_lite.vision.runtime import explain_device_errors, start_runtime
+from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
 
 _SUMMARY_FORMAT_VERSION = 1
@@ -56,8 +56,9 @@ def run_train(
 ) -> Result:
     Overrides.of(cleaning)
     files = DecisionFiles.read(cleaning.decisions, report_path, run.progress)
-    start_runtime(run.model, run.progress)
+    runtime = choose_runtime(run.model)
     opened = _open(run, report_path, evaluation)
+    run.progress.note(runtime.description)
     images, samples = opened.images, opened.images.samples
     matched = opened.decisions(files)
     decisions = matched.decisions

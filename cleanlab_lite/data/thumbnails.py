@@ -65,7 +65,7 @@ def thumbnails(
                     image = picture.image
                     if boxes:
                         image = draw_box(image, boxes.outlines(number), k, side, side <= SIDE)
-                    found[key] = _small_jpeg(image, side)
+                    found[key] = small_jpeg(image, side)
                     store.add(key, np.frombuffer(found[key].ljust(size, b"\0"), np.uint8))
         store.flush()
     return {row: found[key] for row, key in keys.items() if key in found}
@@ -75,7 +75,7 @@ def max_bytes(side: int) -> int:
     return round(_MAX_BYTES * (side / SIDE) ** 1.6)
 
 
-def _small_jpeg(image: Image.Image, side: int) -> bytes:
+def small_jpeg(image: Image.Image, side: int) -> bytes:
     tries = ((side, 85), (side, 70), (side, 50), (side * 3 // 4, 50), (side // 4, 50))
     jpegs = (as_jpeg(image, each, quality) for each, quality in tries)
     return next(jpeg for jpeg in jpegs if len(jpeg) <= max_bytes(side))

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import ArrayBackend
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import ModelConfig, Precision
 from cleanlab_lite.vision import distributed
 
@@ -38,6 +37,11 @@ class Runtime:
     @property
     def on_cpu(self) -> bool:
         return self.device.type == "cpu"
+
+    @property
+    def description(self) -> str:
+        count = ranks.world_size()
+        return f"Running on {self.name}{f', with {count} ranks' if count > 1 else ''}"
 
     @property
     def arrays(self) -> ArrayBackend:
@@ -82,15 +86,11 @@ def explain_device_errors() -> Iterator[None]:
         raise
 
 
-def start_runtime(model: ModelConfig, progress: Progress) -> Runtime:
-    """A command's first step, so that the ranks share all that follows."""
-    runtime, count = choose_runtime(model), ranks.world_size()
-    progress.note(f"Running on {runtime.name}{f', with {count} ranks' if count > 1 else ''}")
-    return runtime
-
-
 def choose_runtime(model: ModelConfig) -> Runtime:
-    """Under torchrun, join the other ranks, each on its own GPU."""
+    """Under torchrun, join the other ranks, each on its own GPU.
+
+    A command calls this first, so that the ranks share all that follows.
+    """
     runtime = _find_device(model.device)
     if runtime.device.type == "cuda":
         torch.cuda.set_device(runtime.device)

@@ -176,7 +176,7 @@ def test_labels_and_paths_never_lead_outside_dest(ilfb, tmp_path):
     pd.DataFrame(rows, columns=["image", "label"]).assign(split="../up").to_parquet("m.parquet")
     ilfb("scan m.parquet", *SMALL)
     before = contents(tmp_path)
-    ilfb("export ilfb-scan a/b/clean")
+    ilfb("export ilfb-scan a/b/clean --on-suspect keep")
     new = contents(tmp_path).keys() - before.keys()
     assert len(new) == 91
     assert all(name.startswith("a/b/clean/") for name in new)

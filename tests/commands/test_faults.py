@@ -125,7 +125,7 @@ def test_a_damaged_cache_is_recomputed(ilfb, scanned, empty_cache):
 
 def test_cache_is_measured_and_cleared_of_its_own_files_alone(ilfb, scanned, empty_cache):
     ilfb("scan", scanned / "data", *TINY)
-    size = sum(path.stat().st_size for path in empty_cache.rglob("*.shard"))
+    size = sum(path.stat().st_size for path in empty_cache.rglob("*") if path.is_file())
     write_tree(empty_cache, {"features/mine.txt": b"mine"})
     assert f'"bytes": {size},' in ilfb("cache --json").out
     ilfb("cache --clear")

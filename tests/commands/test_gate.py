@@ -100,7 +100,8 @@ def test_hostile_names_stay_text_in_the_terminal_and_in_ci(ilfb, tmp_path, monke
     commands = [
         line for line in (scanned.out + gated.out).splitlines() if line.strip().startswith("::")
     ]
-    assert [line.split("::")[1] for line in commands] == ["error title=ilfb gate suspects"] * 2
+    count = 1 + summary_of("ilfb-scan")["suspects"]
+    assert [line.split("::")[1] for line in commands] == ["error title=ilfb gate suspects"] * count
     assert "%250A" in commands[1]
     assert "- `` =1+1/::error::x" in Path("step.md").read_text()
     assert "<script>" in ElementTree.parse("junit.xml").findtext(".//failure")

@@ -48,9 +48,9 @@ def test_a_users_probabilities_are_shortlisted_too(tmp_path):
 
 
 def test_no_array_has_a_value_for_each_row_and_class_or_each_pair_of_classes(tmp_path):
-    features, _, labels = noisy(2500, 6, None)
+    features, _, labels = noisy(2000, 5, None)
     tracemalloc.start()
-    scan(pa.table({"label": labels}), tmp_path, embeddings=features, rounds=1)
+    scan(pa.table({"label": labels}), tmp_path, embeddings=features, rounds=0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 4 * len(labels) * 2500
+    assert peak < 4 * len(labels) * 2000

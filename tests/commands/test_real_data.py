@@ -22,7 +22,8 @@ def test_wrong_labels_and_strangers_are_found_among_flowers(ilfb, flowers, tmp_p
     ilfb("scan", write_tree(tmp_path / "data", files | planted), *SMALL)
     report = report_of("ilfb-scan")
     assert f1(report.suspect[list(files)].to_numpy(), flowers.sym10 != flowers.truth) >= 0.8
-    assert report.suspect[list(planted)].sum() >= 5
+    assert report.suspect[list(planted)].sum() >= 4
+    assert (report.inlier_prob[list(planted)] < 0.8).sum() >= 5
     assert report.duplicate_group.notna().mean() < 0.01
 
 

@@ -144,7 +144,7 @@ def test_features_in_a_mapped_file_give_the_same_report(scan, monkeypatch, empty
     monkeypatch.setattr(memmap, "MAX_IN_MEMORY", 0)
     assert isinstance(memmap.zeros(2, 2).base, np.memmap)
     pd.testing.assert_frame_equal(scan(features, labels), in_memory)
-    assert not any(empty_cache.iterdir())
+    assert [path.name for path in empty_cache.iterdir()] == ["results"]
 
 
 def test_threshold_sets_the_cut(scan):

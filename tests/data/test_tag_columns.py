@@ -44,6 +44,8 @@ def test_one_hot_columns_and_numbered_tags(tmp_path):
     "classes",
     [
         ["golden retriever", "labrador retriever", "pug", "bull terrier", "terrier"],
+        ["[1]", "[2]", "[cat]"],
+        ["[1]", "[2]"],
         ["tench, Tinca tinca", "goldfish, Carassius auratus", "hen"],
         ["joker", *(f"{rank} of {suit}" for rank in "23456789" for suit in "ABCD")],
         [
@@ -85,3 +87,8 @@ def test_votes_as_columns_and_as_rows_are_read_alike(tmp_path):
     long = read_samples(Source(tmp_path / "m.csv", annotator_column="worker"))
     assert wide.labels == long.labels == ["x", "y", None]
     assert wide.ids == long.ids and sorted(wide.votes) == sorted(long.votes)
+
+
+def test_one_stray_mark_does_not_change_the_separator(tmp_path):
+    samples = read(tmp_path, {"tags": [*map(" ".join, LISTS), "road;"]})
+    assert samples.labels[:-1] == [*map(join_tags, LISTS)]

@@ -60,11 +60,12 @@ def read_labels(cells: list[Cell], column: str | None, multi_label: bool | None)
     if multi_label is False or not texts:
         return ReadLabels(single)
     parsed, separator = {text: parse_list(text) for text in texts}, None
+    if not multi_label and all(tags and len(tags) == 1 for tags in parsed.values()):
+        return ReadLabels(single)
     if None in parsed.values():
-        separator = max(SEPARATORS[:-1], key=lambda mark: sum(mark in text for text in texts))
-        separator = separator if any(separator in text for text in texts) else " "
+        separator = max(SEPARATORS, key=lambda mark: _evidence(texts, mark))
         parsed = {text: split_tags(text, separator) for text in texts}
-        likely, certain = _are_tags({frozenset(each or ()) for each in parsed.values()}, separator)
+        likely, certain, _ = _evidence(texts, separator)
         if not (multi_label or certain or (likely and column_key(column) == "tags")):
             example = max(sorted(texts), key=lambda text: len(parsed[text] or ()))
             doubt = (
@@ -76,13 +77,15 @@ def read_labels(cells: list[Cell], column: str | None, multi_label: bool | None)
     return ReadLabels([None if c is None else joined[str(c)] for c in cells], True, separator)
 
 
-def _are_tags(sets: set[frozenset[str]], separator: str) -> tuple[bool, bool]:
-    """Whether the labels may be lists, and whether that is beyond doubt.
+def _evidence(texts: set[str], separator: str) -> tuple[bool, bool, bool]:
+    """Whether the labels may be lists, whether that is beyond doubt, and whether any is split.
 
     Class names have words in common too. But lists recombine few words in many ways, and a list
     with one tag left out is often another row's.
     """
+    sets = {frozenset(split_tags(text, separator)) for text in texts}
     several, words = [each for each in sets if len(each) > 1], set().union(*sets)
     nested = sum(any(each - {word} in sets for word in each) for each in several)
     likely = len(sets) >= len(words) and nested >= max(len(several) / 3, 1)
-    return likely, likely and len(sets) >= len(words) * (2 if separator == " " else 1.25)
+    certain = likely and len(sets) >= len(words) * (2 if separator == " " else 1.25)
+    return likely, certain, bool(several)

@@ -11,6 +11,7 @@ from scipy.special import expit
 from cleanlab_lite.arrays import Floats, Mask
 
 _PLAIN_SHARE = 0.7
+_PLAIN_SIGMAS = 6
 _MIN_SHARE, _MAX_SHARE = 0.005, 0.6
 
 
@@ -21,7 +22,10 @@ def background_prob(scores: Floats, drawn: Mask, training: Mask) -> Floats:
     no box, so those get a rate as well.
     """
     values, is_drawn = scores[training].astype(float), drawn[training]
-    plain = values >= np.quantile(values[is_drawn], 1 - _PLAIN_SHARE)
+    # Plain background scores like most of the examples, or else far beyond the bulk of the boxes.
+    middle, upper = np.percentile(values[~is_drawn], [50, 84])
+    beyond = middle + _PLAIN_SIGMAS * (upper - middle)
+    plain = values >= min(np.quantile(values[is_drawn], 1 - _PLAIN_SHARE), beyond)
     in_boxes = max(float(np.mean(~is_drawn[plain])), _MIN_SHARE)
     if in_boxes > _MAX_SHARE:  # The examples do not stand out, so they show nothing.
         return np.zeros(len(scores))
@@ -35,4 +39,6 @@ def background_prob(scores: Floats, drawn: Mask, training: Mask) -> Floats:
         loss, [2, 0, 0.01], bounds=[(0.1, 6), (-20, 20), (1e-4, 0.2)]
     ).x
     background = expit(slope * scores + offset)
-    return background * in_boxes / (background * in_boxes + (1 - background) * (1 - in_examples))
+    prob = background * in_boxes / (background * in_boxes + (1 - background) * (1 - in_examples))
+    # Far beyond the other boxes, and on the examples' side, a box is no object.
+    return np.maximum(prob, expit(2 * (scores - max(beyond, 0))))
