@@ -140,3 +140,17 @@ def test_an_old_picture_that_crosses_a_relative_cut_is_no_new_finding(ilfb, tmp_
     ilfb("scan", write_tree(tmp_path / "data", bright), *options)
     assert summary_of("ilfb-scan")["issues"]["dark"] == 6
     assert "pass  dark: 0 new" in ilfb("gate ilfb-scan --baseline b.json", code=3).out
+
+
+def test_under_another_engine_only_a_changed_label_is_a_new_suspect(ilfb, scanned):
+    ilfb("gate", scanned / "out", "--baseline b.json --update-baseline")
+    stored = json.loads(Path("b.json").read_text()) | {"accepted": []}
+    gate = ("gate", scanned / "out", "--baseline b.json")
+    Path("b.json").write_text(json.dumps(stored))
+    ilfb(*gate, code=3)
+    stored["scan"]["engine"] = "another"
+    Path("b.json").write_text(json.dumps(stored))
+    ilfb(*gate)
+    relabelled = [f"{each[:10]}0000" for each in " ".join(stored["images"]).split()]
+    Path("b.json").write_text(json.dumps(stored | {"images": relabelled}))
+    ilfb(*gate, code=3)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import SupportsIndex
+from zlib import crc32
 
 import numpy as np
 
@@ -32,22 +33,32 @@ class Baseline:
     """Counted, since failed downloads and copies share their bytes."""
     classes: list[str] | None = None
     images: frozenset[str] | None = None
-    """The start of every image's hash. Quality is judged relative to the set, so an old image can
-    cross a cut when others are added. It is then no new finding."""
+    """The start of every image's hash, and perhaps a short hash of its label. Quality is judged
+    relative to the set, so an old image can cross a cut when others are added. It is then no new
+    finding."""
 
     @classmethod
     def of(cls, report: Report, findings: dict[str, Mask]) -> "Baseline":
         rows = ((kind, row) for kind, found in findings.items() for row in np.flatnonzero(found))
         return cls(
-            scan_settings(report),
+            scan_settings(report) | {"engine": report.settings.get("engine")},
             Counter(key(report, kind, row) for kind, row in rows),
             sorted(report.class_sizes),
-            frozenset(digest[:_PREFIX] for digest in report.texts("sha256") if digest),
+            frozenset(filter(None, _labelled_images(report))),
         )
 
     def new_images(self, report: Report) -> Mask:
-        known = self.images or frozenset()
+        known = {each[:_PREFIX] for each in self.images or ()}
         return np.array([(each or "")[:_PREFIX] not in known for each in report.texts("sha256")])
+
+    def judged_by_another_engine(self, report: Report) -> Mask:
+        """The rows that this baseline saw with the same label, if its engine was another.
+
+        In a small set, rounding alone can turn such a row into a confident suspect.
+        """
+        differs = self.scan.get("engine") != report.settings.get("engine")
+        known = (self.images or frozenset()) if differs else frozenset()
+        return np.array([each in known for each in _labelled_images(report)])
 
     def save(self, path: Path) -> None:
         """JSON with one sorted finding on each line, so that a diff shows just what changed."""
@@ -65,6 +76,14 @@ class Baseline:
         parts += [f'"{name}": [\n' + ",\n".join(lines) + "\n]" for name, lines in lists.items()]
         with replacing(path) as new:
             new.write_text("{\n" + ",\n".join(parts) + "\n}\n", encoding="utf-8")
+
+
+def _labelled_images(report: Report) -> list[str | None]:
+    rows = zip(report.texts("sha256"), report.texts("label"), strict=True)
+    return [
+        digest and f"{digest[:_PREFIX]}{crc32(ascii(label).encode()):08x}"[:-4]
+        for digest, label in rows
+    ]
 
 
 def key(report: Report, kind: str, row: SupportsIndex, by_id: bool = False) -> Key:

@@ -72,6 +72,8 @@ def run_checks(
         return rows
 
     word, suspects = "new " if baseline else "", new("suspect", "borderline")
+    if baseline:
+        suspects &= ~baseline.judged_by_another_engine(report)
     checks = [_suspect_check(report, suspects, config, word)]
     if report.reliability == "none":
         message = "the labels could not be judged; see the scan's warnings"
