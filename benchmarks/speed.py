@@ -117,7 +117,7 @@ def rates(_: int, device: str) -> None:
 
     def model(precision: str) -> list[str]:
         extractor = load_extractor(ModelConfig(device=device, precision=precision), SILENT)
-        engine = choose_engine(extractor.backbone, extractor.runtime, 112)
+        engine = choose_engine(extractor.backbone, extractor.runtime)
         batches = engine.run(enumerate([decode(each).square(112) for each in files]), 112)
         next(batches)
         started, count = time.perf_counter(), sum(len(rows) for rows, _ in batches)

@@ -44,7 +44,7 @@ class FeatureExtractor:
         when machines have a cache each, it embeds as well.
         """
         if self.engine is None:
-            self.engine = choose_engine(self.backbone, self.runtime, image_size, self.batch_size)
+            self.engine = choose_engine(self.backbone, self.runtime, self.batch_size)
         distinct, spread = np.unique(images.first[rows], return_inverse=True)
         key = (self.backbone.identity, image_size, self.engine.identity)
         stores = [CacheStore("features", *key)]

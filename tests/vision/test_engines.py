@@ -71,9 +71,9 @@ def test_int8_is_chosen_only_where_it_agrees_and_is_quicker(
         "_seconds",
         lambda f, _: 1 if isinstance(f, torch.nn.Module) else 0.01 + (not quicker),
     )
-    assert type(engines.choose_engine(backbone, AUTO, 32)) is wanted
+    assert type(engines.choose_engine(backbone, AUTO)) is wanted
     monkeypatch.delattr(engines, "_try")
-    assert type(engines.choose_engine(backbone, AUTO, 32)) is wanted
+    assert type(engines.choose_engine(backbone, AUTO)) is wanted
 
 
 def test_a_baseline_of_one_engine_passes_under_the_other(ilfb, scanned, tmp_path):

@@ -4,12 +4,13 @@ import json
 import platform
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import torch
+from filelock import FileLock
 
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Pixels, l2_normalize
@@ -26,30 +27,32 @@ MIN_COSINE = 0.97
 _TRIAL_IMAGES = 6
 
 
-def choose_engine(
-    backbone: Backbone, runtime: Runtime, image_size: int, batch_size: int | None = None
-) -> Engine:
+def choose_engine(backbone: Backbone, runtime: Runtime, batch_size: int | None = None) -> Engine:
     """int8 on a processor, if it agrees with float32 there and is quicker. Otherwise torch.
 
-    The trial runs once for each backbone and kind of processor, and its result is cached.
+    The trial runs once for each backbone and kind of processor, and its result is cached. It is at
+    the backbone's usual image size, so that the result does not depend on the first run's options.
     """
     usual = TorchEngine(backbone, runtime, batch_size)
     if not runtime.on_cpu or runtime.precision == "float32" or not backbone.is_transformer:
         return usual
     int8 = Int8Engine(backbone)
-    wins = not ranks.rank() and _int8_wins(int8, usual, image_size)
+    wins = not ranks.rank() and _int8_wins(int8, usual)
     return int8 if ranks.broadcast(wins) else usual
 
 
-def _int8_wins(int8: Int8Engine, usual: TorchEngine, image_size: int) -> bool:
+def _int8_wins(int8: Int8Engine, usual: TorchEngine) -> bool:
     machine = [platform.machine(), torch.backends.cpu.get_cpu_capability(), usual.identity]
     machine += (str(torch.cpu._is_amx_tile_supported()), version("onnxruntime"), version("torch"))
     path = engine_file(".json", int8.backbone.identity, int8.identity, machine)
-    with suppress(OSError, KeyError, TypeError, ValueError):
-        return bool(json.loads(path.read_bytes())["use"])
-    trial = _try(int8, usual, image_size)
-    with replacing(path) as new:
-        write_json(new, trial)
+    with ExitStack() as stack:
+        with suppress(NotImplementedError, OSError):  # A cache on a shared disk may have no locks.
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
+        with suppress(OSError, KeyError, TypeError, ValueError):
+            return bool(json.loads(path.read_bytes())["use"])
+        trial = _try(int8, usual, usual.backbone.image_sizes[0])
+        with replacing(path) as new:
+            write_json(new, trial)
     return bool(trial["use"])
 
 
@@ -84,9 +87,10 @@ def _trial_images(side: int) -> Pixels:
 
 
 def _seconds(function: Callable[[Any], object], argument: object) -> float:
-    started = time.perf_counter()
+    """Processor time, which other programs disturb less than the clock's."""
+    started = time.thread_time()
     function(argument)
-    return time.perf_counter() - started
+    return time.thread_time() - started
 
 
 def _mean_cosine(one: Floats, other: Floats) -> float:
