@@ -21,7 +21,8 @@ from cleanlab_lite import scan
 from cleanlab_lite.commands.audit import run_audit
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.report.cleaning.rules import default_export
-from cleanlab_lite.report.decisions.matching import DecisionFiles, Rows
+from cleanlab_lite.report.decisions.matching import DecisionFiles
+from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.schema import load_report
 from cleanlab_lite.server.rescoring import Rescorer
 from cleanlab_lite.settings import AuditConfig

@@ -2,8 +2,10 @@ import re
 import shlex
 import subprocess
 import sys
+from zipfile import ZipFile
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 from making import ROOT
 
@@ -25,3 +27,28 @@ def test_links_lead_somewhere_and_options_exist(page):
     for command, rest in re.findall(rf"\bilfb ({'|'.join(helps)}) ([^`#|\n]*)", text):
         for word in shlex.split(rest.replace("'", "").rstrip("\\")):
             assert not word.startswith("--") or f"{word} " in helps[command], word
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_sections_lead_to_their_headings(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.M)
+        assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_help_begins_with_the_options_that_most_people_need(ilfb):
+    first_panel = ilfb("scan --help").out.partition("--help")[0]
+    named = set(re.findall(r"--[a-z-]+", first_panel))
+    assert named == {"--label-column", "--out", "--decisions", "--backbone", "--device"} | {
+        "--json",
+        "--quiet",
+    }
+
+
+def test_the_wheel_holds_the_page_and_the_demo(tmp_path):
+    name = next(iter(WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])))
+    folders = [ROOT / "cleanlab_lite", ROOT / "cli/ilfb", ROOT / "sample_data/ilfb_samples"]
+    files = ((f, path) for f in folders for path in f.rglob("*.*") if path.suffix != ".pyc")
+    wanted = {path.relative_to(folder.parent).as_posix() for folder, path in files}
+    assert "cleanlab_lite/report/page/assets/page.html" in wanted
+    assert wanted <= set(ZipFile(name).namelist())

@@ -44,7 +44,7 @@ def test_a_new_issue_kind_reaches_the_report_the_page_the_gate_and_export(ilfb, 
     assert row.issues[-1] == "greyscale" and row.detail.endswith("has no colour")
     assert summary_of("ilfb-scan")["issues"]["greyscale"] == 1
     assert '"title": "Greyscale"' in Path("ilfb-scan/report.html").read_text()
-    assert (checks[-1]["message"], checks[-1]["passed"]) == ("1 picture in grey, limit 0", False)
+    assert (checks[-1]["message"], checks[-1]["passed"]) == ("1 image in grey, limit 0", False)
     assert pd.read_csv("cleaned/changes.csv").set_index("id").reason["0/grey.png"] == "greyscale"
 
 

@@ -67,7 +67,7 @@ def scan(
     backbone, image_size, pretrained, device
         The network, its input size in pixels, whether it loads weights, and where it runs.
     precision : "auto" or "float32"
-        "auto" takes the quickest engine, such as int8 on a processor.
+        "auto" takes the quickest engine, such as int8 on a CPU.
     embeddings, pred_probs : path or array, optional
         Features (n_samples, n_features), or out-of-sample probabilities (n_samples, n_classes)
         with the classes in sorted order, in place of the backbone.
@@ -83,15 +83,8 @@ def scan(
     Result
         `to_pandas()` is the report, with one row for each sample.
     """
-    columns: tuple[Any, Any, Any, Any, Any] = (
-        image_column,
-        label_column,
-        split_column,
-        group_column,
-        as_path(image_root),
-    )
-    options = Source(Path(), *columns, annotator_column=annotator_column, multi_label=multi_label)
-    source = as_source(data, Path(out), options)
+    columns = (image_column, label_column, split_column, group_column)
+    source = _source(data, out, columns, image_root, annotator_column, multi_label)
     fitting = (tune, epochs, lr, batch_size, device)
     own = as_file(embeddings, Path(out), "embeddings"), as_file(pred_probs, Path(out), "pred_probs")
     model = ModelConfig(backbone, pretrained, image_size, *fitting, *own, precision)
@@ -159,7 +152,7 @@ def train(
     backbone, image_size, pretrained, device
         The network, its input size in pixels, whether it loads weights, and where it runs.
     precision : "auto" or "float32"
-        "auto" takes the quickest engine, such as int8 on a processor.
+        "auto" takes the quickest engine, such as int8 on a CPU.
     tune, epochs, lr, batch_size
         "head" fits linear probes on frozen features. "full" trains the whole network.
     method, keep, rounds, seed
@@ -170,15 +163,8 @@ def train(
     Result
         `to_pandas()` has one row for each sample, with its `trained_as` label and `weight`.
     """
-    columns: tuple[Any, Any, Any, Any, Any] = (
-        image_column,
-        label_column,
-        split_column,
-        group_column,
-        as_path(image_root),
-    )
-    options = Source(Path(), *columns, annotator_column=annotator_column, multi_label=multi_label)
-    source = as_source(data, Path(out), options)
+    columns = (image_column, label_column, split_column, group_column)
+    source = _source(data, out, columns, image_root, annotator_column, multi_label)
     fitting = (tune, epochs, lr, batch_size, device)
     model = ModelConfig(backbone, pretrained, image_size, *fitting, precision=precision)
     selection = SelectionConfig(method, keep, rounds, threshold=threshold, seed=seed)
@@ -216,7 +202,7 @@ def filter_corpus(
     precision: settings.Precision = ModelConfig.precision,
     seed: int = SelectionConfig.seed,
 ) -> Result:
-    """Say what to keep of an unlabeled corpus, as `ilfb gan` does.
+    """Say what to keep of an unlabeled corpus, as `ilfb filter` does.
 
     Parameters
     ----------
@@ -237,7 +223,7 @@ def filter_corpus(
     backbone, image_size, pretrained, device
         The network, its input size in pixels, whether it loads weights, and where it runs.
     precision : "auto" or "float32"
-        "auto" takes the quickest engine, such as int8 on a processor.
+        "auto" takes the quickest engine, such as int8 on a CPU.
     embeddings : path or array, optional
         Features of shape (n_samples, n_features), in place of the backbone.
     method, keep, rounds, seed
@@ -249,7 +235,7 @@ def filter_corpus(
         `to_pandas()` is the report, with one row for each image. `selected` marks those to keep.
     """
     columns = (image_column, label_column, split_column, group_column)
-    source = as_source(data, Path(out), Source(Path(), *columns, as_path(image_root)))
+    source = _source(data, out, columns, image_root)
     features = as_file(embeddings, Path(out), "embeddings")
     model = ModelConfig(
         backbone, pretrained, image_size, device=device, embeddings=features, precision=precision
@@ -257,3 +243,21 @@ def filter_corpus(
     selection = SelectionConfig(method, keep, rounds, seed=seed)
     corpus = settings.CorpusConfig(scorer, as_path(like), steps)
     return run_gan(Run(source, Path(out), model, selection), corpus, as_paths(decisions))
+
+
+def _source(
+    data: Data,
+    out: AnyPath,
+    columns: tuple[Any, Any, Any, Any],
+    image_root: AnyPath | None,
+    annotator_column: str | None = None,
+    multi_label: bool | None = None,
+) -> Source:
+    options = Source(
+        Path(),
+        *columns,
+        as_path(image_root),
+        annotator_column=annotator_column,
+        multi_label=multi_label,
+    )
+    return as_source(data, Path(out), options)

@@ -6,24 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.arrays import Mask
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.audit import sampling
 from cleanlab_lite.report.audit.design import (
-    KNOWN_RIGHT,
-    KNOWN_WRONG,
-    OUTSIDE,
-    Design,
     data_fingerprint,
     load_design,
 )
+from cleanlab_lite.report.audit.estimate import draw_sample, estimate_rates
 from cleanlab_lite.report.cleaning.rules import default_export
 from cleanlab_lite.report.decisions.files import read_lines
-from cleanlab_lite.report.decisions.matching import DecisionFiles, Decisions, Rows
+from cleanlab_lite.report.decisions.matching import DecisionFiles
+from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.open_findings import mark
-from cleanlab_lite.report.schema import Report, load_report
-from cleanlab_lite.settings import DEFAULT_AUDIT_SIZE, AuditConfig
+from cleanlab_lite.report.schema import load_report
+from cleanlab_lite.settings import AuditConfig
 from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN
 
 _FIGURES = ("error_rate", "low", "high", "remaining_rate", "remaining_low", "remaining_high")
@@ -44,7 +40,7 @@ def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, A
         or config.seed not in (None, design.seed)
     ):
         warnings += _set_aside(out)
-        design = _draw(report, matched.decisions, config)
+        design = draw_sample(report, matched.decisions, config)
         design.save(out, report)
 
     own = DecisionFiles(files.lines | {out / AUDIT: read_lines(out / AUDIT)}, files.own)
@@ -62,7 +58,7 @@ def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, A
             f"Since the draw, export has come to treat {moved:,} undecided rows differently, which "
             "the remaining rate does not reflect. For a current one, draw again with a new --seed."
         )
-    figures = _estimate(design, verdicts, mark(matched.decisions, len(report)), exported)
+    figures = estimate_rates(design, verdicts, mark(matched.decisions, len(report)), exported)
     return summary | dict(zip(_FIGURES, figures, strict=True)) | {"warnings": warnings}
 
 
@@ -76,40 +72,3 @@ def _set_aside(out: Path) -> list[str]:
     names = (path.with_stem(f"audit-{number}") for number in count(1))
     kept = path.rename(next(name for name in names if not name.exists()))
     return [f"The earlier sample's decisions are now in {kept}."]
-
-
-def _draw(report: Report, decisions: Decisions, config: AuditConfig) -> Design:
-    scored, decided = report.with_status("ok"), mark(decisions, len(report))
-    rows = np.flatnonzero(scored & ~decided)
-    if not len(rows):
-        raise InputError("Every row is decided on, so there is nothing left to audit.")
-    size, seed = config.size or DEFAULT_AUDIT_SIZE, config.seed or 0
-    error_prob = 1 - report.numbers("inlier_prob")[rows]
-    strata = sampling.stratify(error_prob)
-    sample = rows[sampling.draw(strata, error_prob, size, np.random.default_rng(seed))]
-    roles = np.where(_wrong(decisions, len(report)), KNOWN_WRONG, KNOWN_RIGHT)
-    roles[~scored], roles[rows] = OUTSIDE, strata
-    exported = np.where(default_export(report, decisions).weights > 0, "1", "0")
-    texts = "".join(roles), "".join(exported)
-    return Design(data_fingerprint(report), size, seed, sample.tolist(), *texts)
-
-
-def _estimate(design: Design, verdicts: Decisions, applied: Mask, exported: Mask) -> list[float]:
-    """Export would follow the decisions on the rows `applied`, and write the rows `exported`."""
-    wrong, sampled = _wrong(verdicts, len(applied)), mark(design.sample, len(applied))
-    drawn_from = ~design.has_role(OUTSIDE, KNOWN_RIGHT, KNOWN_WRONG)
-
-    def unseen(among: Mask) -> Any:
-        return sampling.unseen_errors(design.strata[among], sampled[among], wrong[among])
-
-    known = np.count_nonzero(design.has_role(KNOWN_WRONG) | (sampled & wrong))
-    scanned = sampling.interval(
-        int(known), unseen(drawn_from), int(np.sum(~design.has_role(OUTSIDE)))
-    )
-    written = drawn_from & design.was_exported
-    left = int(np.sum(written & wrong & sampled)) - int(np.sum(written & wrong & applied))
-    return [*scanned, *sampling.interval(left, unseen(written), int(exported.sum()))]
-
-
-def _wrong(decisions: Decisions, count: int) -> Mask:
-    return mark((row for row, each in decisions.items() if each.action != "keep"), count)

@@ -17,7 +17,8 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.cleaning.classes import count_by_class
 from cleanlab_lite.report.cleaning.plan import Overrides
 from cleanlab_lite.report.cleaning.rules import plan_cleaning
-from cleanlab_lite.report.decisions.matching import Decision, DecisionFiles
+from cleanlab_lite.report.decisions.decision import Decision
+from cleanlab_lite.report.decisions.matching import DecisionFiles
 from cleanlab_lite.report.export import formats
 from cleanlab_lite.report.export.changes import write_changes
 from cleanlab_lite.report.export.destination import Destination

@@ -1,4 +1,4 @@
-"""ilfb gan: say what to keep of an unlabeled corpus."""
+"""ilfb filter, also called gan: say what to keep of an unlabeled corpus."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.readers import read_samples
@@ -19,6 +18,10 @@ from cleanlab_lite.pipeline.corpus import (
     select_corpus,
     similarity_vectors,
 )
+from cleanlab_lite.pipeline.corpus_warnings import (
+    ambiguous_groups,
+    clusters_without_examples,
+)
 from cleanlab_lite.pipeline.discriminator import GanData, gan_files, make_gan, prepare_pixels
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.prepare import prepare_data
@@ -26,8 +29,6 @@ from cleanlab_lite.pipeline.prepared import FeatureData
 from cleanlab_lite.pipeline.publish import match_decisions, publish
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.decisions.matching import DecisionFiles
-from cleanlab_lite.report.text import plural
-from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.selection.unlabeled import clusters
 from cleanlab_lite.selection.unlabeled.density import HeldOutGaussian
 from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT
@@ -38,7 +39,6 @@ from cleanlab_lite.vision.training.dcgan import IMAGE_SIZES
 
 _MIN_IMAGES = 10
 _FOLDS = 5
-_LARGE = 0.24
 
 
 @pillow_settings()
@@ -82,9 +82,11 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
         scores, files = select_corpus(density, remote, known, feedback, run), {}
         scores = learn_from(feedback, scores, own)
         if examples:
-            scores = replace(scores, warnings=_lacks_examples(ids, scores.suspect, feedback))
+            scores = replace(
+                scores, warnings=clusters_without_examples(ids, scores.suspect, feedback)
+            )
         else:
-            scores = replace(scores, warnings=_ambiguous(groups, scores, feedback))
+            scores = replace(scores, warnings=ambiguous_groups(groups, scores, feedback))
 
     scores = replace(feedback.settle(scores, data.index.labels), clusters=ids)
     return publish("gan", run, data, scores, matched, corpus.record(), files)
@@ -103,35 +105,3 @@ def _check_options(model: ModelConfig, selection: SelectionConfig, corpus: Corpu
         )
     if model.image_size not in (None, *IMAGE_SIZES):
         raise InputError(f"The DCGAN takes an --image-size of 32 or 64, not {model.image_size}.")
-
-
-def _ambiguous(groups: Ints, scores: SampleScores, feedback: Feedback) -> list[str]:
-    """A group that stands apart needs a person's word if it was kept, or is large."""
-    members = [
-        own for n in range(1, groups.max() + 1) if not feedback.known[own := groups == n].any()
-    ]
-    shares = [
-        own.mean() for own in members if scores.suspect[own].mean() < 0.5 or own.mean() > _LARGE
-    ]
-    if not shares:
-        return []
-    parts = sorted((share for share in (*shares, 1 - sum(shares)) if share > 0.005), reverse=True)
-    *first, last = (f"{share:.0%}" for share in parts)
-    return [
-        f"The corpus is ambiguous: it falls into {'two' if len(parts) == 2 else len(parts)} "
-        f"distinct groups, of {', '.join(first)} and {last}. Any of them may be junk. The review "
-        "page shows each smaller group as one cluster, to keep or drop. Or give a few wanted "
-        "images with --like."
-    ]
-
-
-def _lacks_examples(numbers: Ints, rejected: Mask, feedback: Feedback) -> list[str]:
-    lost = np.bincount(numbers, rejected & ~feedback.known) > np.bincount(numbers) / 2
-    if not lost.any():
-        return []
-    return [
-        f"--like rejects {plural(int(lost.sum()), 'whole cluster')}, of "
-        f"{plural(int(lost[numbers].sum()), 'image')}, that no example resembles. A wanted kind "
-        "that has no example is dropped with them. Look at the first clusters of the review page, "
-        "and keep those that you want, or add an example of each."
-    ]

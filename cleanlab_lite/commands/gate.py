@@ -4,13 +4,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.decisions.matching import DecisionFiles, Rows
+from cleanlab_lite.report.decisions.matching import DecisionFiles
+from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.gate.baseline import Baseline, load_baseline, scan_settings
 from cleanlab_lite.report.gate.checks import Check, findings, run_checks
 from cleanlab_lite.report.gate.ci import claim_junit, write_junit
 from cleanlab_lite.report.gate.limits import issue_limits
 from cleanlab_lite.report.schema import Report, load_report
 from cleanlab_lite.settings import GateConfig
+
+_WEAK = (
+    "The scan's reliability is weak, so the number of suspects says little about how many labels "
+    "are wrong. To measure that, run ilfb audit."
+)
 
 
 @dataclass(frozen=True)
@@ -42,9 +48,8 @@ def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
     checks = run_checks(report, found, config, baseline)
     if config.junit:
         write_junit(config.junit, checks)
-    return GateResult(
-        checks, matched.warnings + (_differences(baseline, report) if baseline else [])
-    )
+    warnings = matched.warnings + [_WEAK] * (report.reliability == "weak")
+    return GateResult(checks, warnings + (_differences(baseline, report) if baseline else []))
 
 
 def _differences(baseline: Baseline, report: Report) -> list[str]:

@@ -1,26 +1,18 @@
 """ilfb train: refit on the cleaned set, and show whether that helped."""
 
-from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from cleanlab_lite import ranks
-from cleanlab_lite.arrays import Floats
 from cleanlab_lite.data.boxes.crops import open_images
 from cleanlab_lite.data.decode import pillow_settings
-from cleanlab_lite.data.images import PictureSet
-from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.data.samples import held_out
-from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import ScanData, find_issues
 from cleanlab_lite.pipeline import fitting
-from cleanlab_lite.pipeline.classes import first_copies, require_labels
+from cleanlab_lite.pipeline.classes import require_labels
 from cleanlab_lite.pipeline.cleaning import announce, areas_of
 from cleanlab_lite.pipeline.evaluation import EvalSet, read_eval_set
 from cleanlab_lite.pipeline.label_scoring import make_scorer
@@ -28,14 +20,14 @@ from cleanlab_lite.pipeline.prepare import load_extractor, prepare_images
 from cleanlab_lite.pipeline.prepared import FineTuneData
 from cleanlab_lite.pipeline.reopen import ReopenedData, reopen
 from cleanlab_lite.pipeline.run import Result, Run
-from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
+from cleanlab_lite.pipeline.training_rows import count_rows, training_rows, usage_table
+from cleanlab_lite.report.cleaning.plan import Overrides
 from cleanlab_lite.report.cleaning.rules import plan_cleaning
 from cleanlab_lite.report.comparison import compare
 from cleanlab_lite.report.decisions.matching import DecisionFiles
 from cleanlab_lite.report.schema import Report, load_report
 from cleanlab_lite.report.summary import versions
 from cleanlab_lite.report.table import build_table
-from cleanlab_lite.selection.label_noise.labels import Labels, class_names
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import CleaningConfig, EvalConfig
 from cleanlab_lite.storage import MODEL_FILES, SUMMARY, claim_output, staged, write_json
@@ -77,7 +69,7 @@ def run_train(
     report = opened.report or Report(table, "scan", data.record(run), scores.reliability)
     plan = plan_cleaning(report, decisions, cleaning, run.selection.threshold, areas_of(images))
     announce(plan, run.progress)
-    given, labels, weights = _training_rows(data.index, plan, list(decisions))
+    given, labels, weights = training_rows(data.index, plan, list(decisions))
 
     fitter = fitting.Fitter(data, given, run)
     fit = fitter.fit("the model", labels, weights, selects)
@@ -106,7 +98,7 @@ def run_train(
     summary = {
         "format_version": _SUMMARY_FORMAT_VERSION,
         "command": "train",
-        **_counts(images, given, labels, fit),
+        **count_rows(images, given, labels, fit),
         **metrics,
         "noise_rate": scores.noise_rate if scores.rounds else None,
         "reliability": report.reliability,
@@ -122,7 +114,7 @@ def run_train(
             fit.classifier.save(stage)
             write_json(stage / SUMMARY, summary)
         clear_checkpoints(run.out)
-    return Result(run.out, summary, _what_was_used(data.index, plan, fit.weights))
+    return Result(run.out, summary, usage_table(data.index, plan, fit.weights))
 
 
 def _open(run: Run, report_path: Path | None, evaluation: EvalConfig) -> ReopenedData:
@@ -136,7 +128,7 @@ def _open(run: Run, report_path: Path | None, evaluation: EvalConfig) -> Reopene
             )
         stored = load_report(report_path)
         if stored.command != "scan":
-            raise InputError(f"{report_path} is a report of ilfb gan. Give one of ilfb scan.")
+            raise InputError(f"{report_path} is a report of ilfb filter. Give one of ilfb scan.")
         now = reopen(stored, source, out, progress)
     samples = now.images.samples
     is_held_out = held_out(samples.splits)
@@ -149,56 +141,3 @@ def _open(run: Run, report_path: Path | None, evaluation: EvalConfig) -> Reopene
     if evaluation.compare and not evaluation.eval and not has_eval_rows:
         raise InputError("--compare needs images to test on: give --eval, or a test split.")
     return now
-
-
-def _training_rows(
-    index: DatasetIndex, plan: CleaningPlan, decided: list[int]
-) -> tuple[Labels, Labels, Floats]:
-    """The readable rows' labels as given and as cleaned, and the cleaned rows' weights."""
-    rows = index.readable.rows
-    training, one_fold = ~held_out(index.splits), index.readable.folds(1)
-    cleaned, weights = [plan.labels[row] for row in rows], plan.weights[rows] * training
-    if len(class_names(cleaned, weights > 0)) < 2:
-        raise InputError(
-            "Cleaning leaves fewer than two classes to train on. Check the decisions and "
-            "--threshold. If the model has learnt nothing, all labels are in doubt: give more "
-            "--epochs, or use --on-suspect keep."
-        )
-    names = sorted({*class_names(index.labels, training), *class_names(cleaned, training)})
-    labels = Labels.of(cleaned, names, weights > 0, one_fold)
-    given = Labels.of(index.labels, names, training, one_fold)
-    # Copies that are kept share one row's weight, so that each picture counts once.
-    original = first_copies(index, labels)
-    weights = weights * labels.training / np.bincount(original)[original]
-    return given, replace(labels, confirmed=np.isin(rows, decided)), weights
-
-
-def _counts(images: PictureSet, given: Labels, labels: Labels, fit: fitting.Fit) -> dict[str, Any]:
-    faults = Counter(f.status for row in range(len(images.samples)) if (f := images.fault(row)))
-    used = fit.weights > 0
-    sizes = dict.fromkeys(fit.classifier.classes, 0)
-    for number in labels.given[used]:
-        for name in names_in(labels.names[number], fit.classifier.multi_label):
-            sizes[name] += 1
-    return {
-        "samples": len(images.samples),
-        "trained_on": int(used.sum()),
-        "relabelled": int(np.sum(used & (labels.given != given.given))),
-        "dropped": int(np.sum(given.training & ~used)) - fit.held_back,
-        "held_back": fit.held_back,
-        "unreadable": faults["unreadable"],
-        "missing": faults["missing"],
-        "ignored": images.samples.ignored.total(),
-        "classes": sizes,
-    }
-
-
-def _what_was_used(index: DatasetIndex, plan: CleaningPlan, weights: Floats) -> pa.Table:
-    samples, weight = index.samples, np.zeros(len(plan.labels))
-    weight[index.readable.rows] = weights
-    trained_as = [label if used else None for label, used in zip(plan.labels, weight, strict=True)]
-    texts = {"id": samples.ids, "label": samples.labels, "split": samples.splits}
-    columns = {
-        name: pa.array(v, pa.string()) for name, v in (texts | {"trained_as": trained_as}).items()
-    }
-    return pa.table(columns | {"weight": weight})

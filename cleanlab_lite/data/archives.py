@@ -14,9 +14,11 @@ from threading import Lock
 
 import numpy as np
 
-from cleanlab_lite.data.layout import Place
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.storage import file_to_map
+
+Place = tuple[str, ...]
+"""A path below a data folder or within an archive, as its parts."""
 
 TAR_SUFFIXES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 MAX_EXPANSION = 200

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from cleanlab_lite.data.archives import DAMAGE, Member, containing
+from cleanlab_lite.errors import InputError
 
 
 def find_member(path: Path) -> Member | None:
@@ -43,3 +44,12 @@ def file_names(folder: Path) -> list[str]:
     except (OSError, ValueError):
         found = containing(folder)
         return sorted(found[0].folders.get(found[1], ())) if found else []
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_file(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it again as UTF-8 ('CSV UTF-8' in a spreadsheet)."
+        ) from None

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cleanlab_lite.data.archives import Place
 from cleanlab_lite.data.boxes.annotations import DetectionLayout
-
-Place = tuple[str, ...]
-"""A path below the data folder, as its parts."""
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,22 @@
-"""Tables that people write by hand or save from a spreadsheet: CSV and JSON Lines."""
+"""CSV files, as people write them by hand or save them from a spreadsheet."""
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from cleanlab_lite.data.decode import EXTENSIONS
-from cleanlab_lite.data.files import read_file
+from cleanlab_lite.data.files import read_text
 from cleanlab_lite.errors import InputError, listing
 
 # A spreadsheet would run this as a formula, unless a quote mark stands before it.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)'*\s*[-=+@]")
-_LONGEST_PREAMBLE = 30
+_MAX_PREAMBLE_LINES = 30
 
 IMAGE_KEYS = {"image", "img", "path", "file", "filename", "filepath", "imagepath", "imagefile"}
 LABEL_KEYS = {"label", "labels", "class", "classname", "labelname", "category", "target", "y"}
@@ -44,8 +41,8 @@ def csv_records(path: Path) -> tuple[str, list[Record]]:
 
     The header's text has all that stands above it. A file that has no header is given one.
     """
-    lines = io.StringIO(_read_text(path), newline="").readlines()
-    sample = [line for line in lines[:200] if line.strip() and line[0] != "#"][:_LONGEST_PREAMBLE]
+    lines = io.StringIO(read_text(path), newline="").readlines()
+    sample = [line for line in lines[:200] if line.strip() and line[0] != "#"][:_MAX_PREAMBLE_LINES]
     separator = max(",;\t|", key=lambda mark: sum(mark in line for line in sample))
     if path.suffix.lower() == ".txt" and 2 * sum(separator in line for line in sample) <= len(
         sample
@@ -72,7 +69,7 @@ def csv_records(path: Path) -> tuple[str, list[Record]]:
 
 def _with_header(records: list[Record]) -> list[Record]:
     """The header is the first record with a usual column name, or else the first full one."""
-    top = records[:_LONGEST_PREAMBLE]
+    top = records[:_MAX_PREAMBLE_LINES]
     data = next((at for at, each in enumerate(top) if any(map(_names_image, each.cells))), None)
     usual = IMAGE_KEYS | LABEL_KEYS | {"id", "sha256", "decision"}
     filled = [sum(bool(cell.strip()) for cell in each.cells) for each in top]
@@ -140,80 +137,3 @@ def write_csv(
     """Write a CSV, escaping cells that would run as formulas. Excel needs `utf-8-sig`."""
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file).writerows(map(guard_formula, row) for row in chain([header], rows))
-
-
-def json_lines(path: Path) -> list[tuple[int, str]]:
-    """Every line that is not blank, with its number and its line end."""
-    lines = enumerate(io.StringIO(_read_text(path), newline=""), start=1)
-    return [(number, line) for number, line in lines if line.strip()]
-
-
-def read_json_lines(path: Path) -> pa.Table:
-    records = []
-    for number, line in json_lines(path):
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            record = None
-        if not isinstance(record, dict):
-            raise InputError(
-                f"{path}, line {number}, is not a JSON object. "
-                "JSON Lines has one whole object on each line."
-            )
-        records.append(record)
-    return _from_records(path, records)
-
-
-def json_array(path: Path) -> list[dict[str, Any]]:
-    try:
-        records = json.loads(_read_text(path))
-    except (json.JSONDecodeError, RecursionError):
-        records = None
-    if not isinstance(records, list) or not all(isinstance(each, dict) for each in records):
-        raise InputError(
-            f"{path} is not a JSON array with an object for each image. If it has one object on "
-            "each line, name it .jsonl. A COCO file needs boxes, and no column options."
-        )
-    return records
-
-
-def read_json_array(path: Path) -> pa.Table:
-    return _from_records(path, json_array(path))
-
-
-def _from_records(path: Path, records: list[dict[str, Any]]) -> pa.Table:
-    names = dict.fromkeys(name for record in records for name in record)
-    try:
-        return pa.table({name: _column([row.get(name) for row in records]) for name in names})
-    except UnicodeEncodeError as error:
-        raise InputError(f"{path} has a \\u escape that is no character. Remove it.") from error
-
-
-def join_tables(tables: list[pa.Table]) -> pa.Table:
-    """Concatenate tables. A column with differing or unsupported types is converted first."""
-    columns = {}
-    for name in dict.fromkeys(name for table in tables for name in table.column_names):
-        parts = [t[name] if name in t.column_names else pa.nulls(len(t)) for t in tables]
-        kinds = {str(part.type) for part in parts}
-        if len(kinds) == 1 and not re.search("_view|struct<>", kinds.pop()):
-            columns[name] = pa.concat_tables(pa.table([part], [name]) for part in parts)[name]
-        else:
-            columns[name] = _column([value for part in parts for value in part.to_pylist()])
-    return pa.table(columns)
-
-
-def _read_text(path: Path) -> str:
-    try:
-        return read_file(path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it again as UTF-8 ('CSV UTF-8' in a spreadsheet)."
-        ) from None
-
-
-def _column(values: list[Any]) -> pa.Array:
-    with suppress(pa.ArrowException, OverflowError):  # Mixed types, such as 3 beside "cat".
-        if "struct<>" not in str((array := pa.array(values, from_pandas=True)).type):
-            return array
-    as_json = partial(json.dumps, default=str)
-    return pa.array([v if v is None or isinstance(v, str) else as_json(v) for v in values])

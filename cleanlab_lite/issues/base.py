@@ -72,8 +72,10 @@ class IssueKind:
     explained_by: tuple[str, ...] = ()
     """A row that has one of these issues does not get this one."""
     gate_rule: tuple[str, str] | None = None
-    """If the gate limits this issue: the rule's name, and the words after "N pictures"."""
+    """If the gate limits this issue: the rule's name, and the words after "N images"."""
     about: Literal["row", "picture", "box", "votes"] = "row"
     """All boxes of a picture have its issues. Not every set has boxes, or votes."""
     gated_if_new: bool = False
     """Whether a gate that has a baseline fails on new cases of it, unless given a limit."""
+    note: str = ""
+    """What the issue means, for the top of its gallery."""

@@ -11,11 +11,11 @@ def find(data: ScanData) -> Findings:
     for row, placed in enumerate(boxes.placed):
         fault = boxes.fault(row)
         if placed.broken or (fault and fault.status == "missing"):
-            yield Finding(row, 0, placed.broken or "its picture is missing")
-        elif placed.rival is not None and row in suspects and scores.reliability == "good":
-            rival = row - (boxes.layout.rows[row][1] or 0) + placed.rival
-            if rival not in suspects:
-                yield Finding(row, 0.5, f"the class of box {placed.rival} fits better")
+            yield Finding(row, 0, placed.broken or "its image is missing")
+        elif placed.conflicts_with is not None and row in suspects and scores.reliability == "good":
+            other = row - (boxes.layout.rows[row][1] or 0) + placed.conflicts_with
+            if other not in suspects:
+                yield Finding(row, 0.5, f"the class of box {placed.conflicts_with} fits better")
 
 
 KIND = IssueKind(
@@ -25,4 +25,5 @@ KIND = IssueKind(
     action="drop",
     gate_rule=("broken_box", "with a broken annotation"),
     about="box",
+    note="Export drops these. To keep one that has a place in its image, give it a class.",
 )

@@ -8,15 +8,16 @@ def find(data: ScanData) -> Findings:
         more = f" and {len(rows) - 2} more" if len(rows) > 2 else ""
         for row in rows:
             other = data.index.samples.ids[rows[1] if row == rows[0] else rows[0]]
-            yield Finding(row, 1 / len(rows), f"the same picture as {other}{more}")
+            yield Finding(row, 1 / len(rows), f"the same image as {other}{more}")
 
 
 KIND = IssueKind(
     "duplicate",
-    "Copies",
+    "Duplicates",
     find,
     action="keep_one",
     grouped_by="copy_group",
     gated_if_new=True,
     about="picture",
+    note="The same image, perhaps resized or saved again.",
 )

@@ -18,4 +18,6 @@ def find(data: ScanData) -> Findings:
         yield Finding(row, scores.inlier_prob[at], reason)
 
 
-KIND = IssueKind("label", "Suspects", find, action="on_suspect")
+KIND = IssueKind(
+    "label", "Suspects", find, action="on_suspect", note="Their labels are probably wrong."
+)

@@ -9,7 +9,7 @@ def find(data: ScanData) -> Findings:
     for rows in data.index.readable.near_copy_groups:
         splits = sorted({normalize_name(data.index.samples.splits[r] or "train") for r in rows})
         for row in rows if len(splits) > 1 else ():
-            yield Finding(row, 1 / len(splits), f"copies are in {listing(splits, 4)}")
+            yield Finding(row, 1 / len(splits), f"the same image is in {listing(splits, 4)}")
 
 
 KIND = IssueKind(
@@ -20,4 +20,5 @@ KIND = IssueKind(
     grouped_by="duplicate_group",
     gate_rule=("leaks", "in several splits"),
     about="picture",
+    note="The same image, edited or not, is in several splits. That inflates accuracy.",
 )

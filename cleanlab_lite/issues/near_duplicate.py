@@ -12,9 +12,15 @@ def find(data: ScanData) -> Findings:
             other = data.index.samples.ids[
                 edited[0] if version[row] == version[rows[0]] else rows[0]
             ]
-            yield Finding(row, 1 / len(rows), f"the same picture as {other}, but edited")
+            yield Finding(row, 1 / len(rows), f"the same image as {other}, but edited")
 
 
 KIND = IssueKind(
-    "near_duplicate", "Edited copies", find, grouped_by="duplicate_group", about="picture"
+    "near_duplicate",
+    "Near-duplicates",
+    find,
+    grouped_by="duplicate_group",
+    about="picture",
+    note="Mirrored, cropped or otherwise edited. Within one split, all of them stay unless you"
+    " drop some.",
 )

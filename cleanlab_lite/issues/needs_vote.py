@@ -19,4 +19,11 @@ def find(data: ScanData) -> Findings:
                 )
 
 
-KIND = IssueKind("needs_vote", "Needs another vote", find, about="votes")
+KIND = IssueKind(
+    "needs_vote",
+    "Needs another vote",
+    find,
+    about="votes",
+    note="The best label of these is the least sure. Another vote, or your decision, helps "
+    "most here.",
+)

@@ -9,4 +9,11 @@ def find(data: ScanData) -> Findings:
             yield Finding(row, 1 / (1 + len(placed.oddities)), "; ".join(placed.oddities))
 
 
-KIND = IssueKind("odd_box", "Odd boxes", find, gated_if_new=True, about="box")
+KIND = IssueKind(
+    "odd_box",
+    "Odd boxes",
+    find,
+    gated_if_new=True,
+    about="box",
+    note="Export keeps these, unless you drop them.",
+)

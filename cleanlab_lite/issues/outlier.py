@@ -10,4 +10,11 @@ def find(data: ScanData) -> Findings:
         yield Finding(int(data.index.readable.rows[at]), data.scores.inlier_prob[at], reason)
 
 
-KIND = IssueKind("outlier", "Off-topic", find, action="drop_if_suspect", gated_if_new=True)
+KIND = IssueKind(
+    "outlier",
+    "Off-topic outliers",
+    find,
+    action="drop_if_suspect",
+    gated_if_new=True,
+    note="They seem not to belong in this set.",
+)

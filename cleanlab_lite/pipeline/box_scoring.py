@@ -6,7 +6,6 @@ import numpy as np
 
 from cleanlab_lite.arrays import Floats, l2_normalize
 from cleanlab_lite.data import memmap
-from cleanlab_lite.data.boxes.crops import Boxes
 from cleanlab_lite.pipeline.prepared import BoxData
 from cleanlab_lite.selection.label_noise.background import background_prob
 from cleanlab_lite.selection.label_noise.labels import Labels
@@ -22,7 +21,6 @@ _ROUNDS = 2
 
 def context_features(data: BoxData) -> Floats:
     """Each box's size and shape, and the features of its whole picture."""
-    assert isinstance(data.images, Boxes)
     shares = np.array([data.images.shares[row] for row in data.index.readable.rows])
     width, height = np.log(shares[:, 2:] - shares[:, :2] + 1e-6).T
     size, aspect = (width + height)[:, None] / 2, (width - height)[:, None]
@@ -53,7 +51,6 @@ def empty_prob(data: BoxData, labels: Labels) -> Floats:
 
 def trust_unplaced(scores: SampleScores, data: BoxData) -> SampleScores:
     """Take a box on trust if its crop may not show it, or shows a crowd."""
-    assert isinstance(data.images, Boxes)
     reasons = [data.images.placed[row].unscored for row in data.index.readable.rows]
     trusted = np.array([*map(bool, reasons)])
     return replace(

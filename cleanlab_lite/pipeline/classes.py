@@ -31,7 +31,7 @@ def require_classes(labels: Sequence[str | None], splits: Sequence[str | None]) 
         raise InputError(
             f"The data has {found}, and two classes are needed: a subfolder for each, or a label "
             "column. If the classes lie one folder down, give that folder. To clean a set without "
-            "classes, use `ilfb gan`."
+            "classes, use `ilfb filter` (also called `ilfb gan`)."
         )
     if len(names) > MAX_CLASSES or len(names) == training.sum() > 20:
         raise InputError(
@@ -54,7 +54,7 @@ def fold_numbers(index: DatasetIndex, training: Mask, n_folds: int) -> Ints:
     folds = index.readable.folds(n_folds)
     if n_folds > 1 and len(np.unique(folds[training])) < 2:
         raise InputError(
-            "All the training images are copies of one picture, or in one group, so none can be "
+            "All the training images are copies of one image, or in one group, so none can be "
             "scored by the others. Check --group-column, or use --folds 1."
         )
     return folds
@@ -77,8 +77,8 @@ def encode_tags(labels: Sequence[str | None], training: Mask, confirmed: Mask) -
     return Tags(names, given, training, confirmed)
 
 
-def first_copies(index: DatasetIndex, labels: Labels) -> Ints:
-    """For each row, the first row with the same picture, the same label and the same role."""
-    keys = np.stack([index.readable.copies, labels.given, labels.training], axis=1)
+def first_copies(index: DatasetIndex, labels: Ints, roles: Mask) -> Ints:
+    """For each row, the first row with the same image, the same label and the same role."""
+    keys = np.stack([index.readable.copies, labels, roles], axis=1)
     _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     return first[inverse.ravel()]

@@ -33,7 +33,7 @@ def find_copies(
     """
     stats = images.stats()[rows]
     thumbs, small = stats["thumb"], stats["area"] <= _SMALL_AREA
-    with progress.task("Looking for copies"):
+    with progress.task("Looking for duplicates"):
         each = np.arange(len(rows))
         alike, cosines = nearest(signatures(thumbs), each, _CROWD, each, runtime)
         pairs = _propose(stats["trimmed"], alike[:, :_SIGNATURE_NEIGHBOURS], features, runtime)

@@ -11,7 +11,7 @@ from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.pipeline.indexing import index_images
 from cleanlab_lite.pipeline.prepared import PreparedData
 from cleanlab_lite.pipeline.run import Run
-from cleanlab_lite.report.decisions.matching import Decisions
+from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.report.summary import versions
 from cleanlab_lite.storage import GAN_FILES, GENERATOR, GRID, REPORT_FILES, claim_output
 from cleanlab_lite.vision.runtime import choose_runtime

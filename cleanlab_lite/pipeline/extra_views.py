@@ -38,10 +38,8 @@ def add_views(data: FrozenBackboneData, scores: LabelScores, run: Run) -> LabelS
     if not ranks.broadcast(_patches_compete(data, labels)):
         return scores
     run.progress.note("The backbone's features may not suit these images. Adding its patch tokens.")
-    patches, training = (
-        _patch_features(data, np.arange(len(labels.given))),
-        np.flatnonzero(labels.training),
-    )
+    patches = _patch_features(data, np.arange(len(labels.given)))
+    training = np.flatnonzero(labels.training)
     patches = memmap.center_and_normalize(patches, training)
     patches = memmap.principal_components(patches, training, data.features.shape[1])
     scores = LabelScores.of(

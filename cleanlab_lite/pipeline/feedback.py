@@ -7,7 +7,7 @@ import numpy as np
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.data.samples import held_out
-from cleanlab_lite.report.decisions.matching import Decisions
+from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.selection.label_noise.labels import Labels, class_names
 from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.scores import SampleScores

@@ -23,10 +23,8 @@ def make_fine_tuner(data: FineTuneData, given: Labels, run: Run, *identity: obje
         return model
 
     content = "".join(index.readable.contents).encode() + index.readable.group_hash.tobytes()
-    config, seed = (
-        choose_config(data.model, backbone, int(given.training.sum())),
-        run.selection.seed,
-    )
+    config = choose_config(data.model, backbone, int(given.training.sum()))
+    seed = run.selection.seed
     inputs = (
         sha256(content),
         given.names,

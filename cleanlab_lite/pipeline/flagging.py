@@ -6,12 +6,8 @@ import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.pipeline.feedback import Feedback
-from cleanlab_lite.pipeline.prepared import (
-    PreparedData,
-)
-from cleanlab_lite.pipeline.probing import (
-    ProbeView,
-)
+from cleanlab_lite.pipeline.prepared import PreparedData
+from cleanlab_lite.pipeline.probing import ProbeView
 from cleanlab_lite.report.warnings import reliability_warning, scan_warnings, unscored_reasons
 from cleanlab_lite.selection.correction import correct, log_odds
 from cleanlab_lite.selection.label_noise import off_topic

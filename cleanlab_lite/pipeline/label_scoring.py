@@ -5,15 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from cleanlab_lite import ranks
-from cleanlab_lite.arrays import Floats, Ints
-from cleanlab_lite.data import memmap
-from cleanlab_lite.pipeline.box_scoring import context_features, empty_prob, trust_unplaced
+from cleanlab_lite.pipeline.box_scoring import context_features, trust_unplaced
 from cleanlab_lite.pipeline.classes import encode_labels, first_copies
 from cleanlab_lite.pipeline.extra_views import add_views
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
 from cleanlab_lite.pipeline.flagging import LabelFit, flag_suspects, is_off_topic
+from cleanlab_lite.pipeline.off_topic_scoring import find_off_topic
 from cleanlab_lite.pipeline.prepared import (
     BoxData,
     FeatureData,
@@ -31,13 +29,10 @@ from cleanlab_lite.pipeline.rounds import count_folds, run_label_rounds
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.pipeline.tag_scoring import TagScorer
 from cleanlab_lite.pipeline.vote_scoring import weigh_votes
-from cleanlab_lite.report.decisions.matching import Decisions
-from cleanlab_lite.selection.label_noise import off_topic
+from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores, View
-from cleanlab_lite.selection.label_noise.reliability import assess
 from cleanlab_lite.selection.scores import SampleScores
-from cleanlab_lite.vision.knn import nearest
 from cleanlab_lite.vision.training.finetune import RetrainLearner
 
 LabelledData = FeatureData | FineTuneData
@@ -72,8 +67,8 @@ class LabelScorer:
             weighed, details["annotators"] = weigh_votes(fit.scores, data, self.run)
             fit = replace(fit, scores=weighed, original=np.arange(len(fit.original)))
         scores = replace(flag_suspects(data, fit, feedback, self.run.selection), details=details)
-        scores = feedback.settle(scores, data.index.labels)
         scores = trust_unplaced(scores, data) if isinstance(data, BoxData) else scores
+        scores = feedback.settle(scores, data.index.labels)
         return replace(
             scores, noise_rate=float(1 - scores.inlier_prob[self._given.training].mean())
         )
@@ -87,7 +82,9 @@ class LabelScorer:
         return self._fit(self._given)
 
     def _fit(self, labels: Labels) -> LabelFit:
-        data, run, original = self.data, self.run, first_copies(self.data.index, labels)
+        data = self.data
+        run = self.run
+        original = first_copies(self.data.index, labels.given, labels.training)
         distinct, infers = original == np.arange(len(original)), run.selection.keep is None
         labels = with_shortlist(labels.excluding(~distinct), data.features, data.runtime)
         scores, off_topic_prob, arrays = None, None, data.runtime.arrays
@@ -100,7 +97,7 @@ class LabelScorer:
         if data.features is not None and (isinstance(data, FeatureData) or infers):
             view = probe_view("features", data.features, data, labels, run)
             scores = LabelScores.of([view], labels, arrays)
-            off_topic_prob = _off_topic_prob(data, data.features, scores, original)
+            off_topic_prob = find_off_topic(data, data.features, scores, original)
         on_topic = ~is_off_topic(off_topic_prob, len(distinct))
         if infers and not on_topic[labels.training].all():
             run.progress.note(f"Leaving {np.sum(~on_topic):,} off-topic images out of the fits")
@@ -125,29 +122,23 @@ class LabelScorer:
         return LabelFit(scores, off_topic_prob, original)
 
     def _refit(self, data: FeatureData, labels: Labels) -> LabelFit:
-        first, original = self._first_fit, first_copies(data.index, labels)
+        first, original = self._first_fit, first_copies(data.index, labels.given, labels.training)
         labels, prob = labels.excluding(original != np.arange(len(original))), first.off_topic_prob
         if is_off_topic(prob, len(original))[labels.confirmed].any():
             # The images that were kept widen what is on topic.
             as_before = replace(labels, shortlist=first.scores.labels.shortlist)
-            prob = _off_topic_prob(
+            prob = find_off_topic(
                 data, data.features, replace(first.scores, labels=as_before), original
             )
         if self.run.selection.keep is None:
             labels = labels.excluding(is_off_topic(prob, len(original)))
         with self.run.progress.task("Fitting to the decisions"):
-            labels, arrays = (
-                with_shortlist(labels, data.features, data.runtime),
-                data.runtime.arrays,
-            )
-            views = [
-                _own_view(data, labels)
-                if isinstance(data, ProbabilityData) and view.name == "pred_probs"
-                else refit_view(view, data, labels, self.run)
-                for view in first.scores.views
-            ]
+            labels = with_shortlist(labels, data.features, data.runtime)
+            views = [refit_view(view, data, labels, self.run) for view in first.scores.views]
+            if isinstance(data, ProbabilityData):  # Its columns follow the new shortlist.
+                views[-1] = _own_view(data, labels)
             prob = None if prob is None else prob * ~labels.confirmed
-            return LabelFit(LabelScores.of(views, labels, arrays), prob, original)
+            return LabelFit(LabelScores.of(views, labels, data.runtime.arrays), prob, original)
 
 
 Scorer = LabelScorer | TagScorer
@@ -172,22 +163,3 @@ def _network_view(data: FineTuneData, labels: Labels, run: Run, cap_epochs: bool
     learner = RetrainLearner(tuner.capped() if cap_epochs else tuner, labels)
     loop = run_label_rounds(learner, labels, run, data.runtime)
     return View("network", loop.first.log_probs, [loop.last.log_probs], loop.rounds)
-
-
-def _off_topic_prob(
-    data: LabelledData, features: Floats, scores: LabelScores, original: Ints
-) -> Floats | None:
-    """None if the labels say too little of the images to define what is on topic."""
-    if isinstance(data, BoxData):
-        return empty_prob(data, scores.labels)[original]
-    features, labels = memmap.normalize_rows(features), scores.labels
-    core = np.flatnonzero(off_topic.class_cores(features, scores))
-    if ranks.broadcast(assess(scores)[0] == "none" or len(core) <= off_topic.CORE_NEIGHBOURS):
-        return None
-    groups, training = data.index.readable.group_ids, np.flatnonzero(labels.training)
-    _, cosines = nearest(features, core, off_topic.CORE_NEIGHBOURS, groups, data.runtime)
-    neighbours, _ = nearest(features, training, off_topic.NEIGHBOURS, groups, data.runtime)
-    found = np.isfinite(cosines)
-    similarity = np.where(found, cosines, 0).sum(axis=1) / np.maximum(found.sum(axis=1), 1)
-    prob = off_topic.OffTopicModel(labels, similarity, neighbours).probabilities(scores)
-    return ranks.broadcast(prob[original])

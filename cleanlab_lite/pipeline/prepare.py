@@ -54,7 +54,7 @@ def load_extractor(model: ModelConfig, progress: Progress) -> FeatureExtractor:
     if model.tune == "head" and not backbone.weights:
         raise InputError(
             f"A frozen backbone needs pretrained weights, and {backbone.name} has none here. "
-            "Use --tune full or another --backbone, or for gan --scorer discriminator."
+            "Use --tune full or another --backbone, or for filter, --scorer discriminator."
         )
     return FeatureExtractor(backbone, runtime, progress, model.batch_size)
 
@@ -111,10 +111,8 @@ def _prepare_own_model(samples: Samples, run: Run) -> FeatureData:
         warnings = ["No image file was found, so only the features were scored."] if named else []
         rows = zip(np.asarray(array), names, strict=True)
         index = index_rows(samples, [sha256(row.tobytes() + n.encode()) for row, n in rows], run)
-    model, features = (
-        replace(run.model, tune="head"),
-        memmap.take(array, index.readable.rows),
-    )
+    model = replace(run.model, tune="head")
+    features = memmap.take(array, index.readable.rows)
     if classes:
         return ProbabilityData(index, runtime, model, warnings, features, classes)
     return FeatureData(index, runtime, model, warnings, features)

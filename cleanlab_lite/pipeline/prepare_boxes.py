@@ -6,9 +6,7 @@ from cleanlab_lite.data import memmap
 from cleanlab_lite.data.boxes.background import draw_background
 from cleanlab_lite.data.boxes.crops import Boxes, Regions
 from cleanlab_lite.pipeline.indexing import index_boxes, index_images
-from cleanlab_lite.pipeline.prepared import (
-    BoxData,
-)
+from cleanlab_lite.pipeline.prepared import BoxData
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.vision.features import FeatureExtractor
 
@@ -16,11 +14,8 @@ from cleanlab_lite.vision.features import FeatureExtractor
 def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run, size: int) -> BoxData:
     """Embed the boxes, the whole pictures and some background in one pass over the pictures."""
     pictures, seed = boxes.pictures, run.selection.seed
-    rows, whole, (beside, places) = (
-        boxes.box_rows(),
-        pictures.readable_rows(),
-        draw_background(boxes, seed),
-    )
+    rows, whole = boxes.box_rows(), pictures.readable_rows()
+    beside, places = draw_background(boxes, rows, seed)
     shares = [*(boxes.shares[row] for row in rows), *[None] * len(whole), *places]
     regions = Regions(pictures, np.r_[boxes.picture[rows], whole, boxes.picture[beside]], shares)
     features = extractor.extract(regions, np.arange(len(shares)), size)

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.data.boxes.crops import Boxes
 from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.data.pixel_memmap import PixelMemmap
@@ -74,6 +75,7 @@ class BoxData(FrozenBackboneData):
     has them, since they show whether an object is centred in its crop.
     """
 
+    images: Boxes
     picture_features: Floats
     layouts: Floats
     background_rows: Ints

@@ -9,7 +9,8 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import ScanData, find_issues
 from cleanlab_lite.pipeline.prepared import BackboneData, PreparedData
 from cleanlab_lite.pipeline.run import Result, Run
-from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched, Rows
+from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched
+from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.page.offline import render_offline
 from cleanlab_lite.report.schema import Report, load_report
 from cleanlab_lite.report.summary import summarise

@@ -7,7 +7,8 @@ from cleanlab_lite.data.boxes.crops import open_images
 from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched, Rows
+from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched
+from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.matching import align
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import Source

@@ -1,22 +1,22 @@
 """Score a set whose labels are lists of tags."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logit
 
-from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.arrays import Floats, Mask
 from cleanlab_lite.data import memmap
 from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.data.tags import join_tags
 from cleanlab_lite.errors import listing
-from cleanlab_lite.pipeline.classes import encode_tags, fitting_rows, fold_numbers
+from cleanlab_lite.pipeline.classes import encode_tags, first_copies, fitting_rows, fold_numbers
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.prepared import FeatureData
 from cleanlab_lite.pipeline.rounds import count_folds, count_rounds, run_with_progress
 from cleanlab_lite.pipeline.run import Run
-from cleanlab_lite.report.decisions.matching import Decisions
+from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.report.warnings import reliability_warning
 from cleanlab_lite.selection.label_noise.knn_vote import NEIGHBOURS, neighbour_graph
 from cleanlab_lite.selection.label_noise.posterior import THRESHOLD
@@ -47,13 +47,12 @@ class TagScorer:
         data, index, selection = self.data, self.data.index, self.run.selection
         feedback = Feedback.of(index, decisions)
         labels = [new or old for new, old in zip(feedback.truths, index.labels, strict=True)]
-        original = _first_copies(index.readable.copies.tolist(), labels, held_out(index.splits))
+        lists = np.unique([label or "" for label in labels], return_inverse=True)[1]
+        original = first_copies(index, lists, held_out(index.splits))
         training = fitting_rows(labels, index.splits) & (original == np.arange(len(labels)))
         training &= ~feedback.rejected if np.any(training & ~feedback.rejected) else True
-        tags, folds = (
-            encode_tags(labels, training, feedback.confirmed),
-            count_folds(data, selection),
-        )
+        tags = encode_tags(labels, training, feedback.confirmed)
+        folds = count_folds(data, selection)
         with self.run.progress.task("Fitting"):
             features = memmap.center_and_normalize(data.features, np.flatnonzero(training))
             probes = TagProbes(features, tags, fold_numbers(index, training, folds), data.runtime)
@@ -62,10 +61,8 @@ class TagScorer:
             )
             stages = [Stage(rule, count_rounds(selection))]
             loop = run_with_progress(probes, tags.as_given(), stages, self.run.progress)
-            auc, logits = (
-                tags.separation(logits_of(loop.first.log_probs)),
-                [logits_of(loop.last.log_probs)],
-            )
+            auc = tags.separation(logits_of(loop.first.log_probs))
+            logits = [logits_of(loop.last.log_probs)]
             logits.append(self._vote(features, tags, infer_tags(logits, tags, auc > 0).posterior))
             found = infer_tags(logits, tags, auc > 0)
 
@@ -101,12 +98,6 @@ class TagScorer:
         graph = neighbour_graph(*nearest(features, among, NEIGHBOURS, groups, self.data.runtime))
         vote = graph @ posterior / (graph.sum(axis=1)[:, None] + 1e-30)
         return logit(_VOTE_FLOOR + (1 - 2 * _VOTE_FLOOR) * vote)
-
-
-def _first_copies(copies: list[int], labels: Sequence[str | None], tested: Mask) -> Ints:
-    first: dict[object, int] = {}
-    keys = zip(copies, labels, tested, strict=True)
-    return np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
 
 
 def _best_lists(posterior: Floats, given: Mask, suspect: Mask) -> Mask:

@@ -22,10 +22,8 @@ def weigh_votes(
     """The new scores, and each annotator's estimated accuracy, lowest first."""
     labels, cast = scores.labels, data.index.samples.votes
     place = {row: at for at, row in enumerate(data.index.readable.rows.tolist())}
-    counts, number = (
-        Counter(v.annotator for v in cast),
-        {n: at for at, n in enumerate(labels.names)},
-    )
+    counts = Counter(v.annotator for v in cast)
+    number = {n: at for at, n in enumerate(labels.names)}
     who = {name: at for at, name in enumerate(sorted(counts))}
     # A class that never wins a majority is taken for a slip, which tells nothing of the image.
     coded = [
@@ -44,10 +42,8 @@ def weigh_votes(
                 fits.append(vote_logits(loop.targets.soft_labels, labels, *view.neighbours))
         logits, posterior = weigh(fits, votes, labels, np.eye(len(fits))[0].tolist())
     right = labels.candidates[votes.rows].pick(posterior[votes.rows], votes.classes)
-    hits, seen = (
-        np.bincount(votes.annotators, right, len(who)),
-        np.bincount(every[1], None, len(who)),
-    )
+    hits = np.bincount(votes.annotators, right, len(who))
+    seen = np.bincount(every[1], None, len(who))
     accuracy = {name: float(hits[at] / seen[at]) for name, at in who.items() if seen[at]}
     annotators: list[dict[str, object]] = [
         {"name": name, "count": counts[name], "accuracy": accuracy.get(name)}

@@ -7,7 +7,7 @@ import numpy as np
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.samples import normalize_name
 from cleanlab_lite.issues import IssueKind
-from cleanlab_lite.report.decisions.matching import Decisions
+from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.report.schema import Report
 
 

@@ -11,7 +11,7 @@ from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.data.tags import tags_of
 from cleanlab_lite.issues import Issues
-from cleanlab_lite.report.decisions.matching import Decisions
+from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.report.schema import SCHEMA
 from cleanlab_lite.selection.scores import SampleScores
 
@@ -46,7 +46,7 @@ def build_table(
     details |= {int(readable.rows[at]): [text] for at, text in scores.unscored_reasons.items()}
     if boxes:
         empty = (row for row, (_, k) in enumerate(boxes.layout.rows) if k is None)
-        details = {row: ["a picture with no boxes"] for row in empty} | details
+        details = {row: ["an image with no boxes"] for row in empty} | details
     for name, findings in issues.items():
         for row, finding in findings.items():
             names.setdefault(row, []).append(name)

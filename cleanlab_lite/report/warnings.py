@@ -40,8 +40,8 @@ def reliability_warning(reliability: Reliability, cause: str, config: ModelConfi
     if reliability == "weak":
         yield (
             f"The label scores are weak: {cause}. Many suspects may be right, and errors may be "
-            f"missed, so export and train relabel nothing on their own. Review the suspects, or "
-            f"try {model}."
+            f"missed, so export and train relabel nothing on their own. Review the suspects, "
+            f"measure the true error rate with ilfb audit, or try {model}."
         )
     if reliability == "none":
         yield (

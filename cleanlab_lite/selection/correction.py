@@ -8,14 +8,14 @@ from scipy.special import expit, logit
 
 from cleanlab_lite.arrays import Floats, Mask
 
-_SUREST = 1e-4
+_MIN_PROB = 1e-4
 _PENALTY = 0.5
 _STATISTIC_SCALE = 0.5
 _UNDECIDED_WEIGHT = 0.5
 
 
 def log_odds(prob: Floats) -> Floats:
-    return logit(np.clip(prob, _SUREST, 1 - _SUREST))
+    return logit(np.clip(prob, _MIN_PROB, 1 - _MIN_PROB))
 
 
 def correct(

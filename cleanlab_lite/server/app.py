@@ -19,7 +19,8 @@ from cleanlab_lite.data.decode import ImageFault
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.report.decisions.files import Line
-from cleanlab_lite.report.decisions.matching import DecisionFiles, Rows, as_lines
+from cleanlab_lite.report.decisions.matching import DecisionFiles, as_lines
+from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.server.rescoring import Rescorer
 from cleanlab_lite.server.review import Review, scan_stamp
 from cleanlab_lite.settings import ExportCleaningConfig, ExportConfig

@@ -13,7 +13,8 @@ from cleanlab_lite.arrays import Mask
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.audit.design import data_fingerprint, load_design
 from cleanlab_lite.report.decisions.files import read_lines
-from cleanlab_lite.report.decisions.matching import Rows, as_lines
+from cleanlab_lite.report.decisions.matching import as_lines
+from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.open_findings import mark
 from cleanlab_lite.report.page.pictures import Pictures
 from cleanlab_lite.report.page.render import render_page
@@ -105,7 +106,7 @@ class Review:
         return [View.of("audit", "Audit", rows)] if len(rows) else []
 
     def _render(self) -> bytes:
-        views = [{"name": v.name, "title": v.title, "total": v.total} for v in self._views.values()]
+        views = [view.outline for view in self._views.values()]
         data = self.data.outline() | {"views": views, "typical": list(self.data.typical.items())}
         data |= {"scan": self.stamp, "has_pictures": self.report.saw_images}
         notes = [*self.store.read().warnings, *filter(None, [self.pictures.problem()])]

@@ -9,7 +9,8 @@ from filelock import FileLock
 from cleanlab_lite.data.tables import column_key, read_csv, write_csv
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.decisions.files import Line, read_lines
-from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched, Rows
+from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched
+from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.storage import DECISIONS, replacing
 

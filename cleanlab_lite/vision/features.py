@@ -17,7 +17,7 @@ from cleanlab_lite.vision.engines.base import Engine
 from cleanlab_lite.vision.runtime import Runtime
 
 _SHARDS_PER_RUN = 16
-_LARGEST_SHARD = 8192
+_MAX_SHARD_ROWS = 8192
 
 
 @dataclass
@@ -70,7 +70,7 @@ class FeatureExtractor:
             return
         stores[0].prepare()
         # Small shards, so that a killed run loses little.
-        shard, unsaved = min(len(rows) // _SHARDS_PER_RUN, _LARGEST_SHARD), 0
+        shard, unsaved = min(len(rows) // _SHARDS_PER_RUN, _MAX_SHARD_ROWS), 0
         with self.progress.task(f"Embedding at {size} px", len(rows)) as advance:
             for done, outputs in self.engine.run(images.pixels(np.array(rows), size), size):
                 views = self.engine.views(outputs)

@@ -31,7 +31,7 @@ class Runtime:
     device: torch.device
     dtype: torch.dtype
     precision: Precision = "auto"
-    name: str = "the processor"
+    name: str = "the CPU"
     warning: str | None = None
 
     @property
@@ -111,7 +111,7 @@ def _find_device(name: str) -> Runtime:
         # Ranks must all be on GPUs, or all on the processor.
         if "WORLD_SIZE" in os.environ or not (fault := _fault(f"cuda:{index}")):
             return _find_device("cuda")
-        warning = f"The GPU cannot be used ({fault}), so this ran on the processor."
+        warning = f"The GPU cannot be used ({fault}), so this ran on the CPU."
         return replace(_find_device("cpu"), warning=f"{warning} {_DRIVER_ADVICE}")
     if name in ("auto", "cpu"):
         native = torch.cpu._is_avx512_bf16_supported()

@@ -5,7 +5,7 @@ from typing import Any
 from timm.models import build_model_with_cfg, generate_default_cfgs, register_model
 from torch import Tensor, nn
 
-SMALLEST_SIDE = 16
+MIN_IMAGE_SIZE = 16
 
 default_cfgs = generate_default_cfgs(
     {
@@ -29,8 +29,8 @@ class SmallCNN(nn.Module):
     ) -> None:
         super().__init__()
         side = img_size if isinstance(img_size, int) else img_size[0]
-        if side < SMALLEST_SIDE:
-            raise ValueError(f"it needs {SMALLEST_SIDE} pixels at least")
+        if side < MIN_IMAGE_SIZE:
+            raise ValueError(f"it needs {MIN_IMAGE_SIZE} pixels at least")
         self.num_classes = num_classes
         self.num_features = 500
         # tanh rises, so it gives the same after the pooling, on a quarter of the values.

@@ -29,6 +29,8 @@ def expand(command: Command) -> Command:
         }
         command(**values, **made)
 
+    # --help then begins with the options that most people need, which have no panel.
+    flat.sort(key=lambda parameter: bool(get_args(parameter.annotation)[1].rich_help_panel))
     flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]
     expanded.__signature__ = signature.replace(parameters=flat)  # type: ignore[attr-defined]
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}

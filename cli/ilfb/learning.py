@@ -13,16 +13,23 @@ from cleanlab_lite.settings import ModelConfig, SelectionConfig
 from ilfb import options, show
 from ilfb.options import MODEL, SELECTION, only, option, without
 
-_accuracy = partial(option, panel="Accuracy")
+_discriminator = partial(option, panel="Scoring with a GAN")
 _EVALUATION = {
-    "eval": _accuracy(Path | None, "Test on this set, not on DATA's own held-out splits.", "DATA"),
-    "eval_label_column": _accuracy(str | None, "The column of labels in --eval.", "NAME"),
-    "compare": _accuracy(bool, "Also train on the data as given, for the gain.", None, "--compare"),
+    "eval": option(Path | None, "Test on this set, not on DATA's own held-out splits.", "DATA"),
+    "eval_label_column": option(
+        str | None, "The column of labels in --eval.", "NAME", panel="Manifest columns"
+    ),
+    "compare": option(
+        bool, "Also train on the data as given, to show the gain.", None, "--compare"
+    ),
 }
 _CORPUS = {
-    "scorer": option(settings.Scorer, "A density on features, or a DCGAN, which needs --keep."),
-    "like": option(Path | None, "A few known-good images to start from.", "DATA"),
-    "steps": option(int | None, "Updates of the DCGAN in each round.", "N"),
+    "scorer": _discriminator(
+        settings.Scorer,
+        "discriminator trains a GAN in place of using the backbone. It needs --keep.",
+    ),
+    "like": option(Path | None, "About 20 images of the kinds that you want.", "DATA"),
+    "steps": _discriminator(int | None, "Updates of the GAN in each round.", "N"),
 }
 
 
@@ -35,7 +42,10 @@ def scan(
     selection: Annotated[SelectionConfig, SELECTION],
     terminal: options.Output,
 ) -> None:
-    """Find wrong labels, copies and poor images in a labelled set."""
+    """Find wrong labels, off-topic images, duplicates and leaks in a labelled set.
+
+    Example: ilfb scan photos/
+    """
     from cleanlab_lite.commands.scan import run_scan
 
     result = run_scan(Run(source, out, model, selection, terminal), decisions)
@@ -47,7 +57,8 @@ def train(
     source: options.LabelledSource,
     out: options.Out = settings.TRAIN_OUT,
     report: Annotated[
-        Path | None, Option(metavar="OUT", help="Clean by this scan, and select no further.")
+        Path | None,
+        Option(metavar="OUT", help="Clean by this scan. Without it, train scans first."),
     ] = None,
     cleaning: Annotated[settings.CleaningConfig, options.CLEANING],
     evaluation: Annotated[settings.EvalConfig, _EVALUATION],
@@ -55,7 +66,10 @@ def train(
     selection: Annotated[SelectionConfig, without(SELECTION, "folds")],
     terminal: options.Output,
 ) -> None:
-    """Train a classifier on the cleaned set, and save it as a timm model."""
+    """Train a classifier on the cleaned set, and save it as a timm model.
+
+    Example: ilfb train photos/ --report ilfb-scan
+    """
     from cleanlab_lite.commands.train import run_train
 
     result = run_train(Run(source, out, model, selection, terminal), report, cleaning, evaluation)
@@ -72,7 +86,10 @@ def predict(
     config: Annotated[ModelConfig, only(MODEL, "batch_size", "device")],
     terminal: options.Output,
 ) -> None:
-    """Label images with a trained model."""
+    """Label images with a trained model.
+
+    Example: ilfb predict ilfb-train new-photos/
+    """
     from cleanlab_lite.commands.predict import run_predict
 
     summary = run_predict(model, source, out, config, terminal)
@@ -91,7 +108,10 @@ def gan(
     selection: Annotated[SelectionConfig, without(SELECTION, "folds", "threshold")],
     terminal: options.Output,
 ) -> None:
-    """Say what to keep of an unlabeled corpus, for training a generative model."""
+    """Find the junk among unlabeled images, such as a scrape for a generative model.
+
+    Example: ilfb filter scraped/
+    """
     from cleanlab_lite.commands.gan import run_gan
 
     result = run_gan(Run(source, out, model, selection, terminal), corpus, decisions)
@@ -105,7 +125,7 @@ def demo(
     selection: Annotated[SelectionConfig, only(SELECTION, "seed")],
     terminal: options.Output,
 ) -> None:
-    """Scan the bundled sample set, and count the planted errors that were found."""
+    """Scan 400 bundled images, and count the planted errors that were found."""
     from cleanlab_lite.commands.scan import run_scan
     from ilfb_samples import MANIFEST, planted_ids
 

@@ -15,7 +15,7 @@ import typer
 from cleanlab_lite import ranks
 from cleanlab_lite.errors import InputError
 from ilfb import learning, reports
-from ilfb.expand import expand
+from ilfb.expand import Command, expand
 from ilfb.terminal import Terminal
 
 BAD_INPUT = 2
@@ -32,12 +32,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    *(learning.demo, learning.scan, reports.review, reports.audit, reports.gate, reports.export),
-    *(learning.train, learning.predict, learning.gan, reports.cache),
-):
-    app.command()(expand(command))
-app.command("filter", help="The same command as gan.")(expand(learning.gan))
+_COMMANDS: dict[str, Command] = {
+    "demo": learning.demo,
+    "scan": learning.scan,
+    "filter": learning.gan,
+    "review": reports.review,
+    "audit": reports.audit,
+    "export": reports.export,
+    "gate": reports.gate,
+    "train": learning.train,
+    "predict": learning.predict,
+    "cache": reports.cache,
+}
+for name, command in _COMMANDS.items():
+    app.command(name)(expand(command))
+app.command("gan", short_help="Another name for filter.")(expand(learning.gan))
 
 
 def _show_version(wanted: bool) -> None:
@@ -53,7 +62,10 @@ def ilfb(
         typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
     ] = False,
 ) -> None:
-    """Find the bad samples in an image data set, and train well despite them."""
+    """Find the bad samples in an image data set, and train well despite them.
+
+    Try `ilfb demo`. On your own data, run scan, then review, then export.
+    """
 
 
 def _on_lost_rank(*_: object) -> None:

@@ -27,19 +27,24 @@ def without(options: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: each for name, each in options.items() if name not in names}
 
 
-_manifest, _model, _selection = (
-    partial(option, panel=p) for p in ("Manifests", "Model", "Selection")
-)
+_manifest = partial(option, panel="Manifest columns")
+_model = partial(option, panel="Model")
+_network = partial(option, panel="Training a whole network")
+_selection = partial(option, panel="Selecting the suspects")
 
-_DATA = "An image folder, a zip or tar, a manifest, shards, or an s3://, gs:// or hf:// address."
+_DATA = "A folder of images, a manifest, a zip or tar, shards, a detection set, or a bucket."
 SOURCE = {
     "data": Annotated[Path, Argument(metavar="DATA", help=_DATA)],
+    "label_column": option(
+        list[str] | None, "A manifest's column of labels. Repeat it for several annotators.", "NAME"
+    ),
     "image_column": _manifest(str | None, "The column of images or their paths.", "NAME"),
-    "label_column": _manifest(
-        list[str] | None, "The column of labels. Repeat it for several annotators.", "NAME"
+    "split_column": _manifest(str | None, "The column of splits, if it is not `split`.", "NAME"),
+    "group_column": _manifest(
+        str | None, "Ties related rows, such as one patient's, so that none scores another.", "NAME"
     ),
     "annotator_column": _manifest(
-        str | None, "Who gave the label, if each row is one vote.", "NAME"
+        str | None, "The column of annotators, if each row is one vote.", "NAME"
     ),
     "multi_label": _manifest(
         bool | None,
@@ -47,52 +52,58 @@ SOURCE = {
         None,
         "--multi-label/--single-label",
     ),
-    "split_column": _manifest(str | None, "The column of splits, if it is not `split`.", "NAME"),
-    "group_column": _manifest(
-        str | None, "Rows that share this value, such as a patient, share a fold.", "NAME"
-    ),
     "image_root": _manifest(
         Path | None, "Where paths start, if not at the manifest's folder.", "DIR"
     ),
 }
 _IGNORED = {"label_column": _manifest(str | None, "Accepted, though labels are ignored.", "NAME")}
 MODEL = {
-    "backbone": _model(
-        str, "dinov2-small, small-cnn, a timm name, hf-hub:owner/name, or a model folder.", "NAME"
+    "backbone": option(
+        str, "The network: a timm name, hf-hub:owner/name, a model folder, or small-cnn.", "NAME"
     ),
-    "image_size": _model(int | None, "Embed every image once, at this size.", "PIXELS"),
-    "pretrained": _model(bool, "Start from the backbone's published weights."),
+    "device": option(str, "auto, cpu, cuda, cuda:N or mps.", "NAME"),
+    "image_size": _model(int | None, "Resize every image to this size.", "PIXELS"),
     "embeddings": _model(
         Path | None, "Your own features: .npy, or parquet with id and embedding.", "FILE"
     ),
     "pred_probs": _model(
-        Path | None, "Your own held-out probabilities: id and a column a class.", "FILE"
+        Path | None,
+        "Your own out-of-sample probabilities: id, and a column for each class.",
+        "FILE",
     ),
-    "tune": _model(
-        settings.Tune | None,
-        "Fit a head on frozen features (the default), or train the whole network.",
-    ),
-    "epochs": _model(int | None, "Epochs of each fit, with --tune full.", "N"),
-    "lr": _model(float | None, "The peak learning rate, with --tune full.", "RATE"),
-    "batch_size": _model(int | None, "Images in a batch.", "N"),
-    "device": _model(str, "auto, cpu, cuda, cuda:N or mps.", "NAME"),
     "precision": _model(
         settings.Precision, "auto takes the quickest engine. float32 is the reference."
     ),
+    "batch_size": _model(int | None, "Images in a batch.", "N"),
+    "pretrained": _model(bool, "Start from the backbone's published weights."),
+    "tune": _network(
+        settings.Tune | None,
+        "head (the default) fits only the last layer. full trains the whole network.",
+    ),
+    "epochs": _network(int | None, "Epochs of each fit, with --tune full.", "N"),
+    "lr": _network(float | None, "The peak learning rate, with --tune full.", "RATE"),
 }
 SELECTION = {
+    "threshold": _selection(
+        float | None, "Call a row a suspect if its inlier_prob is below this.", "P"
+    ),
+    "keep": _selection(
+        float | None,
+        "Keep a fixed share of the rows, such as 0.8. Implies --method ilfb.",
+        "SHARE",
+    ),
     "method": _selection(
         settings.Method | None,
         "rlvi (the default) infers the noise rate. ilfb keeps a fixed share.",
     ),
-    "keep": _selection(float | None, "The share to keep. Implies --method ilfb.", "SHARE"),
-    "rounds": _selection(int | None, "Rounds of the method.", "N"),
-    "folds": _selection(int | None, "Cross-validation folds: 5 for head, 1 for full.", "N"),
-    "threshold": _selection(float | None, "Flag where inlier_prob is below this.", "P"),
+    "rounds": _selection(int | None, "How many times to refit: 3 for rlvi, 5 for ilfb.", "N"),
+    "folds": _selection(
+        int | None, "Cross-validation folds: 5 for a head, 1 with --tune full.", "N"
+    ),
     "seed": _selection(int, "The same seed gives the same result.", "N"),
 }
 ON_SUSPECT = "What to do with a suspect. relabel drops it if the suggestion is unsure."
-_DECISIONS = "A reviewer's decisions, or Label Studio's export. Repeatable."
+_DECISIONS = "A file of decisions, besides those that ilfb review saved. Repeatable."
 Decisions = Annotated[list[Path] | None, Option(help=_DECISIONS, metavar="FILE")]
 CLEANING = {
     "decisions": Decisions,
@@ -114,5 +125,5 @@ UnlabeledSource = Annotated[
     settings.Source, without(SOURCE, "annotator_column", "multi_label") | _IGNORED
 ]
 Output = Annotated[Terminal, OUTPUT]
-ScanFolder = Annotated[Path, Argument(metavar="OUT", help="The folder that scan or gan wrote.")]
+ScanFolder = Annotated[Path, Argument(metavar="OUT", help="The folder that scan or filter wrote.")]
 Out = Annotated[Path, Option("--out", "-o", metavar="OUT", help="The folder to write.")]

@@ -3,6 +3,7 @@
 import os
 import webbrowser
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from threading import Thread
 from typing import Annotated, Literal
@@ -31,11 +32,11 @@ def rate(text: str) -> float:
         raise BadParameter("write a rate as 0.02 or 2%") from None
 
 
-_RATE = "As 0.02 or 2%. The default is 5%, with no baseline."
+_RATE = "The share of suspects to allow, as 0.02 or 2%. Without a baseline, 5% by default."
 _GATE = {
     "max_suspect_rate": Annotated[float | None, Option(parser=rate, metavar="RATE", help=_RATE)],
-    "max_unreadable": option(int, "Files that are unreadable or missing.", "N"),
-    "max_leaks": option(int, "Pictures that are in more than one split.", "N"),
+    "max_unreadable": option(int, "Unreadable or missing files to allow.", "N"),
+    "max_leaks": option(int, "Images to allow in more than one split.", "N"),
     "max_issues": option(
         list[str] | None, "Limit an issue, as in blurry=10 or duplicate=2%. Repeatable.", "KIND=N"
     ),
@@ -48,12 +49,16 @@ _GATE = {
     "threshold": options.SELECTION["threshold"],
 }
 _DEST = "A new folder, or a new .parquet, .csv or .json file."
-_FORMAT = "By default: DEST's suffix, or source for a folder of images, or class folders."
+_FORMAT = (
+    "By default, that of DEST's suffix, or else the layout that the data came in. A manifest "
+    "becomes class folders."
+)
+_moved = partial(option, panel="If the data has moved")
 _EXPORT = {
     "dest": Annotated[Path, Argument(metavar="DEST", help=_DEST)],
     "format": option(ExportFormat | None, _FORMAT),
-    "data": option(Path | None, "Where the data is, if it has moved.", "DATA", "--data"),
-    "image_root": options.SOURCE["image_root"],
+    "data": _moved(Path | None, "Where the data is now.", "DATA", "--data"),
+    "image_root": _moved(Path | None, "Where a manifest's paths now start.", "DIR"),
     "threshold": options.SELECTION["threshold"],
 }
 _CLEANING = options.CLEANING | {
@@ -64,7 +69,10 @@ _CLEANING = options.CLEANING | {
 def gate(
     out: options.ScanFolder, config: Annotated[GateConfig, _GATE], terminal: options.Output
 ) -> None:
-    """Pass or fail a finished scan, for CI. Exits 3 if a limit is passed."""
+    """Pass or fail a finished scan, for CI. Exits with 3 if the data is too dirty.
+
+    Example: ilfb gate ilfb-scan --max-suspect-rate 2%
+    """
     from cleanlab_lite.commands.gate import run_gate
     from cleanlab_lite.report.gate import ci
 
@@ -88,7 +96,10 @@ def export(
     cleaning: Annotated[ExportCleaningConfig, _CLEANING],
     terminal: options.Output,
 ) -> None:
-    """Write the cleaned set, or its suspects as Label Studio tasks."""
+    """Write a cleaned copy of the data, or its suspects as Label Studio tasks.
+
+    Example: ilfb export ilfb-scan cleaned
+    """
     from cleanlab_lite.commands.export import run_export
 
     summary = run_export(out, config, cleaning, terminal)
@@ -102,7 +113,10 @@ def review(
     ] = 0,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
 ) -> None:
-    """Serve the review page to this machine. Decisions are saved in OUT as they are made."""
+    """Keep, relabel or drop the suspects in your browser. Decisions are saved in OUT.
+
+    Example: ilfb review ilfb-scan
+    """
     from cleanlab_lite.server.serve import serve
 
     terminal = Terminal()
@@ -125,7 +139,10 @@ _AUDIT = {
 def audit(
     out: options.ScanFolder, config: Annotated[AuditConfig, _AUDIT], terminal: options.Output
 ) -> None:
-    """Measure the true error rate: draw a small sample, review it, then run this again."""
+    """Measure the true error rate: draw a small sample, review it, then run this again.
+
+    Example: ilfb audit ilfb-scan
+    """
     from cleanlab_lite.commands.audit import run_audit
 
     summary = run_audit(out, config, terminal)

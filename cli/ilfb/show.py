@@ -32,13 +32,14 @@ def report(terminal: Terminal, result: Result) -> None:
     classes = f" with {plural(len(summary['tags']), 'tag')}" if "tags" in summary else classes
     counts = _counts(summary, "scored", "unreadable", "missing", "unlabeled")
     size = plural(summary["samples"], "row" if "pictures" in summary else "image")
-    size += f" of {plural(summary['pictures'], 'picture')}" if "pictures" in summary else ""
+    size += f" of {plural(summary['pictures'], 'image')}" if "pictures" in summary else ""
     terminal.say(f"{size}{classes}, {duration(summary['seconds'])}: {counts}")
     # A discriminator's losses rank the images, but do not show where the junk begins.
     unknown = void or summary["settings"].get("scorer") == "discriminator"
     terminal.say(
         f"Estimated {'noise rate' if labelled else 'share of junk'}: ",
         ("unknown" if unknown else f"{summary['noise_rate']:.1%}", "bold"),
+        " (a weak guess)" if summary["reliability"] == "weak" else "",
         ". Suspects: " if labelled else ". Rejected: ",
         (f"{summary['suspects']:,}", "bold"),
         f" ({summary['suspect_rate']:.1%}).",
@@ -56,7 +57,9 @@ def report(terminal: Terminal, result: Result) -> None:
         )
     own = "label" if labelled else "outlier"
     if others := [f"{n:,} {issue}" for issue, n in summary["issues"].items() if n and issue != own]:
-        terminal.say(f"Other issues: {', '.join(others)}.")
+        terminal.say(
+            f"Other issues: {', '.join(others)}.".replace("outlier", "outlier (off-topic)")
+        )
     if pairs := summary["confusions"][:_MAX_PAIRS]:
         lines = [(f"{p['count']:,}", p["label"], p["suggested_label"]) for p in pairs]
         terminal.table("Most confused", ("suspects", "label", "suggested"), lines)
@@ -194,7 +197,7 @@ def _worst(terminal: Terminal, result: Result, columns: list[str]) -> None:
         ["inlier_prob", "loss"], ascending=[True, False]
     )
     rows = worst[["inlier_prob", *columns]].head(_MAX_SUSPECTS).itertuples(index=False)
-    header = ["inlier", *(name.removesuffix("_label") for name in columns)]
+    header = ["inlier_prob", *(name.removesuffix("_label") for name in columns)]
     terminal.table("Worst suspects", header, [(f"{prob:.4f}", *texts) for prob, *texts in rows])
 
 
@@ -207,8 +210,8 @@ def _next_most_doubtful(terminal: Terminal, result: Result, count: int, labelled
     worst = doubted.sort_values(["inlier_prob", "loss"], ascending=[True, False]).head(count)
     rows = worst[["inlier_prob", *columns]].itertuples(index=False)
     if lines := [(f"{prob:.4f}", *texts) for prob, *texts in rows]:
-        title = "Not flagged, but most doubtful" if labelled else "Kept, but least typical"
-        terminal.table(title, ("inlier", *columns), lines)
+        title = "Next most doubtful, not flagged" if labelled else "Least typical, but kept"
+        terminal.table(title, ("inlier_prob", *columns), lines)
 
 
 def _counts(summary: dict[str, Any], *names: str) -> str:

@@ -166,7 +166,7 @@ def test_each_picture_is_decoded_once_for_all_its_boxes(ilfb, tmp_path, empty_ca
 
 def test_the_gate_counts_pictures_and_follows_decisions(ilfb, home):
     out, limits = home / "yolo-out", "--max-suspect-rate 1"
-    assert "1 picture in several splits" in ilfb("gate", out, limits, code=3).out
+    assert "1 image in several splits" in ilfb("gate", out, limits, code=3).out
     settled = [f"train/images/90.png#{k}" for k in range(5)] + ["train/images/2.png#5"]
     decide("decisions.csv", out, dict.fromkeys(settled, "drop"))
     ilfb("gate", out, limits, "--decisions decisions.csv")
@@ -195,10 +195,24 @@ def test_the_page_shows_a_box_in_its_picture(page, review, home, tmp_path):
     for colour in ((255, 138, 30), (57, 208, 255)):  # Its own box, and its neighbours.
         assert (shown == colour).all(axis=2).sum() > 500
     page.click("text=Leaks 2")
-    page.locator(".card", has_text="90.png").get_by_text("Drop picture").click()
+    page.locator(".card", has_text="90.png").get_by_text("Drop image").click()
     expect(page.locator("#tally")).to_have_text("5 decided")
 
 
 def test_a_set_with_few_boxes_a_class_is_not_called_reliable(ilfb, tmp_path):
     ilfb("scan", yolo(tmp_path / "data", pictures(2)))
     assert summary_of("ilfb-scan")["reliability"] == "none"
+
+
+def test_a_decision_on_a_crowd_outweighs_the_trust_in_it(ilfb, tmp_path):
+    file = FORMATS["coco"](tmp_path / "set", pictures(8)) / "annotations/instances_train2017.json"
+    document = json.loads(file.read_text())
+    document["annotations"][0]["iscrowd"] = 1
+    file.write_text(json.dumps(document))
+    ilfb("scan set")
+    crowd = report_of("ilfb-scan").loc["train2017/0.png#0"]
+    assert (crowd.inlier_prob, crowd.detail) == (1, "not scored: a crowd")
+    decide("ilfb-scan/decisions.csv", "ilfb-scan", {crowd.name: "bag"})
+    ilfb("scan set")
+    crowd = report_of("ilfb-scan").loc[crowd.name]
+    assert (crowd.inlier_prob, crowd.suspect, crowd.suggested_label) == (0, True, "bag")

@@ -65,7 +65,7 @@ def test_edited_copies_share_a_group_and_leak_but_never_conflict(ilfb, messy):
     assert list(report.issues["a"]) == ["duplicate"]
     assert list(report.issues["d"]) == ["near_duplicate"]
     assert list(report.issues["c-cropped"]) == ["near_duplicate", "leak"]
-    assert "1 picture in several splits" in ilfb("gate", messy / "out", code=3).out
+    assert "1 image in several splits" in ilfb("gate", messy / "out", code=3).out
 
 
 def test_a_rescan_compares_no_pair_again(ilfb, messy, monkeypatch):
@@ -88,7 +88,7 @@ def test_a_rescan_compares_no_pair_again(ilfb, messy, monkeypatch):
 def test_overrides_change_what_is_dropped(ilfb, messy, options, gone):
     found, said = dropped(ilfb, messy / "out", "--on-suspect keep", options)
     assert found == gone
-    assert ("Leaks remain: 1 picture" in said) == ("leak" in options)
+    assert ("Leaks remain: 1 image" in said) == ("leak" in options)
 
 
 def test_dropping_edited_copies_leaves_one_of_each(ilfb, messy):

@@ -9,7 +9,8 @@ import pytest
 from torchvision.datasets import ImageFolder
 
 from cleanlab_lite.progress import SILENT
-from cleanlab_lite.report.decisions.matching import DecisionFiles, Rows
+from cleanlab_lite.report.decisions.matching import DecisionFiles
+from cleanlab_lite.report.decisions.rows import Rows
 from making import (
     SMALL,
     blobs,

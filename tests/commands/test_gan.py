@@ -135,7 +135,7 @@ def test_a_tight_group_is_one_cluster_and_is_asked_about(ilfb, tmp_path):
     data = with_embeddings(tmp_path, features, np.zeros(200))
     result = ilfb("gan", *data)
     assert "two distinct groups, of 95% and 5%" in result.err
-    assert "Kept, but least typical" in result.out
+    assert "Least typical, but kept" in result.out
     cluster = report_of("ilfb-gan").cluster
     assert list(cluster.index[cluster == cluster["199"]]) == [*map(str, range(190, 200))]
     decide("ilfb-gan/decisions.csv", "ilfb-gan", dict.fromkeys(cluster.index[190:], "drop"))

@@ -92,7 +92,7 @@ def test_hostile_names_stay_text_and_copies_stand_together(page, ilfb, tmp_path)
     expect(page.locator(".card")).to_contain_text([name])
     expect(page.locator(".card")).to_contain_text([label])
     page.keyboard.press("r")
-    page.click("text=Copies 2")
+    page.click("text=Duplicates 2")
     expect(page.locator(".copies .card")).to_have_count(2)
     save(page, tmp_path / "decisions.csv")
     ilfb("export ilfb-scan clean --decisions decisions.csv")
@@ -210,15 +210,15 @@ def test_copies_show_their_size_and_what_export_does_with_them(page, ilfb, tmp_p
         "--threshold 0",
     )
     page.goto((tmp_path / "ilfb-scan/report.html").as_uri())
-    page.click("text=Copies 2")
+    page.click("text=Duplicates 2")
     expect(page.locator(".card")).to_contain_text(["200 \u00d7 150 px", "100 \u00d7 75 px"])
-    expect(page.locator(".fate")).to_have_text(["Stays", "Export drops it: a copy stays"])
+    expect(page.locator(".fate")).to_have_text(["Stays", "Export drops it: a duplicate stays"])
     page.click("text=Leaks 2")
     expect(page.locator(".fate")).to_have_text(["Stays", "Export drops it: it leaks"])
     page.locator(".card").last.get_by_text("Keep").click()
     expect(page.locator(".fate").last).to_have_text("Stays, and still leaks")
     save(page, tmp_path / "d.csv")
-    assert "Leaks remain: 1 picture" in ilfb("export ilfb-scan clean --decisions d.csv").err
+    assert "Leaks remain: 1 image" in ilfb("export ilfb-scan clean --decisions d.csv").err
     assert set(pd.read_csv("clean/changes.csv").id) == {"train/bag/small.png"}
 
 

@@ -34,12 +34,16 @@ def noisy(spread):
 
 def test_good_scores_may_relabel(scan, ilfb):
     assert "Reliability: good" in scan(*noisy(0.6)).out
+    assert "weak" not in ilfb("gate ilfb-scan --max-suspect-rate 1").err
     assert 36 <= changes(ilfb)["changes"]["relabelled (suspect)"] <= 40
 
 
 @pytest.mark.parametrize("spread", [3, 4, 6])
 def test_weak_scores_say_why_and_relabel_nothing(scan, ilfb, spread):
-    said = scan(*noisy(spread)).err
+    run = scan(*noisy(spread))
+    said = run.err
+    assert "(a weak guess)" in run.out and "with ilfb audit" in said
+    assert "reliability is weak" in ilfb("gate ilfb-scan --max-suspect-rate 1").err
     assert summary_of("ilfb-scan")["reliability"] == "weak"
     assert "scores are weak: " in said and "try another model" in said
     summary = changes(ilfb)
@@ -54,7 +58,7 @@ def test_shuffled_labels_are_void_and_fail_the_gate(scan, ilfb, seed):
     assert summary_of("ilfb-scan")["reliability"] == "none"
     assert "no better than chance" in run.err and "noise rate: unknown" in run.out
     assert not report_of("ilfb-scan").suspect.any()
-    assert "could not be judged" in ilfb("gate ilfb-scan", code=3).out
+    assert "could not be scored" in ilfb("gate ilfb-scan", code=3).out
 
 
 def test_a_handful_of_images_cannot_be_scored(ilfb, tmp_path):

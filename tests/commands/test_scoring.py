@@ -94,7 +94,7 @@ def test_a_clean_set_is_still_ranked_and_offers_its_most_doubtful_rows(ilfb, tmp
     report = report_of("ilfb-scan")
     assert not report.suspect.any()
     assert report.inlier_prob.idxmin() == "7"
-    assert said.partition("Not flagged, but most doubtful")[2].splitlines()[2].split()[1] == "7"
+    assert said.partition("Next most doubtful, not flagged")[2].splitlines()[2].split()[1] == "7"
 
 
 def test_held_out_labels_never_steer_the_training_rows(scan):

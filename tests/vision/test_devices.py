@@ -76,7 +76,7 @@ def test_every_command_runs_on_a_second_device(scanned, tmp_path, empty_cache):
 def test_a_gpu_that_is_counted_but_does_not_work_is_not_used(ilfb, scanned, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     said = ilfb("scan", scanned / "data", *SMALL).err
-    assert "Running on the processor" in said and "The GPU cannot be used (" in said
+    assert "Running on the CPU" in said and "The GPU cannot be used (" in said
     assert "cuda:0 cannot be used" in ilfb("scan", scanned / "data", "--device cuda", code=2).err
 
 

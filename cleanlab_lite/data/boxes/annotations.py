@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-Place = tuple[str, ...]
+from cleanlab_lite.data.archives import Place
+
 Corners = tuple[float, float, float, float]
 BoxFormat = Literal["coco", "yolo", "voc"]
 

@@ -15,17 +15,16 @@ _TRIES = 20
 _MAX_COVERED = 0.2
 
 
-def draw_background(boxes: Boxes, seed: int) -> tuple[Ints, list[Corners]]:
-    """Move copies of some boxes to free places in their pictures. Gives their rows and places.
+def draw_background(boxes: Boxes, rows: Ints, seed: int) -> tuple[Ints, list[Corners]]:
+    """Move copies of some `rows` to free places in their pictures. Gives those and the places.
 
     A draw depends on that box and its picture alone, so a rescan finds its features cached.
     """
-    rows = boxes.box_rows()
-    chance, found = max(SHARE, _MIN_COUNT / max(len(rows), 1)), dict[int, Corners]()
+    prob, found = max(SHARE, _MIN_COUNT / max(len(rows), 1)), dict[int, Corners]()
     shares = np.array([boxes.shares[row] for row in rows]).reshape(-1, 4)
     numbers = boxes.picture[rows]
     for at, entropy in enumerate(seeded_hash(boxes.digests(rows), seed + 1).tolist()):
-        if entropy / 2**64 >= chance:
+        if entropy / 2**64 >= prob:
             continue
         size, rng = shares[at, 2:] - shares[at, :2], np.random.default_rng(entropy)
         starts = rng.random((_TRIES, 2)) * (1 - size)

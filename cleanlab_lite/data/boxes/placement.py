@@ -29,7 +29,7 @@ class Placed:
     oddities: list[str] = field(default_factory=list)
     unscored: str | None = None
     """Why its label is taken on trust."""
-    rival: int | None = None
+    conflicts_with: int | None = None
     """A box at the same place that has another class."""
 
 
@@ -44,13 +44,11 @@ def place_boxes(picture: Picture, header: Header | None, relative: bool) -> list
     size, orientation, known = header.upright_size, 1, True
     if (declared := picture.declared_size) not in (None, size):
         assert declared
-        sizes = "declared as {:g} x {:g}, but the picture is {} x {}".format(*declared, *size)
+        sizes = "declared as {:g} x {:g}, but the image is {} x {}".format(*declared, *size)
         if declared == header.size:
-            size, orientation, sizes = (
-                header.size,
-                header.orientation,
-                f"{sizes} after its EXIF turn",
-            )
+            size = header.size
+            orientation = header.orientation
+            sizes = f"{sizes} after its EXIF turn"
         else:
             known = min(declared) <= 0  # Labelling tools write 0 where they do not know.
         for each in whole:
@@ -83,12 +81,10 @@ def _check_extent(placed: Placed, pixels: Floats, limits: Floats, orientation: i
         placed.broken = placed.broken or "has no area"
         return
     if areas(inside) < _MIN_INSIDE * areas(pixels):
-        placed.broken = (
-            placed.broken or f"lies {'mostly ' * bool(areas(inside))}outside the picture"
-        )
+        placed.broken = placed.broken or f"lies {'mostly ' * bool(areas(inside))}outside the image"
         return
     if (np.abs(pixels - inside) > np.maximum(_SLACK * limits, 2)).any():
-        placed.oddities.append("reaches outside the picture")
+        placed.oddities.append("reaches outside the image")
     swap, *mirrored = _TURNS.get(orientation, (0, 0, 0))
     points = (inside / limits).reshape(2, 2)[:, :: -1 if swap else 1]
     placed.shares = tuple(np.sort(np.abs(mirrored - points), axis=0).ravel().tolist())
@@ -109,7 +105,7 @@ def _find_repeats(picture: Picture, placed: list[Placed]) -> None:
                 placed[first].oddities.append(f"drawn twice: box {k} repeats it")
                 continue
             for own, other in ((first, k), (k, first)):
-                placed[own].rival = other
+                placed[own].conflicts_with = other
                 placed[own].oddities.append(
                     f"one box with two classes: box {other} says {picture.boxes[other].label}"
                 )

@@ -30,10 +30,8 @@ def rough_scores(images: Images, rows: Ints, thumbs: Pixels, pairs: Ints) -> Flo
 
     `pairs` are sorted, and index into the sample `rows` and their `thumbs`.
     """
-    scores, own = (
-        np.zeros(pairs.shape[1], np.float32),
-        pairs[0] % ranks.world_size() == ranks.rank(),
-    )
+    scores = np.zeros(pairs.shape[1], np.float32)
+    own = pairs[0] % ranks.world_size() == ranks.rank()
     scores[own] = _rough_scores(images.digests(rows), thumbs, pairs[:, own])
     return ranks.total(scores)
 

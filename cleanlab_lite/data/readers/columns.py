@@ -1,4 +1,4 @@
-"""Guess the roles of a manifest's columns, and read their values as text."""
+"""What a manifest's columns look like, and their values as text."""
 
 import json
 import re

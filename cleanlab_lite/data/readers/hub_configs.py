@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
+from cleanlab_lite.data.archives import Place
 from cleanlab_lite.data.files import read_file
-from cleanlab_lite.data.layout import Place
-from cleanlab_lite.data.readers.manifest import split_in
+from cleanlab_lite.data.readers.split_names import split_in
 from cleanlab_lite.data.samples import as_text, split_kind
 from cleanlab_lite.errors import InputError, listing
 

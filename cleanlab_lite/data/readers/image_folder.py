@@ -4,7 +4,8 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from cleanlab_lite.data.layout import FolderLayout, Place
+from cleanlab_lite.data.archives import Place
+from cleanlab_lite.data.layout import FolderLayout
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.listing import Listing
 from cleanlab_lite.data.samples import SPLITS, Samples, as_text, split_kind, unique_ids

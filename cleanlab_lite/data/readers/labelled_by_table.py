@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from cleanlab_lite.data.archives import Place
 from cleanlab_lite.data.decode import EXTENSIONS
 from cleanlab_lite.data.files import open_file
-from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.image_folder import samples_from_paths
-from cleanlab_lite.data.readers.manifest import Part, read_manifest, split_in
+from cleanlab_lite.data.readers.manifest import Part, read_manifest
+from cleanlab_lite.data.readers.split_names import split_in
 from cleanlab_lite.data.samples import Samples, as_text, split_kind
 from cleanlab_lite.errors import InputError, listing
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cleanlab_lite.data.archives import Place
 from cleanlab_lite.data.decode import EXTENSIONS, open_image
-from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.table_file import TABLE_SUFFIXES
 from cleanlab_lite.data.samples import as_text
 from cleanlab_lite.data.stream import read_bytes

@@ -4,22 +4,21 @@ import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
 
 import pyarrow as pa
 
 from cleanlab_lite.data import remote
-from cleanlab_lite.data.layout import Place, TableLayout, TablePart
+from cleanlab_lite.data.json_tables import join_tables
+from cleanlab_lite.data.layout import TableLayout, TablePart
 from cleanlab_lite.data.readers import votes
 from cleanlab_lite.data.readers.base import ReadRequest
+from cleanlab_lite.data.readers.column_roles import choose_columns, named_column
 from cleanlab_lite.data.readers.columns import (
     Header,
     as_names,
     holds_bytes,
-    is_free_text,
-    is_one_hot,
     is_prose,
     one_hot_names,
     refuse_continuous,
@@ -27,12 +26,10 @@ from cleanlab_lite.data.readers.columns import (
 from cleanlab_lite.data.readers.image_paths import resolve_paths
 from cleanlab_lite.data.readers.table_file import TableFile
 from cleanlab_lite.data.readers.tag_columns import Cell, read_cells, read_labels
-from cleanlab_lite.data.samples import Location, Samples, as_text, split_kind, unique_ids
-from cleanlab_lite.data.tables import join_tables
+from cleanlab_lite.data.samples import Location, Samples, as_text, unique_ids
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.settings import address_of
 
-SHARD_NAME = re.compile(r"(.*)-\d+-of-(\d+)")
 _WEB_ADDRESS = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 
 
@@ -44,18 +41,6 @@ class Part:
     split: str | None = None
     prefix: str = ""
     may_lack_labels: bool = False
-
-
-def split_in(place: Place) -> str | None:
-    """The split that a file's name gives, or else the innermost folder that is named after one."""
-    for name in reversed(place):
-        if split_kind(name):
-            words = re.split(r"[-._ 0-9]", name)
-            shard = SHARD_NAME.match(name)
-            if shard and split_kind(shard[1]):
-                return as_text(shard[1])
-            return next((word for word in words if split_kind(word)), name)
-    return None
 
 
 def read_manifest(
@@ -118,7 +103,9 @@ def _read_part(
     header = Header(name, file.head())
     if not header.columns:
         raise InputError(f"{name} is empty. It needs one row for each image.")
-    image, label, split, group, one_hot = _choose_columns(file, header, request, part)
+    image, label, split, group, one_hot = choose_columns(
+        file, header, request, part.may_lack_labels
+    )
     table = file.read(list({column for column in (label, split, group) if column}))
     spelled = file.paths(image, header.head[image].type) if image else None
     spelled = [None] * file.count() if spelled is None else spelled
@@ -149,7 +136,7 @@ def _read_part(
     cells: dict[str | None, Sequence[Cell]] = {None: [None] * len(paths)}
     if one_hot or label:
         cells[None] = read_cells(table, label, name) if label else one_hot_names(file.read(one_hot))
-    annotator = _given(header, source.annotator_column, "--annotator-column")
+    annotator = named_column(header, source.annotator_column, "--annotator-column")
     for wanted in source.vote_columns or filter(None, [source.annotator_column]):
         column = header.require(wanted, "--label-column")
         cells[wanted] = as_names(file.read([column]), column, name)
@@ -198,48 +185,3 @@ def _find_images(
     if address:
         return remote.local_path(address), paths
     return root, resolve_paths(paths, root, part.path)
-
-
-def _given(header: Header, wanted: str | None, option: str) -> str | None:
-    return header.require(wanted, option) if wanted else None
-
-
-def _choose_columns(
-    file: TableFile, header: Header, request: ReadRequest, part: Part
-) -> tuple[str | None, str | None, str | None, str | None, list[str]]:
-    """The image, label, split and group columns: as named, or else the one clear candidate.
-
-    The last item is the one-hot columns that stand in for a label column.
-    """
-
-    source, given = request.source, partial(_given, header)
-    image = given(source.image_column, "--image-column")
-    label = given(source.label_column, source.label_option)
-    split = given(source.split_column, "--split-column") or header.find("split")
-    group = given(source.group_column, "--group-column")
-    if image is None:
-        candidates = header.image_candidates()
-        for column in header.id_candidates() if not candidates else ():
-            stems = file.paths(column, header.head[column].type) or []
-            root = source.image_root or part.path.parent
-            if (
-                request.needs_images
-                or source.annotator_column
-                or resolve_paths(stems[:20], root, part.path) != stems[:20]
-            ):
-                candidates.append(column)
-        if len(candidates) == 1:
-            image = candidates[0]
-        elif request.needs_images:
-            raise header.unclear("image", {label, split, group}, "--image-column")
-    if label is not None or source.vote_columns or not request.needs_labels:
-        return image, label, split, group, []
-    taken = {image, split, group, given(source.annotator_column, "--annotator-column")}
-    named, left = header.label_candidates(taken)
-    if not named and len(left) > 1 and is_one_hot(file.read(left)):
-        return image, None, split, group, left
-    if not named and len(left) == 1 and not is_free_text(file.read(left)):
-        named = left
-    if len(named) != 1 and (named or not part.may_lack_labels):
-        raise header.unclear("label", taken, source.label_option)
-    return image, next(iter(named), None), split, group, []

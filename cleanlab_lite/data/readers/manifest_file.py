@@ -1,7 +1,8 @@
 """Read one manifest: a parquet, CSV or JSON Lines file with paths or embedded images."""
 
 from cleanlab_lite.data.readers.base import ReadRequest
-from cleanlab_lite.data.readers.manifest import SHARD_NAME, Part, read_manifest, split_in
+from cleanlab_lite.data.readers.manifest import Part, read_manifest
+from cleanlab_lite.data.readers.split_names import SHARD_NAME, split_in
 from cleanlab_lite.data.readers.table_file import MANIFEST_SUFFIXES
 from cleanlab_lite.data.samples import Samples
 

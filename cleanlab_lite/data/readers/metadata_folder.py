@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from cleanlab_lite.data.layout import Place
+from cleanlab_lite.data.archives import Place
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.image_folder import samples_from_paths
-from cleanlab_lite.data.readers.manifest import Part, read_manifest, split_in
+from cleanlab_lite.data.readers.manifest import Part, read_manifest
+from cleanlab_lite.data.readers.split_names import split_in
 from cleanlab_lite.data.samples import Samples, as_text
 from cleanlab_lite.errors import listing
 

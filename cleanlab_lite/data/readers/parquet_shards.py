@@ -3,11 +3,12 @@
 from collections import Counter
 from dataclasses import replace
 
-from cleanlab_lite.data.layout import Place
+from cleanlab_lite.data.archives import Place
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.hub_configs import default_config
 from cleanlab_lite.data.readers.listing import Listing
-from cleanlab_lite.data.readers.manifest import SHARD_NAME, Part, read_manifest, split_in
+from cleanlab_lite.data.readers.manifest import Part, read_manifest
+from cleanlab_lite.data.readers.split_names import SHARD_NAME, split_in
 from cleanlab_lite.data.readers.table_file import PARQUET_SUFFIXES
 from cleanlab_lite.data.samples import Samples, as_text
 

@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cleanlab_lite.data.files import open_file
+from cleanlab_lite.data.json_tables import read_json_array, read_json_lines
 from cleanlab_lite.data.readers.columns import holds_bytes
-from cleanlab_lite.data.tables import read_csv, read_json_array, read_json_lines
+from cleanlab_lite.data.tables import read_csv
 from cleanlab_lite.errors import InputError
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from cleanlab_lite.data.archives import TAR_SUFFIXES, open_archive
+from cleanlab_lite.data.archives import TAR_SUFFIXES, Place, open_archive
 from cleanlab_lite.data.decode import EXTENSIONS
-from cleanlab_lite.data.layout import Place, ShardLayout
+from cleanlab_lite.data.layout import ShardLayout
 from cleanlab_lite.data.readers.base import ReadRequest
-from cleanlab_lite.data.readers.manifest import split_in
+from cleanlab_lite.data.readers.split_names import split_in
 from cleanlab_lite.data.samples import Samples, as_text, unique_ids
 from cleanlab_lite.data.tables import LABEL_KEYS, column_key
 from cleanlab_lite.errors import InputError, listing

@@ -12,7 +12,7 @@ from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.issues import KINDS
 from cleanlab_lite.report.cleaning.copies import Areas, drop_copies, leak_warnings
 from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
-from cleanlab_lite.report.decisions.matching import Decision
+from cleanlab_lite.report.decisions.decision import Decision
 from cleanlab_lite.report.matching import UNSCANNED
 from cleanlab_lite.report.schema import Report
 
@@ -47,10 +47,8 @@ def drop_pictures(
     rejected[[row for row, each in decisions.items() if each.action == "drop"]] = True
     first, sizes = np.unique(numbers, return_index=True, return_counts=True)[1:]
     table = report.table.take(first)
-    counts, table = (
-        np.bincount(numbers, plan.weights > 0),
-        table.set_column(0, "id", table["image_id"]),
-    )
+    counts = np.bincount(numbers, plan.weights > 0)
+    table = table.set_column(0, "id", table["image_id"])
     pictures = Report(table, report.command, report.settings)
     labels: list[str | None] = [None] * len(first)
     own = CleaningPlan(labels, list(labels), np.ones(len(first)))

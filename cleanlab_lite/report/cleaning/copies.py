@@ -73,6 +73,6 @@ def leak_warnings(plan: CleaningPlan, report: Report) -> Iterator[str]:
     groups = ([r for r in rows if plan.weights[r]] for rows in report.groups("duplicate_group"))
     if leaks := [ids[rows[0]] for rows in groups if spans_splits(report, rows)]:
         yield (
-            f"Leaks remain: {plural(len(leaks), 'picture')} in several splits "
+            f"Leaks remain: {plural(len(leaks), 'image')} in several splits "
             f"({listing(leaks, 3)}). To remove one, decide to drop all but one of its copies."
         )

@@ -11,7 +11,7 @@ from cleanlab_lite.report.cleaning.boxes import drop_pictures, treat_boxes
 from cleanlab_lite.report.cleaning.classes import class_warnings, rescue_emptied_classes
 from cleanlab_lite.report.cleaning.copies import Areas, drop_copies, leak_warnings
 from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
-from cleanlab_lite.report.decisions.matching import Decision
+from cleanlab_lite.report.decisions.decision import Decision
 from cleanlab_lite.report.matching import UNSCANNED
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import CleaningConfig, ExportCleaningConfig, OnSuspect

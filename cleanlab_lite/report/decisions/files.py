@@ -73,12 +73,9 @@ def _from_label_studio(records: Iterable[dict[str, Any]]) -> list[Line]:
     texts = [{key: str(value) for key, value in r.items() if value is not None} for r in records]
     classes, lines = {record.get("label") for record in texts}, {}
     for record in (record for record in texts if record.get("choice")):
-        name, digest, choice = (
-            record.get("sampleid", ""),
-            record.get("sha256", ""),
-            # Its flat exports have several choices as {"choices": [...]}.
-            re.sub(r"^\{.choices.:\s*(\[.*\])\}$", r"\1", record["choice"]),
-        )
+        name = record.get("sampleid", "")
+        digest = record.get("sha256", "")
+        choice = re.sub(r"^\{.choices.:\s*(\[.*\])\}$", r"\1", record["choice"])
         is_action = normalize_name(choice) in ("keep", "drop") and choice not in classes
         action, label = (choice, "") if is_action else ("relabel", choice)
         lines[name, digest] = Line(name, digest, action, label, record.get("label", ""))

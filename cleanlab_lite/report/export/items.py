@@ -21,7 +21,7 @@ from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import Progress
 
-_LONGEST_NAME = 200
+_MAX_NAME_BYTES = 200
 _SUFFIXES = {"jpeg": "jpg", "jpeg2000": "jp2"}
 _TORCHVISION_SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 # What would leave the folder, hide the name, or be refused by the file system.
@@ -133,10 +133,10 @@ def safe_name(text: str, keep_suffix: bool = False) -> str:
     """One part of a path. Unsafe characters become %XX, and a very long name is cut."""
     name = _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", text)
     encoded = os.fsencode(name)
-    if len(encoded) <= _LONGEST_NAME:
+    if len(encoded) <= _MAX_NAME_BYTES:
         return name
     suffix = PurePosixPath(name).suffix[:8] if keep_suffix else ""
-    return f"{encoded[:_LONGEST_NAME].decode(errors='ignore')}-{sha256(encoded)[:8]}{suffix}"
+    return f"{encoded[:_MAX_NAME_BYTES].decode(errors='ignore')}-{sha256(encoded)[:8]}{suffix}"
 
 
 def _with_extension(name: PurePosixPath, data: bytes) -> str:

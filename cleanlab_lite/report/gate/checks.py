@@ -9,7 +9,7 @@ import numpy as np
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import KINDS, IssueKind
-from cleanlab_lite.report.decisions.matching import Decisions
+from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.report.gate.baseline import Baseline, key
 from cleanlab_lite.report.gate.limits import Limit, issue_limits
 from cleanlab_lite.report.open_findings import mark, open_rows, spans_splits
@@ -76,7 +76,7 @@ def run_checks(
         suspects &= ~baseline.judged_by_another_engine(report)
     checks = [_suspect_check(report, suspects, config, word)]
     if report.reliability == "none":
-        message = "the labels could not be judged; see the scan's warnings"
+        message = "the labels could not be scored; see the scan's warnings"
         checks = [Check("suspects", False, message, [], 0)]
     rows, limit = new("unreadable"), config.max_unreadable
     noun = word + ("row" if report.has_boxes else "file")
@@ -118,7 +118,7 @@ def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, word
         counts = [(len(set(every[found])), len(set(every))) for every, found in groups]
         count = sum(min(n, 1 if kind.gate_rule else size - 1) for n, size in counts)
     passed = limit.allows(count, int(report.with_status("ok").sum()))
-    message = f"{plural(count, word + ('row' if of_boxes else 'picture'))} {words}, limit {limit}"
+    message = f"{plural(count, word + ('row' if of_boxes else 'image'))} {words}, limit {limit}"
     return _check(report, rule, rows, passed, message)
 
 
@@ -159,7 +159,7 @@ def _check(report: Report, rule: str, rows: Mask, passed: bool, message: str) ->
     ids, details, inlier_prob = map(report.texts, ("id", "detail", "inlier_prob"))
 
     def case(row: int) -> Case:
-        prob = f"inlier probability {inlier_prob[row]:.3f}" if rule == "suspects" else None
+        prob = f"inlier_prob {inlier_prob[row]:.3f}" if rule == "suspects" else None
         return Case(printable(ids[row]), printable("; ".join(filter(None, (details[row], prob)))))
 
     worst = [] if passed else report.worst_first(rows)[:MAX_CASES].tolist()

@@ -11,7 +11,7 @@ from cleanlab_lite.report.gate.checks import Check
 from cleanlab_lite.storage import replacing
 
 _MAX_ANNOTATIONS = 10  # GitHub shows no more of one level for a step.
-_LONGEST_TEXT = 1000  # Keeps a step summary far below GitHub's 1 MiB.
+_MAX_TEXT_LENGTH = 1000  # Keeps a step summary far below GitHub's 1 MiB.
 
 
 def claim_junit(path: Path, baseline: Path | None) -> None:
@@ -65,6 +65,6 @@ def annotations(checks: list[Check]) -> Iterator[str]:
 
 def _markdown(text: str) -> str:
     """A code span, the one place where Markdown makes no link, mention or tag of anything."""
-    text = text[:_LONGEST_TEXT]
+    text = text[:_MAX_TEXT_LENGTH]
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}"

@@ -60,7 +60,7 @@ class Pictures:
         """Why no picture can be shown."""
         with self._opening:
             source = self._source
-        return f"No picture can be shown. {source}" if isinstance(source, InputError) else None
+        return f"No image can be shown. {source}" if isinstance(source, InputError) else None
 
     def _open(self, row: int) -> tuple[bytes, list[Outline], int]:
         """The row's file. In a detection set, also its picture's boxes and its own number."""

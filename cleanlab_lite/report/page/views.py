@@ -36,6 +36,13 @@ class View:
     sets: Ints
     total: int
 
+    @property
+    def outline(self) -> dict[str, Any]:
+        """For the view's button. An issue's note gives the name by which options know it."""
+        kinds = (kind for kind in KINDS if kind.name == self.name)
+        note = "".join(f"{kind.note} The report calls this issue {kind.name}." for kind in kinds)
+        return {"name": self.name, "title": self.title, "total": self.total, "note": note.strip()}
+
     @classmethod
     def of(cls, name: str, title: str, rows: Ints) -> "View":
         return cls(name, title, rows, np.arange(len(rows)), len(rows))
@@ -134,7 +141,7 @@ class PageData:
             "has_votes": self.report.has_votes,
             "multi_label": self.report.multi_label,
             "classes": sorted(self.report.class_sizes),
-            "views": [{"name": v.name, "title": v.title, "total": v.total} for v in self.views],
+            "views": [view.outline for view in self.views],
             "pairs": [(*pair, count) for pair, count in pairs.most_common(200)],
             "clusters": [
                 {"number": number, "size": len(rows), "examples": self.examples(number)}

@@ -32,7 +32,7 @@ _WHEN_CAPPED = 3.0
 _PRIOR_ERRORS = 200
 _BASE_RATE = 0.006
 _BLOCK_VALUES = 1 << 19
-_LOWEST_LOG = -60.0
+_MIN_LOG_PROB = -60.0
 """Smaller probabilities lead to denormal floats, which are slow."""
 
 
@@ -81,7 +81,7 @@ class NoiseModel:
         return products.likelihood() / products.mean_over_labels(tilt)
 
     def exp(self, logits: Scores) -> Scores:
-        return self.backend.xp.exp(self.backend.xp.clip(logits, _LOWEST_LOG, None))
+        return self.backend.xp.exp(self.backend.xp.clip(logits, _MIN_LOG_PROB, None))
 
     def with_hidden_errors(self, labels: Labels) -> "NoiseModel":
         """Raise the error rates for the final scores, since maximum likelihood sets them too low.

@@ -43,10 +43,8 @@ def remote_prob(cosines: Floats, core: Ints, neighbours: Ints, widened: bool = F
         return np.where(found.any(axis=1), mean / typical, 1) if typical > 0 else np.ones(len(mean))
 
     wide, close = relative(cosines), relative(cosines[:, :3])
-    log_ratio, share = (
-        12 - 13.5 * wide - 7.8 * close - 4 * wide[neighbours[:, :5]].mean(axis=1),
-        0.1,
-    )
+    log_ratio = 12 - 13.5 * wide - 7.8 * close - 4 * wide[neighbours[:, :5]].mean(axis=1)
+    share = 0.1
     log_ratio += 2 * widened
     for _ in range(_EM_STEPS):
         prob = expit(log_ratio + logit(share))

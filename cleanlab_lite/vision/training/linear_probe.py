@@ -26,7 +26,7 @@ _VERSION = 1
 _FIRST_STEPS = 30
 _LATER_STEPS = 15
 _BLOCK_VALUES = 1 << 18
-_LOWEST_LOG = -40.0
+_MIN_LOG_PROB = -40.0
 """Smaller probabilities lead to denormal floats, which slow a head with many classes badly."""
 
 
@@ -59,10 +59,8 @@ class LinearProbes:
 
         steps = _LATER_STEPS if self.weights.any() else _FIRST_STEPS
         wanted = [each for each in (targets.weights, targets.soft_labels) if each is not None]
-        start, inputs = (
-            array_digest(self.weights.cpu().numpy(), *wanted),
-            (self._inputs, steps, _C, _VERSION),
-        )
+        start = array_digest(self.weights.cpu().numpy(), *wanted)
+        inputs = (self._inputs, steps, _C, _VERSION)
         self.weights = self._send(memoized(fitted, start, *inputs, self.weights.device))
         own = np.arange(len(self._labels))[ranks.local_slice()]
         logits = np.empty((len(own), len(self._balance)), np.float32)
@@ -106,7 +104,7 @@ class LinearProbes:
             wanted: Floats | Ints = self._labels[rows]
             if soft_labels is not None:
                 soft = soft_labels[rows].T.astype(np.float32)
-                wanted = soft * (soft > math.exp(_LOWEST_LOG))
+                wanted = soft * (soft > math.exp(_MIN_LOG_PROB))
             yield self._send(features[block]), self._send(shares[:, None, rows]), self._send(wanted)
 
     def _loss(self, logits: Tensor, shares: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
@@ -117,7 +115,7 @@ class LinearProbes:
         else:
             mass = torch.zeros_like(log_probs).scatter_(1, wanted.expand_as(shares), shares)
         loss = -mass.flatten() @ log_probs.flatten()
-        return loss, log_probs.clamp_(min=_LOWEST_LOG).exp_().mul_(shares).sub_(mass)
+        return loss, log_probs.clamp_(min=_MIN_LOG_PROB).exp_().mul_(shares).sub_(mass)
 
     def _class_weights(self, soft_labels: Floats | None) -> Floats:
         return self._balance[self._labels] if soft_labels is None else soft_labels @ self._balance

@@ -51,12 +51,10 @@ class Trainer:
                 raise InputError(f"The ranks share each batch. Give --batch-size {least} at least.")
             self._ddp_model = nn.parallel.DistributedDataParallel(self.model, static_graph=True)
         self.epoch = 0
-        self._backbone, self._pixels, self._config, self._runtime = (
-            backbone,
-            pixels,
-            config,
-            runtime,
-        )
+        self._backbone = backbone
+        self._pixels = pixels
+        self._config = config
+        self._runtime = runtime
         self._optimizer = create_optimizer_v2(
             model,
             "adamw",
@@ -90,10 +88,8 @@ class Trainer:
                 logits = self._ddp_model(images)
             classes, wanted = np.maximum(labels.given[batch, None], 0), weights[batch, None]
             if targets.soft_labels is not None:
-                classes, wanted = (
-                    labels.candidates.classes[batch],
-                    wanted * targets.soft_labels[batch],
-                )
+                classes = labels.candidates.classes[batch]
+                wanted = wanted * targets.soft_labels[batch]
             listed = logits.float().log_softmax(1).gather(1, send(classes.astype(np.int64)))
             self._update(-(listed * send(wanted)).sum(1).mean())
             advance(1)

@@ -48,6 +48,6 @@ def read(request: ReadRequest) -> Samples:
         + [f"{unlisted:,} images are not in the annotations, and are ignored."] * bool(unlisted),
         layout=layout,
         description=f"a {name} detection set, with {sum(map(bool, boxes)):,} boxes in "
-        f"{len(pictures):,} pictures",
+        f"{len(pictures):,} images",
         pictures=whole,
     )

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from cleanlab_lite.data.archives import safe_place
+from cleanlab_lite.data.archives import Place, safe_place
 from cleanlab_lite.data.boxes.annotations import (
     Box,
     DetectionLayout,
@@ -14,10 +14,9 @@ from cleanlab_lite.data.boxes.annotations import (
     numbers,
 )
 from cleanlab_lite.data.files import read_file
-from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.detection.files import SetFiles, start_of, stem, with_suffix
-from cleanlab_lite.data.readers.manifest import split_in
+from cleanlab_lite.data.readers.split_names import split_in
 from cleanlab_lite.errors import InputError
 
 _MAX_TRIED = 200
@@ -92,7 +91,7 @@ def _pictures(
         split = split_in(file) or split_in(place[:-1])
         pictures.append(Picture(place, file, split, [], size, entry))
         if by_id.setdefault(id_of(image, "id"), pictures[-1]) is not pictures[-1]:
-            pictures[-1].problem = f"an earlier picture has its id, {image.get('id')}"
+            pictures[-1].problem = f"an earlier image has its id, {image.get('id')}"
     for entry, annotation in enumerate(map(_record, document["annotations"])):
         if (wanted := id_of(annotation, "image_id")) not in by_id:
             by_id[wanted] = Picture((*file, *safe_place(f"image {wanted}")), file, split_in(file))

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from cleanlab_lite.data.archives import safe_place
+from cleanlab_lite.data.archives import Place, safe_place
 from cleanlab_lite.data.files import open_file
-from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.image_folder import samples_from_paths
 from cleanlab_lite.data.readers.listing import Listing, list_files
-from cleanlab_lite.data.readers.manifest import split_in
+from cleanlab_lite.data.readers.split_names import split_in
 from cleanlab_lite.data.samples import split_kind
 
 

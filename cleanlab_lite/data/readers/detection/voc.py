@@ -3,6 +3,7 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+from cleanlab_lite.data.archives import Place
 from cleanlab_lite.data.boxes.annotations import (
     Box,
     DetectionLayout,
@@ -11,7 +12,6 @@ from cleanlab_lite.data.boxes.annotations import (
     numbers,
 )
 from cleanlab_lite.data.files import read_file
-from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.detection.files import (
     SetFiles,
@@ -21,7 +21,7 @@ from cleanlab_lite.data.readers.detection.files import (
     with_suffix,
 )
 from cleanlab_lite.data.readers.detection.yolo import lines_of
-from cleanlab_lite.data.readers.manifest import split_in
+from cleanlab_lite.data.readers.split_names import split_in
 from cleanlab_lite.data.samples import SPLITS
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")

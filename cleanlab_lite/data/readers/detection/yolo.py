@@ -6,10 +6,9 @@ from typing import Any
 
 import yaml
 
-from cleanlab_lite.data.archives import safe_place
+from cleanlab_lite.data.archives import Place, safe_place
 from cleanlab_lite.data.boxes.annotations import Box, DetectionLayout, Picture, numbers
 from cleanlab_lite.data.files import read_file
-from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.detection.files import (
     SetFiles,
@@ -18,7 +17,7 @@ from cleanlab_lite.data.readers.detection.files import (
     stem,
     with_suffix,
 )
-from cleanlab_lite.data.readers.manifest import split_in
+from cleanlab_lite.data.readers.split_names import split_in
 from cleanlab_lite.data.samples import split_kind
 from cleanlab_lite.errors import InputError
 

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 
 import yaml
 
+from cleanlab_lite.data.archives import Place
 from cleanlab_lite.data.boxes.annotations import DetectionLayout, Picture
 from cleanlab_lite.data.files import read_file
-from cleanlab_lite.data.layout import Place
 from cleanlab_lite.data.readers.detection import coco, voc, yolo
 from cleanlab_lite.data.readers.detection.files import stem
 from cleanlab_lite.data.samples import split_kind

@@ -3,7 +3,8 @@
 from itertools import chain
 from pathlib import Path
 
-from cleanlab_lite.data.layout import FolderLayout, Place
+from cleanlab_lite.data.archives import Place
+from cleanlab_lite.data.layout import FolderLayout
 from cleanlab_lite.data.samples import as_text
 from cleanlab_lite.report.export.items import CleanedSet, Names, safe_name
 from cleanlab_lite.report.export.source.files import copy_others, find_sidecars, write_picture

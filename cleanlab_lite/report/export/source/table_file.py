@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cleanlab_lite.data.files import open_file
+from cleanlab_lite.data.json_tables import json_array, json_lines
 from cleanlab_lite.data.readers.table_file import CSV_SUFFIXES, PARQUET_SUFFIXES, TableFile
-from cleanlab_lite.data.tables import cell_value, csv_records, guard_formula, json_array, json_lines
+from cleanlab_lite.data.tables import cell_value, csv_records, guard_formula
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.export.writers import ROW_GROUP_BYTES, ROW_GROUP_ROWS
 

@@ -52,7 +52,7 @@ function pictureCard(sample) {
   const picture = element("button", { className: "zoom", name: "act", value: "enlarge", title: "Enlarge" }, image(source || "", "picture", sample.image_id));
   const facts = factsOf({ ...sample, inlier_prob: null, label: plural(sample.box ? sample.siblings.length : 0, "box") }, true);
   const content = [picture, element("div", { className: "name" }, sample.image_id), facts, element("b", { className: "fate" })];
-  return { ...card(false, [["Drop picture", "drop"], ["Clear", "clear"]], ...content), sample, suggestion: null, rows: sample.siblings };
+  return { ...card(false, [["Drop image", "drop"], ["Clear", "clear"]], ...content), sample, suggestion: null, rows: sample.siblings };
 }
 
 // A broken box has no pixels of its own, but its picture can still be shown.
@@ -111,6 +111,6 @@ function fates(samples) {
     const same = alive.filter((each) => each === sample || (each.copy_group && each.copy_group === sample.copy_group));
     const likeliest = labelOf(best(same, (each) => each.inlier_prob));
     const kept = same.find(made) ?? best(same.filter((each) => labelOf(each) === likeliest), (each) => each.width * each.height);
-    return made(sample) || kept === sample ? "Stays" : "Export drops it: a copy stays";
+    return made(sample) || kept === sample ? "Stays" : "Export drops it: a duplicate stays";
   });
 }

@@ -6,11 +6,7 @@ if (data.clusters.length) {
 const NOTES = {
   audit: "A random sample, shown without scores. Judge every image on its own, then run ilfb audit again.",
   doubtful: "These are not flagged, but are the likeliest of the rest to be wrong. Work through them until you stop finding errors.",
-  broken_box: "Export drops these. To keep one that has a place in its picture, give it a class.",
-  needs_vote: "The best label of these is the least sure. Another vote, or your decision, helps most here.",
-  odd_box: "Export keeps these, unless you drop them.",
   clusters: "Groups of similar images. Keep all and Drop all leave your single decisions as they are.",
-  near_duplicate: "Mirrored, cropped or otherwise edited. Within one split, all of them stay unless you drop some.",
 };
 const history = [];
 let filters = {};
@@ -46,11 +42,11 @@ async function show(wanted, more = false) {
 }
 
 function noteOn(name, matches) {
-  const { total } = views.find((view) => view.name === name);
+  const { total, note } = views.find((view) => view.name === name);
   const shown = backend.shown(name);
   const narrowed = filters.text || filters.label || filters.cluster;
   return [
-    NOTES[name],
+    NOTES[name] ?? note,
     shown < total && `To stay small, this page has the worst ${number(shown)} of these ${number(total)} and leaves out ${number(total - shown)}. ilfb review shows all.`,
     matches === 0 ? "Nothing here passes the filters." : narrowed && matches && `${number(matches)} found.`,
   ].filter(Boolean).join(" ");
@@ -94,7 +90,7 @@ function paintSummary() {
   ].filter(Boolean).join(" ");
   $("plan").textContent =
     `Write about ${number(status.written)} of ${plural(total, data.has_boxes ? "row" : "image")}${relabelled ? `, ${number(relabelled)} with a new label` : ""}. ` +
-    `It leaves out what you drop, extra copies, and ${data.has_boxes ? "broken boxes. Undecided suspects stay" : data.has_votes ? "off-topic images. Training images get their best label" : labelled ? "undecided suspects of the training split" : "undecided rejects"}.`;
+    `It leaves out what you drop, extra duplicates, and ${data.has_boxes ? "broken boxes. Undecided suspects stay" : data.has_votes ? "off-topic images. Training images get their best label" : labelled ? "undecided suspects of the training split" : "undecided rejects"}.`;
 }
 
 async function moveTo(place) {

@@ -1,0 +1,90 @@
+"""A decision, and how a line that a person may have typed becomes one."""
+
+import difflib
+from collections.abc import Set
+from dataclasses import dataclass
+
+from cleanlab_lite.data.samples import normalize_name
+from cleanlab_lite.data.tags import SEPARATORS, join_tags, parse_list, split_tags
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.report.decisions.files import Line
+from cleanlab_lite.report.text import printable
+
+ACTIONS = ("keep", "relabel", "drop")
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`label` is set for `relabel` alone."""
+
+    action: str
+    label: str | None = None
+
+
+Decisions = dict[int, Decision]
+
+
+def class_decision(
+    line: Line, given: str | None, today: str | None, classes: Set[str], where: str
+) -> Decision | None:
+    """None if the decision was made on another label than the row has `today`."""
+    action = normalize_name(line.decision)
+    if not classes:  # The labels play no part, as in `gan`.
+        return Decision("drop" if action == "drop" else "keep")
+    if action == "keep" and line.label and not _alike(line.label, given or today or ""):
+        raise InputError(
+            f"{where} says keep, beside the other label '{line.label}'. Which is meant? Write "
+            "relabel to change the label, or empty the label to keep it."
+        )
+    if action == "relabel" and _class_named(line.label, classes) == [today]:
+        return Decision("keep")
+    if given and not (today and _alike(given, today) and (given == today or given not in classes)):
+        return None
+    if action != "relabel":
+        return Decision(action)
+    return Decision(action, _known_class(line.label, classes, where))
+
+
+def tag_decision(
+    line: Line, given: str | None, today: str | None, classes: Set[str], where: str
+) -> Decision | None:
+    if not line.label and normalize_name(line.decision) == "relabel":
+        raise InputError(f"{where} relabels, but has no label. Write the tags, or [] for none.")
+    tags = (_known_class(tag, classes, where) for tag in typed_tags(line.label, classes))
+    label, given = line.label and join_tags(tags), given and join_tags(typed_tags(given, classes))
+    lists = set(filter(None, (label, given, today, "[]")))
+    return class_decision(line._replace(label=label), given, today, lists, where)
+
+
+def typed_tags(text: str, classes: Set[str]) -> list[str]:
+    """A list in brackets, one tag, or tags with a separator between them."""
+    if (tags := parse_list(text)) is not None:
+        return tags
+    separator = next((mark for mark in SEPARATORS if mark in text), "|")
+    return [text] if _class_named(text, classes) else split_tags(text.strip("[]"), separator)
+
+
+def _known_class(label: str, classes: Set[str], where: str) -> str:
+    if len(alike := _class_named(label, classes)) == 1:
+        return alike[0]
+    close = alike or difflib.get_close_matches(label, classes) or sorted(classes)
+    raise InputError(
+        f"{where} relabels as '{label}', which is no class of this data. Write one such as: "
+        f"{listing(close)}. To add a class, write yes in a column new_class."
+    )
+
+
+def _class_named(label: str, classes: Set[str]) -> list[str]:
+    return [label] if label in classes else sorted(name for name in classes if _alike(name, label))
+
+
+def _alike(one: str, other: str) -> bool:
+    return _as_a_spreadsheet_has_it(one) == _as_a_spreadsheet_has_it(other)
+
+
+def _as_a_spreadsheet_has_it(label: str) -> str | float:
+    """Normalise a label as a spreadsheet would: it saves 007 as 7, and True as TRUE."""
+    try:
+        return number if (number := float(label)) == number else "nan"
+    except ValueError:
+        return normalize_name(printable(label))
