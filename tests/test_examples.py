@@ -56,13 +56,16 @@ def test_examples_run(path, inputs, tmp_path, monkeypatch, review, page):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("cleanlab_lite.vision.training.dcgan.STEPS", 3)
     text, names = path.read_text(encoding="utf-8"), {}
-    for block in re.finditer(r"^```(sh|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+    for block in re.finditer(r"^```(sh|python|yaml)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         if block[1] == "python":
             # Padded, so that a traceback shows the page's own line.
             source = "\n" * text.count("\n", 0, block.start(2)) + block[2]
             exec(compile(source, path, "exec"), names)
             continue
-        for line in (each for each in block[2].splitlines() if not each.startswith(NOT_HERE)):
+        is_job = block[1] == "yaml"
+        lines = re.findall(r"(?m)(?:- |run: )(ilfb .*)", block[2]) if is_job else block[2].splitlines()
+        assert lines
+        for line in (each for each in lines if not each.startswith(NOT_HERE)):
             words = shlex.split(line.replace("make demo", "ilfb demo"), comments=True)
             assert words[0] == ILFB.name, line
             if words[1] == "review":
