@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shutil
@@ -51,6 +52,7 @@ def ilfb(tmp_path, monkeypatch, capsys):
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:
             main()
+        gc.unfreeze()
         result = Run(*capsys.readouterr())
         assert stop.value.code == code, result.out + result.err
         return result

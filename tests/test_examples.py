@@ -63,7 +63,9 @@ def test_examples_run(path, inputs, tmp_path, monkeypatch, review, page):
             exec(compile(source, path, "exec"), names)
             continue
         is_job = block[1] == "yaml"
-        lines = re.findall(r"(?m)(?:- |run: )(ilfb .*)", block[2]) if is_job else block[2].splitlines()
+        lines = (
+            re.findall(r"(?m)(?:- |run: )(ilfb .*)", block[2]) if is_job else block[2].splitlines()
+        )
         assert lines
         for line in (each for each in lines if not each.startswith(NOT_HERE)):
             words = shlex.split(line.replace("make demo", "ilfb demo"), comments=True)

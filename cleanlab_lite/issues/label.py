@@ -19,5 +19,5 @@ def find(data: ScanData) -> Findings:
 
 
 KIND = IssueKind(
-    "label", "Suspects", find, action="on_suspect", note="Their labels are probably wrong."
+    "label", "Suspect labels", find, action="on_suspect", note="Their labels are probably wrong."
 )

@@ -47,7 +47,10 @@ def find_copies(
     crowd = np.where(small, cosines[:, -1], -1)[pairs].min(axis=0)
     stands_out = 1 + PLAIN_BONUS - scores < _CROWDED_SHARE * (1 - crowd)
     likely = np.where(crowd > _CROWDED_COSINE, stands_out, scores > _MIN_ROUGH_SCORE)
-    with progress.task("Comparing", unit="pairs") as advance, threadpool_limits(1, "blas"):
+    with (
+        progress.task("Comparing likely duplicates", unit="pairs") as advance,
+        threadpool_limits(1, "blas"),
+    ):
         matcher = Matcher(images, rows, thumbs, np.unique(pairs[:, likely]), advance)
         matches = confirm(pairs[:, likely], scores[likely], matcher)
         # Held-out pictures lead, so that all of their training copies are found as leaks.

@@ -30,6 +30,7 @@ from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.pipeline.tag_scoring import TagScorer
 from cleanlab_lite.pipeline.vote_scoring import weigh_votes
 from cleanlab_lite.report.decisions.decision import Decisions
+from cleanlab_lite.report.text import plural
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores, View
 from cleanlab_lite.selection.scores import SampleScores
@@ -100,7 +101,8 @@ class LabelScorer:
             off_topic_prob = find_off_topic(data, data.features, scores, original)
         on_topic = ~is_off_topic(off_topic_prob, len(distinct))
         if infers and not on_topic[labels.training].all():
-            run.progress.note(f"Leaving {np.sum(~on_topic):,} off-topic images out of the fits")
+            left_out = plural(int(np.sum(~on_topic)), "off-topic image")
+            run.progress.note(f"Leaving {left_out} out of the fits")
             labels = labels.excluding(~on_topic)
 
         if isinstance(data, FineTuneData):

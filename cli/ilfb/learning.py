@@ -1,5 +1,8 @@
 """The commands that run a model. Each imports its code late, since torch takes seconds to load."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -33,6 +36,17 @@ _CORPUS = {
 }
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Importing torch makes many objects that live for good. Searching them costs half a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def scan(
     *,
     source: options.LabelledSource,
@@ -46,7 +60,8 @@ def scan(
 
     Example: ilfb scan photos/
     """
-    from cleanlab_lite.commands.scan import run_scan
+    with _collector_paused():
+        from cleanlab_lite.commands.scan import run_scan
 
     result = run_scan(Run(source, out, model, selection, terminal), decisions)
     terminal.finish(result.summary, lambda: show.report(terminal, result))
@@ -70,7 +85,8 @@ def train(
 
     Example: ilfb train photos/ --report ilfb-scan
     """
-    from cleanlab_lite.commands.train import run_train
+    with _collector_paused():
+        from cleanlab_lite.commands.train import run_train
 
     result = run_train(Run(source, out, model, selection, terminal), report, cleaning, evaluation)
     terminal.finish(result.summary, lambda: show.training(terminal, result))
@@ -90,7 +106,8 @@ def predict(
 
     Example: ilfb predict ilfb-train new-photos/
     """
-    from cleanlab_lite.commands.predict import run_predict
+    with _collector_paused():
+        from cleanlab_lite.commands.predict import run_predict
 
     summary = run_predict(model, source, out, config, terminal)
     terminal.finish(summary, lambda: show.predictions(terminal, summary))
@@ -112,7 +129,8 @@ def gan(
 
     Example: ilfb filter scraped/
     """
-    from cleanlab_lite.commands.gan import run_gan
+    with _collector_paused():
+        from cleanlab_lite.commands.gan import run_gan
 
     result = run_gan(Run(source, out, model, selection, terminal), corpus, decisions)
     terminal.finish(result.summary, lambda: show.report(terminal, result))
@@ -126,8 +144,10 @@ def demo(
     terminal: options.Output,
 ) -> None:
     """Scan 400 bundled images, and count the planted errors that were found."""
-    from cleanlab_lite.commands.scan import run_scan
     from ilfb_samples import MANIFEST, planted_ids
+
+    with _collector_paused():
+        from cleanlab_lite.commands.scan import run_scan
 
     result = run_scan(Run(settings.Source(MANIFEST), out, model, selection, terminal))
     frame, planted = result.to_pandas(), planted_ids()

@@ -97,7 +97,7 @@ def test_export_drops_only_what_is_broken_leaked_or_decided(ilfb, home, form, ta
     choices = {full["4.png#4"]: "sneaker", full["1.png#5"]: "drop", full["3.png#1"]: "hat"}
     decide("decisions.csv", out, choices, new_class="yes")
     said = ilfb("export", out, "clean --decisions decisions.csv --format", target).err
-    assert "doubtful boxes are kept" in said
+    assert "suspect boxes are kept" in said
     found, wanted = loaded(target, Path("clean")), faulty()
     assert "90.png" not in found and found["91.png"][0] == []
     for number in range(30):

@@ -79,6 +79,6 @@ def drop_pictures(
     unchanged[list(decisions)] = False
     if count := int(np.sum(report.suspects() & unchanged)):
         plan.warnings.append(
-            f"{count:,} doubtful boxes are kept as they are, since an object that loses its box "
+            f"{count:,} suspect boxes are kept as they are, since an object that loses its box "
             "becomes background. Review them, or use --on-suspect relabel or --drop outlier."
         )

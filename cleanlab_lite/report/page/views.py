@@ -40,7 +40,7 @@ class View:
     def outline(self) -> dict[str, Any]:
         """For the view's button. An issue's note gives the name by which options know it."""
         kinds = (kind for kind in KINDS if kind.name == self.name)
-        note = "".join(f"{kind.note} The report calls this issue {kind.name}." for kind in kinds)
+        note = "".join(f"{kind.note} The report calls this issue '{kind.name}'." for kind in kinds)
         return {"name": self.name, "title": self.title, "total": self.total, "note": note.strip()}
 
     @classmethod
