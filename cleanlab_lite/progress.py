@@ -7,7 +7,7 @@ Advance = Callable[[int], None]
 
 
 class Progress:
-    """Receives progress events and ignores them. The command line overrides both methods."""
+    """Receives progress events and ignores them. The command line overrides every method."""
 
     @contextmanager
     def task(self, title: str, total: int | None = None, unit: str = "images") -> Iterator[Advance]:
@@ -16,6 +16,9 @@ class Progress:
 
     def note(self, text: str) -> None:
         """Report one finished step."""
+
+    def warn(self, text: str) -> None:
+        """Report something that the user may want to stop the run for."""
 
 
 SILENT = Progress()

@@ -70,6 +70,13 @@ def _read_summary(path: Path) -> dict[str, Any] | None:
     return None
 
 
+def scanned_data(folder: Path) -> str | None:
+    """The data from which the outputs in `folder` were made, if it has any."""
+    with suppress(KeyError, TypeError):
+        return str((_read_summary(folder / SUMMARY) or {})["settings"]["data"])
+    return None
+
+
 def claim_output(out: Path, names: Sequence[str] = REPORT_FILES) -> None:
     """Check that `out` is writable, and that the files `names` would replace only ilfb's own."""
     other, kind = (REPORT, "a report") if WEIGHTS in names else (WEIGHTS, "a model")

@@ -11,6 +11,7 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.audit.design import (
     data_fingerprint,
     load_design,
+    unapplied_verdicts,
 )
 from cleanlab_lite.report.audit.estimate import draw_sample, estimate_rates
 from cleanlab_lite.report.cleaning.rules import default_export
@@ -49,6 +50,7 @@ def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, A
     summary = {"file": str(out / AUDIT), "size": len(design.sample), "pending": pending}
     if pending:
         return summary | dict.fromkeys(_FIGURES) | {"warnings": warnings}
+    warnings += unapplied_verdicts(out, rows, matched.decisions)
     exported = default_export(report, matched.decisions).weights > 0
     undecided = ~mark(verdicts, len(report))
     if moved := int(

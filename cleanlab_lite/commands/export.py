@@ -14,11 +14,13 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.pipeline.cleaning import announce, areas_of, count_changes, count_pictures
 from cleanlab_lite.pipeline.reopen import reopen
 from cleanlab_lite.progress import Progress
+from cleanlab_lite.report.audit.design import unapplied_verdicts
 from cleanlab_lite.report.cleaning.classes import count_by_class
 from cleanlab_lite.report.cleaning.plan import Overrides
 from cleanlab_lite.report.cleaning.rules import plan_cleaning
 from cleanlab_lite.report.decisions.decision import Decision
 from cleanlab_lite.report.decisions.matching import DecisionFiles
+from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.export import formats
 from cleanlab_lite.report.export.changes import write_changes
 from cleanlab_lite.report.export.destination import Destination
@@ -45,7 +47,8 @@ def run_export(
     report, images = now.report, now.images
     assert report is not None
     matched = now.decisions(files)
-    decisions, warnings = matched.decisions, matched.warnings
+    decisions = matched.decisions
+    warnings = matched.warnings + unapplied_verdicts(out, Rows.of(report, stored), decisions)
     form = formats.choose_format(config, images.samples)
     summary: dict[str, Any] = {"format": form, "dest": str(dest.path), "changes": {}}
     summary |= {"changes_file": None, "warnings": now.warnings + warnings}

@@ -51,6 +51,7 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
         run.source, run.out, run.progress, labels=False, images=run.model.needs_images
     )
     run.progress.note(runtime.description)
+    run.announce_replacement()
     if len(samples) < _MIN_IMAGES:
         raise InputError(f"{run.source.data} has too few images. Give {_MIN_IMAGES} at least.")
     like = read_samples(Source(corpus.like), run.out, labels=False) if corpus.like else None

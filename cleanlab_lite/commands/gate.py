@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cleanlab_lite.errors import listing
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.decisions.matching import DecisionFiles
 from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.gate.baseline import Baseline, load_baseline, scan_settings
-from cleanlab_lite.report.gate.checks import Check, findings, run_checks
+from cleanlab_lite.report.gate.checks import Check, findings, findings_to_accept, run_checks
 from cleanlab_lite.report.gate.ci import claim_junit, write_junit
 from cleanlab_lite.report.gate.limits import issue_limits
 from cleanlab_lite.report.schema import Report, load_report
@@ -43,7 +44,7 @@ def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
     if path and config.update_baseline:
         if path.exists():
             load_baseline(path)  # Never write over a file that is something else.
-        Baseline.of(report, found).save(path)
+        Baseline.of(report, findings_to_accept(report, config.threshold)).save(path)
     baseline = load_baseline(path) if path else None
     checks = run_checks(report, found, config, baseline)
     if config.junit:
@@ -59,6 +60,10 @@ def _differences(baseline: Baseline, report: Report) -> list[str]:
         for name, now in scan_settings(report).items()
         if baseline.scan.get(name) != now
     ]
+    if report.command == "scan" and (gone := {*(baseline.classes or ())} - {*report.class_sizes}):
+        warnings.append(
+            f"These classes of the baseline have no image now: {listing(sorted(gone))}."
+        )
     old = (
         "This baseline records only suspects, unreadable files and unedited leaks, so no other "
         "issue and no new class is checked. To check them too, run once with --update-baseline."

@@ -27,6 +27,7 @@ def prepare_scan(run: Run) -> Scorer:
     runtime = choose_runtime(run.model)
     samples = read_samples(run.source, run.out, run.progress, images=run.model.needs_images)
     run.progress.note(runtime.description)
+    run.announce_replacement()
     require_labels(samples)
     return make_scorer(prepare_data(samples, run), run)
 

@@ -51,6 +51,7 @@ def run_train(
     runtime = choose_runtime(run.model)
     opened = _open(run, report_path, evaluation)
     run.progress.note(runtime.description)
+    run.announce_replacement()
     images, samples = opened.images, opened.images.samples
     matched = opened.decisions(files)
     decisions = matched.decisions

@@ -23,6 +23,9 @@ _STATS_PER_SHARD = 16_384
 class PictureSet(ABC):
     """A picture for each row. Rows with one hash share all work: `first[row]` is the earliest."""
 
+    unit = "images"
+    """What its rows are called in progress messages."""
+
     samples: Samples
     hashes: list[str | None]
     first: Ints

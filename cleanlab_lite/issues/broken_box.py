@@ -25,5 +25,5 @@ KIND = IssueKind(
     action="drop",
     gate_rule=("broken_box", "with a broken annotation"),
     about="box",
-    note="Export drops these. To keep one that has a place in its image, give it a class.",
+    note="Export drops these. If only its class is at fault, relabel a box to keep it.",
 )

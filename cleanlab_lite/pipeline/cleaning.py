@@ -13,6 +13,7 @@ from cleanlab_lite.report.cleaning.plan import CleaningPlan
 from cleanlab_lite.report.schema import Report
 
 _MAX_CLASSES = 20
+_WORDS = {"dropped": "dropped", "relabelled": "relabelled", "gained": "gained from other classes"}
 
 
 def areas_of(images: PictureSet) -> Areas:
@@ -43,7 +44,7 @@ def announce(plan: CleaningPlan, progress: Progress) -> None:
     progress.note(f"Planned, by reason: {', '.join(f'{n:,} {c}' for c, n in changes.items())}")
     changed = [(name, own) for name, own in count_by_class(plan).items() if own.lost or own.gained]
     for name, own in changed[:_MAX_CLASSES]:
-        parts = [f"{n:,} {word}" for word, n in vars(own).items() if n and word != "before"]
-        progress.note(f"Planned, of {own.before:,} in class {name}: {', '.join(parts)}")
+        parts = [f"{vars(own)[key]:,} {words}" for key, words in _WORDS.items() if vars(own)[key]]
+        progress.note(f"Planned for class {name}, which has {own.before:,}: {', '.join(parts)}")
     if len(changed) > _MAX_CLASSES:
         progress.note(f"{len(changed) - _MAX_CLASSES:,} more classes change, by smaller shares")

@@ -101,7 +101,10 @@ class LabelScorer:
             off_topic_prob = find_off_topic(data, data.features, scores, original)
         on_topic = ~is_off_topic(off_topic_prob, len(distinct))
         if infers and not on_topic[labels.training].all():
-            left_out = plural(int(np.sum(~on_topic)), "off-topic image")
+            left_out = plural(
+                int(np.sum(~on_topic)),
+                "off-topic row" if isinstance(data, BoxData) else "off-topic image",
+            )
             run.progress.note(f"Leaving {left_out} out of the fits")
             labels = labels.excluding(~on_topic)
 
@@ -114,9 +117,11 @@ class LabelScorer:
             if isinstance(data, FrozenBackboneData):
                 features = reembed_uncertain(data, scores, distinct & on_topic, original)
             if features is not data.features or labels is not scores.labels:
+                run.progress.note("Running the rounds again, with those changes")
                 view = probe_view("features", features, data, labels, run)
                 scores = LabelScores.of([view], labels, arrays)
             if isinstance(data, BoxData):
+                run.progress.note("Running the rounds on the boxes' sizes and surroundings alone")
                 view = probe_view("context", context_features(data), data, labels, run)
                 scores = LabelScores.of([*scores.views, view], labels, arrays)
             elif isinstance(data, FrozenBackboneData):

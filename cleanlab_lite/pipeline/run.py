@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.settings import ModelConfig, SelectionConfig, Source, as_path
+from cleanlab_lite.storage import DECISIONS, scanned_data
 
 if TYPE_CHECKING:
     import pandas
@@ -36,6 +37,16 @@ class Run:
         model = asdict(self.model)
         model |= {name: str(model[name].absolute()) for name in _FILES if model[name]}
         return {"model": model, "selection": asdict(self.selection)}
+
+    def announce_replacement(self) -> None:
+        """Say so before the slow work, if this run will replace the outputs of other data."""
+        earlier = scanned_data(self.out)
+        if earlier not in (None, self.source.record()["data"]):
+            kept = ", and will use their decisions" * (self.out / DECISIONS).exists()
+            self.progress.warn(
+                f"This run will replace the results for {earlier} in {self.out}{kept}. To keep "
+                "both, press Ctrl-C and choose another folder with -o."
+            )
 
     @property
     def seconds(self) -> float:

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from cleanlab_lite.arrays import Floats, Ints, Mask, repeated
 from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.settings import Source
+from cleanlab_lite.settings import GAN_OUT, SCAN_OUT, Source
 from cleanlab_lite.storage import REPORT, check_format
 
 FORMAT_VERSION = 1
@@ -177,7 +177,11 @@ def load_report(out: Path) -> Report:
     """Read the report in the folder `out`, or the file `out` itself."""
     path = out if out.is_file() else out / REPORT
     if not path.is_file():
-        raise InputError(f"There is no {path}. Run `ilfb scan DATA -o {out}` first.")
+        here = [str(each) for each in (SCAN_OUT, GAN_OUT) if (each / REPORT).is_file()]
+        advice = f", such as {' or '.join(here)}" if here else ". Run `ilfb scan DATA` first"
+        raise InputError(
+            f"There is no {path}. Give the folder that ilfb scan or ilfb filter wrote{advice}."
+        )
     try:
         with path.open("rb") as file:
             parquet = pq.ParquetFile(file, page_checksum_verification=True)

@@ -71,7 +71,7 @@ class FeatureExtractor:
         stores[0].prepare()
         # Small shards, so that a killed run loses little.
         shard, unsaved = min(len(rows) // _SHARDS_PER_RUN, _MAX_SHARD_ROWS), 0
-        with self.progress.task(f"Embedding at {size} px", len(rows)) as advance:
+        with self.progress.task(f"Embedding at {size} px", len(rows), images.unit) as advance:
             for done, outputs in self.engine.run(images.pixels(np.array(rows), size), size):
                 views = self.engine.views(outputs)
                 for store, values in zip(stores, views, strict=True):

@@ -79,7 +79,10 @@ def gate(
     result = run_gate(out, config, terminal)
     if config.update_baseline:
         terminal.note(f"Wrote {config.baseline}. Commit it.")
-    terminal.finish(asdict(result) | {"passed": result.passed}, lambda: show.gate(terminal, result))
+    terminal.finish(
+        asdict(result) | {"passed": result.passed},
+        lambda: show.gate(terminal, result, out, config.baseline),
+    )
     if summary_file := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(summary_file).open("a", encoding="utf-8") as file:
             file.write(ci.step_summary(result.checks))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _MAX_PAIRS = 5
 _MAX_SUSPECTS = 10
 _MAX_CLASSES = 3
+_BOX_STATUSES = {"unreadable": "broken or unreadable", "unlabeled": "with no box"}
 _VIEWS = {
     "features": "features",
     "patch_tokens": "patch tokens",
@@ -55,11 +56,7 @@ def report(terminal: Terminal, result: Result) -> None:
         terminal.say(
             f"Shorter sides: {sides[0]:,} to {sides[-1]:,} px, with a median of {sides[2]:,}."
         )
-    own = "label" if labelled else "outlier"
-    if others := [f"{n:,} {issue}" for issue, n in summary["issues"].items() if n and issue != own]:
-        terminal.say(
-            f"Other issues: {', '.join(others)}.".replace("outlier", "outlier (off-topic)")
-        )
+    _other_issues(terminal, result, but="label" if labelled else "outlier")
     if pairs := summary["confusions"][:_MAX_PAIRS]:
         lines = [(f"{p['count']:,}", p["label"], p["suggested_label"]) for p in pairs]
         terminal.table("Most confused", ("suspects", "label", "suggested"), lines)
@@ -84,8 +81,7 @@ def training(terminal: Terminal, result: Result) -> None:
     terminal.say(
         f"Trained on {summary['trained_on']:,} of {plural(summary['samples'], 'image')}, "
         f"{duration(summary['seconds'])}: ",
-        _counts(summary, "relabelled", "dropped", "held_back", "unreadable", "missing")
-        or "no changes.",
+        _counts(summary, "relabelled", "dropped", "held_back", "unreadable", "missing"),
     )
     if "accuracy" in summary:
         accuracy = (f"{summary['accuracy']:.1%}", "bold")
@@ -155,7 +151,7 @@ def audit(terminal: Terminal, out: Path, summary: dict[str, Any]) -> None:
         terminal.say(f"  {title} ", (rate, "bold"), f" (95% interval {low} to {high})")
 
 
-def gate(terminal: Terminal, result: "GateResult") -> None:
+def gate(terminal: Terminal, result: "GateResult", out: Path, baseline: Path | None) -> None:
     for check in result.checks:
         mark = ("pass", "green") if check.passed else ("FAIL", "bold red")
         terminal.say(mark, f"  {check.rule}: {check.message}")
@@ -166,6 +162,26 @@ def gate(terminal: Terminal, result: "GateResult") -> None:
     terminal.say(
         ("The gate passed.", "bold green") if result.passed else ("The gate failed.", "bold red")
     )
+    if not result.passed:
+        _next(terminal, "To see the images:", "review", out)
+    if not result.passed and baseline:
+        accept = ("--baseline", baseline, "--update-baseline")
+        _next(terminal, "If they are fine: ", "gate", out, *accept)
+
+
+def _other_issues(terminal: Terminal, result: Result, but: str) -> None:
+    """With the page's titles. In a detection set, an issue of a whole image counts once."""
+    from cleanlab_lite.issues import KINDS  # Late, since --help needs none of it.
+
+    counts, lines = result.summary["issues"], []
+    frame = result.to_pandas() if "pictures" in result.summary else None
+    for kind in (kind for kind in KINDS if counts.get(kind.name) and kind.name != but):
+        count = counts[kind.name]
+        if frame is not None and kind.about == "picture":
+            count = frame.image_id[[kind.name in issues for issues in frame.issues]].nunique()
+        lines.append((f"{count:,}", kind.title, kind.name))
+    if lines:
+        terminal.table("Other issues", ("count", "issue", "name"), lines)
 
 
 def _rates(terminal: Terminal, summary: dict[str, Any]) -> None:
@@ -198,7 +214,8 @@ def _worst(terminal: Terminal, result: Result, columns: list[str]) -> None:
     )
     rows = worst[["inlier_prob", *columns]].head(_MAX_SUSPECTS).itertuples(index=False)
     header = ["inlier_prob", *(name.removesuffix("_label") for name in columns)]
-    terminal.table("Worst suspects", header, [(f"{prob:.4f}", *texts) for prob, *texts in rows])
+    title = "Worst suspects" if "label" in columns else "Rejected, worst first"
+    terminal.table(title, header, [(f"{prob:.4f}", *texts) for prob, *texts in rows])
 
 
 def _next_most_doubtful(terminal: Terminal, result: Result, count: int, labelled: bool) -> None:
@@ -215,11 +232,11 @@ def _next_most_doubtful(terminal: Terminal, result: Result, count: int, labelled
 
 
 def _counts(summary: dict[str, Any], *names: str) -> str:
-    counts = ", ".join(
-        f"{summary[name]:,} {name.replace('_', ' ')}" for name in names if summary[name]
-    )
+    words = {name: name.replace("_", " ") for name in names}
+    words |= _BOX_STATUSES if "pictures" in summary else {}
+    counts = ", ".join(f"{summary[name]:,} {words[name]}" for name in names if summary[name])
     ignored = f" {plural(summary['ignored'], 'other file')} ignored." if summary["ignored"] else ""
-    return f"{counts}.{ignored}" if counts else ignored.strip()
+    return f"{counts or 'no changes'}.{ignored}"
 
 
 def _near(data: str) -> Path | str:

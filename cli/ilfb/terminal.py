@@ -64,7 +64,8 @@ class Terminal(Progress):
             self._err.print(_text((text, "dim")))
 
     def warn(self, text: str) -> None:
-        self._err.print(_text(("Warning: ", "bold yellow"), text))
+        if self._first_rank:
+            self._err.print(_text(("Warning: ", "bold yellow"), text))
 
     def error(self, text: str) -> None:
         self._err.print(_text(("Error: ", "bold red"), text))

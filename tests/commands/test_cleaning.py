@@ -99,7 +99,7 @@ def test_dropping_edited_copies_leaves_one_of_each(ilfb, messy):
 def test_the_plan_is_announced_by_reason_and_by_class(ilfb, scanned):
     said = ilfb("export", scanned / "out", "clean --on-suspect relabel").err
     assert "Planned, by reason: 9 relabelled (suspect)" in said
-    assert "Planned, of 40 in class bag: 3 relabelled, 3 gained" in said
+    assert "Planned for class bag, which has 40: 3 relabelled, 3 gained" in said
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,8 @@ def test_decide_rescore_and_export_from_the_page(page, review, out, tmp_path):
         page.keyboard.press(key)
     expect(page.locator("#todo")).to_contain_text("Review 6 suspects")
     page.click("#rescore")
-    expect(page.get_by_text("Suspects 6")).to_be_visible(timeout=120_000)
+    expect(page.get_by_text("Suspect labels 6")).to_be_visible(timeout=120_000)
+    expect(page.locator("#message")).to_contain_text("Rescored with your decisions")
     assert report_of(out).decision.value_counts().to_dict() == {"relabel": 2, "drop": 1}
 
     page.click("text=All images 120")

@@ -50,6 +50,8 @@ def window(shares: Corners, size: tuple[int, int], margin: float = MARGIN) -> Fl
 class Regions(PictureSet):
     """Row r is the part `shares[r]` of the picture `picture[r]`, or with None all of it."""
 
+    unit = "crops"
+
     def __init__(self, pictures: Images, picture: Ints, shares: Sequence[Corners | None]) -> None:
         self.pictures, self.picture, self.shares = pictures, picture, shares
         digests = [pictures.hashes[number] for number in picture]

@@ -1,6 +1,7 @@
 """audit.json: how the sample in audit.csv was drawn. The estimate needs it."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -8,10 +9,14 @@ import numpy as np
 
 from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.data.cache import fingerprint
+from cleanlab_lite.data.samples import normalize_name
 from cleanlab_lite.data.tables import write_csv
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.report.decisions.files import Line
+from cleanlab_lite.report.decisions.decision import Decisions
+from cleanlab_lite.report.decisions.files import Line, read_lines
+from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.text import plural
 from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN, check_format, staged, write_json
 
 FORMAT_VERSION = 1
@@ -76,3 +81,17 @@ def load_design(out: Path) -> Design | None:
             f"{path} is damaged ({error}). Move it and {AUDIT} away, and run `ilfb audit` again."
         ) from error
     return design if (out / AUDIT).exists() else None
+
+
+def unapplied_verdicts(out: Path, rows: Rows, decisions: Decisions) -> list[str]:
+    """A warning if audit.csv has errors on which no decision acts."""
+    lines = []
+    with suppress(InputError):  # There is no sample, or `ilfb audit` will say what is wrong.
+        lines = read_lines(out / AUDIT)
+    errors = (line for line in lines if normalize_name(line.decision) in ("relabel", "drop"))
+    if count := sum(any(row not in decisions for row in rows.find(line)[0]) for line in errors):
+        return [
+            f"{out / AUDIT} has {plural(count, 'correction')} that export does not apply by "
+            f"itself. To apply them, give export --decisions {out / AUDIT}"
+        ]
+    return []

@@ -19,7 +19,8 @@ def drop_copies(
     """Leave one training copy of each picture, or none if a validation or test split has it.
 
     Edited copies go only if they leak. A row that a reviewer has `decided` on stays. Otherwise the
-    most probable label wins, and then the largest image.
+    most probable label wins, then the largest image, and then the shortest name, as "a" before
+    "a (1)".
     """
     ids, inlier_prob = report.texts("id"), report.numbers("inlier_prob")
     is_held_out = held_out(report.texts("split"))
@@ -48,7 +49,7 @@ def drop_copies(
     def best(rows: list[int]) -> int:
         likeliest = plan.labels[max(rows, key=lambda row: (row in decided, inlier_prob[row]))]
         agreeing = (row for row in rows if plan.labels[row] == likeliest)
-        return max(agreeing, key=lambda row: (row in decided, area[row]))
+        return max(agreeing, key=lambda row: (row in decided, area[row], -len(ids[row])))
 
     def in_training(column: str) -> Iterator[list[int]]:
         return filter(None, ([r for r in rows if not is_held_out[r]] for rows in staying(column)))

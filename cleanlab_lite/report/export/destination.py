@@ -31,7 +31,8 @@ class Destination:
         path = self.path
         if data.is_dir() and path.resolve().is_relative_to(data.resolve()):
             raise InputError(
-                f"{path} lies inside the data, which ilfb never changes. Choose another."
+                f"{path} is the data or lies inside it, and ilfb never changes the data. Choose "
+                "another DEST."
             )
         is_folder = path.is_dir() and not self.one_file
         empty = is_folder and all(each.name.startswith(STAGE_PREFIX) for each in path.iterdir())

@@ -45,7 +45,7 @@ class Check:
 
 
 def findings(report: Report, threshold: float | None, decisions: Decisions) -> dict[str, Mask]:
-    """The open findings by kind, which a baseline records."""
+    """The findings that are still open, by kind."""
     undecided = ~mark(decisions, len(report))
     suspects = report.suspects(threshold) & undecided
     return {
@@ -54,6 +54,12 @@ def findings(report: Report, threshold: float | None, decisions: Decisions) -> d
         "unreadable": report.with_status("unreadable", "missing") & undecided,
         **{k.name: open_rows(report, k, decisions) for k in KINDS if k.action != "on_suspect"},
     }
+
+
+def findings_to_accept(report: Report, threshold: float | None) -> dict[str, Mask]:
+    """What a baseline records. It has the decided rows too, since CI may lack the decisions."""
+    found = findings(report, threshold, {})
+    return found | {"borderline": (found["borderline"] | report.decided) & ~found["suspect"]}
 
 
 def run_checks(
@@ -126,7 +132,9 @@ def _class_check(report: Report, known: list[str]) -> Check:
     sizes = report.class_sizes
     cases = []
     for name in sorted(sizes.keys() - set(known)):
-        close = "".join(f", beside {each}" for each in difflib.get_close_matches(name, known, 1))
+        close = "".join(
+            f", spelt much like {each}" for each in difflib.get_close_matches(name, known, 1)
+        )
         reason = f"a new class of {plural(sizes[name], 'image')}{close}"
         cases.append(Case(printable(name), printable(reason)))
     message = f"{len(cases):,} new, limit 0"

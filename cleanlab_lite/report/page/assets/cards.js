@@ -110,7 +110,7 @@ function fates(samples) {
     if (tested) return made(sample) ? "Stays, and still leaks" : "Export drops it: it leaks";
     const same = alive.filter((each) => each === sample || (each.copy_group && each.copy_group === sample.copy_group));
     const likeliest = labelOf(best(same, (each) => each.inlier_prob));
-    const kept = same.find(made) ?? best(same.filter((each) => labelOf(each) === likeliest), (each) => each.width * each.height);
-    return made(sample) || kept === sample ? "Stays" : "Export drops it: a duplicate stays";
+    const kept = same.find(made) ?? best(same.filter((each) => labelOf(each) === likeliest), (each) => each.width * each.height - each.id.length / 1e4);
+    return made(sample) || kept === sample ? "Stays" : "Export drops it, and keeps another copy";
   });
 }

@@ -35,6 +35,11 @@ function choose(here) {
     $("doubt").textContent = `There is no class '${typed}'${close.length ? `, only ${close.join(", ")}` : ""}. Press Relabel again to add it.`;
     $("doubt").hidden = false;
   };
+  $("chosen").onkeydown = (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    $("chooser").querySelector(".primary").click();
+  };
   $("chooser").showModal();
 }
 

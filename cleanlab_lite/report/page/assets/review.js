@@ -66,7 +66,7 @@ function paint(latest = status) {
     }
     if (!cluster) return;
     const [meter, share] = [node.querySelector(".meter"), status.kept[cluster.number] / cluster.size];
-    meter.textContent = `${percent(share)} kept of ${number(cluster.size)}`;
+    meter.textContent = `${number(status.kept[cluster.number])} of ${number(cluster.size)} kept`;
     meter.style.setProperty("--share", `${100 * share}%`);
   });
   for (const set of copySets) {
@@ -90,7 +90,7 @@ function paintSummary() {
   ].filter(Boolean).join(" ");
   $("plan").textContent =
     `Write about ${number(status.written)} of ${plural(total, data.has_boxes ? "row" : "image")}${relabelled ? `, ${number(relabelled)} with a new label` : ""}. ` +
-    `It leaves out what you drop, extra duplicates, and ${data.has_boxes ? "broken boxes. Undecided suspects stay" : data.has_votes ? "off-topic images. Training images get their best label" : labelled ? "undecided suspects of the training split" : "undecided rejects"}.`;
+    `It leaves out what you drop, extra duplicates, leaks, and ${data.has_boxes ? "broken boxes. Undecided suspects stay" : data.has_votes ? "off-topic images. Training images get their best label" : labelled ? "undecided suspects outside any validation or test split" : "the rejected images that you do not keep"}.`;
 }
 
 async function moveTo(place) {

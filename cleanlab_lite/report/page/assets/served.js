@@ -35,11 +35,14 @@ const backend = {
 
   async start(onChange) {
     $("state").value = "undecided";
+    if (sessionStorage.getItem("rescored")) say("Rescored with your decisions. The noise rate and the charts still count the errors that you have decided on.");
+    sessionStorage.removeItem("rescored");
     setInterval(() => document.hidden || inTurn(() => this.status().then(onChange, () => {})), 2000);
     $("rescore").onclick = () =>
       busy($("rescore"), "Rescoring. The first time takes as long as a rescan.", async () => {
         await turn;
         await ask("/api/rescore", {});
+        sessionStorage.setItem("rescored", "yes");
         location.reload();
       });
     $("export").onclick = () => {
