@@ -81,7 +81,7 @@ def scans(rows: int, device: str) -> None:
 def ranks(_: int, device: str) -> None:
     """Start-up is what a cold scan of 30 images takes."""
 
-    def processor_seconds(count: int, rows: int) -> float:
+    def cpu_seconds(count: int, rows: int) -> float:
         with scratch() as home:
             write_folders(home / "data", "cifar10n", "random1", slice(rows))
             before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
@@ -90,8 +90,8 @@ def ranks(_: int, device: str) -> None:
             timed(*torchrun, "--nproc-per-node", count, "--no-python", *words, cache=home / "cache")
             return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
-    lines = ([n, f"{processor_seconds(n, 2000) - processor_seconds(n, 30):.0f}"] for n in (1, 2))
-    print_table("2,000 images of cifar10n", ("Ranks", "Processor seconds, less start-up"), lines)
+    lines = ([n, f"{cpu_seconds(n, 2000) - cpu_seconds(n, 30):.0f}"] for n in (1, 2))
+    print_table("2,000 images of cifar10n", ("Ranks", "CPU seconds, less start-up"), lines)
 
 
 def large_photos(_: int, device: str) -> None:

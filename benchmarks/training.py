@@ -21,6 +21,7 @@ from sklearn.metrics import average_precision_score
 
 import peers
 from cleanlab_lite import scan, train
+from cleanlab_lite.pipeline.label_scoring import LabelScorer
 from cleanlab_lite.selection.label_noise.truncation import EpochWeights
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.vision.training import trainer
@@ -197,9 +198,7 @@ def truncation() -> None:
         with ExitStack() as stack, scratch() as folder:
             stack.enter_context(mock.patch.object(trainer, "augment", lambda images: images))
             stack.enter_context(mock.patch.object(trainer.Trainer, "train_epoch", and_test))
-            stack.enter_context(
-                mock.patch("cleanlab_lite.commands.train.LabelScorer.score", all_inliers)
-            )
+            stack.enter_context(mock.patch.object(LabelScorer, "score", all_inliers))
             if name == "RLVI":
                 stack.enter_context(
                     mock.patch.object(EpochWeights, "_accuracy_fell", return_value=False)

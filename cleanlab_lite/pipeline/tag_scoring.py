@@ -119,8 +119,8 @@ def _assess(auc: Floats) -> tuple[Reliability, str]:
 def _unscored(tags: Tags, auc: Floats) -> Iterator[str]:
     if auc.any() and (names := [tags.names[at] for at in np.flatnonzero(auc == 0)]):
         yield (
-            "These tags are too rare, or not to be seen in the images, so they are taken on "
-            f"trust: {listing(names)}."
+            "These tags are too rare, or the images do not predict them, so they are not "
+            f"scored: {listing(names)}."
         )
 
 

@@ -66,7 +66,7 @@ def scan_warnings(
     if thin := list(names[np.unique(labels.given[labels.unscored & labels.training])]):
         yield (
             f"These classes have fewer than {MIN_CLASS_SIZE} images, or all in one group, so "
-            f"their labels are taken on trust: {listing(thin)}."
+            f"their labels are not scored: {listing(thin)}."
         )
     shared = np.flatnonzero((np.bincount(scores.groups) > 1) & (reliability != "none"))
     for group in shared[:_MAX_GROUPS]:

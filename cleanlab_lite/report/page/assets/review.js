@@ -86,7 +86,7 @@ function paintSummary() {
     status.audit && `Judge ${plural(status.audit, noun)} of the audit.`,
     status.audit === 0 && "The audit is judged: run ilfb audit again.",
     status.open ? `Review ${plural(status.open, labelled ? "suspect" : "rejected image")}, worst first.` : "No flagged image is undecided. That does not show that the rest are good.",
-    others.length && `Also look at: ${others.map(({ title }) => title.toLowerCase()).join(", ")}.`,
+    others.length && `Also look at the ${others.length > 1 ? "tabs" : "tab"} ${others.map(({ title }) => title).join(", ")}.`,
   ].filter(Boolean).join(" ");
   $("plan").textContent =
     `Write about ${number(status.written)} of ${plural(total, data.has_boxes ? "row" : "image")}${relabelled ? `, ${number(relabelled)} with a new label` : ""}. ` +
