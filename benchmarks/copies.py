@@ -41,7 +41,7 @@ class Stopwatch(Progress):
     def task(self, title: str, total: int | None = None, unit: str = "") -> Iterator[Advance]:
         start = time.monotonic()
         yield lambda count: None
-        self.seconds += (time.monotonic() - start) * (title in ("Looking for copies", "Comparing"))
+        self.seconds += (time.monotonic() - start) * title.endswith("duplicates")
 
 
 def timed_scan(source: Source, out: Path) -> tuple[pd.DataFrame, float, float]:
