@@ -44,7 +44,7 @@ def places(tmp_path, scanned):
 CASES = {
     "scan nowhere": "nowhere does not exist",
     "scan empty": "holds no images",
-    "scan one": "use `ilfb gan`",
+    "scan one": "use `ilfb filter`",
     "scan lfs": "git lfs pull",
     "scan m.csv": "It has: breed, kind. Pick one with --label-column",
     "scan m.csv --label-column bread": "no column 'bread'. It has: image, breed, kind",
