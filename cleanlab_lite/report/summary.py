@@ -27,6 +27,10 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
         "samples": len(report),
         **({"pictures": len(index.pictures.samples)} if index.pictures else {}),
         "scored": status["ok"],
+        "label_not_scored": sum(
+            report.texts("status")[row] == "ok"
+            for row in index.readable.rows[list(scores.unscored_reasons)]
+        ),
         **{name: status[name] for name in ("unreadable", "missing", "unlabeled")},
         "ignored": samples.ignored.total(),
         "ignored_kinds": dict(sorted((+samples.ignored).items())),

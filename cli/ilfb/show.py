@@ -31,7 +31,9 @@ def report(terminal: Terminal, result: Result) -> None:
     terminal.say()
     classes = f" in {len(summary['classes']):,} classes" if labelled else ""
     classes = f" with {plural(len(summary['tags']), 'tag')}" if "tags" in summary else classes
-    counts = _counts(summary, "scored", "unreadable", "missing", "unlabeled")
+    skipped = summary["label_not_scored"]
+    tally = summary | {"scored": summary["scored"] - skipped, "not_scored": skipped}
+    counts = _counts(tally, "scored", "not_scored", "unreadable", "missing", "unlabeled")
     size = plural(summary["samples"], "row" if "pictures" in summary else "image")
     size += f" of {plural(summary['pictures'], 'image')}" if "pictures" in summary else ""
     terminal.say(f"{size}{classes}, {duration(summary['seconds'])}: {counts}")

@@ -189,7 +189,8 @@ def test_a_folder_with_every_awkward_case_gives_each_file_its_status(ilfb, tmp_p
     assert "'Bag' and 'bag'" in result.err and "fewer than 5 images" in result.err
     counts = [summary[name] for name in ("scored", "unreadable", "missing", "unlabeled", "ignored")]
     assert counts == [104, 4, 1, 1, 2]
-    assert "104 scored, 4 unreadable, 1 missing, 1 unlabeled. 2 other files ignored" in result.out
+    assert summary["label_not_scored"] == 1
+    assert "103 scored, 1 not scored, 4 unreadable, 1 missing, 1 unlabeled. 2 other" in result.out
     assert contents(data) == before
 
 
