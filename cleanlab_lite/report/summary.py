@@ -21,16 +21,14 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
     issues = Counter(issue for issues in report.texts("issues") for issue in issues)
     absent = {"box": not index.pictures, "votes": not samples.votes}
     suspects = int(report.open_suspects.sum())
+    unscored = index.readable.rows[list(scores.unscored_reasons)]
     return {
         "format_version": FORMAT_VERSION,
         "command": report.command,
         "samples": len(report),
         **({"pictures": len(index.pictures.samples)} if index.pictures else {}),
         "scored": status["ok"],
-        "label_not_scored": sum(
-            report.texts("status")[row] == "ok"
-            for row in index.readable.rows[list(scores.unscored_reasons)]
-        ),
+        "label_not_scored": int(report.with_status("ok")[unscored].sum()),
         **{name: status[name] for name in ("unreadable", "missing", "unlabeled")},
         "ignored": samples.ignored.total(),
         "ignored_kinds": dict(sorted((+samples.ignored).items())),

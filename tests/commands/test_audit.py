@@ -31,7 +31,7 @@ def test_a_new_sample_is_undecided_and_does_not_give_the_scores_away(ilfb, truth
     assert (drawn["pending"], drawn["error_rate"], len(sample)) == (200, None, 200)
     assert sample.decision.isna().all()
     scores = report_of("ilfb-scan").inlier_prob[sample.id]
-    assert abs(np.corrcoef(scores, range(200))[0, 1]) < 0.3
+    assert abs(np.corrcoef(scores, range(200))[0, 1]) < 0.2
 
 
 @pytest.mark.parametrize("file", ["audit.csv", "decisions.csv"])
@@ -47,7 +47,7 @@ def test_a_judged_sample_gives_the_rates_before_and_after_cleaning(ilfb, truth, 
         left = ((report.label != truth) & ~fixed)[report.selected | fixed].mean()
         draws.append(audit(ilfb) | {"left": left})
     found = pd.DataFrame(draws).median(numeric_only=True)
-    assert found.low < 0.1 < found.high < found.low + 0.06
+    assert found.low < 0.1 < found.high < found.low + 0.05
     assert found.remaining_low <= found.left <= found.remaining_high < 0.08
     ilfb("gate ilfb-scan --max-suspect-rate 1")
     assert "95% interval" in ilfb("audit ilfb-scan").out

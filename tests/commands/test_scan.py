@@ -190,7 +190,8 @@ def test_a_folder_with_every_awkward_case_gives_each_file_its_status(ilfb, tmp_p
     counts = [summary[name] for name in ("scored", "unreadable", "missing", "unlabeled", "ignored")]
     assert counts == [104, 4, 1, 1, 2]
     assert summary["label_not_scored"] == 1
-    assert "103 scored, 1 not scored, 4 unreadable, 1 missing, 1 unlabeled. 2 other" in result.out
+    shown = "103 scored, 1 not scored, 4 unreadable, 1 missing, 1 unlabeled. 2 other files ignored"
+    assert shown in result.out
     assert contents(data) == before
 
 
