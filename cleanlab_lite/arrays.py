@@ -1,7 +1,6 @@
 """Array type aliases, and small array helpers."""
 
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,6 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
-
-
-@dataclass(frozen=True)
-class ArrayBackend:
-    """Where array code runs. `xp` is NumPy or torch, and `send` and `fetch` convert to and fro."""
-
-    xp: Any = np
-    send: Callable[[NDArray[Any]], Any] = np.asarray
-    fetch: Callable[[Any], NDArray[Any]] = np.asarray
-
-
-NUMPY = ArrayBackend()
 
 
 def blocks(count: int, size: int) -> list[slice]:

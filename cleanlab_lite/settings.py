@@ -22,6 +22,7 @@ ExportFormat = Literal[
 AnyPath = str | PathLike[str]
 
 DEFAULT_BACKBONE = "dinov2-small"
+DEFAULT_TEXT_MODEL = "vit_base_patch32_clip_224.openai"
 DEFAULT_SUSPECT_RATE = 0.05
 DEFAULT_AUDIT_SIZE = 200
 MAX_IMAGE_SIZE = 2048
@@ -100,6 +101,10 @@ class ModelConfig:
     pred_probs: Path | None = None
     """The user's own out-of-sample class probabilities, in place of the backbone."""
     precision: Precision = "auto"
+    text_model: str = DEFAULT_TEXT_MODEL
+    """The model that reads the class names, or "none"."""
+    class_names: Path | None = None
+    """A CSV of `label,name`, with words for the labels."""
 
     def __post_init__(self) -> None:
         one_of("--tune", self.tune, Tune)
@@ -112,6 +117,13 @@ class ModelConfig:
         if self.lr is not None and not 0 < self.lr < float("inf"):
             raise InputError(f"--lr must be above 0, not {self.lr}.")
         chosen = self.backbone != DEFAULT_BACKBONE or self.image_size or not self.pretrained
+        if self.text_model.strip().lower() == "none":
+            object.__setattr__(self, "text_model", "none")
+        if self.class_names and not (self.needs_images and self.text_model != "none"):
+            raise InputError(
+                "--class-names is read by the text model, beside a backbone. Leave it out, or "
+                "leave out --text-model none, --embeddings and --pred-probs."
+            )
         if self.embeddings and self.pred_probs:
             raise InputError("--embeddings and --pred-probs each replace the backbone. Give one.")
         if not self.needs_images and (chosen or self.tune == "full"):

@@ -32,6 +32,8 @@ def scan(
     backbone: str = ModelConfig.backbone,
     image_size: int | None = None,
     pretrained: bool = ModelConfig.pretrained,
+    text_model: str = ModelConfig.text_model,
+    class_names: AnyPath | None = None,
     embeddings: Values = None,
     pred_probs: Values = None,
     tune: settings.Tune | None = None,
@@ -66,6 +68,9 @@ def scan(
         Where a manifest's paths start, if not at its own folder.
     backbone, image_size, pretrained, device
         The network, its input size in pixels, whether it loads weights, and where it runs.
+    text_model, class_names
+        The CLIP model that reads the class names, or "none". And a CSV of `label,name`, which
+        gives words for labels such as 3.
     precision : "auto" or "float32"
         "auto" takes the quickest engine, such as int8 on a CPU.
     embeddings, pred_probs : path or array, optional
@@ -87,7 +92,16 @@ def scan(
     source = _source(data, out, columns, image_root, annotator_column, multi_label)
     fitting = (tune, epochs, lr, batch_size, device)
     own = as_file(embeddings, Path(out), "embeddings"), as_file(pred_probs, Path(out), "pred_probs")
-    model = ModelConfig(backbone, pretrained, image_size, *fitting, *own, precision)
+    model = ModelConfig(
+        backbone,
+        pretrained,
+        image_size,
+        *fitting,
+        *own,
+        precision,
+        text_model,
+        as_path(class_names),
+    )
     selection = SelectionConfig(method, keep, rounds, folds, threshold, seed)
     return run_scan(Run(source, Path(out), model, selection), as_paths(decisions))
 
@@ -114,6 +128,8 @@ def train(
     backbone: str = ModelConfig.backbone,
     image_size: int | None = None,
     pretrained: bool = ModelConfig.pretrained,
+    text_model: str = ModelConfig.text_model,
+    class_names: AnyPath | None = None,
     tune: settings.Tune | None = None,
     epochs: int | None = None,
     lr: float | None = None,
@@ -151,6 +167,9 @@ def train(
         Where a manifest's paths start, if not at its own folder.
     backbone, image_size, pretrained, device
         The network, its input size in pixels, whether it loads weights, and where it runs.
+    text_model, class_names
+        The CLIP model that reads the class names, or "none". And a CSV of `label,name`, which
+        gives words for labels such as 3.
     precision : "auto" or "float32"
         "auto" takes the quickest engine, such as int8 on a CPU.
     tune, epochs, lr, batch_size
@@ -166,7 +185,15 @@ def train(
     columns = (image_column, label_column, split_column, group_column)
     source = _source(data, out, columns, image_root, annotator_column, multi_label)
     fitting = (tune, epochs, lr, batch_size, device)
-    model = ModelConfig(backbone, pretrained, image_size, *fitting, precision=precision)
+    model = ModelConfig(
+        backbone,
+        pretrained,
+        image_size,
+        *fitting,
+        precision=precision,
+        text_model=text_model,
+        class_names=as_path(class_names),
+    )
     selection = SelectionConfig(method, keep, rounds, threshold=threshold, seed=seed)
     cleaning = settings.CleaningConfig(on_suspect, as_paths(decisions), drop, keep_issue)
     evaluation = settings.EvalConfig(as_path(eval), eval_label_column, compare)

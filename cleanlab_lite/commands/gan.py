@@ -79,7 +79,7 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
         else:
             goals = np.r_[known[:, 0], np.flatnonzero(feedback.approved)]
             remote = clusters.unreachable_rows(knn, goals).astype(float)
-        density = HeldOutGaussian(own, readable.folds(_FOLDS), remote > INLIER_CUT)
+        density = HeldOutGaussian(own, readable.folds(_FOLDS), 1 - remote < INLIER_CUT)
         scores, files = select_corpus(density, remote, known, feedback, run), {}
         scores = learn_from(feedback, scores, own)
         if examples:

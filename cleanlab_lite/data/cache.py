@@ -22,7 +22,9 @@ from cleanlab_lite.data.decode import DECODER_VERSION
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.storage import DOWNLOADS, cache_folder, ensure_cache, file_sha256, replacing
 
-Kind = Literal["features", "patches", "predictions", "traits", "thumbnails", "pairs", "results"]
+Kind = Literal[
+    "features", "patches", "texts", "predictions", "traits", "thumbnails", "pairs", "results"
+]
 """The cache's subfolders. `traits` holds the image statistics, and `pairs` their comparisons."""
 
 

@@ -46,7 +46,10 @@ def center_and_normalize(features: Floats, centred_on: Ints) -> Floats:
 def principal_components(features: Floats, fitted_on: Ints, count: int) -> Floats:
     """Project centred `features` on the first `count` principal axes of the rows `fitted_on`."""
     sample = features[fitted_on[:_BLOCK_ROWS]]
-    axes = np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -count:])
+    if len(sample) <= count:  # The rows span no more than that.
+        axes = np.linalg.qr(sample.T)[0]
+    else:
+        axes = np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -count:])
     projected = zeros(len(features), axes.shape[1])
     for block in blocks(len(features), _BLOCK_ROWS):
         projected[block] = features[block] @ axes

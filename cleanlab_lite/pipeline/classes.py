@@ -1,7 +1,6 @@
 """Check that a set's labels can be fitted, and encode them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -64,9 +63,7 @@ def encode_labels(index: DatasetIndex, n_folds: int) -> Labels:
     require_classes(index.labels, index.splits)
     training = fitting_rows(index.labels, index.splits)
     folds = fold_numbers(index, training, n_folds)
-    labels = Labels.of(index.labels, class_names(index.labels, training), training, folds)
-    images = len((index.pictures or index).readable)
-    return replace(labels, rows_per_image=max(len(index.readable) / images, 1))
+    return Labels.of(index.labels, class_names(index.labels, training), training, folds)
 
 
 def encode_tags(labels: Sequence[str | None], training: Mask, confirmed: Mask) -> Tags:

@@ -13,11 +13,12 @@ from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.prepared import BackboneData, FeatureData, PreparedData
 from cleanlab_lite.pipeline.rounds import WARM_UP_ROUNDS, count_rounds, run_with_progress
 from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.selection import off_topic
 from cleanlab_lite.selection.correction import correct
 from cleanlab_lite.selection.loop import FitOutput, Learner, Stage, Targets
 from cleanlab_lite.selection.rules import LowestLoss
 from cleanlab_lite.selection.scores import SampleScores
-from cleanlab_lite.selection.unlabeled import clusters, remoteness
+from cleanlab_lite.selection.unlabeled import clusters
 from cleanlab_lite.selection.unlabeled.clusters import typical_examples
 from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT, ScorePosterior
 from cleanlab_lite.vision.knn import nearest
@@ -32,7 +33,7 @@ def similarity_vectors(data: FeatureData | GanData, examples: Images | None) -> 
         more = [examples.stats()["thumb"][examples.readable_rows()]] if examples else []
         return normalize_rows(signatures(np.concatenate([data.thumbs, *more])))
     if examples and isinstance(data, BackboneData):
-        known = data.extractor.extract(examples, examples.readable_rows(), data.image_sizes[0])
+        known = data.extractor.extract(examples, examples.readable_rows(), data.image_size)
         return normalize_rows(np.concatenate([data.features, known]))
     return normalize_rows(data.features)
 
@@ -51,21 +52,13 @@ def match_examples(vectors: Floats, cosines: Floats, runtime: Runtime) -> Ints:
 def find_remote(
     vectors: Floats, neighbours: Ints, feedback: Feedback, data: PreparedData
 ) -> Floats:
-    """Each image's probability of being from another domain than the corpus's core."""
-    sample, allowed = vectors[: clusters.SAMPLE], ~feedback.rejected[: clusters.SAMPLE]
-    is_core = remoteness.find_core(sample, allowed | ~allowed.any())
-    core = np.union1d(np.flatnonzero(is_core), np.flatnonzero(feedback.approved)[: clusters.SAMPLE])
-    count = max(len(sample) // remoteness.ROWS_PER_NEIGHBOUR, remoteness.MIN_NEIGHBOURS)
-    copies, runtime = data.index.readable.near_copies, data.runtime
-    prob = remoteness.remote_prob(
-        nearest(vectors, core, count, copies, runtime)[1], core, neighbours
+    """Each image's probability of being off-topic."""
+    fitted, one_class = ~feedback.rejected | feedback.rejected.all(), np.zeros(len(vectors), int)
+    neighbours, groups = neighbours[:, : off_topic.NEIGHBOURS], data.index.readable.near_copies
+    model = off_topic.OffTopicModel(
+        vectors, one_class, fitted, neighbours, groups, feedback.approved
     )
-    # A whole wanted kind can lie outside the core. Its most typical images now vouch for the rest.
-    wider = np.union1d(
-        core, np.flatnonzero(allowed & (prob[: clusters.SAMPLE] < remoteness.WIDEN_BELOW))
-    )
-    cosines = nearest(vectors, wider, count, copies, runtime)[1]
-    return remoteness.remote_prob(cosines, core, neighbours, widened=True) * ~feedback.approved
+    return model.probabilities(off_topic.WITHOUT_LABELS)
 
 
 def cluster_corpus(
@@ -112,7 +105,7 @@ def select_corpus(
     learner: Learner, remote: Floats, known: Ints | None, feedback: Feedback, run: Run
 ) -> SampleScores:
     """`remote` is each image's probability of being from another domain."""
-    count, selection, unreachable = len(remote), run.selection, remote > INLIER_CUT
+    count, selection, unreachable = len(remote), run.selection, 1 - remote < INLIER_CUT
     start = np.ones(count) if known is None else np.isin(np.arange(count), known).astype(float)
     infer = ScorePosterior(unreachable, None if known is None else known[:, 0])
     if selection.keep is None:

@@ -52,7 +52,6 @@ class Feedback:
         if np.count_nonzero(new.counts) < 2:
             return labels
         old = Labels.of(index.labels, names, labels.training, labels.folds)
-        new = replace(new, rows_per_image=labels.rows_per_image)
         return replace(new, confirmed=self.confirmed & (new.given != NO_LABEL), observed=old.noisy)
 
     def right(self, given: list[str | None]) -> Mask:

@@ -13,7 +13,7 @@ from cleanlab_lite.vision.training.finetune import FineTuner, Module, choose_con
 
 def make_fine_tuner(data: FineTuneData, given: Labels, run: Run, *identity: object) -> FineTuner:
     """`identity` is whatever else the fits depend on. Only a run with the same one resumes."""
-    backbone, size, index = data.extractor.backbone, data.image_sizes[0], data.index
+    backbone, size, index = data.extractor.backbone, data.image_size, data.index
 
     def start(labels: Labels, targets: Targets) -> Module:
         model = backbone.build(size, len(given.names))

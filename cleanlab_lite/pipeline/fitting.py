@@ -76,7 +76,7 @@ def _fit_head(data: FrozenBackboneData, labels: Labels, weights: Floats) -> Fit:
     if multi_label := data.index.samples.multi_label:
         lists = [None if number == NO_LABEL else labels.names[number] for number in labels.given]
         fitted = encode_tags(lists, labels.training, labels.confirmed)
-    backbone, image_size, classes = data.extractor.backbone, data.image_sizes[0], fitted.names
+    backbone, image_size, classes = data.extractor.backbone, data.image_size, fitted.names
     with data.extractor.progress.task("Fitting the head"):
         targets = Targets(weights)
         layer = fit_last_layer(data.features, fitted, targets, data.runtime)
@@ -96,7 +96,7 @@ def _fit_network(tuner: FineTuner, name: str, labels: Labels, weights: Floats) -
 def _fit_in_rounds(tuner: FineTuner, labels: Labels, run: Run) -> Fit:
     """ILFB as in its paper: the last round's network is the result."""
     learner = RetrainLearner(tuner, labels)
-    result = run_label_rounds(learner, labels, run, tuner.runtime)
+    result = run_label_rounds(learner, labels, run)
     # That round's last checkpoint is still there, so this trains no further.
     name = RetrainLearner.name(len(result.rounds) - 1)
     return replace(_fit_network(tuner, name, labels, result.targets.weights), rounds=result.rounds)

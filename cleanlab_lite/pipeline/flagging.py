@@ -6,13 +6,14 @@ import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.pipeline.feedback import Feedback
-from cleanlab_lite.pipeline.prepared import PreparedData
+from cleanlab_lite.pipeline.name_scoring import NameView
+from cleanlab_lite.pipeline.prepared import BoxData, PreparedData
 from cleanlab_lite.pipeline.probing import ProbeView
 from cleanlab_lite.report.warnings import reliability_warning, scan_warnings, unscored_reasons
+from cleanlab_lite.selection import off_topic
 from cleanlab_lite.selection.correction import correct, log_odds
-from cleanlab_lite.selection.label_noise import off_topic
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.posterior import THRESHOLD, LabelScores, beyond_keep
+from cleanlab_lite.selection.label_noise.posterior import LabelScores, beyond_keep
 from cleanlab_lite.selection.label_noise.reliability import assess
 from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.scores import SampleScores
@@ -29,6 +30,8 @@ class LabelFit:
     scores: LabelScores
     off_topic_prob: Floats | None
     original: Ints
+    names: NameView | None = None
+    """The view of the class names, which is stacked in last."""
 
 
 def is_off_topic(prob: Floats | None, count: int) -> Mask:
@@ -45,9 +48,7 @@ def _corrected(
     """Learn where the model errs, from its opinion of the labels that the reviewer saw."""
     labels, pick = scores.labels, scores.labels.candidates.pick
     seen = Labels.of(data.index.labels, labels.names, labels.training, labels.folds).given
-    unaided = scores.noise.with_hidden_errors(labels).posterior(
-        scores.log_probs, seen, labels.candidates
-    )
+    unaided = scores.noise.posterior(scores.log_probs, seen, labels.candidates)
     prob = np.where(labels.confirmed, pick(unaided, seen) * on_topic, inlier_prob)
     fits = [scores.log_probs, *(view.plain for view in scores.views)]
     statistics = [log_odds(np.exp(x)) for fit in fits for x in (pick(fit, seen), fit.max(axis=1))]
@@ -63,6 +64,8 @@ def flag_suspects(
     # Copies get one score, so that cleaning cannot keep the luckiest copy of a wrong label.
     scores = scores.of_rows(original)
     labels, (reliability, cause) = scores.labels, assess(scores)
+    if reliability == "none" and not isinstance(data, BoxData):  # Then the cores mean nothing.
+        off_topic_prob = None
     on_topic_prob = np.ones(len(original)) if off_topic_prob is None else 1 - off_topic_prob
     outlier = is_off_topic(off_topic_prob, len(original))
     labelled = labels.given != NO_LABEL
@@ -73,7 +76,7 @@ def flag_suspects(
     if feedback and reliability != "none":
         inlier_prob = _corrected(scores, inlier_prob, on_topic_prob, feedback, data)[original]
     if selection.keep is None:
-        threshold = THRESHOLD if selection.threshold is None else selection.threshold
+        threshold = scores.threshold if selection.threshold is None else selection.threshold
         losses, suspect = scores.losses, inlier_prob < threshold
     else:
         threshold, losses = None, labels.losses(scores.views[0].robust[0])

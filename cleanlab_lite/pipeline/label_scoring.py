@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.pipeline.box_scoring import context_features, trust_unplaced
 from cleanlab_lite.pipeline.classes import encode_labels, first_copies
-from cleanlab_lite.pipeline.extra_views import add_views
+from cleanlab_lite.pipeline.extra_views import add_patch_view, add_pixel_view
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
 from cleanlab_lite.pipeline.flagging import LabelFit, flag_suspects, is_off_topic
+from cleanlab_lite.pipeline.name_scoring import NameScorer
 from cleanlab_lite.pipeline.off_topic_scoring import find_off_topic
 from cleanlab_lite.pipeline.prepared import (
     BoxData,
@@ -21,7 +23,6 @@ from cleanlab_lite.pipeline.prepared import (
 )
 from cleanlab_lite.pipeline.probing import (
     probe_view,
-    reembed_uncertain,
     refit_view,
     with_shortlist,
 )
@@ -33,7 +34,7 @@ from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.report.text import plural
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores, View
-from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.selection.scores import Reliability, SampleScores
 from cleanlab_lite.vision.training.finetune import RetrainLearner
 
 LabelledData = FeatureData | FineTuneData
@@ -63,6 +64,8 @@ class LabelScorer:
             fit = self._refit(data, labels)
         else:
             fit = self._fit(labels)
+        if fit.names:
+            fit = replace(fit, scores=fit.names.add_to(fit.scores))
         details = {}
         if data.index.samples.votes:
             weighed, details["annotators"] = weigh_votes(fit.scores, data, self.run)
@@ -70,9 +73,10 @@ class LabelScorer:
         scores = replace(flag_suspects(data, fit, feedback, self.run.selection), details=details)
         scores = trust_unplaced(scores, data) if isinstance(data, BoxData) else scores
         scores = feedback.settle(scores, data.index.labels)
-        return replace(
-            scores, noise_rate=float(1 - scores.inlier_prob[self._given.training].mean())
-        )
+        rate = float(1 - scores.inlier_prob[self._given.training].mean())
+        warnings = scores.warnings + (self._names.warnings if self._names else [])
+        noise_range = _noise_range(fit, rate, scores.reliability)
+        return replace(scores, noise_rate=rate, noise_range=noise_range, warnings=warnings)
 
     @cached_property
     def _given(self) -> Labels:
@@ -82,70 +86,52 @@ class LabelScorer:
     def _first_fit(self) -> LabelFit:
         return self._fit(self._given)
 
-    def _fit(self, labels: Labels) -> LabelFit:
-        data = self.data
-        run = self.run
-        original = first_copies(self.data.index, labels.given, labels.training)
-        distinct, infers = original == np.arange(len(original)), run.selection.keep is None
-        labels = with_shortlist(labels.excluding(~distinct), data.features, data.runtime)
-        scores, off_topic_prob, arrays = None, None, data.runtime.arrays
-        if isinstance(data, ProbabilityData):
-            views = [
-                probe_view("features", data.features, data, labels, run),
-                _own_view(data, labels),
-            ]
-            return LabelFit(LabelScores.of(views, labels, arrays), None, original)
-        if data.features is not None and (isinstance(data, FeatureData) or infers):
-            view = probe_view("features", data.features, data, labels, run)
-            scores = LabelScores.of([view], labels, arrays)
-            off_topic_prob = find_off_topic(data, data.features, scores, original)
-        on_topic = ~is_off_topic(off_topic_prob, len(distinct))
-        if infers and not on_topic[labels.training].all():
-            left_out = plural(
-                int(np.sum(~on_topic)),
-                "off-topic row" if isinstance(data, BoxData) else "off-topic image",
-            )
-            run.progress.note(f"Leaving {left_out} out of the fits")
-            labels = labels.excluding(~on_topic)
+    @cached_property
+    def _names(self) -> NameScorer | None:
+        if isinstance(self.data, FrozenBackboneData) and not isinstance(self.data, BoxData):
+            return NameScorer(self.data, self.run)
+        return None
 
+    def _fit(self, labels: Labels) -> LabelFit:
+        data, run = self.data, self.run
+        labels, off_topic_prob, original = self._rows_to_fit(labels)
         if isinstance(data, FineTuneData):
-            view = _network_view(data, labels, run, self.cap_epochs)
-            scores = LabelScores.of([view], labels, arrays)
-        assert scores
-        if isinstance(data, FeatureData) and infers:
-            features = data.features
-            if isinstance(data, FrozenBackboneData):
-                features = reembed_uncertain(data, scores, distinct & on_topic, original)
-            if features is not data.features or labels is not scores.labels:
-                run.progress.note("Running the rounds again, with those changes")
-                view = probe_view("features", features, data, labels, run)
-                scores = LabelScores.of([view], labels, arrays)
-            if isinstance(data, BoxData):
-                run.progress.note("Running the rounds on the boxes' sizes and surroundings alone")
-                view = probe_view("context", context_features(data), data, labels, run)
-                scores = LabelScores.of([*scores.views, view], labels, arrays)
-            elif isinstance(data, FrozenBackboneData):
-                scores = add_views(data, scores, run)
-        return LabelFit(scores, off_topic_prob, original)
+            views = [_network_view(data, labels, run, self.cap_epochs)]
+        else:
+            views = [probe_view("features", data.features, data, labels, run, vote=True)]
+        infers = run.selection.keep is None
+        if isinstance(data, ProbabilityData):
+            views.append(_own_view(data, labels))
+        if isinstance(data, BoxData) and infers:
+            run.progress.note("Running the rounds on the boxes' sizes and surroundings alone")
+            views.append(probe_view("context", context_features(data), data, labels, run))
+        scores, names = LabelScores.of(views, labels), None
+        if self._names and infers:
+            scores = add_patch_view(self._names.data, scores, run)
+            names = self._names.view(scores)
+            scores = scores if names else add_pixel_view(self._names.data, scores, run)
+        return LabelFit(scores, off_topic_prob, original, names)
 
     def _refit(self, data: FeatureData, labels: Labels) -> LabelFit:
-        first, original = self._first_fit, first_copies(data.index, labels.given, labels.training)
-        labels, prob = labels.excluding(original != np.arange(len(original))), first.off_topic_prob
-        if is_off_topic(prob, len(original))[labels.confirmed].any():
-            # The images that were kept widen what is on topic.
-            as_before = replace(labels, shortlist=first.scores.labels.shortlist)
-            prob = find_off_topic(
-                data, data.features, replace(first.scores, labels=as_before), original
-            )
-        if self.run.selection.keep is None:
-            labels = labels.excluding(is_off_topic(prob, len(original)))
+        first = self._first_fit
         with self.run.progress.task("Fitting to the decisions"):
-            labels = with_shortlist(labels, data.features, data.runtime)
+            labels, off_topic_prob, original = self._rows_to_fit(labels)
             views = [refit_view(view, data, labels, self.run) for view in first.scores.views]
             if isinstance(data, ProbabilityData):  # Its columns follow the new shortlist.
                 views[-1] = _own_view(data, labels)
-            prob = None if prob is None else prob * ~labels.confirmed
-            return LabelFit(LabelScores.of(views, labels, data.runtime.arrays), prob, original)
+            return LabelFit(LabelScores.of(views, labels), off_topic_prob, original, first.names)
+
+    def _rows_to_fit(self, labels: Labels) -> tuple[Labels, Floats | None, Ints]:
+        """Leave duplicates and off-topic images out of the fits, and choose any shortlists."""
+        data, original = self.data, first_copies(self.data.index, labels.given, labels.training)
+        labels = labels.excluding(original != np.arange(len(original)))
+        prob = find_off_topic(data, data.features, labels, original)
+        off_topic = is_off_topic(prob, len(original))
+        if self.run.selection.keep is None and off_topic[labels.training].any():
+            noun = "off-topic row" if isinstance(data, BoxData) else "off-topic image"
+            self.run.progress.note(f"Leaving {plural(int(off_topic.sum()), noun)} out of the fits")
+            labels = labels.excluding(off_topic)
+        return with_shortlist(labels, data.features, data.runtime), prob, original
 
 
 Scorer = LabelScorer | TagScorer
@@ -155,6 +141,17 @@ def make_scorer(data: LabelledData, run: Run, cap_epochs: bool = False) -> Score
     if data.index.samples.multi_label and isinstance(data, FeatureData):
         return TagScorer(data, run)
     return LabelScorer(data, run, cap_epochs)
+
+
+def _noise_range(
+    fit: LabelFit, rate: float, reliability: Reliability | None
+) -> tuple[float, float]:
+    """The calibration's range, widened for the off-topic images and to hold the final `rate`."""
+    if reliability == "none":
+        return 0, 1
+    calibration = fit.scores.calibration
+    added = max(rate - calibration.fit.rate, 0)
+    return min(calibration.low, rate), min(calibration.high + added, 1)
 
 
 def _own_view(data: ProbabilityData, labels: Labels) -> View:
@@ -168,5 +165,5 @@ def _own_view(data: ProbabilityData, labels: Labels) -> View:
 def _network_view(data: FineTuneData, labels: Labels, run: Run, cap_epochs: bool) -> View:
     tuner = make_fine_tuner(data, labels, run, asdict(run.selection))
     learner = RetrainLearner(tuner.capped() if cap_epochs else tuner, labels)
-    loop = run_label_rounds(learner, labels, run, data.runtime)
+    loop = run_label_rounds(learner, labels, run)
     return View("network", loop.first.log_probs, [loop.last.log_probs], loop.rounds)

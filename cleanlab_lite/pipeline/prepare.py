@@ -6,6 +6,7 @@ import numpy as np
 
 from cleanlab_lite.data import memmap
 from cleanlab_lite.data.boxes.crops import Boxes, open_images
+from cleanlab_lite.data.class_names import read_class_names
 from cleanlab_lite.data.embeddings import read_embeddings, read_probabilities
 from cleanlab_lite.data.images import Images, PictureSet
 from cleanlab_lite.data.pixel_memmap import decode_to_memmap
@@ -64,31 +65,35 @@ def prepare_images(
 ) -> FrozenBackboneData | FineTuneData:
     """Extract features if the backbone is pretrained, and keep the pixels if it will be trained."""
     model, runtime, pretrained = run.model, extractor.runtime, bool(extractor.backbone.weights)
-    sizes = (model.image_size,) if model.image_size else extractor.backbone.image_sizes
+    size = model.image_size or extractor.backbone.image_size
     tune = model.tune or ("head" if pretrained else "full")
-    model = replace(model, pretrained=pretrained, image_size=sizes[0], tune=tune)
+    model = replace(model, pretrained=pretrained, image_size=size, tune=tune)
     if tune == "full" and (images.samples.multi_label or images.samples.pictures):
         raise InputError(
             "Tags and boxes are scored by a head on a pretrained backbone. Leave out --tune full "
             "and --no-pretrained."
         )
+    labels = sorted(images.samples.class_sizes())
+    names = read_class_names(model.class_names, labels) if model.class_names else {}
     images.require_mostly_readable()
     if isinstance(images, Boxes):
-        return prepare_boxes(images, extractor, replace(run, model=model), sizes[0])
+        return prepare_boxes(images, extractor, replace(run, model=model), size)
     assert isinstance(images, Images)
     tried = images.readable_rows()
-    features = extractor.extract(images, tried, sizes[0]) if pretrained else None
-    pixels = decode_to_memmap(images, sizes[0], run.progress) if tune == "full" else None
+    features = extractor.extract(images, tried, size) if pretrained else None
+    pixels = decode_to_memmap(images, size, run.progress) if tune == "full" else None
     index = index_images(images, runtime, run, None if features is None else (tried, features))
     rows = index.readable.rows
     features = None if features is None else memmap.take(features, np.searchsorted(tried, rows))
     if pixels is not None:
         pixels = pixels.subset(rows)
-        return FineTuneData(index, runtime, model, [], images, extractor, sizes, pixels, features)
+        return FineTuneData(index, runtime, model, [], images, extractor, size, pixels, features)
     assert features is not None
     unused = "--epochs and --lr apply to --tune full. A head needs neither."
     warnings = [unused] if model.epochs or model.lr else []
-    return FrozenBackboneData(index, runtime, model, warnings, images, extractor, sizes, features)
+    return FrozenBackboneData(
+        index, runtime, model, warnings, images, extractor, size, features, class_names=names
+    )
 
 
 def _prepare_own_model(samples: Samples, run: Run) -> FeatureData:

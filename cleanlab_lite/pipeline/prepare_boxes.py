@@ -31,7 +31,7 @@ def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run, size: int
     if extractor.backbone.has_patch_view:
         layouts = extractor.extract(regions, np.arange(len(shares)), size, patches=True)
     return BoxData(
-        *(index, extractor.runtime, run.model, [], boxes, extractor, (size,)),
+        *(index, extractor.runtime, run.model, [], boxes, extractor, size),
         features=memmap.take(features, own),
         picture_features=memmap.take(of_whole, np.searchsorted(whole, boxes.picture[readable])),
         layouts=memmap.take(layouts, np.r_[own, len(rows) + len(whole) + kept]),

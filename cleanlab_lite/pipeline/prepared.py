@@ -1,6 +1,7 @@
 """The kinds of set that are ready for fitting."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from cleanlab_lite.arrays import Floats, Ints
@@ -32,7 +33,7 @@ class PreparedData:
         """The run's settings as they were resolved, for a report."""
         model = asdict(self.model) | {"device": str(self.runtime.device)}
         model |= {} if isinstance(self, BackboneData) else {"backbone": None, "pretrained": False}
-        del model["embeddings"], model["pred_probs"]
+        del model["embeddings"], model["pred_probs"], model["class_names"]
         engine = self.extractor.engine if isinstance(self, BackboneData) else None
         model["engine"] = engine and engine.identity
         source = run.source.record() | {"multi_label": self.index.samples.multi_label}
@@ -55,16 +56,19 @@ class ProbabilityData(FeatureData):
 
 @dataclass(frozen=True)
 class BackboneData(PreparedData):
-    """A set whose `images` go through the backbone of `extractor`, first at `image_sizes[0]`."""
+    """A set whose `images` go through the backbone of `extractor`, at `image_size`."""
 
     images: PictureSet
     extractor: FeatureExtractor
-    image_sizes: tuple[int, ...]
+    image_size: int
 
 
 @dataclass(frozen=True)
 class FrozenBackboneData(FeatureData, BackboneData):
     """A pretrained backbone's features, for linear probes."""
+
+    class_names: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """The words that --class-names gives for labels."""
 
 
 @dataclass(frozen=True)

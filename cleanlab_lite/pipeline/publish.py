@@ -7,6 +7,7 @@ from typing import Any
 from cleanlab_lite import ranks
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import ScanData, find_issues
+from cleanlab_lite.pipeline import name_scoring
 from cleanlab_lite.pipeline.prepared import BackboneData, PreparedData
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched
@@ -46,9 +47,10 @@ def publish(
     issues = find_issues(ScanData(index, scores, decisions))
     settings = data.record(run) | settings
     settings |= {"threshold": scores.threshold, "method_version": METHOD_VERSIONS[command]}
+    settings |= {} if name_scoring.VIEW in scores.views else {"text_model": None}
     settings |= {} if index.images else {"features_only": True}
     table = build_table(index, scores, issues, command == "scan", decisions)
-    report = Report(table, command, settings, scores.reliability, run.options())
+    report = Report(table, command, settings, scores.reliability, run.options(), scores.noise_range)
     summary = summarise(report, index, scores)
     summary["warnings"] += data.all_warnings + matched.warnings
     embedded = data.extractor.embedded if isinstance(data, BackboneData) else 0

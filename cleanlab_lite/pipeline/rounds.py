@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from cleanlab_lite.pipeline.prepared import FineTuneData, PreparedData
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.selection.label_noise.em import LabelPosterior
+from cleanlab_lite.selection.label_noise.calibration import LabelPosterior
 from cleanlab_lite.selection.label_noise.labels import Labels, LowestOfEachClass
 from cleanlab_lite.selection.loop import Learner, LoopResult, Round, Stage, Targets, run_loop
 from cleanlab_lite.settings import SelectionConfig
-from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.training.finetune import RetrainLearner
 
 WARM_UP_ROUNDS = 3
@@ -42,12 +41,12 @@ def run_with_progress(
     return run_loop(learner, start, stages, note, whole)
 
 
-def run_label_rounds(learner: Learner, labels: Labels, run: Run, runtime: Runtime) -> LoopResult:
+def run_label_rounds(learner: Learner, labels: Labels, run: Run) -> LoopResult:
     """Run ILFB if `selection.keep` is set, and otherwise RLVI after its ILFB warm-up."""
     if run.selection.keep is not None:
         stages = [Stage(LowestOfEachClass(run.selection.keep, labels), count_rounds(run.selection))]
     else:
-        rlvi = LabelPosterior(labels, isinstance(learner, RetrainLearner), runtime.arrays)
+        rlvi = LabelPosterior(labels, isinstance(learner, RetrainLearner))
         warm_up = Stage(LowestOfEachClass(0.5, labels), WARM_UP_ROUNDS)
         stages = [warm_up, Stage(rlvi, count_rounds(run.selection))]
     return run_with_progress(learner, labels.as_given(), stages, run.progress)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas
     import pyarrow
 
-_FILES = ("embeddings", "pred_probs")
+_FILES = ("embeddings", "pred_probs", "class_names")
 
 
 @dataclass(frozen=True)

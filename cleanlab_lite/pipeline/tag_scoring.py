@@ -19,7 +19,6 @@ from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.report.warnings import reliability_warning
 from cleanlab_lite.selection.label_noise.knn_vote import NEIGHBOURS, neighbour_graph
-from cleanlab_lite.selection.label_noise.posterior import THRESHOLD
 from cleanlab_lite.selection.label_noise.tags import (
     LowestLists,
     TagPosterior,
@@ -34,6 +33,7 @@ from cleanlab_lite.selection.scores import Reliability, SampleScores
 from cleanlab_lite.vision.knn import nearest
 from cleanlab_lite.vision.training.tag_probe import TagProbes
 
+_THRESHOLD = 0.6
 _GOOD_AUC = 0.8
 _VOTE_FLOOR = 0.02
 
@@ -70,7 +70,7 @@ class TagScorer:
         posterior = np.where(labelled[:, None], found.posterior, found.prior)[original]
         inlier_prob = np.where(labelled, right_prob(posterior, tags.given), 1)
         loss = -np.log(right_prob(found.prior[original], tags.given) + 1e-300)
-        threshold = THRESHOLD if selection.threshold is None else selection.threshold
+        threshold = _THRESHOLD if selection.threshold is None else selection.threshold
         suspect = inlier_prob < threshold
         if selection.keep is not None:
             parts = np.where(labelled, held_out(index.splits), NO_LABEL)

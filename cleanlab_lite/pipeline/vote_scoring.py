@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from cleanlab_lite.pipeline.prepared import PreparedData
-from cleanlab_lite.pipeline.probing import ProbeView, make_probes
+from cleanlab_lite.pipeline.probing import ProbeView
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.selection.label_noise.annotators import VotePosterior, Votes, weigh
 from cleanlab_lite.selection.label_noise.knn_vote import vote_logits
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
 from cleanlab_lite.selection.loop import FitOutput, Stage, run_loop
+from cleanlab_lite.vision.training.discriminant import Discriminants
 
 _REFITS = 1
 
@@ -35,7 +36,7 @@ def weigh_votes(
     with run.progress.task("Weighing the annotators"):
         start = rule.update(FitOutput(scores.losses, scores.log_probs))
         for view in (view for view in scores.views if isinstance(view, ProbeView)):
-            probes = make_probes(view.features, labels, data.runtime)
+            probes = Discriminants(view.features, labels, data.runtime)
             loop = run_loop(probes, start, [Stage(rule, _REFITS)])
             fits.append(loop.last.log_probs)
             if view.neighbours and loop.targets.soft_labels is not None:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -70,6 +70,13 @@ class Report:
     """Of the label scores. None for `gan`, and for a stored report that does not record it."""
     options: dict[str, Any] | None = None
     """The options as they were given, from which the run can be repeated."""
+    noise_range: tuple[float, float] | None = None
+    """Where the noise rate plausibly lies, if the scan gave that."""
+
+    @property
+    def noise_bounds(self) -> dict[str, float | None]:
+        low, high = self.noise_range or (None, None)
+        return {"noise_low": low, "noise_high": high}
 
     def __len__(self) -> int:
         return self.table.num_rows
@@ -163,6 +170,7 @@ class Report:
             "settings": self.settings,
             "reliability": self.reliability,
             "options": self.options,
+            **self.noise_bounds,
         }
         table = self.table.replace_schema_metadata({"ilfb": json.dumps(header)})
         with path.open("wb") as file:
@@ -197,6 +205,9 @@ def load_report(out: Path) -> Report:
         table.validate(full=True)
         optional = map(header.get, ("reliability", "options"))
         report = Report(table, header["command"], dict(header["settings"]), *optional)
+        if header.get("noise_high") is not None:
+            bounds = float(header["noise_low"]), float(header["noise_high"])
+            report = replace(report, noise_range=bounds)
         _validate(report)
         return report
     except InputError:

@@ -36,6 +36,7 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
         "suspect_rate": suspects / status["ok"],
         "decided": int(report.decided.sum()),
         "noise_rate": scores.noise_rate,
+        **report.noise_bounds,
         "reliability": scores.reliability,
         "views": scores.views,
         "classes": dict(sorted(samples.class_sizes().items())),

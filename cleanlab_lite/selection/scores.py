@@ -10,7 +10,7 @@ from cleanlab_lite.selection.loop import Round
 
 Reliability = Literal["good", "weak", "none"]
 
-METHOD_VERSIONS = {"scan": 2, "gan": 2}
+METHOD_VERSIONS = {"scan": 3, "gan": 3}
 """Raise one when the same data and settings come to give other flags. Baselines record it."""
 
 
@@ -34,6 +34,8 @@ class SampleScores:
     off_topic_prob: Floats | None = None
     reliability: Reliability | None = None
     """How far the label scores can be trusted. None if no label was scored."""
+    noise_range: tuple[float, float] | None = None
+    """Where the noise rate plausibly lies. Only labels of one class a row have it."""
     views: dict[str, float] = field(default_factory=dict)
     """Each view that scored the labels, with its share of the stack."""
 

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,23 +27,21 @@ _SMALL_CNN = "small-cnn"
 
 @dataclass(frozen=True)
 class Backbone:
-    """`config` is timm's `pretrained_cfg`. Images are embedded at the first of `image_sizes`.
-
-    If there is a second size, uncertain images are embedded again at it.
-    """
+    """`config` is timm's `pretrained_cfg`, and `image_size` the default size in pixels."""
 
     name: str
     architecture: str
     config: dict[str, Any]
-    image_sizes: tuple[int, ...]
+    image_size: int
     weights: Path | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
-    from_transformers: bool = False
+    to_timm: Callable[[dict[str, Tensor]], dict[str, Tensor]] = dict
+    """Renames the stored weights, if they are not in timm's layout."""
 
     @cached_property
     def identity(self) -> list[object]:
         """Everything that this backbone's features depend on, for the cache's key."""
-        weights = self.weights and file_sha256(self.weights)
+        weights = self.weights and (hub.stored_sha256(self.weights) or file_sha256(self.weights))
         return [self.architecture, self.arguments, weights, self.config["mean"], self.config["std"]]
 
     @property
@@ -81,16 +80,12 @@ class Backbone:
         ) as error:
             raise InputError(
                 f"{self.name} cannot be built for {image_size} px images: {error}. "
-                f"Try --image-size {self.image_sizes[0]}, or another --backbone."
+                f"Try --image-size {self.image_size}, or another --backbone."
             ) from error
         if self.weights and 2 * len(stored.keys() & model.state_dict().keys()) <= len(stored):
             raise InputError(f"{self.weights} holds no {self.architecture}. Check its {CONFIG}.")
         patch = getattr(getattr(getattr(model, "patch_embed", None), "proj", None), "stride", None)
-        if (
-            isinstance(patch, tuple)
-            and image_size % patch[0]
-            and image_size not in self.image_sizes
-        ):
+        if isinstance(patch, tuple) and image_size % patch[0] and image_size != self.image_size:
             below = image_size - image_size % patch[0]
             raise InputError(
                 f"--image-size must be a multiple of {patch[0]} for {self.name}, "
@@ -103,7 +98,7 @@ class Backbone:
             state = load_file(str(self.weights))
         except (OSError, SafetensorError) as error:
             raise InputError(f"{self.weights} is damaged ({error}). Get a new copy.") from error
-        return dinov2.to_timm(state) if self.from_transformers else state
+        return self.to_timm(state)
 
     def normalise(self, pixels: Tensor) -> Tensor:
         """Convert uint8 images (n, height, width, 3) to normalised floats (n, 3, height, width)."""
@@ -168,8 +163,9 @@ def local_weights(folder: Path) -> Path:
 def describe(name: str, config: dict[str, Any]) -> Backbone:
     """Read a config.json, as timm writes it or as DINOv2 has it for transformers."""
     if architecture := dinov2.architecture(config):
-        image_sizes = (dinov2.BASE_SIZE, dinov2.REEMBED_SIZE)
-        return Backbone(name, architecture, dinov2.CONFIG, image_sizes, from_transformers=True)
+        return Backbone(
+            name, architecture, dinov2.CONFIG, dinov2.IMAGE_SIZE, to_timm=dinov2.to_timm
+        )
     if not _timm().is_model(str(config.get("architecture"))):
         raise InputError(
             f"{name} is not a model that this timm knows. Choose a timm model, or upgrade timm."
@@ -182,7 +178,7 @@ def describe(name: str, config: dict[str, Any]) -> Backbone:
         arguments = dict(config.get("model_args") or {})
         _check_preprocessing(merged)
         return replace(
-            backbone, config=merged, image_sizes=(merged["input_size"][-1],), arguments=arguments
+            backbone, config=merged, image_size=merged["input_size"][-1], arguments=arguments
         )
     except (LookupError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"The {CONFIG} of {name} is damaged. Get a new copy.") from error
@@ -205,7 +201,7 @@ def _registered(name: str, timm_name: str) -> Backbone:
         tags = listing(timm.list_pretrained(f"{architecture}.*"))
         raise InputError(f"timm has no weights called {timm_name}. It has: {tags}.") from None
     image_size = config.input_size[-1]
-    return Backbone(name, timm_name, config.to_dict(remove_null=True), (image_size,))
+    return Backbone(name, timm_name, config.to_dict(remove_null=True), image_size)
 
 
 def _timm() -> ModuleType:

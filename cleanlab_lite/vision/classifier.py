@@ -124,7 +124,7 @@ def load_classifier(folder: Path) -> Classifier:
         raise InputError(f"{folder} was not written by ilfb train. Train on it as a --backbone.")
     backbone = describe(str(folder), config)
     state = replace(backbone, weights=local_weights(folder)).state()
-    model = backbone.build(backbone.image_sizes[0], len(classes))
+    model = backbone.build(backbone.image_size, len(classes))
     try:
         model.load_state_dict(state)
     except RuntimeError as error:
@@ -132,4 +132,4 @@ def load_classifier(folder: Path) -> Classifier:
             f"The weights in {folder} do not fit its {CONFIG}. Train again."
         ) from error
     multi_label = bool(dict(config["ilfb"]).get("multi_label"))
-    return Classifier(model, backbone, backbone.image_sizes[0], [*map(str, classes)], multi_label)
+    return Classifier(model, backbone, backbone.image_size, [*map(str, classes)], multi_label)

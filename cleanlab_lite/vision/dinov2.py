@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 HUB_ID = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
-BASE_SIZE = 112
-REEMBED_SIZE = 224
+IMAGE_SIZE = 112
 CONFIG = {
     "mean": (0.485, 0.456, 0.406),
     "std": (0.229, 0.224, 0.225),

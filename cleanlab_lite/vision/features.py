@@ -31,6 +31,7 @@ class FeatureExtractor:
     embedded: int = 0
     engine: Engine | None = None
     """Chosen at the first extraction."""
+    title: str = "Embedding"
 
     def extract(
         self, images: PictureSet, rows: Ints, image_size: int, patches: bool = False
@@ -71,7 +72,7 @@ class FeatureExtractor:
         stores[0].prepare()
         # Small shards, so that a killed run loses little.
         shard, unsaved = min(len(rows) // _SHARDS_PER_RUN, _MAX_SHARD_ROWS), 0
-        with self.progress.task(f"Embedding at {size} px", len(rows), images.unit) as advance:
+        with self.progress.task(f"{self.title} at {size} px", len(rows), images.unit) as advance:
             for done, outputs in self.engine.run(images.pixels(np.array(rows), size), size):
                 views = self.engine.views(outputs)
                 for store, values in zip(stores, views, strict=True):

@@ -13,7 +13,6 @@ import torch
 from numpy.typing import NDArray
 
 from cleanlab_lite import ranks
-from cleanlab_lite.arrays import ArrayBackend
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.settings import ModelConfig, Precision
 from cleanlab_lite.vision import distributed
@@ -42,10 +41,6 @@ class Runtime:
     def description(self) -> str:
         count = ranks.world_size()
         return f"Running on {self.name}{f', with {count} ranks' if count > 1 else ''}"
-
-    @property
-    def arrays(self) -> ArrayBackend:
-        return ArrayBackend(torch, self.send, lambda tensor: tensor.cpu().numpy())
 
     def autocast(self) -> AbstractContextManager[Any]:
         """Mixed precision on CUDA. Elsewhere training stays in float32."""

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -120,7 +121,10 @@ def gan(
     decisions: options.Decisions = None,
     corpus: Annotated[settings.CorpusConfig, _CORPUS],
     model: Annotated[
-        ModelConfig, without(MODEL, "pred_probs", "tune", "epochs", "lr", "batch_size")
+        ModelConfig,
+        without(
+            MODEL, "pred_probs", "tune", "epochs", "lr", "batch_size", "text_model", "class_names"
+        ),
     ],
     selection: Annotated[SelectionConfig, without(SELECTION, "folds", "threshold")],
     terminal: options.Output,
@@ -149,6 +153,7 @@ def demo(
     with _collector_paused():
         from cleanlab_lite.commands.scan import run_scan
 
+    model = replace(model, text_model="none")  # Its weights would take longer than the demo.
     result = run_scan(Run(settings.Source(MANIFEST), out, model, selection, terminal))
     frame, planted = result.to_pandas(), planted_ids()
     flagged = set(frame.id[frame.suspect])

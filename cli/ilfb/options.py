@@ -63,6 +63,12 @@ MODEL = {
     ),
     "device": option(str, "auto, cpu, cuda, cuda:N or mps.", "NAME"),
     "image_size": _model(int | None, "Resize every image to this size.", "PIXELS"),
+    "text_model": _model(
+        str, "The CLIP model that reads the class names: a hub id, a folder, or none.", "NAME"
+    ),
+    "class_names": _model(
+        Path | None, "A CSV of label,name, with words for labels such as 3.", "FILE"
+    ),
     "embeddings": _model(
         Path | None, "Your own features: .npy, or parquet with id and embedding.", "FILE"
     ),

@@ -19,6 +19,7 @@ _VIEWS = {
     "features": "features",
     "patch_tokens": "patch tokens",
     "pixel_cnn": "a CNN on the pixels",
+    "class_names": "the class names",
     "pred_probs": "your probabilities",
     "context": "size and surroundings",
     "network": "the trained network",
@@ -42,6 +43,7 @@ def report(terminal: Terminal, result: Result) -> None:
     terminal.say(
         f"Estimated {'noise rate' if labelled else 'share of junk'}: ",
         ("unknown" if unknown else f"{summary['noise_rate']:.1%}", "bold"),
+        "" if unknown else _noise_range(summary),
         " (a weak guess)" if summary["reliability"] == "weak" else "",
         ". Suspects: " if labelled else ". Rejected: ",
         (f"{summary['suspects']:,}", "bold"),
@@ -75,6 +77,11 @@ def report(terminal: Terminal, result: Result) -> None:
     _next(terminal, "Export: ", "export", out, "cleaned")
     if labelled and summary["settings"]["backbone"] and "pictures" not in summary:
         _next(terminal, "Train:  ", "train", _near(summary["settings"]["data"]), "--report", out)
+
+
+def _noise_range(summary: dict[str, Any]) -> str:
+    low, high = summary["noise_low"], summary["noise_high"]
+    return "" if high is None else f", and plausibly {low:.1%} to {high:.1%}"
 
 
 def training(terminal: Terminal, result: Result) -> None:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from cleanlab_lite.selection.label_noise.products import DenseProducts, ShortlistProducts
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
@@ -9,7 +10,6 @@ from cleanlab_lite.selection.label_noise.candidates import Candidates
 from cleanlab_lite.selection.label_noise.em import LabelPosterior, estimate_noise
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.noise_model import MAX_DEPENDENCE, NoiseModel
-from cleanlab_lite.selection.label_noise.products import DenseProducts, ShortlistProducts
 from cleanlab_lite.selection.label_noise.transition import Cells, Transition, estimate_transition
 from cleanlab_lite.selection.label_noise.truncation import EpochWeights, type_ii_cut
 from cleanlab_lite.selection.loop import FitOutput

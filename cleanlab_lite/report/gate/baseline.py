@@ -21,6 +21,7 @@ Key = tuple[str, str, str | None]
 """The kind of finding, the image's hash, and its label. No path, so files can be renamed."""
 
 _SCAN_SETTINGS = ("backbone", "method", "method_version")
+_JUDGE = ("engine", "text_model", "method_version")
 _PREFIX = 10
 
 
@@ -41,7 +42,7 @@ class Baseline:
     def of(cls, report: Report, findings: dict[str, Mask]) -> "Baseline":
         rows = ((kind, row) for kind, found in findings.items() for row in np.flatnonzero(found))
         return cls(
-            scan_settings(report) | {"engine": report.settings.get("engine")},
+            scan_settings(report) | {name: report.settings.get(name) for name in _JUDGE},
             Counter(key(report, kind, row) for kind, row in rows),
             sorted(report.class_sizes),
             frozenset(filter(None, _labelled_images(report))),
@@ -51,12 +52,13 @@ class Baseline:
         known = {each[:_PREFIX] for each in self.images or ()}
         return np.array([(each or "")[:_PREFIX] not in known for each in report.texts("sha256")])
 
-    def judged_by_another_engine(self, report: Report) -> Mask:
-        """The rows that this baseline saw with the same label, if its engine was another.
+    def judged_otherwise(self, report: Report) -> Mask:
+        """The rows that this baseline saw with the same label, if it scored them in another way.
 
-        In a small set, rounding alone can turn such a row into a confident suspect.
+        Another engine's rounding, the class names or a new release can each turn such a row into a
+        suspect, though the data has not changed.
         """
-        differs = self.scan.get("engine") != report.settings.get("engine")
+        differs = any(self.scan.get(name) != report.settings.get(name) for name in _JUDGE)
         known = (self.images or frozenset()) if differs else frozenset()
         return np.array([each in known for each in _labelled_images(report)])
 

@@ -79,7 +79,7 @@ def run_checks(
 
     word, suspects = "new " if baseline else "", new("suspect", "borderline")
     if baseline:
-        suspects &= ~baseline.judged_by_another_engine(report)
+        suspects &= ~baseline.judged_otherwise(report)
     checks = [_suspect_check(report, suspects, config, word)]
     if report.reliability == "none":
         message = "the labels could not be scored; see the scan's warnings"

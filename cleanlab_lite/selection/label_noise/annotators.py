@@ -7,27 +7,25 @@ of answers at random. So a few votes tell how good an annotator is, and many tel
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from cleanlab_lite.arrays import NUMPY, Floats, Ints
-from cleanlab_lite.selection.label_noise.em import update_logit_scales
+from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.selection.label_noise.em import newton_step
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
-from cleanlab_lite.selection.label_noise.transition import Cells, Transition, estimate_transition
+from cleanlab_lite.selection.label_noise.transition import Transition
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL
 
 _STEPS = 20
 _FIRST_RATE = 0.2
 _PRIOR_VOTES = 50
-"""For each true class, the crowd's matrix counts as much as this many of an annotator's votes."""
+"""For each true class, the prior of a matrix counts as much as this many votes."""
 
 _GUESS_PRIOR = (0.2, 4)
-_MARGIN_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -45,30 +43,30 @@ def weigh(
     """The stacked logits and the posterior, both (n, C). Only training rows teach the model."""
     candidates, count, given = labels.candidates, len(labels.names), votes.classes[:, None]
     true, teaches = candidates.classes[votes.rows], labels.training[votes.rows, None]
-    cells = Cells.of(true, given, count)
-    cell, sizes = cells.find(true, given), np.bincount(votes.classes, minlength=count)
-    # Numbers for the annotators' own cells and rows that any vote can fall in.
-    who = votes.annotators[:, None].astype(np.int64)
+    sizes, who = np.bincount(votes.classes, minlength=count), votes.annotators[:, None]
+    cell = true.astype(np.int64) * count + given
+    # Numbers for the cells and the rows of the crowd's matrix, and of each annotator's.
+    crowd = [np.unique(keys, return_inverse=True)[1].reshape(true.shape) for keys in (cell, true)]
     own = [
-        np.unique(keys, return_inverse=True)[1].reshape(true.shape)
-        for keys in (who * len(cells.keys) + cell, who * count + true)
+        np.unique(keys.astype(np.int64) * (who.max() + 1) + who, return_inverse=True)[1]
+        for keys in crowd
     ]
     by_row = csr_array(
         (np.ones(len(who)), (votes.rows, np.arange(len(who)))), (len(labels.given), len(who))
     )
-    noise = NoiseModel(Transition.even(cells, _FIRST_RATE), np.array(start, float), 0.0, NUMPY)
+    scales, transition = np.array(start, float), Transition.even(sizes, _FIRST_RATE)
     guessing = np.full(votes.annotators.max() + 1, _GUESS_PRIOR[0] / _GUESS_PRIOR[1])
     mass: Floats = np.zeros(true.shape)
+    meant = mass
     random = (sizes / sizes.sum())[given]
     known, rows = labels.confirmed & (labels.given != NO_LABEL), np.flatnonzero(labels.training)
     inputs = [each[rows] for each in log_probs]
     for _ in range(_STEPS):
         guess = guessing[who] * random
-        usual = (1 - guessing[who]) * noise.transition.rates[cell] + guess
-        # A vote is judged by its annotator's other votes.
-        same, every = (np.bincount(n.ravel(), mass.ravel())[n] - mass for n in own)
-        likelihood = (same.clip(0) + _PRIOR_VOTES * usual) / (every + _PRIOR_VOTES)
-        z = noise.combine(log_probs)
+        shared = _shrunk(meant, crowd, transition.at(true, given))
+        usual = (1 - guessing[who]) * shared + guess
+        likelihood = _shrunk(mass, own, usual)
+        z = np.tensordot(scales.astype(np.float32), log_probs, 1)
         weighted = z + np.log(candidates.sizes)
         posterior = softmax(weighted + by_row @ np.log(likelihood), axis=1).astype(np.float32)
         posterior[known] = labels.columns[known, None] == np.arange(z.shape[1])
@@ -76,13 +74,16 @@ def weigh(
         guessed = mass * guess / usual
         lucky, cast = (np.bincount(votes.annotators, x.sum(axis=1)) for x in (guessed, mass))
         guessing = (lucky + _GUESS_PRIOR[0]) / (cast + _GUESS_PRIOR[1])
-        counts = np.bincount(cell.ravel(), (mass - guessed).ravel(), len(cells.keys)) * 1.0
-        sample, probs = [x[:_MARGIN_ROWS] for x in inputs], softmax(weighted[rows], axis=1)
-        scales = update_logit_scales(noise, inputs, sample, probs, posterior[rows])
-        noise = replace(
-            noise, transition=estimate_transition(cells, counts, sizes), logit_scales=scales
-        )
+        meant = mass - guessed
+        transition = transition.refitted(meant, votes.classes, candidates[votes.rows])
+        scales = newton_step(scales, inputs, softmax(weighted[rows], axis=1), posterior[rows])
     return z, posterior
+
+
+def _shrunk(mass: Floats, places: Sequence[Ints], prior: Floats) -> Floats:
+    """For each vote and true class: the rate of its cell among the other votes, near `prior`."""
+    same, every = (np.bincount(n.ravel(), mass.ravel())[n] - mass for n in places)
+    return (same.clip(0) + _PRIOR_VOTES * prior) / (every + _PRIOR_VOTES)
 
 
 @dataclass

@@ -16,6 +16,9 @@ REST_SCALE = 0.25
 """The unlisted classes' typical logit is a soft maximum at this scale. The noise model often
 scales logits down, and at 1 it would then give those classes far too much probability."""
 
+_MIN_LOG_PROB = -35.0
+"""Products of smaller probabilities are denormal floats, which are slow."""
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -48,6 +51,13 @@ class Candidates:
         logits = logits - logits.max(axis=1, keepdims=True)
         logits -= np.log(np.exp(logits) @ self.sizes)[:, None]
         return logits
+
+    def softmax(self, logits: Floats) -> Floats:
+        """Probabilities, which sum to 1 over the columns."""
+        probs = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), _MIN_LOG_PROB))
+        probs *= self.sizes
+        probs /= probs.sum(axis=1, keepdims=True)
+        return probs
 
     def shorten(self, logits: Floats) -> Floats:
         """Log-probabilities (n, C), from the logits (n, K) of every class."""
@@ -101,3 +111,18 @@ class Candidates:
         rows, columns = np.nonzero(scores > floor)
         places, shape = (rows, self.classes[rows, columns]), (len(scores), self.n_classes)
         return csr_array((scores[rows, columns], places), shape)
+
+
+def heaviest_pairs(first: Ints, second: Ints, weights: Floats, count: int) -> tuple[Ints, Floats]:
+    """Add up the weights of pairs of classes. For each first class, give its heaviest second.
+
+    Returns those classes and their totals, both (count,). A class that is in no pair gets its
+    predecessor, and 0.
+    """
+    pairs, pair_of = np.unique(first.astype(np.int64) * count + second, return_inverse=True)
+    totals = np.bincount(pair_of, weights, len(pairs))
+    rising = np.argsort(totals, kind="stable")
+    firsts, seconds = np.divmod(pairs[rising], count)
+    heaviest, total = np.roll(np.arange(count), 1), np.zeros(count)
+    heaviest[firsts], total[firsts] = seconds, totals[rising]  # Of repeated places, the last stays.
+    return heaviest, total

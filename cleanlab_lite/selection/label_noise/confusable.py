@@ -7,7 +7,6 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from cleanlab_lite.arrays import Floats, Ints
-from cleanlab_lite.selection.label_noise.evidence import swap_evidence
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE, Labels
 from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
 
@@ -16,24 +15,35 @@ _MUTUAL_SHARE = 0.5
 _CHANCE_AUC = 0.53
 _USEFUL_AUC = 0.66
 _SWAP_RATE = 0.25
-_MIN_SWAP_EVIDENCE = 1.0
+_MIN_SEPARATION = 1.55
+"""The mean absolute margin over its standard deviation. One Gaussian cloud gives 1.32, and two
+that overlap on a tenth of their rows give 1.6."""
 
 
 def confusable_groups(plain: Floats, stacked: Floats, noise: NoiseModel, labels: Labels) -> Ints:
     """A group id for each class, shared by classes that the model does not separate.
 
-    `plain` and `stacked` are the log-probabilities (n, C) without and with selection. Two classes
-    are also joined if they seem to swap many labels, and overlap explains that just as well.
+    `plain` and `stacked` are the logits (n, C) without and with selection. Two classes
+    are also joined if they seem to swap many labels, and their images form one cloud.
     """
     joined, transition = _near_chance(plain, labels), noise.transition
-    often = (transition.rates > _SWAP_RATE) & (transition.cells.true < transition.cells.label)
-    pairs = np.stack([transition.cells.true[often], transition.cells.label[often]], axis=1)
-    for pair in pairs[transition.at(pairs[:, 1], pairs[:, 0]) > _SWAP_RATE]:
-        if swap_evidence(noise, stacked, labels, pair) < _MIN_SWAP_EVIDENCE:
+    often, partner = transition.systematic > _SWAP_RATE, transition.partner
+    for one in np.flatnonzero(often & often[partner]).tolist():
+        pair = np.array([one, partner[one]])
+        mutual = one < pair[1] and partner[pair[1]] == one
+        if mutual and _one_cloud(stacked, labels, pair):
             joined.append(tuple(pair))
     ends, count = np.array(joined, dtype=int).reshape(-1, 2).T, len(labels.names)
     graph = csr_array((np.ones(len(joined)), tuple(ends)), (count, count))
     return connected_components(graph, directed=False)[1]
+
+
+def _one_cloud(logits: Floats, labels: Labels, pair: Ints) -> bool:
+    """Whether the margins between two classes pile up at 0, as when one class is cut in two."""
+    rows = np.flatnonzero(labels.training & np.isin(labels.candidates.best(logits), pair))
+    one, other = (labels.candidates[rows].pick(logits[rows], each) for each in pair)
+    margins = np.abs(one - other)
+    return len(rows) > 0 and bool(margins.mean() < _MIN_SEPARATION * margins.std())
 
 
 def _near_chance(log_probs: Floats, labels: Labels) -> list[tuple[int, ...]]:

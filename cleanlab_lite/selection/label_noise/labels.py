@@ -30,8 +30,6 @@ class Labels:
     observed: Ints | None = None
     """Where `given` has a reviewer's corrections: `noisy` as it was before them."""
     shortlist: Candidates | None = None
-    rows_per_image: float = 1
-    """The boxes of one picture tend to err together, so they show less than as many images."""
 
     @classmethod
     def of(
@@ -98,11 +96,6 @@ class Labels:
         """The same labels, with `rows` left out of every fit. They are still scored."""
         observed = None if self.observed is None else np.where(rows, NO_LABEL, self.observed)
         return replace(self, training=self.training & ~rows, observed=observed)
-
-    def take(self, rows: Ints) -> "Labels":
-        given, folds = self.given[rows], self.folds[rows]
-        taken = Labels(self.names, given, self.training[rows], folds, self.confirmed[rows])
-        return replace(taken, shortlist=self.candidates[rows])
 
     def losses(self, log_probs: Floats) -> Floats:
         return label_losses(log_probs, self.columns)

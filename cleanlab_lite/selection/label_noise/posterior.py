@@ -6,18 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
-from cleanlab_lite.arrays import ArrayBackend, Floats, Ints, Mask
+from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.selection.label_noise.calibration import Calibration, calibrate
 from cleanlab_lite.selection.label_noise.confusable import confusable_groups
-from cleanlab_lite.selection.label_noise.em import estimate_noise
+from cleanlab_lite.selection.label_noise.em import Observed, fit_scales
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.noise_model import MAX_DEPENDENCE, NoiseModel
+from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
 from cleanlab_lite.selection.loop import Round
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
-THRESHOLD = 0.6
+THRESHOLDS = (0.55, 0.85)
+"""For errors of which none are guesses, and all. Fitted by `benchmarks/calibrate.py`."""
 
-_MIN_UNCERTAINTY = 0.02
-_START_SCALES = (1.0, 0.5)
+_FEW_ERRORS = 0.03
+"""Clean labels show guesses at up to about half this rate, which must not raise the threshold."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class LabelScores:
 
     labels: Labels
     views: Sequence[View]
-    noise: NoiseModel
+    calibration: Calibration
     log_probs: Floats
     """The stacked classifier's, (n, C). They do not depend on the row's own label."""
     posterior: Floats
@@ -48,33 +50,56 @@ class LabelScores:
     """Each view's share of the stack."""
 
     @classmethod
-    def of(cls, views: Sequence[View], labels: Labels, backend: ArrayBackend) -> "LabelScores":
-        """Weight every fit by how well it explains the held-out labels under the noise model.
-
-        Selection can turn a weak view's own mistakes into what looks like systematic noise. The
-        plain fit then explains the labels better, and takes the weight. With one fold no fit is
-        held out, and the plain fit would win by memorising, so it is left out.
-        """
-        fits = [(view.name, each) for view in views for each in view.robust]
-        fits += [(view.name, view.plain) for view in views if labels.folds.any()]
-        names, inputs = zip(*fits, strict=True)
-        start = _START_SCALES[: len(views[0].robust)]
-        scales = np.pad(start, (0, len(fits) - len(start))).tolist()
-        noise = estimate_noise(inputs, labels, MAX_DEPENDENCE, scales, backend)
+    def of(cls, views: Sequence[View], labels: Labels) -> "LabelScores":
+        """Weight every fit by how well it explains the held-out labels under the noise model."""
+        names, inputs = zip(*stacked_fits(views, labels), strict=True)
+        calibration = calibrate(inputs, labels)
+        noise = calibration.fit.noise
         log_probs = noise.combine(inputs)
-        posterior = noise.with_hidden_errors(labels).true_classes(log_probs, labels)
+        posterior = noise.true_classes(log_probs, labels)
         log_probs = labels.candidates.normalize(log_probs)
-        shares = noise.logit_scales / noise.logit_scales.sum()
+        shares = noise.scales / noise.scales.sum()
         weights = {v.name: float(shares[np.array(names) == v.name].sum()) for v in views}
         plain = labels.candidates.normalize(np.sum([weights[v.name] * v.plain for v in views], 0))
         groups = confusable_groups(plain, log_probs, noise, labels)
-        return cls(labels, views, noise, log_probs, posterior, groups, weights)
+        return cls(labels, views, calibration, log_probs, posterior, groups, weights)
+
+    def refined(self, name: str, rows: Ints, log_probs: Floats, sample: Ints) -> "LabelScores":
+        """Stack in a view that has `log_probs` for the rising `rows`, at the temperature so far.
+
+        The two weights are fitted on the `sample`, whose rows were not chosen by their labels. The
+        error rates are refitted with them only if it is the whole training set.
+        """
+        labels, observed = self.labels, Observed.of(self.labels, sample)
+        inputs = [self.log_probs[observed.rows], log_probs[np.searchsorted(rows, observed.rows)]]
+        start = replace(self.noise, scales=np.array([1.0, 0.0]))
+        noise = fit_scales(
+            inputs, observed, start, rates=len(sample) >= labels.training.sum()
+        ).noise
+        logits = self.log_probs.copy()
+        logits[rows] = labels.candidates.normalize(noise.combine([logits[rows], log_probs]))
+        share = float(noise.scales[1] / noise.scales.sum())
+        weights = {view: (1 - share) * each for view, each in self.view_weights.items()}
+        return replace(
+            self,
+            log_probs=logits,
+            posterior=noise.true_classes(logits, labels),
+            view_weights=weights | {name: share},
+        )
 
     def of_rows(self, rows: Ints) -> "LabelScores":
         """Give each row the scores of another, which has the same label."""
         labels = replace(self.labels, shortlist=self.labels.candidates[rows])
         log_probs, posterior = self.log_probs[rows], self.posterior[rows]
         return replace(self, labels=labels, log_probs=log_probs, posterior=posterior)
+
+    @property
+    def noise(self) -> NoiseModel:
+        return self.calibration.fit.noise
+
+    @property
+    def threshold(self) -> float:
+        return threshold_of(self.calibration.fit.rate, self.calibration.fit.guessed, THRESHOLDS)
 
     @property
     def losses(self) -> Floats:
@@ -103,16 +128,32 @@ class LabelScores:
         probs[suspect, self.labels.columns[suspect]] = -1
         return self.labels.candidates.best(probs), probs.max(axis=1)
 
-    def most_uncertain(self, budget: float, among: Mask) -> Ints:
-        """The rows whose inlier probability is nearest to 0.5: at most `budget` of `among`.
-
-        Training rows are chosen separately, so that held-out rows cannot affect them.
-        """
+    @cached_property
+    def doubt(self) -> Floats:
+        """How much another view could change each row's verdict: 0 if sure, 0.5 at even odds."""
         unlabeled = self.labels.given == NO_LABEL
         prob = np.where(unlabeled, self.posterior.max(axis=1), self.inlier_prob)
-        doubt = np.minimum(prob, 1 - prob)
-        parts = np.where(among, self.labels.training, NO_LABEL)
-        return np.flatnonzero(lowest_loss(-doubt, parts, budget) & (doubt > _MIN_UNCERTAINTY))
+        return np.minimum(prob, 1 - prob)
+
+
+def stacked_fits(views: Sequence[View], labels: Labels) -> list[tuple[str, Floats]]:
+    """Each fit's log-probabilities, with the name of its view.
+
+    Selection can turn a weak view's own mistakes into what looks like systematic noise. The plain
+    fit then explains the labels better, and takes the weight. With one fold no fit is held out,
+    and the plain fit would win by memorising, so it is left out.
+    """
+    fits = [(view.name, each) for view in views for each in view.robust]
+    return fits + [(view.name, view.plain) for view in views if labels.folds.any()]
+
+
+def threshold_of(rate: float, guessed: float, ends: tuple[float, float]) -> float:
+    """The `inlier_prob` below which a label is a suspect.
+
+    A script's errors stand out, and about even odds are the best cut for them. People's errors get
+    middling probabilities, so the cut rises with the part of the noise `rate` that is `guessed`.
+    """
+    return round(float(np.interp(guessed / (rate + _FEW_ERRORS), (0, 1), ends)), 2)
 
 
 def beyond_keep(losses: Floats, labels: Labels, keep: float, original: Ints) -> Mask:

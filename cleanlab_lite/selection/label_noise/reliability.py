@@ -3,18 +3,16 @@
 import numpy as np
 
 from cleanlab_lite.arrays import Floats
-from cleanlab_lite.selection.label_noise.evidence import noise_evidence
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
 from cleanlab_lite.selection.scores import Reliability
 
 _MIN_SIGMAS = 3.0
 _MIN_SKILL = 0.05
-_LOW_ERROR = 0.2
-_HIGH_ERROR = 0.5
 _MAX_NOISE_RATE = 0.5
-_NOTABLE_NOISE_RATE = 0.05
-_MIN_EVIDENCE_PER_ERROR = 0.08
+_MAX_ERROR = 0.3
+_MAX_DOUBT = 0.08
+"""With `_MAX_ERROR`, from `benchmarks/labels.py`: beyond these, calibration errors pass 0.05."""
 
 
 def beats_chance(log_probs: Floats, labels: Labels) -> bool:
@@ -39,15 +37,6 @@ def error_rate(scores: LabelScores) -> float:
     return (1 - scores.mean_confidence) / (1 - 1 / len(scores.labels.names))
 
 
-def _unexplained_disagreement(scores: LabelScores) -> bool:
-    """Probabilities that were fitted to noisy labels can pass the noise off as their own doubt."""
-    own, rows = [view for view in scores.views if view.name == "pred_probs"], scores.labels.training
-    rates = [
-        np.mean(view.plain.argmax(axis=1)[rows] != scores.labels.columns[rows]) for view in own
-    ]
-    return any(rate > 3 * scores.noise_rate + 2 * _NOTABLE_NOISE_RATE for rate in rates)
-
-
 def assess(scores: LabelScores) -> tuple[Reliability, str]:
     """The scores' reliability, and unless that is `good` its cause."""
     labels = scores.labels
@@ -61,21 +50,9 @@ def assess(scores: LabelScores) -> tuple[Reliability, str]:
         return "weak", "most images are in classes that are too small or cannot be told apart"
     if scores.noise_rate > _MAX_NOISE_RATE:
         return "weak", "over half of the labels seem wrong, which leaves the classes in doubt"
-    if _unexplained_disagreement(scores):
-        return (
-            "weak",
-            "your model contradicts many labels, and its doubt explains that as well as errors do",
-        )
-    # A classifier's own mistakes look like wrong labels, and matter once they outnumber those.
-    outnumbered = 1 - scores.mean_confidence > scores.noise_rate
-    if error_rate(scores) > (_LOW_ERROR if outnumbered else _HIGH_ERROR):
-        return (
-            "weak",
-            f"the model expects to be right on only {scores.mean_confidence:.0%} of these images",
-        )
-    # With one fold the classifier has seen its own labels, and its likelihood shows nothing.
-    if scores.noise_rate > _NOTABLE_NOISE_RATE and labels.folds.any():
-        evidence = noise_evidence(scores.noise, scores.log_probs, labels)
-        if evidence < _MIN_EVIDENCE_PER_ERROR * scores.noise_rate:
-            return "weak", "what looks like wrong labels may be the model's own mistakes"
+    if error_rate(scores) > _MAX_ERROR:
+        right = scores.mean_confidence
+        return "weak", f"the model expects to be right on only {right:.0%} of these images"
+    if scores.calibration.doubt > _MAX_DOUBT:
+        return "weak", "the model cannot tell its own mistakes from wrong labels"
     return "good", ""

@@ -9,7 +9,8 @@ from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import inlier_posterior
 
-INLIER_CUT = 0.5
+INLIER_CUT = 0.7
+"""Above even odds, since a corpus can spare good images more easily than it can bear junk."""
 
 _BINS = 200
 _SMOOTHING_BINS = 4.0

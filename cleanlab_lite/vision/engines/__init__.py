@@ -50,7 +50,7 @@ def _int8_wins(int8: Int8Engine, usual: TorchEngine) -> bool:
             stack.enter_context(FileLock(path.with_suffix(".lock")))
         with suppress(OSError, KeyError, TypeError, ValueError):
             return bool(json.loads(path.read_bytes())["use"])
-        trial = _try(int8, usual, usual.backbone.image_sizes[0])
+        trial = _try(int8, usual, usual.backbone.image_size)
         with replacing(path) as new:
             write_json(new, trial)
     return bool(trial["use"])

@@ -108,7 +108,8 @@ def _block(graph: _Graph, block: Any, x: str, last: bool) -> str:
     mixed = graph("MultiHeadAttention", *parts, num_heads=attention.num_heads, domain=_MICROSOFT)
     x = graph("Add", x, graph.scaled(mixed, attention.proj, block.ls1))
     hidden = graph.linear(graph.norm(x, block.norm2), mlp.fc1.weight, mlp.fc1.bias)
-    hidden = graph("FastGelu", hidden, domain=_MICROSOFT)
+    activation = "QuickGelu" if type(mlp.act).__name__ == "QuickGELU" else "FastGelu"
+    hidden = graph(activation, hidden, domain=_MICROSOFT)
     return graph("Add", x, graph.scaled(hidden, mlp.fc2, block.ls2))
 
 

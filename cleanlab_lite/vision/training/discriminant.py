@@ -1,7 +1,7 @@
-"""Linear discriminant analysis on frozen features: the probe for sets with many classes.
+"""Linear discriminant analysis on frozen features: the head that scores a set's labels.
 
-A fit needs only class means and one covariance, so its cost does not grow with the classes. A
-logistic probe would score every row on every class some hundred times.
+A fit needs only class means and one covariance, so it is quick and exact, and its cost hardly
+grows with the classes.
 """
 
 import math
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from scipy import linalg
 from torch import Tensor
 
 from cleanlab_lite import ranks
@@ -19,8 +20,16 @@ from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.vision.runtime import Runtime
 
-_SHRINKAGE = 1.5
-_LOGIT_SCALE = 0.5
+_PRIOR_ROWS = 4
+"""For each feature: how many rows of a spherical prior the covariance is drawn towards. From
+`benchmarks/calibrate.py`."""
+
+_MAX_ROWS = 10_000
+"""The prior fades no further than at this many rows, which is as far as it was measured."""
+
+_MIN_VARIANCE = 0.01
+"""Within classes, of rows that have unit length. It keeps the covariance clear of rounding."""
+
 _MIN_SHARE = 1e-4
 _BLOCK_VALUES = 1 << 22
 
@@ -48,13 +57,18 @@ class Discriminants:
         candidates = self._labels.candidates
         own = np.empty((self._count, len(candidates.sizes)), np.float32)
         for rows, logits in self._logits(targets):
-            classes = self._send(candidates.classes[rows].astype(np.int64))
-            listed = logits.gather(1, classes)
-            rest = logits.scatter_(1, classes[:, :-1], -torch.inf).mul_(REST_SCALE).logsumexp(1)
-            listed[:, -1] = (rest - math.log(candidates.sizes[-1])) / REST_SCALE
-            own[rows // ranks.world_size()] = listed.cpu().numpy()
+            if not candidates.complete:
+                logits = self._listed(logits, candidates[rows])
+            own[rows // ranks.world_size()] = logits.cpu().numpy()
         log_probs = candidates.normalize(ranks.gather_rows(own))
         return FitOutput(self._labels.losses(log_probs), log_probs)
+
+    def _listed(self, logits: Tensor, candidates: Candidates) -> Tensor:
+        classes = self._send(candidates.classes.astype(np.int64))
+        listed = logits.gather(1, classes)
+        rest = logits.scatter_(1, classes[:, :-1], -torch.inf).mul_(REST_SCALE).logsumexp(1)
+        listed[:, -1] = (rest - math.log(candidates.sizes[-1])) / REST_SCALE
+        return listed
 
     def _logits(self, targets: Targets) -> Iterator[tuple[Ints, Tensor]]:
         """Yield blocks of this rank's rows with their logits for every class."""
@@ -89,10 +103,17 @@ class Discriminants:
 
 
 def _solve(sizes: Floats, sums: Floats, scatter: Floats) -> tuple[Floats, Floats]:
-    """The weights (d, K) and biases (K,). The priors are the roots of the class sizes."""
-    sizes = np.maximum(sizes, 0) + 1e-3
-    means = sums / sizes[:, None]
-    within = (scatter - sums.T @ means) / sizes.sum()
-    within += (_SHRINKAGE * abs(np.trace(within)) / len(within) + 1e-6) * np.eye(len(within))
-    weight = _LOGIT_SCALE * np.linalg.solve(within, means.T)
-    return weight, (np.log(sizes) - np.vecdot(means, weight.T)) / 2
+    """The weights (d, K) and biases (K,), for centred features.
+
+    A small class's mean is mostly noise. It is drawn towards the centre, by the ratio of the
+    variance within classes to that between them (empirical Bayes).
+    """
+    sizes, width = np.maximum(sizes, 0) + 1e-3, len(scatter)
+    count, between = sizes.sum(), sums.T @ (sums / sizes[:, None])
+    within = (scatter - between) / count
+    noise = max(np.trace(within), _MIN_VARIANCE)
+    signal = (np.trace(between) - noise * np.count_nonzero(sizes > 0.01)) / count
+    means = sums / (sizes + noise / max(signal, noise / 100))[:, None]
+    within[np.diag_indices(width)] += noise * _PRIOR_ROWS / min(count, _MAX_ROWS)
+    weight = linalg.solve(within, means.T, assume_a="pos", check_finite=False)
+    return weight, np.log(sizes) - np.vecdot(means, weight.T) / 2

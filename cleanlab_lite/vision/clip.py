@@ -1,0 +1,178 @@
+"""CLIP, which puts images and texts in one space, from weights in open_clip's layout.
+
+Radford and others, "Learning Transferable Visual Models From Natural Language Supervision", 2021.
+The image tower is a timm model, so it runs through the same engines and cache as a backbone.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from cleanlab_lite.arrays import Floats, blocks, l2_normalize
+from cleanlab_lite.data.cache import CacheStore
+from cleanlab_lite.data.stream import sha256
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.settings import DEFAULT_TEXT_MODEL
+from cleanlab_lite.vision import hub
+from cleanlab_lite.vision.backbone import Backbone
+
+FILES = ("open_clip_config.json", "tokenizer.json", "open_clip_model.safetensors")
+
+_DEFAULT_REVISION = "a6f597a30f7b82c51704746581f9a4e41421e878"
+_ADVICE = "give --text-model a folder that holds its files, or none"
+_ARCHITECTURE = "vit_base_patch32_clip_224"
+_TEXTS_PER_BATCH = 256
+_TIMM_NAMES = {
+    "visual.": "",
+    "class_embedding": "cls_token",
+    "positional_embedding": "pos_embed",
+    "conv1": "patch_embed.proj",
+    "transformer.resblocks": "blocks",
+    "ln_pre": "norm_pre",
+    "ln_post": "norm",
+    "ln_": "norm",
+    "in_proj_": "qkv.",
+    "out_proj": "proj",
+    "c_fc": "fc1",
+    "c_proj": "fc2",
+}
+_LAYER_NAMES = {
+    "attn": "self_attn",
+    "mlp.c_fc": "linear1",
+    "mlp.c_proj": "linear2",
+    "ln_1": "norm1",
+    "ln_2": "norm2",
+}
+
+
+@dataclass(frozen=True)
+class TextModel:
+    """`config` is open_clip's `model_cfg`, and `image_tower` gives features before projection."""
+
+    image_tower: Backbone
+    config: dict[str, Any]
+    tokenizer: Path
+
+    def embed_images(self, features: Floats) -> Floats:
+        """Unit vectors (n, d), from the image tower's features."""
+        return l2_normalize(features @ self._weight("visual.proj").numpy())
+
+    def embed_texts(self, texts: Sequence[str]) -> Floats:
+        """Unit vectors (m, d). They are cached, and a long text is cut to the model's length."""
+        store = CacheStore("texts", self.image_tower.identity)
+        keys = [sha256(text.encode(errors="replace")) for text in texts]
+        found = store.lookup(list(set(keys)))
+        new = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
+        for block in blocks(len(new), _TEXTS_PER_BATCH):
+            vectors = self._encode([*new.values()][block])
+            for key, vector in zip([*new][block], vectors, strict=True):
+                found[key] = vector
+                store.add(key, vector)
+        store.prepare()
+        store.flush()
+        return np.stack([found[key] for key in keys])
+
+    @torch.inference_mode()
+    def _encode(self, texts: list[str]) -> Floats:
+        tokenizer = Tokenizer.from_file(str(self.tokenizer))
+        tokenizer.enable_truncation(self.config["text_cfg"]["context_length"])
+        tokenizer.enable_padding()
+        encoded = tokenizer.encode_batch([t.encode(errors="replace").decode() for t in texts])
+        tokens = torch.tensor([each.ids for each in encoded])
+        length = tokens.shape[1]
+        x = self._weight("token_embedding.weight")[tokens]
+        x += self._weight("positional_embedding")[:length]
+        causal = nn.Transformer.generate_square_subsequent_mask(length)
+        for layer in self._text_layers:
+            x = layer(x, causal, is_causal=True)
+        ends = x[range(len(x)), [sum(each.attention_mask) - 1 for each in encoded]]
+        scale, shift = self._weight("ln_final.weight"), self._weight("ln_final.bias")
+        ends = nn.functional.layer_norm(ends, scale.shape, scale, shift)
+        return l2_normalize((ends @ self._weight("text_projection")).numpy())
+
+    @cached_property
+    def _text_layers(self) -> list[nn.TransformerEncoderLayer]:
+        config, layers = self.config["text_cfg"], []
+        width = config["width"]
+        activation = _quick_gelu if self.config.get("quick_gelu") else nn.functional.gelu
+        for number in range(config["layers"]):
+            layer = nn.TransformerEncoderLayer(
+                width, config["heads"], 4 * width, 0, activation, 1e-5, True, True, device="meta"
+            )
+            state = {
+                f"{ours}.{name}": self._weight(f"transformer.resblocks.{number}.{theirs}.{name}")
+                for theirs, ours in _LAYER_NAMES.items()
+                for name in layer.get_submodule(ours).state_dict()
+            }
+            layer.load_state_dict(state, assign=True)
+            layers.append(layer.eval())
+        return layers
+
+    def _weight(self, name: str) -> Tensor:
+        with safe_open(str(self.image_tower.weights), "pt") as weights:
+            return weights.get_tensor(name).float()
+
+
+def find_text_model(name: str, progress: Progress) -> TextModel:
+    """Resolve a folder, a hub id or a timm name, and download what is not yet here."""
+    if Path(name).is_dir():
+        paths = [Path(name) / each for each in FILES]
+    else:
+        hub_id = name.removeprefix("hf-hub:")
+        hub_id = hub_id if "/" in hub_id else f"timm/{hub_id}"
+        hub_id += f"@{_DEFAULT_REVISION}" if hub_id == f"timm/{DEFAULT_TEXT_MODEL}" else ""
+        paths = [hub.fetch(hub_id, each, progress, _ADVICE) for each in FILES]
+    try:
+        return _describe(name, *paths)
+    except Exception as error:  # The tokenizer's library raises a bare Exception.
+        raise InputError(
+            f"--text-model {name} is not a whole CLIP model with a ViT ({error}). It needs "
+            f"{', '.join(FILES)}. Get a new copy, or give --text-model none."
+        ) from error
+
+
+def _describe(name: str, config_path: Path, tokenizer: Path, weights: Path) -> TextModel:
+    stored = json.loads(config_path.read_bytes())
+    config, vision = stored["model_cfg"], stored["model_cfg"]["vision_cfg"]
+    arguments = {
+        "patch_size": vision["patch_size"],
+        "embed_dim": vision["width"],
+        "depth": vision["layers"],
+        "num_heads": vision["width"] // vision.get("head_width", 64),
+        "act_layer": "quick_gelu" if config.get("quick_gelu") else "gelu",
+    }
+    preprocessing = {key: stored["preprocess_cfg"][key] for key in ("mean", "std")}
+    preprocessing |= {"fixed_input_size": True, "first_conv": "patch_embed.proj"}
+    preprocessing |= {"classifier": "head"}
+    size = vision["image_size"]
+    tower = Backbone(name, _ARCHITECTURE, preprocessing, size, weights, arguments, _image_tower)
+    model = TextModel(tower, config, tokenizer)
+    model.embed_texts(["a photo"])  # A damaged file fails here, before any long work.
+    return model
+
+
+def _quick_gelu(x: Tensor) -> Tensor:
+    return x * torch.sigmoid(1.702 * x)
+
+
+def _image_tower(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The image tower's weights under timm's names, without the projection."""
+    renamed = {}
+    for name, tensor in weights.items():
+        if name.startswith("visual.") and name != "visual.proj":
+            for theirs, ours in _TIMM_NAMES.items():
+                name = name.replace(theirs, ours)
+            renamed[name] = tensor
+    renamed["cls_token"] = renamed["cls_token"][None, None]
+    renamed["pos_embed"] = renamed["pos_embed"][None]
+    return renamed
