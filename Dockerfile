@@ -21,6 +21,9 @@ RUN /opt/ilfb/bin/pip install --no-cache-dir /src
 ENV PATH=/opt/ilfb/bin:$PATH HF_HOME=/opt/models ILFB_CACHE=/cache HOME=/tmp USER=ilfb
 RUN pinned="$(python -c 'from cleanlab_lite.vision.dinov2 import HUB_ID; print(HUB_ID)')" \
     && hf download "${pinned%@*}" --revision "${pinned#*@}" config.json model.safetensors \
+    && pinned="$(python -c 'from cleanlab_lite.vision.clip import HUB_ID; print(HUB_ID)')" \
+    && hf download "${pinned%@*}" --revision "${pinned#*@}" \
+        open_clip_config.json open_clip_model.safetensors tokenizer.json \
     && mkdir /cache /out \
     && chmod -R a+rwX /opt/models /cache /out
 

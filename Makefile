@@ -24,7 +24,7 @@ docs: $(VENV)/.base
 	$(BIN)/python docs/make_commands.py > docs/commands.md
 
 bench: $(VENV)/.bench
-	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/labels.py
 
 gpu: $(VENV)/.dev $(VENV)/.bench
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no GPU.')"

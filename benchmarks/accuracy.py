@@ -1,24 +1,18 @@
-"""How well the default scan finds wrong labels and off-topic images, beside its peers.
+"""How well the default scan finds wrong labels in whole sets, beside its peers.
 
 python benchmarks/accuracy.py [PART ...] [--seeds 3]
 """
 
 import argparse
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from itertools import islice
 from typing import Any
 from unittest import mock
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pyarrow as pa
-from cleanlab.filter import find_label_issues
 
 import boxes
-import off_topic
-import peers
 import real_errors
 import tags_and_votes
 from cases import (
@@ -35,15 +29,12 @@ from cases import (
     theirs,
 )
 from cleanlab_lite import gate, scan
-from cleanlab_lite.pipeline import probing, rounds
-from cleanlab_lite.selection.label_noise import em, posterior
-from cleanlab_lite.selection.label_noise.transition import Cells, Transition
-from sets import IMAGES, Found, column, f1, features_of, load, print_table, save, scratch
+from cleanlab_lite.pipeline import probing
+from sets import IMAGES, column, f1, features_of, load, print_table, save, scratch
 
 PEOPLE = [*(("cifar10n", c) for c in ("aggre", "random1", "worst")), ("cifar100n_25", "human")]
 PLANTED = [("cifar10n", "pair40"), ("cifar100", "pair30")]
 PLANTED += [(name, labels) for name in ("flowers", "fashion") for labels in ("sym10", "pair30")]
-CLEAN = ["cifar10n", "cifar100n_25", "cifar100", "flowers", "fashion", "aerial"]
 AP = MEASURES.index("AP")
 
 
@@ -102,18 +93,6 @@ def draw_calibration(seeds: int) -> None:
     figure.savefig(IMAGES / "calibration.png", dpi=100)
 
 
-def clean_rows(seeds: int) -> None:
-    def row(case: Case) -> list[object]:
-        tries = theirs(case, 1) | {"ilfb": [ours(case, seeds)]}
-        shares = {n: min(np.mean([f.flagged.mean() for f in t]) for t in tries[n]) for n in tries}
-        marked = np.mean([off_topic.marked(default_scan(case, seed)) for seed in range(seeds)])
-        return [case.name, *(f"{shares[name]:.2%}" for name in (*PEERS, "ilfb")), f"{marked:.2%}"]
-
-    cases = [*(stored(name, "truth") for name in CLEAN), long_tail(0)]
-    title = "Flagged on clean labels. A peer gets the strength at which it flags fewest"
-    print_table(title, ("Labels", *PEERS, "ilfb", "ilfb: off-topic"), map(row, cases))
-
-
 def hard_cases() -> list[Case]:
     truth = column(load("cifar10n"), "truth")
     return [
@@ -139,32 +118,6 @@ def hard_rows(seeds: int) -> None:
     shares = [f"{share:.1%}" for share in (*best, findings(result).flagged[halves].mean())]
     print_table("Flagged of a class split in two", (*PEERS, "ilfb"), [shares])
     print(*result.summary["warnings"], sep="\n")
-
-
-def unseen_rows(seeds: int) -> None:
-    cases = [
-        made(f"{name} {kind} {share:.0%}", name, np.arange(2000), share, kind)
-        for name in ("cifar10_test", "mnist_test")
-        for kind, share in (("random", 0.2), ("pair", 0.3))
-    ]
-    compare("Sets that played no part in choosing the defaults", cases, seeds)
-
-
-def own_probabilities(_: int) -> None:
-    """Every tool gets the same held-out probabilities, of a logistic regression with C = 10."""
-
-    def row(case: Case) -> list[Any]:
-        names, labels = np.unique(case.given, return_inverse=True)
-        with scratch() as folder:
-            features = features_of(save(folder / "set.parquet", case.table), 112)
-            probs = next(islice(peers.held_out_probs(features, labels, 0), 2, None))
-            found = scan(pa.table({"label": names[labels]}), folder, pred_probs=probs)
-        flags = (find_label_issues(labels, probs, n_jobs=1), probs.argmax(axis=1) != labels)
-        return [case.name, *(f1(each, case.wrong) for each in (*flags, findings(found).flagged))]
-
-    rows = [row(stored(*pair)) for pair in PEOPLE + PLANTED]
-    rows.append(["mean", *np.mean([each[1:] for each in rows], axis=0)])
-    print_table("F1 from the same probabilities", ("Labels", "cleanlab", "differs", "ilfb"), rows)
 
 
 def engines(_: int) -> None:
@@ -209,48 +162,15 @@ def shortlists(_: int) -> None:
     print_table("F1 at 112 px", ("Labels", "Every class", "Shortlists"), map(row, cases))
 
 
-def ablation(_: int) -> None:
-    def even(cells: Cells, counts: np.ndarray, sizes: np.ndarray) -> Transition:
-        return Transition.even(cells, max(counts[cells.wrong].sum() / counts.sum(), 1e-4))
-
-    without: dict[str, AbstractContextManager[Any]] = {
-        "re-embedding": nullcontext(),
-        "that and the ILFB rounds": mock.patch.object(rounds, "WARM_UP_ROUNDS", 0),
-        "that and the transition matrix": mock.patch.object(em, "estimate_transition", even),
-        "that and the neighbours": mock.patch.object(
-            probing, "vote_logits", lambda probs, *_: np.zeros_like(probs)
-        ),
-        "that and instance dependence": mock.patch.object(posterior, "MAX_DEPENDENCE", 0),
-    }
-    cases = [stored(*pair) for pair in PEOPLE + PLANTED]
-
-    def row(title: str, found: list[Found]) -> list[object]:
-        scores = [f1(each.flagged, case.wrong) for each, case in zip(found, cases, strict=True)]
-        return [title, np.mean(scores[: len(PEOPLE)]), np.mean(scores[len(PEOPLE) :])]
-
-    def rows() -> Iterator[list[object]]:
-        yield row("nothing", [ours(case, 1)[0] for case in cases])
-        for title, patch in without.items():
-            with patch:
-                yield row(title, [findings(run(case, 0, image_size=112)) for case in cases])
-
-    print_table("Mean F1, on one seed", ("Without", "People's errors", "Planted errors"), rows())
-
-
 PARTS = {
     "real": real_errors.rows,
     "main": main_rows,
-    "clean": clean_rows,
     "hard": hard_rows,
-    "off-topic": off_topic.rows,
-    "unseen": unseen_rows,
     "boxes": lambda _: boxes.accuracy(),
     "tags": tags_and_votes.tags,
     "annotators": tags_and_votes.annotators,
     "engines": engines,
     "shortlists": shortlists,
-    "pred-probs": own_probabilities,
-    "ablation": ablation,
 }
 
 if __name__ == "__main__":

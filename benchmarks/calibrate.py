@@ -16,26 +16,28 @@ import numpy as np
 from scipy.optimize import differential_evolution
 
 from cleanlab_lite.selection.label_noise import calibration, posterior
-from cleanlab_lite.selection.label_noise.calibration import Sharpening, gaussian_scale
+from cleanlab_lite.selection.label_noise.calibration import Sharpening
 from cleanlab_lite.selection.label_noise.em import Observed, fit_rates
 from cleanlab_lite.selection.label_noise.posterior import stacked_fits
 from labellings import SOURCES, Labelling, in_parallel, labellings, quickly, remembered, scorer_of
 from sets import f1, print_table
 
-GRID = np.linspace(-0.6, 1.2, 13)
+GRID = np.linspace(-1.2, 1.2, 17)
 """Logarithms of the scale, relative to the likelihood's."""
 
-SPREADS = (0.15, 0.2, 0.25, 0.3, 0.35, 0.4)
-THRESHOLDS = list(product((0.4, 0.45, 0.5, 0.55, 0.6), (0.75, 0.8, 0.85, 0.9, 0.95)))
-_COVERAGE = 0.94
-_CLEAN_FLAGS = 0.018
+SPREADS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
+THRESHOLDS = list(product((0.4, 0.45, 0.5, 0.55, 0.6), (0.75, 0.8, 0.85)))
+_MISSES = (0.02, 0.06)
+"""How often the true rate may lie below the range, and above it."""
+
+_CLEAN_FLAGS = 0.022
 """Under a third of what cleanlab flags on clean labels."""
 
 
 @dataclass(frozen=True)
 class Constants:
     sharpening: Sharpening
-    spread: float
+    spread: tuple[float, float]
     thresholds: tuple[float, float]
 
     def applied(self) -> ExitStack:
@@ -48,12 +50,12 @@ class Constants:
 
 @dataclass(frozen=True)
 class Curves:
-    """One labelling, without the class names. The arrays, but for `wrong`, have an item for each of GRID."""
+    """One labelling, without class names. The last three arrays have an item for each of GRID."""
 
     source: str
     kind: str
     wrong: np.ndarray
-    inputs: tuple[float, float, int, int]
+    inputs: np.ndarray
     probs: np.ndarray
     guessed: np.ndarray
     ranges: np.ndarray
@@ -74,10 +76,9 @@ def curves_of(case: Labelling) -> Curves:
     likeliest, logits = calibration.most_likely(inputs, observed)
     fits = [fit_rates(logits, observed, scale) for scale in np.exp(GRID)]
     posteriors = (f.noise.posterior(f.noise.combine([logits]), given, candidates) for f in fits)
-    ratio = float(np.log(gaussian_scale(logits, candidates)))
     return Curves(
         *(case.source, case.kind, case.wrong[np.argsort(order)][observed.rows]),
-        inputs=(ratio, likeliest.guessed, candidates.n_classes, len(given)),
+        inputs=calibration.temperature_evidence(likeliest, logits, observed),
         probs=1 - np.array([candidates.pick(each, given) for each in posteriors]),
         guessed=np.array([each.guessed for each in fits]),
         ranges=np.array([calibration.noise_range(logits, observed, f, f) for f in fits]),
@@ -85,25 +86,28 @@ def curves_of(case: Labelling) -> Curves:
 
 
 def fit(every: list[Curves]) -> Constants:
-    """Each kind of error counts equally, and a labelling by the root of its rows, up to 1,000."""
+    """A labelling counts by the root of its rows, up to 1,000. People's errors count double."""
     losses = np.array([np.square(each.probs - each.wrong).mean(axis=1) for each in every])
     inputs, kinds = np.array([each.inputs for each in every]).T, Counter(c.kind for c in every)
+    kinds["people"] //= 2
     weights = [min(len(each.wrong), 1000) ** 0.5 / kinds[each.kind] for each in every]
 
     def loss(values: np.ndarray) -> float:
         places = zip(Sharpening(*values)(*inputs), losses, strict=True)
         return np.average([np.interp(place, GRID, own) for place, own in places], weights=weights)
 
-    bounds = [(-0.5, 0.5), (0, 10), (0, 20), (0.001, 0.3)]
+    bounds = [(-0.5, 0.5), (0, 1.5), (0.005, 0.2), (0, 40)]
     best = differential_evolution(loss, bounds, popsize=8, tol=1e-4, polish=False, seed=0).x
     sharpening = Sharpening(*best.round(3).tolist())
     pairs = list(zip(every, sharpening(*inputs), strict=True))
 
-    def covers(spread: float) -> float:
-        lows = np.array([c.at(c.ranges[:, 0], place - spread) for c, place in pairs])
-        highs = np.array([c.at(c.ranges[:, 1], place + spread) for c, place in pairs])
-        rates = np.array([each.wrong.mean() for each in every])
-        return np.mean((lows <= rates) & (rates <= highs))
+    def spread(end: int, sign: int) -> float:
+        def misses(shift: float) -> float:
+            ends = np.array([c.at(c.ranges[:, end], place + sign * shift) for c, place in pairs])
+            rates = np.array([each.wrong.mean() for each in every])
+            return np.average(sign * (rates - ends) > 0, weights=weights)
+
+        return next((each for each in SPREADS if misses(each) <= _MISSES[end]), SPREADS[-1])
 
     probs = [curves.at(curves.probs, place) for curves, place in pairs]
     guessed = [curves.at(curves.guessed, place) for curves, place in pairs]
@@ -119,8 +123,7 @@ def fit(every: list[Curves]) -> Constants:
         planted = (means["random"] + means["systematic"]) / 2
         return means["people"] + planted - 10 * max(means["clean"] - _CLEAN_FLAGS, 0)
 
-    spread = next((each for each in SPREADS if covers(each) >= _COVERAGE), SPREADS[-1])
-    return Constants(sharpening, spread, max(THRESHOLDS, key=merit))
+    return Constants(sharpening, (spread(0, -1), spread(1, 1)), max(THRESHOLDS, key=merit))
 
 
 def constants() -> dict[str, Constants]:

@@ -13,7 +13,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
 from functools import cache, lru_cache
 from multiprocessing import get_context
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -37,12 +36,24 @@ SOURCES |= {"fashion_h": "Fashion", "fashion": "Fashion"}
 SOURCES |= {n: n for n in ("labelme", "flowers", "aerial", "mnist", "mri", "pets", "roman")}
 PEOPLE = {"cifar10n": ("aggre", "random1", "worst")}
 PEOPLE |= dict.fromkeys(("cifar100n_25", "cifar100", "labelme", "fashion_h"), ("human",))
+FEW_CLASSES = {
+    "cifar10n": ("cat dog", "automobile truck ship"),
+    "cifar100n_25": ("cup bowl", "rose poppy tulip orchid"),
+    "fashion_h": ("sneaker sandal ankle-boot",),
+    "fashion": ("shirt t-shirt", "pullover coat dress"),
+    "labelme": ("opencountry mountain", "street highway insidecity"),
+    "aerial": ("field grass", "industry resident parking"),
+    "flowers": ("roses tulips",),
+}
+"""Classes that are alike. Each group is also a set of its own, of up to 600 rows."""
+
 KINDS = ("people", "a third", "random", "systematic", "clean")
 SIZES = (120, 300, 750, 2000)
 WORK = cache_folder() / "benchmarks"
 """Holds the heads' and the peers' predictions. Delete it after a change to the heads or rounds."""
 
 _UNEVEN_ROWS = 400
+_FEW_CLASSES_ROWS = 600
 _MIN_ROWS_PER_CLASS = 4.5
 _MAX_ROWS = {"mnist": 3000}
 _MAX_PLANTED_ROWS = 5000
@@ -91,20 +102,25 @@ def labellings(names: Sequence[str] = tuple(SOURCES)) -> Iterator[Labelling]:
         sizes = [n for n in SIZES if _MIN_ROWS_PER_CLASS * classes <= n < 0.8 * count]
         for size in [*sizes, count, *([_UNEVEN_ROWS] if classes < 50 else [])]:
             yield from _of_size(name, size)
+        for group in FEW_CLASSES.get(name, ()):
+            yield from _of_size(name, _FEW_CLASSES_ROWS, group.split())
 
 
-def _of_size(name: str, size: int) -> Iterator[Labelling]:
+def _of_size(name: str, size: int, only: Sequence[str] = ()) -> Iterator[Labelling]:
     table = table_of(name)
     truth = column(table, "truth")
-    classes, numbers = np.unique(truth, return_inverse=True)
+    classes = np.unique(only or truth)
+    numbers = np.searchsorted(classes, truth) % len(classes)
 
     def draw(kind: str, title: str, labels: Callable[[np.random.Generator], Any]) -> Labelling:
-        title = f"{name} {title}, {size:,}{' uneven' if size == _UNEVEN_ROWS else ''}"
+        note = " uneven" if size == _UNEVEN_ROWS else f" of {len(only)} classes" if only else ""
+        title = f"{name} {title}, {size:,}{note}"
         rng = np.random.default_rng(zlib.crc32(title.encode()))
         # In an uneven draw, the largest class is 15 times the smallest.
         odds = rng.permutation(np.geomspace(1, 15 if size == _UNEVEN_ROWS else 1, len(classes)))
-        rows = np.sort(np.argsort(rng.exponential(size=len(truth)) / odds[numbers])[:size])
-        return Labelling(name, kind, title, rows, labels(rng)[rows], truth[rows])
+        rows, given = np.argsort(rng.exponential(size=len(truth)) / odds[numbers]), labels(rng)
+        rows = np.sort(rows[np.isin(truth[rows], classes) & np.isin(given[rows], classes)][:size])
+        return Labelling(name, kind, title, rows, given[rows], truth[rows])
 
     def moved(rng: np.random.Generator, rates: Sequence[float], steps: Any) -> np.ndarray:
         chosen = rng.random(len(truth)) < rng.choice(rates)

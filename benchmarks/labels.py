@@ -107,6 +107,7 @@ def measure(case: Labelling, shipped: bool) -> dict[str, Any]:
         "calibration": calibration_error(scores.inlier_prob, ~case.wrong),
         "AP": precision_of(case, -scores.inlier_prob),
         "AP of loss": precision_of(case, scores.loss),
+        "unscored": len(scores.unscored_reasons),
         "gain": gain_from_cleaning(case, scores.suspect),
     }
 
@@ -131,6 +132,8 @@ def checks(frame: pd.DataFrame) -> Iterator[list[object]]:
     yield count("Under good: calibration error under .05", good, frame.calibration < 0.05)
     ranks = frame["AP of loss"] <= frame.AP + 0.01
     yield count("inlier_prob ranks within .01 of loss", frame[frame.AP.notna()], ranks)
+    scored = frame[frame.AP.notna() & (frame.unscored == 0)]
+    yield count("The same, where every class is large enough to score", scored, ranks)
     noisy = frame[frame.rate > 0.15]
     yield count("Over 15% wrong: over 5% are suspects", noisy, frame.flagged > 0.05)
     yield count("The same, with no names", noisy, frame["flagged with no names"] > 0.05)
@@ -155,6 +158,8 @@ if __name__ == "__main__":
     people = frame[frame.kind == "people"].sort_values("rows")
     sizes = pd.cut(people.rows, [0, 120, 400, 1000, 2000, 10_000])
     print_table("People's errors, by size", ("Rows", *header), means(people, sizes))
+    whole = people[people.rows >= 1000].sort_values("title")
+    print_table("People's errors in the larger labellings", ("", *header), means(whole, "title"))
     print_table("People's errors, by source", ("Source", *header), means(people, "source"))
     print_table("Checks", ("Check", "Holds on", "Some misses"), checks(frame))
     gains = frame.groupby("kind", sort=False).gain.agg(["mean", "min"])

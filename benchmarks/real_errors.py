@@ -1,4 +1,4 @@
-"""The Roman numerals, whose real errors people have checked. benchmarks/accuracy.py runs this."""
+"""Roman numerals and pets, whose real errors people listed. benchmarks/accuracy.py runs this."""
 
 import numpy as np
 import pandas as pd
@@ -41,3 +41,16 @@ def rows(seeds: int) -> None:
     lines.append(["ilfb", *figures[:2], f"{figures[2]:.1%}", f"{relabelled:.1%}"])
     header = ("", "AP", "F1", "Good labels flagged", "Good labels relabelled")
     print_table("Roman numerals that people judged wrong or junk", header, lines)
+    _pets()
+
+
+def _pets() -> None:
+    table = load("pets")
+    bad, given = column(table, "wrong"), column(table, "label")
+    with scratch() as out:
+        tries = {"ilfb": [[findings(scan(path_of("pets"), out, label_column="label"))]]}
+    lines = []
+    for name, each in (theirs(Case("pets", table, given, given), 1) | tries).items():
+        best = max((found for [found] in each), key=lambda found: f1(found.flagged, bad))
+        lines.append([name, average_precision_score(bad, -best.trust), f1(best.flagged, bad)])
+    print_table("Pets that people listed as wrong, as both or as neither", ("", "AP", "F1"), lines)

@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("ILFB_SHARED", ROOT.parent / "shared"))
 ILFB = Path(sys.executable).with_name("ilfb")
 SMALL = ("--image-size", 112)
-"""The real backbone, with no image embedded again at a larger size."""
+"""The real backbone, at its usual size."""
 
 
 def words_of(*parts):

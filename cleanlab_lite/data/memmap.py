@@ -46,10 +46,11 @@ def center_and_normalize(features: Floats, centred_on: Ints) -> Floats:
 def principal_components(features: Floats, fitted_on: Ints, count: int) -> Floats:
     """Project centred `features` on the first `count` principal axes of the rows `fitted_on`."""
     sample = features[fitted_on[:_BLOCK_ROWS]]
-    if len(sample) <= count:  # The rows span no more than that.
-        axes = np.linalg.qr(sample.T)[0]
-    else:
-        axes = np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -count:])
+    # Fewer rows than features span a smaller space, in which the axes are quicker to find.
+    span = np.linalg.qr(sample.T)[0] if len(sample) < sample.shape[1] else None
+    sample = sample if span is None else sample @ span
+    axes = np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -count:])
+    axes = axes if span is None else span @ axes
     projected = zeros(len(features), axes.shape[1])
     for block in blocks(len(features), _BLOCK_ROWS):
         projected[block] = features[block] @ axes

@@ -36,6 +36,9 @@ _REFERENCE_ROWS = 1500
 _BROAD_SHARE = 0.25
 _NEAREST = 3
 _EM_STEPS = 20
+_PRIOR_ROWS = 2
+"""Off-topic rows that every set is taken to have, so that a small set's few strays stand out."""
+
 _SHARES = (0.002, 0.45)
 _BLOCK_VALUES = 1 << 22
 
@@ -88,15 +91,19 @@ class OffTopicModel:
         return np.stack([*columns, excess(around(np.log(agrees + 0.5)))], axis=1)
 
     def _infer(self, log_ratios: Floats) -> Floats:
-        """With labels, a row adds the square of its probability to the share.
+        """With labels, a row adds the cube of its probability to the share.
 
         The odd photos in a clean set then do not raise the share that would condemn them. A corpus
         can spare such photos, but a classifier learns from them.
         """
-        share, power = 0.05, 2 if self.classes.any() else 1
+        share, power = 0.05, 3 if self.classes.any() else 1
         for _ in range(_EM_STEPS):
             prob = expit(log_ratios + logit(share)) * ~self.approved
-            share = float(np.clip(np.mean(prob[self.fitted] ** power), *_SHARES))
+            share = float(
+                np.clip(
+                    (np.sum(prob[self.fitted] ** power) + _PRIOR_ROWS) / self.fitted.sum(), *_SHARES
+                )
+            )
         return prob
 
     def _cores(self, among: Mask) -> Mask:

@@ -27,8 +27,8 @@ from cleanlab_lite.vision import hub
 from cleanlab_lite.vision.backbone import Backbone
 
 FILES = ("open_clip_config.json", "tokenizer.json", "open_clip_model.safetensors")
+HUB_ID = f"timm/{DEFAULT_TEXT_MODEL}@a6f597a30f7b82c51704746581f9a4e41421e878"
 
-_DEFAULT_REVISION = "a6f597a30f7b82c51704746581f9a4e41421e878"
 _ADVICE = "give --text-model a folder that holds its files, or none"
 _ARCHITECTURE = "vit_base_patch32_clip_224"
 _TEXTS_PER_BATCH = 256
@@ -130,7 +130,7 @@ def find_text_model(name: str, progress: Progress) -> TextModel:
     else:
         hub_id = name.removeprefix("hf-hub:")
         hub_id = hub_id if "/" in hub_id else f"timm/{hub_id}"
-        hub_id += f"@{_DEFAULT_REVISION}" if hub_id == f"timm/{DEFAULT_TEXT_MODEL}" else ""
+        hub_id = HUB_ID if hub_id == HUB_ID.partition("@")[0] else hub_id
         paths = [hub.fetch(hub_id, each, progress, _ADVICE) for each in FILES]
     try:
         return _describe(name, *paths)

@@ -1,9 +1,12 @@
 """Floors on quality, on photos. benchmarks/ has the full figures."""
 
+import io
+
 import pandas as pd
 import pytest
+from PIL import Image
 
-from making import SMALL, f1, report_of, shared, write_tree
+from making import SMALL, encoded, f1, report_of, shared, summary_of, write_tree
 
 
 @pytest.fixture(scope="module")
@@ -32,3 +35,41 @@ def test_all_exif_orientations_are_one_picture(ilfb, flowers, tmp_path):
     others = {f"other-{n}.jpg": data for n, data in enumerate(flowers.data[:40])}
     ilfb("gan", write_tree(tmp_path / "data", turned | others), "--image-size 28")
     assert report_of("ilfb-gan").duplicate_group.dropna().to_dict() == dict.fromkeys(turned, 1)
+
+
+def three_classes(flowers):
+    return flowers[flowers.truth.isin(["daisy", "sunflowers", "tulips"])].groupby("truth").head(24)
+
+
+def test_one_stray_in_each_class_is_marked(ilfb, flowers, tmp_path):
+    files = {
+        f"{row.truth}/{row.Index}.jpg": row.data for row in three_classes(flowers).itertuples()
+    }
+    strays = {
+        f"{label}/stray.jpg": pd.read_parquet(shared(f"data/{source}.parquet")).image[3]["bytes"]
+        for label, source in {"daisy": "aerial", "sunflowers": "captions", "tulips": "pets"}.items()
+    }
+    ilfb("scan", write_tree(tmp_path / "data", files | strays))
+    issues = report_of("ilfb-scan").issues
+    assert {name for name, found in issues.items() if "outlier" in found} == set(strays)
+
+
+def test_strips_whose_subject_is_squashed_are_not_scored_with_confidence(ilfb, flowers, tmp_path):
+    files = {}
+    for number, row in enumerate(three_classes(flowers).itertuples()):
+        strip = Image.new("RGB", (1120, 224), (90, 110, 80))
+        strip.paste(Image.open(io.BytesIO(row.data)).resize((224, 224)), (896 * (number % 2), 0))
+        files[f"{row.truth}/{number}.png"] = encoded(strip)
+    ilfb("scan", write_tree(tmp_path / "data", files))
+    summary = summary_of("ilfb-scan")
+    assert summary["suspects"] <= 3 or summary["reliability"] == "weak"
+
+
+def test_peoples_errors_in_a_small_set_of_similar_classes_are_found(ilfb, tmp_path):
+    frame = pd.read_parquet(shared("data/cifar100n_25.parquet"))[:750]
+    frame.to_parquet("set.parquet")
+    ilfb("scan set.parquet --label-column human")
+    wrong, summary = (frame.human != frame.truth).to_numpy(), summary_of("ilfb-scan")
+    assert f1(report_of("ilfb-scan").suspect.to_numpy(), wrong) > 0.7
+    assert summary["noise_low"] <= wrong.mean() <= summary["noise_high"] < 2.5 * wrong.mean()
+    ilfb("gate ilfb-scan", code=3)

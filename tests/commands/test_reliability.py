@@ -65,3 +65,12 @@ def test_a_handful_of_images_cannot_be_scored(ilfb, tmp_path):
     files = {f"{name}/{n}.png": clothes()[name][n] for name in ("bag", "boot") for n in range(3)}
     assert "too few images" in ilfb("scan", write_tree(tmp_path / "data", files)).err
     assert summary_of("ilfb-scan")["reliability"] == "none"
+
+
+def test_a_weak_scan_with_few_suspects_gives_no_all_clear(scan, ilfb):
+    said = scan(*blobs([100] * 4, spread=4)).out
+    summary = summary_of("ilfb-scan")
+    assert summary["suspect_rate"] < 0.05 < 0.15 < summary["noise_high"]
+    assert f"to {summary['noise_high']:.1%}" in said and "Next most doubtful" in said
+    assert "of the labels may be wrong" in ilfb("gate ilfb-scan", code=3).out
+    ilfb("gate ilfb-scan --max-suspect-rate 5%")

@@ -1,10 +1,13 @@
 """What a scan concludes, on features whose classes are known."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from cleanlab_lite.data import memmap
+from cleanlab_lite.report.schema import load_report
 from making import blobs, f1, report_of, summary_of, with_embeddings
 
 
@@ -153,3 +156,37 @@ def test_threshold_sets_the_cut(scan):
     assert report.suspect.equals(report.inlier_prob < 0.3)
     assert report.inlier_prob.between(0.3, 0.6).any()
     assert (report.suggested_label != report.label)[report.suspect].all()
+
+
+def test_a_large_set_of_clear_classes_is_good(scan):
+    features, truth = blobs([2000] * 10)
+    labels, wrong = moved(truth, 0.1)
+    assert f1(scan(features, labels).suspect, wrong) > 0.999
+    summary = summary_of("ilfb-scan")
+    assert summary["reliability"] == "good"
+    assert 0.09 < summary["noise_low"] <= wrong.mean() <= summary["noise_high"] < 0.11
+
+
+def test_errors_on_the_hard_images_are_found_and_lie_in_the_range(ilfb, tmp_path):
+    """Each annotator sees the features through noise of their own, and names the nearest class."""
+    features, truth = blobs([60] * 20, spread=1.3)
+    centres = np.stack([features[truth == each].mean(axis=0) for each in range(20)])
+    seen = features + np.random.default_rng(5).normal(0, 1.3, features.shape)
+    labels = np.square(seen[:, None] - centres).sum(axis=2).argmin(axis=1)
+    said = ilfb("scan", *with_embeddings(tmp_path, features, labels)).out
+    report, summary, wrong = report_of("ilfb-scan"), summary_of("ilfb-scan"), labels != truth
+    assert f1(report.suspect.to_numpy(), wrong) > 0.75
+    assert summary["noise_low"] < wrong.mean() < summary["noise_high"] < 2 * wrong.mean()
+    assert f"plausibly {summary['noise_low']:.1%} to {summary['noise_high']:.1%}" in said
+    assert "plausibly lies between" in Path("ilfb-scan/report.html").read_text()
+    assert load_report(Path("ilfb-scan")).noise_range == (
+        summary["noise_low"],
+        summary["noise_high"],
+    )
+    assert report.suspect.equals(report.inlier_prob < summary["settings"]["threshold"])
+
+
+def test_a_small_class_that_lies_apart_is_not_off_topic(scan):
+    features, truth = blobs([200, 200, 200, 12], width=64)
+    features[truth < 3] += 2 * np.random.default_rng(3).normal(size=64)
+    assert not scan(features, truth).suspect.any()

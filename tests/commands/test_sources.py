@@ -80,7 +80,8 @@ def test_shards_scan_like_the_folder_and_export_as_shards(ilfb, scanned, rows, d
                         "txt": row.id,
                     }
                 )
-    ilfb("scan", Path(data), *SMALL)
+    Path("names.csv").write_text("label,name\n0,bag\n1,sneaker\n2,trouser\n")
+    ilfb("scan", Path(data), *SMALL, "--class-names names.csv")
     assert flags(report_of("ilfb-scan")) == flags(rows)
     ilfb("export ilfb-scan clean --on-suspect relabel")
     new = list(webdataset.WebDataset([f"clean/{name}.tar" for name in names], shardshuffle=False))

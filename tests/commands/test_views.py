@@ -7,8 +7,8 @@ from cleanlab_lite.vision.training import pixel_cnn
 from making import SMALL, arrows, misplaced, report_of, summary_of, suspects_of, write_tree
 
 
-def test_an_easy_set_pays_for_one_view(scanned):
-    assert summary_of(scanned / "out")["views"] == {"features": 1}
+def test_an_easy_set_pays_for_neither_patch_tokens_nor_a_cnn(scanned):
+    assert list(summary_of(scanned / "out")["views"]) == ["features", "class_names"]
 
 
 def test_drawings_are_scored_by_the_views_that_suit_them(ilfb, tmp_path, monkeypatch):

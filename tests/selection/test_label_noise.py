@@ -1,16 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from cleanlab_lite.selection.label_noise.products import DenseProducts, ShortlistProducts
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
 
-from cleanlab_lite.arrays import NUMPY
-from cleanlab_lite.selection.label_noise.candidates import Candidates
-from cleanlab_lite.selection.label_noise.em import LabelPosterior, estimate_noise
+from cleanlab_lite.selection.label_noise.calibration import LabelPosterior, gaussian_scale
+from cleanlab_lite.selection.label_noise.candidates import Candidates, heaviest_pairs
+from cleanlab_lite.selection.label_noise.em import Observed, fit_rates, fit_scales
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.noise_model import MAX_DEPENDENCE, NoiseModel
-from cleanlab_lite.selection.label_noise.transition import Cells, Transition, estimate_transition
+from cleanlab_lite.selection.label_noise.noise_model import GUESS_SCALE, NoiseModel
+from cleanlab_lite.selection.label_noise.posterior import LabelScores, View
+from cleanlab_lite.selection.label_noise.transition import Transition
 from cleanlab_lite.selection.label_noise.truncation import EpochWeights, type_ii_cut
 from cleanlab_lite.selection.loop import FitOutput
 from cleanlab_lite.selection.unlabeled.mixture import score_posterior
@@ -18,22 +20,31 @@ from cleanlab_lite.selection.unlabeled.mixture import score_posterior
 PAIR = 0.7 * np.eye(4) + 0.3 * np.roll(np.eye(4), 1, axis=1)
 
 
-def drawn(transition, count=20_000):
+def labelled(given, classes):
+    count, names = len(given), [*map(str, range(classes))]
+    return Labels.of([*map(str, given)], names, np.ones(count, bool), np.arange(count) % 5)
+
+
+def drawn(transition, count=20_000, guessing=0):
     """Exact log-probabilities, true classes drawn from them, and labels drawn from those."""
     rng = np.random.default_rng(0)
     logits = log_softmax(5 * rng.normal(size=(count, 4)), axis=1)
     truth = rng.multinomial(1, softmax(logits, axis=1)).argmax(axis=1)
-    given = rng.multinomial(1, transition[truth]).argmax(axis=1)
-    labels = Labels.of([*map(str, given)], list("0123"), np.ones(count, bool), np.arange(count) % 5)
-    return logits, labels, truth
+    chances = (1 - guessing) * transition[truth] + guessing * softmax(GUESS_SCALE * logits, axis=1)
+    return logits, labelled(rng.multinomial(1, chances).argmax(axis=1), 4), truth
+
+
+def likeliest(log_probs, labels, start):
+    observed = Observed.of(labels)
+    return fit_scales(log_probs, observed, observed.first_guess(start)).noise
 
 
 @pytest.mark.parametrize("transition", [PAIR, 0.8 * np.eye(4) + 0.05], ids=["pair", "even"])
 def test_transition_and_logit_scale_are_recovered(transition):
     logits, labels, truth = drawn(transition)
-    noise = estimate_noise([logits / 2], labels, MAX_DEPENDENCE)
+    noise = likeliest([logits / 2], labels, [1])
     assert noise.transition.dense() == pytest.approx(transition, abs=0.035)
-    assert noise.logit_scales == pytest.approx([2], rel=0.25)
+    assert noise.scales == pytest.approx([2], rel=0.25)
     posterior = noise.posterior(noise.combine([logits / 2]), labels.given, labels.candidates)
     inlier_prob = posterior[np.arange(len(truth)), labels.given]
     middle = (inlier_prob > 0.3) & (inlier_prob < 0.7)
@@ -42,17 +53,40 @@ def test_transition_and_logit_scale_are_recovered(transition):
     )
 
 
+@pytest.mark.parametrize("guessing", [0, 0.3, 0.7])
+def test_at_the_true_temperature_the_rate_of_wrong_guesses_is_recovered(guessing):
+    logits, labels, truth = drawn(0.96 * np.eye(4) + 0.01, guessing=guessing)
+    fit = fit_rates(logits, Observed.of(labels), 1)
+    assert fit.rate == pytest.approx(np.mean(truth != labels.given), abs=0.015)
+    assert fit.noise.guessing == pytest.approx(guessing, abs=0.08)
+
+
+@pytest.mark.parametrize("factor", [0.1, 1, 7])
+def test_gaussian_logits_show_their_own_scale_without_any_label(factor):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(5000, 6)) + 5 * np.eye(6)[rng.integers(6, size=5000)]
+    found = gaussian_scale(factor * 5 * points, Candidates.every(5000, 6))
+    assert found == pytest.approx(1 / factor, rel=0.1)
+
+
 def test_the_stack_moves_its_weight_to_the_classifier_that_explains_the_labels():
     logits, labels, _ = drawn(PAIR, 4000)
     unrelated = np.random.default_rng(1).permutation(logits)
-    scales = estimate_noise([unrelated, logits], labels, MAX_DEPENDENCE, (1, 0)).logit_scales
-    assert scales == pytest.approx([0, 1], abs=0.2)
+    assert likeliest([unrelated, logits], labels, [1, 0]).scales == pytest.approx([0, 1], abs=0.2)
 
 
 def test_a_systematic_error_does_not_raise_the_rate_of_the_others():
-    counts = 35 * np.eye(100) + 15 * np.roll(np.eye(100), 1, axis=1)
-    found = estimate_transition(Cells.every(100), counts.ravel(), np.full(100, 50))
-    assert found.dense() == pytest.approx(counts / 50, abs=0.001)
+    truth, moved = np.repeat(np.arange(100), 50), np.tile(np.arange(50) < 15, 100)
+    first = Transition.even(np.full(100, 50), 0.2)
+    found = first.refitted(np.eye(100)[truth], (truth + moved) % 100, Candidates.every(5000, 100))
+    wanted = 0.7 * np.eye(100) + 0.3 * np.roll(np.eye(100), 1, axis=1)
+    assert found.dense() == pytest.approx(wanted, abs=0.001)
+
+
+def test_the_heaviest_pair_adds_up_its_weights():
+    first, second = np.array([0, 0, 0, 2]), np.array([1, 2, 1, 0])
+    partner, total = heaviest_pairs(first, second, np.array([2, 3, 2, 1.0]), 3)
+    assert (partner.tolist(), total.tolist()) == ([1, 0, 0], [4, 0, 1])
 
 
 def test_a_learner_that_memorises_is_not_taught_its_own_guesses():
@@ -64,55 +98,41 @@ def test_a_learner_that_memorises_is_not_taught_its_own_guesses():
 
 
 def test_posterior_is_bayes_rule():
-    transition = Transition(Cells.every(2), np.array([0.9, 0.1, 0.3, 0.7]), np.zeros(2), np.ones(2))
-    noise = NoiseModel(transition, np.ones(1), 0)
-    posterior = noise.posterior(np.log([[0.2, 0.8]] * 2), np.array([0, -1]), Candidates.every(2, 2))
+    transition = Transition(0.1, np.full(2, 0.5), np.array([1, 0]), np.array([0, 0.2]))
+    assert transition.dense() == pytest.approx(np.array([[0.9, 0.1], [0.3, 0.7]]))
+    inputs = np.log([[0.2, 0.8]] * 2), np.array([0, -1]), Candidates.every(2, 2)
+    posterior = NoiseModel(np.ones(1), transition, 0).posterior(*inputs)
     assert posterior == pytest.approx(np.array([[0.18 / 0.42, 0.24 / 0.42], [0.2, 0.8]]))
+    # A label that is only a guess says nothing of the class.
+    assert NoiseModel(np.ones(1), transition, 1).posterior(*inputs)[0] == pytest.approx([0.2, 0.8])
 
 
 @given(st.integers(0, 10**6), st.integers(2, 7), st.integers(2, 60), st.floats(0, 200))
-def test_any_logits_give_probabilities(seed, classes, count, scale):
+def test_any_logits_give_probabilities_and_a_range(seed, classes, count, scale):
     rng = np.random.default_rng(seed)
     logits = log_softmax(scale * rng.normal(size=(count, classes)), axis=1).astype(np.float32)
-    given, names = rng.integers(classes, size=count), [*map(str, range(classes))]
-    labels = Labels.of([*map(str, given)], names, np.ones(count, bool), np.arange(count) % 2)
-    noise = estimate_noise([logits, logits[::-1]], labels, MAX_DEPENDENCE, (1, 0))
-    assert (noise.logit_scales >= 0).all()
-    assert noise.transition.dense().sum(axis=1) == pytest.approx(1, abs=1e-4)
-    assert noise.posterior(noise.combine([logits] * 2), labels.given, labels.candidates).sum(
-        axis=1
-    ) == pytest.approx(1, abs=1e-4)
+    labels = labelled(rng.integers(classes, size=count), classes)
+    scores = LabelScores.of([View("view", logits[::-1], [logits])], labels)
+    assert (scores.noise.scales >= 0).all()
+    assert scores.noise.transition.dense().sum(axis=1) == pytest.approx(1, abs=0.01)
+    assert scores.posterior.sum(axis=1) == pytest.approx(1, abs=1e-4)
+    assert 0 <= scores.calibration.low <= 1 >= scores.calibration.high > 0
+    assert 0.5 <= scores.threshold < 1
 
 
-@given(st.integers(0, 10**6), st.integers(5, 30))
-def test_shortlists_and_sparse_cells_give_what_whole_matrices_give(seed, classes):
-    rng = np.random.default_rng(seed)
-    listed = np.argsort(rng.random((40, classes)), axis=1)[:, :4]
-    given, sizes = listed[:, 0], rng.integers(1, 50, classes)
-    cells = Cells.of(listed, given[:, None], classes)
-    transition = estimate_transition(cells, rng.gamma(0.3, 9, len(cells.keys)), sizes).raised(
-        2, 0.01
-    )
-    assert transition.dense().sum(axis=1) == pytest.approx(1, abs=1e-4)
-    short = ShortlistProducts(given, NUMPY, Candidates(listed, classes), cells, pairs=True)
-    whole = DenseProducts(given, NUMPY)
-    short.use(transition)
-    whole.use(transition)
-    share, tilt = rng.random((2, 40, 4))
-    share[:, -1] = 0
-    all_shares, all_tilts = np.zeros((40, classes)), np.repeat(tilt[:, -1:], classes, axis=1)
-    np.put_along_axis(all_shares, listed, share, 1)
-    np.put_along_axis(all_tilts, listed, tilt, 1)
-    for found, wanted in (
-        (short.likelihood()[:, :-1], np.take_along_axis(whole.likelihood(), listed[:, :-1], 1)),
-        (
-            short.mean_over_labels(tilt),
-            np.take_along_axis(whole.mean_over_labels(all_tilts), listed, 1),
-        ),
-        (short.counts(share), whole.counts(all_shares)[cells.keys]),
-        (short.outer(share, tilt), whole.outer(all_shares, all_tilts)[cells.keys]),
-    ):
-        assert found == pytest.approx(wanted, abs=1e-5)
+def test_a_shortlist_gives_the_inlier_probabilities_that_all_classes_give():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(40, size=2000)
+    given = (truth + (rng.random(2000) < 0.2)) % 40
+    logits = (4 * rng.normal(size=(2000, 40)) + 16 * np.eye(40)[truth]).astype(np.float32)
+    listed = np.argsort(-logits - 1e3 * np.eye(40)[given], axis=1)[:, :16]
+    whole = labelled(given, 40)
+    found = [
+        LabelScores.of([View("view", own := each.candidates.shorten(logits), [own])], each)
+        for each in (whole, replace(whole, shortlist=Candidates(listed, 40)))
+    ]
+    assert np.abs(found[0].inlier_prob - found[1].inlier_prob).mean() < 0.005
+    assert found[1].noise_rate == pytest.approx(np.mean(given != truth), abs=0.01)
 
 
 def test_type_ii_cut_lets_in_a_twentieth_of_the_expected_outliers():

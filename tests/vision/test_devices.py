@@ -63,7 +63,7 @@ def test_every_command_runs_on_a_second_device(scanned, tmp_path, empty_cache):
     assert done.returncode == 0, done.stderr[:6000]
     used = [set(line.split()[1:]) for line in done.stdout.splitlines()]
     assert len(used) == len(commands) and all(used)
-    assert "bincount" in used[2]  # The noise model's counts.
+    assert "topk" in used[2]  # The shortlists.
     assert summary_of(tmp_path / "photos")["settings"]["device"] == "second:0"
     assert len(suspects_of(tmp_path / "photos") ^ suspects_of(scanned / "out")) <= 2
     assert "pixel_cnn" in summary_of(tmp_path / "views")["views"]

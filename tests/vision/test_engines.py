@@ -65,7 +65,7 @@ def test_int8_is_chosen_only_where_it_agrees_and_is_quicker(
     state = timm.create_model(name, **arguments).state_dict()
     save_file({k: v * (5 if "mlp" in k else 1) for k, v in state.items()}, tmp_path / "weights")
     config = timm.get_pretrained_cfg(name).to_dict(remove_null=True)
-    backbone = Backbone(name, name, config, (32,), tmp_path / "weights", arguments)
+    backbone = Backbone(name, name, config, 32, tmp_path / "weights", arguments)
     monkeypatch.setattr(
         engines,
         "_seconds",

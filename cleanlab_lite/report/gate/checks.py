@@ -23,6 +23,9 @@ CONFIDENT = 0.1
 BORDERLINE = 0.95
 """Below this, a baseline accepts a row though it is no suspect, since a rescan may tip it."""
 
+MAX_PLAUSIBLE_NOISE = 3 * DEFAULT_SUSPECT_RATE
+"""With no limit given, a weak scan passes only if its noise rate is surely under this."""
+
 MAX_CASES = 20
 _FALSE_ALARM_RATE = 0.01
 
@@ -159,8 +162,23 @@ def _suspect_check(report: Report, suspects: Mask, limits: GateConfig, word: str
     message = f"{plural(int(suspects.sum()), f'{word}suspect')} ({rate:.2%})"
     if fixed_rate:
         return _check(report, "suspects", suspects, True, f"{message}, no limit: --keep fixes it")
+    if limit is None and rate <= DEFAULT_SUSPECT_RATE and (high := _may_be_wrong(report, suspects)):
+        message += (
+            f", but the scan is weak, and up to {high:.0%} of the labels may be wrong. Measure "
+            "that with ilfb audit, or accept it with --max-suspect-rate or a baseline"
+        )
+        return _check(report, "suspects", suspects, False, message)
     limit = DEFAULT_SUSPECT_RATE if limit is None else limit
     return _check(report, "suspects", suspects, rate <= limit, f"{message}, limit {limit:.2%}")
+
+
+def _may_be_wrong(report: Report, still_open: Mask) -> float | None:
+    """The top of a weak scan's range, less the suspects since decided, if that is far too high."""
+    if report.reliability != "weak" or report.noise_range is None:
+        return None
+    settled = np.sum(report.suspects() & ~still_open) / report.with_status("ok").sum()
+    high = report.noise_range[1] - settled
+    return high if high > MAX_PLAUSIBLE_NOISE else None
 
 
 def _check(report: Report, rule: str, rows: Mask, passed: bool, message: str) -> Check:

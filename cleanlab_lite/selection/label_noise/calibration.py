@@ -24,23 +24,24 @@ class Sharpening:
     `benchmarks/calibrate.py` fits these to the Brier score of `inlier_prob`.
     """
 
-    base: float = -0.2
-    few_classes: float = 2.7
-    few_rows: float = 5.0
-    """The Gaussian scale comes out too sharp where classes are few, and where rows are."""
-    half_way: float = 0.01
-    """The rate of wrong guesses at which the two scales count equally."""
+    base: float = -0.09
+    trust: float = 0.88
+    """Real logits have heavier tails than Gaussian ones, so the Gaussian scale is too sharp."""
+    half_way: float = 0.027
+    """The rate of wrong guesses at which the scale goes half of the way."""
+    caution: float = 20.0
+    """Both scales are too sharp on a small, hard set. This many standard errors are taken off."""
 
-    def __call__(self, log_ratio: Floats, guessed: Floats, classes: Floats, rows: Floats) -> Floats:
-        """`log_ratio` is that of the Gaussian scale to the likelihood's."""
-        label_free = log_ratio - self.few_classes / classes - self.few_rows / np.sqrt(rows)
-        weight = guessed / (guessed + self.half_way)
-        return np.clip(self.base + weight * label_free, -_MAX_SHARPENING, _MAX_SHARPENING)
+    def __call__(self, log_ratio: Floats, guessed: Floats, standard_error: Floats) -> Floats:
+        """The arguments are those that `temperature_evidence` gives."""
+        towards = self.trust * log_ratio * guessed / (guessed + self.half_way)
+        moved = self.base + towards - self.caution * standard_error
+        return np.clip(moved, -_MAX_SHARPENING, _MAX_SHARPENING)
 
 
 SHARPENING = Sharpening()
-SPREAD = 0.25
-"""How far the log of the scale may be off, for the noise rate's range. From the same benchmark."""
+SPREAD = (0.2, 0.45)
+"""How far the log of the scale may be below and above that, for the range. Fitted likewise."""
 
 _MAX_SHARPENING = 0.7
 _MAX_GAUSSIAN_SCALE = 100.0
@@ -55,23 +56,19 @@ class Calibration:
     fit: NoiseFit
     low: float
     high: float
-    doubt: float
-    """How far the rate moves between a soft and a sharp temperature."""
 
 
 def calibrate(log_probs: Sequence[Floats], labels: Labels) -> Calibration:
     """Stack classifiers by likelihood, set their temperature, and fit the noise at that."""
     observed = Observed.of(labels)
     likeliest, logits = most_likely([each[observed.rows] for each in log_probs], observed)
-    log_ratio = np.log(gaussian_scale(logits, observed.candidates))
-    inputs = np.array([log_ratio, likeliest.guessed, len(labels.names), len(logits)])
-    scale = float(np.exp(SHARPENING(*inputs)))
+    scale = float(np.exp(SHARPENING(*temperature_evidence(likeliest, logits, observed))))
     soft, fit, sharp = (
-        fit_rates(logits, observed, scale * np.exp(shift)) for shift in (-SPREAD, 0, SPREAD)
+        fit_rates(logits, observed, scale * np.exp(shift)) for shift in (-SPREAD[0], 0, SPREAD[1])
     )
     low, high = noise_range(logits, observed, soft, sharp)
     noise = replace(fit.noise, scales=scale * likeliest.noise.scales)
-    return Calibration(replace(fit, noise=noise), low, high, sharp.rate - soft.rate)
+    return Calibration(replace(fit, noise=noise), low, high)
 
 
 def most_likely(log_probs: Sequence[Floats], observed: Observed) -> tuple[NoiseFit, Floats]:
@@ -82,18 +79,36 @@ def most_likely(log_probs: Sequence[Floats], observed: Observed) -> tuple[NoiseF
     return fit, fit.noise.combine(log_probs)
 
 
+def temperature_evidence(likeliest: NoiseFit, logits: Floats, observed: Observed) -> Floats:
+    """Three figures of the likeliest fit, whose `logits` are given.
+
+    They are the log of the Gaussian scale, the rate of wrong guesses, and the standard error of
+    the rate of mistakes that the classifier expects of itself.
+    """
+    candidates = observed.candidates
+    error = 1 - candidates.named(candidates.softmax(logits)).max(axis=1).mean()
+    log_ratio = np.log(gaussian_scale(logits, candidates))
+    return np.array([log_ratio, likeliest.guessed, np.sqrt(max(error, 0) / len(logits))])
+
+
 def noise_range(
     logits: Floats, observed: Observed, soft: NoiseFit, sharp: NoiseFit
 ) -> tuple[float, float]:
     """From the labels that are wrong even at a soft temperature, to the rate at a sharp one.
 
-    Each end is widened by two standard errors.
+    Each end is widened by three standard deviations of the count, given the posterior.
     """
-    count, given, candidates = len(logits), observed.given, observed.candidates
-    posterior = soft.noise.posterior(soft.noise.combine([logits]), given, candidates)
-    plain = float(np.mean(candidates.pick(posterior, given) < 0.5))
-    low = plain - 2 * np.sqrt((plain + 1 / count) / count)
-    high = sharp.rate + 2 * np.sqrt(sharp.rate * abs(1 - sharp.rate) / count)
+
+    def wrong(fit: NoiseFit) -> Floats:
+        given, candidates = observed.given, observed.candidates
+        posterior = fit.noise.posterior(fit.noise.combine([logits]), given, candidates)
+        return 1 - candidates.pick(posterior, given).astype(float)
+
+    def margin(prob: Floats) -> float:
+        return 3 * np.sqrt(abs(prob @ (1 - prob)) + 0.25) / len(prob)
+
+    least, most = wrong(soft), wrong(sharp)
+    low, high = np.mean(least > 0.5) - margin(least), most.mean() + margin(most)
     return max(float(low), 0.0), min(float(high), 1.0)
 
 

@@ -15,8 +15,12 @@ from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
 from cleanlab_lite.selection.loop import Round
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
-THRESHOLDS = (0.55, 0.85)
+THRESHOLDS = (0.6, 0.8)
 """For errors of which none are guesses, and all. Fitted by `benchmarks/calibrate.py`."""
+
+_MIN_HEAD_WEIGHT = 0.6
+"""Relative to a view that is added last. In a sample with few mistakes, chance would otherwise
+give that view all the weight. Fits on a thousand rows or more give 0.6 to 2."""
 
 _FEW_ERRORS = 0.03
 """Clean labels show guesses at up to about half this rate, which must not raise the threshold."""
@@ -71,14 +75,13 @@ class LabelScores:
         error rates are refitted with them only if it is the whole training set.
         """
         labels, observed = self.labels, Observed.of(self.labels, sample)
-        inputs = [self.log_probs[observed.rows], log_probs[np.searchsorted(rows, observed.rows)]]
+        mixed = log_probs + _MIN_HEAD_WEIGHT * self.log_probs[rows]
+        inputs = [self.log_probs[observed.rows], mixed[np.searchsorted(rows, observed.rows)]]
         start = replace(self.noise, scales=np.array([1.0, 0.0]))
-        noise = fit_scales(
-            inputs, observed, start, rates=len(sample) >= labels.training.sum()
-        ).noise
+        noise = fit_scales(inputs, observed, start, len(sample) >= labels.training.sum()).noise
         logits = self.log_probs.copy()
-        logits[rows] = labels.candidates.normalize(noise.combine([logits[rows], log_probs]))
-        share = float(noise.scales[1] / noise.scales.sum())
+        logits[rows] = labels.candidates.normalize(noise.combine([logits[rows], mixed]))
+        share = float(noise.scales[1] / (noise.scales @ (1, 1 + _MIN_HEAD_WEIGHT)))
         weights = {view: (1 - share) * each for view, each in self.view_weights.items()}
         return replace(
             self,

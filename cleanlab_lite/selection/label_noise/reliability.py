@@ -11,7 +11,7 @@ _MIN_SIGMAS = 3.0
 _MIN_SKILL = 0.05
 _MAX_NOISE_RATE = 0.5
 _MAX_ERROR = 0.3
-_MAX_DOUBT = 0.08
+_MAX_RANGE = 0.2
 """With `_MAX_ERROR`, from `benchmarks/labels.py`: beyond these, calibration errors pass 0.05."""
 
 
@@ -53,6 +53,6 @@ def assess(scores: LabelScores) -> tuple[Reliability, str]:
     if error_rate(scores) > _MAX_ERROR:
         right = scores.mean_confidence
         return "weak", f"the model expects to be right on only {right:.0%} of these images"
-    if scores.calibration.doubt > _MAX_DOUBT:
+    if scores.calibration.high - scores.calibration.low > _MAX_RANGE:
         return "weak", "the model cannot tell its own mistakes from wrong labels"
     return "good", ""
