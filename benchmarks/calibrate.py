@@ -26,12 +26,12 @@ GRID = np.linspace(-1.2, 1.2, 17)
 """Logarithms of the scale, relative to the likelihood's."""
 
 SPREADS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
-THRESHOLDS = list(product((0.4, 0.45, 0.5, 0.55, 0.6), (0.75, 0.8, 0.85)))
-_MISSES = (0.02, 0.06)
+THRESHOLDS = list(product((0.45, 0.5, 0.55, 0.6), (0.75, 0.8, 0.85)))
+_MISSES = (0.02, 0.03)
 """How often the true rate may lie below the range, and above it."""
 
-_CLEAN_FLAGS = 0.022
-"""Under a third of what cleanlab flags on clean labels."""
+_CLEAN_FLAGS = 0.025
+"""A third of what cleanlab flags on clean labels."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def fit(every: list[Curves]) -> Constants:
         places = zip(Sharpening(*values)(*inputs), losses, strict=True)
         return np.average([np.interp(place, GRID, own) for place, own in places], weights=weights)
 
-    bounds = [(-0.5, 0.5), (0, 1.5), (0.005, 0.2), (0, 40)]
+    bounds = [(0, 3), (0, 10)]
     best = differential_evolution(loss, bounds, popsize=8, tol=1e-4, polish=False, seed=0).x
     sharpening = Sharpening(*best.round(3).tolist())
     pairs = list(zip(every, sharpening(*inputs), strict=True))

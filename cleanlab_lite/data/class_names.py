@@ -13,7 +13,7 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 
 
 def read_class_names(path: Path, labels: Sequence[str]) -> dict[str, str]:
-    """Read a CSV of `label,name`, which must name some of `labels`."""
+    """Read a CSV of `label,name`, which must name each of `labels` that holds no word."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. --class-names takes a CSV of label,name.")
     table = read_csv(path)
@@ -34,6 +34,8 @@ def read_class_names(path: Path, labels: Sequence[str]) -> dict[str, str]:
             f"{path} names none of the data's labels, which are {listing(labels)}. Spell its "
             "labels exactly as the data does."
         )
+    if wordless := [each for each in labels if each not in names and not _WORD.search(each)]:
+        raise InputError(f"{path} has no name for these labels: {listing(wordless)}. Add them.")
     return names
 
 

@@ -145,6 +145,7 @@ def test_labels_become_words(labels, words):
     [
         ("0,cat\n1,dog\n", "Begin it with the line label,name"),
         ("label,name\n0,cat\n0,dog\n", "both 'cat' and 'dog'"),
+        ("label,name\n0,cat\n1.0,dog\n", "no name for these labels: 1"),
         ("label,name\n7,cat\n", "names none of the data's labels"),
     ],
 )

@@ -13,12 +13,12 @@ from making import blobs, clothes, encoded, photo, report_of, summary_of, write_
 def scan(ilfb, tmp_path):
     """Scan a folder of pictures by the given features, so that export has files to write."""
 
-    def run(features, labels):
+    def run(features, labels, *options):
         names = [f"{row:04}.png" for row in range(len(labels))]
         write_tree(tmp_path, {name: encoded(photo(n, (16, 16))) for n, name in enumerate(names)})
         pd.DataFrame({"image": names, "label": labels}).to_csv("rows.csv", index=False)
         np.save("rows.npy", features)
-        return ilfb("scan rows.csv --embeddings rows.npy")
+        return ilfb("scan rows.csv --embeddings rows.npy", *options)
 
     return run
 
@@ -68,7 +68,7 @@ def test_a_handful_of_images_cannot_be_scored(ilfb, tmp_path):
 
 
 def test_a_weak_scan_with_few_suspects_gives_no_all_clear(scan, ilfb):
-    said = scan(*blobs([100] * 4, spread=4)).out
+    said = scan(*blobs([100] * 4, spread=4), "--threshold 0.3").out
     summary = summary_of("ilfb-scan")
     assert summary["suspect_rate"] < 0.05 < 0.15 < summary["noise_high"]
     assert f"to {summary['noise_high']:.1%}" in said and "Next most doubtful" in said

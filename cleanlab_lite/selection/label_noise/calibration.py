@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import erf
 
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.selection.label_noise.candidates import Candidates, heaviest_pairs
@@ -24,29 +25,33 @@ class Sharpening:
     `benchmarks/calibrate.py` fits these to the Brier score of `inlier_prob`.
     """
 
-    base: float = -0.09
-    trust: float = 0.88
-    """Real logits have heavier tails than Gaussian ones, so the Gaussian scale is too sharp."""
-    half_way: float = 0.027
-    """The rate of wrong guesses at which the scale goes half of the way."""
-    caution: float = 20.0
-    """Both scales are too sharp on a small, hard set. This many standard errors are taken off."""
+    trust: float = 1.055
+    caution: float = 4.528
+    """Both scales are too sharp on a small set."""
 
-    def __call__(self, log_ratio: Floats, guessed: Floats, standard_error: Floats) -> Floats:
-        """The arguments are those that `temperature_evidence` gives."""
-        towards = self.trust * log_ratio * guessed / (guessed + self.half_way)
-        moved = self.base + towards - self.caution * standard_error
+    def __call__(self, log_ratio: Floats, error: Floats, guesses: Floats, rows: Floats) -> Floats:
+        """The arguments are those that `temperature_evidence` gives.
+
+        Errors can hide only among the classifier's own mistakes, and only if they are guesses.
+        """
+        room = np.sqrt(error) * np.minimum(guesses / _ENOUGH_GUESSES, 1)
+        moved = self.trust * room * np.clip(log_ratio, *_LOG_RATIOS) - self.caution / np.sqrt(rows)
         return np.clip(moved, -_MAX_SHARPENING, _MAX_SHARPENING)
 
 
 SHARPENING = Sharpening()
-SPREAD = (0.2, 0.45)
+SPREAD = (0.35, 0.25)
 """How far the log of the scale may be below and above that, for the range. Fitted likewise."""
 
+_ENOUGH_GUESSES = 0.3
+"""A share of the errors. In the benchmark, scripts' errors stay under it and people's exceed it."""
+
+_LOG_RATIOS = (-0.5, 1.5)
 _MAX_SHARPENING = 0.7
 _MAX_GAUSSIAN_SCALE = 100.0
-_ROUND_SCALE = 0.6
-"""The share of the Gaussian scale that RLVI's rounds use. Their result hardly depends on it."""
+_ROUND_STEPS = 8
+_SEPARATIONS = np.linspace(0.5, 6, 56)
+"""A Gaussian's mean over its standard deviation."""
 
 
 @dataclass(frozen=True)
@@ -71,24 +76,27 @@ def calibrate(log_probs: Sequence[Floats], labels: Labels) -> Calibration:
     return Calibration(replace(fit, noise=noise), low, high)
 
 
-def most_likely(log_probs: Sequence[Floats], observed: Observed) -> tuple[NoiseFit, Floats]:
+def most_likely(
+    log_probs: Sequence[Floats], observed: Observed, **options: int
+) -> tuple[NoiseFit, Floats]:
     """The fit of greatest likelihood, and its logits. It starts from the first classifier."""
     start = np.zeros(len(log_probs))
-    start[0] = _ROUND_SCALE * gaussian_scale(log_probs[0], observed.candidates)
-    fit = fit_scales(log_probs, observed, observed.first_guess(start.tolist()))
+    start[0] = gaussian_scale(log_probs[0], observed.candidates) / 2
+    fit = fit_scales(log_probs, observed, observed.first_guess(start.tolist()), True, **options)
     return fit, fit.noise.combine(log_probs)
 
 
 def temperature_evidence(likeliest: NoiseFit, logits: Floats, observed: Observed) -> Floats:
-    """Three figures of the likeliest fit, whose `logits` are given.
+    """Four figures of the likeliest fit, whose `logits` are given.
 
-    They are the log of the Gaussian scale, the rate of wrong guesses, and the standard error of
-    the rate of mistakes that the classifier expects of itself.
+    They are the log of the Gaussian scale, the rate of mistakes that the classifier expects of
+    itself, the share of the errors that are guesses, and the number of rows.
     """
     candidates = observed.candidates
     error = 1 - candidates.named(candidates.softmax(logits)).max(axis=1).mean()
     log_ratio = np.log(gaussian_scale(logits, candidates))
-    return np.array([log_ratio, likeliest.guessed, np.sqrt(max(error, 0) / len(logits))])
+    guesses = likeliest.guessed / (likeliest.rate + 0.003)
+    return np.array([log_ratio, max(error, 0), guesses, len(logits)])
 
 
 def noise_range(
@@ -116,7 +124,8 @@ def gaussian_scale(logits: Floats, candidates: Candidates) -> float:
     """The factor that would calibrate the logits if they were Gaussian in each class.
 
     Rows are grouped by their predicted class. A row's gap is that class's logit less that of the
-    group's nearest rival. Calibrated Gaussian gaps have a variance of twice their mean.
+    group's nearest rival. Calibrated Gaussian gaps have a variance of twice their mean. A row with
+    a negative gap lands in the other group, so the gaps that are seen follow a folded Gaussian.
     """
     best = candidates.best(np.where(candidates.sizes == 1, logits, -np.inf))
     groups, group_of, sizes = np.unique(best, return_inverse=True, return_counts=True)
@@ -124,7 +133,12 @@ def gaussian_scale(logits: Floats, candidates: Candidates) -> float:
     gaps = candidates.pick(behind, _rivals(behind, best, candidates)[best]).astype(float)
     means = np.bincount(group_of, gaps) / sizes
     variance = np.sum((gaps - means[group_of]) ** 2) / max(len(gaps) - len(groups), 1)
-    scale = 2 * gaps.mean() / max(variance, 1e-12)
+    spread, t = np.sqrt(max(variance, 1e-12)), _SEPARATIONS
+    folded_mean = np.sqrt(2 / np.pi) * np.exp(-(t**2) / 2) + t * erf(t / np.sqrt(2))
+    folded_spread = np.sqrt(1 + t**2 - folded_mean**2)
+    seen = gaps.mean() / spread
+    separation = max(np.interp(seen, folded_mean / folded_spread, t), seen * (seen > t[-1]))
+    scale = 2 * separation * np.interp(separation, t, folded_spread) / spread
     return float(np.clip(scale, 1 / _MAX_GAUSSIAN_SCALE, _MAX_GAUSSIAN_SCALE))
 
 
@@ -139,11 +153,9 @@ def _rivals(behind: Floats, best: Ints, candidates: Candidates) -> Ints:
 
 
 def infer_classes(log_probs: Floats, labels: Labels) -> Floats:
-    """The posterior (n, C) under one classifier, at a label-free temperature."""
+    """The posterior (n, C) under one classifier, at the likelihood's temperature."""
     observed = Observed.of(labels)
-    logits = log_probs[observed.rows]
-    scale = _ROUND_SCALE * gaussian_scale(logits, observed.candidates)
-    noise = fit_rates(logits, observed, scale).noise
+    noise = most_likely([log_probs[observed.rows]], observed, steps=_ROUND_STEPS)[0].noise
     return labels.candidates.named(noise.true_classes(noise.combine([log_probs]), labels))
 
 

@@ -14,9 +14,8 @@ from cleanlab_lite.selection.label_noise.transition import Transition
 from cleanlab_lite.selection.rules import NO_LABEL
 
 _FIRST_SCATTERED, _FIRST_GUESSING = 0.15, 0.1
-_STEPS = 10
-_STEPS_WITH_SCALES = 25
-_GUESSING_STEPS = 5
+_STEPS = 8
+_SHARE_STEPS = 20
 _MAX_ROWS = 20_000
 _MAX_ROWS_PER_CLASS = 40
 _MARGIN_ROWS = 1000
@@ -72,10 +71,14 @@ def fit_rates(logits: Floats, observed: Observed, scale: float) -> NoiseFit:
 
 
 def fit_scales(
-    log_probs: Sequence[Floats], observed: Observed, noise: NoiseModel, rates: bool = True
+    log_probs: Sequence[Floats],
+    observed: Observed,
+    noise: NoiseModel,
+    rates: bool = True,
+    steps: int = 20,
 ) -> NoiseFit:
     """Fit each classifier's weight from `noise` onwards, and with `rates` the error rates too."""
-    for _ in range(_STEPS_WITH_SCALES):
+    for _ in range(steps):
         step = _Expectation(noise, log_probs, observed)
         scales = step.update_scales(noise, log_probs)
         noise = replace(step.update_rates(noise) if rates else noise, scales=scales)
@@ -104,15 +107,23 @@ class _Expectation:
         self._guessed /= total
 
     def update_rates(self, noise: NoiseModel) -> NoiseModel:
-        """The share of guesses converges slowly, and is cheap, so it takes several steps."""
-        observed, share = self._observed, noise.guessing
-        guess = self._guessed.sum(axis=1, dtype=float) / share
-        other = self._through_t.sum(axis=1, dtype=float) / (1 - share)
-        for _ in range(_GUESSING_STEPS):
-            guessed = share * guess / (share * guess + (1 - share) * other + 1e-300)
-            share = float(guessed.sum() + 0.5) / (len(guess) + 1)
-        transition = noise.transition.refitted(self._through_t, observed.given, observed.candidates)
-        return NoiseModel(noise.scales, transition, share)
+        """Guesses and errors through T explain much the same rows, so EM trades them slowly.
+
+        Their shares need only three numbers a row, and so take many steps for each update of T.
+        """
+        observed, transition = self._observed, noise.transition
+        right = self._through_t[self._own].astype(float)
+        wrong = np.maximum(self._through_t.sum(axis=1, dtype=float) - right, 0)
+        errors = min(transition.scattered + transition.systematic @ transition.frequencies, 0.99)
+        first = np.array([1 - errors, errors, 0]) * (1 - noise.guessing) + (0, 0, noise.guessing)
+        parts, shares = np.c_[right, wrong, self._guessed.sum(axis=1)] / first + 1e-30, first
+        for _ in range(_SHARE_STEPS):
+            shares = (shares * (1 / (parts @ shares) @ parts) + 0.5) / (len(parts) + 1.5)
+        gains, totals = shares / first, parts @ shares
+        through_t = self._through_t * (gains[1] / totals)[:, None].astype(np.float32)
+        through_t[self._own] = right * gains[0] / totals
+        transition = transition.refitted(through_t, observed.given, observed.candidates)
+        return NoiseModel(noise.scales, transition, float(shares[2]))
 
     def update_scales(self, noise: NoiseModel, log_probs: Sequence[Floats]) -> Floats:
         guessed = GUESS_SCALE * self._guessed.sum(axis=1)

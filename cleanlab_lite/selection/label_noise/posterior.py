@@ -15,13 +15,14 @@ from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
 from cleanlab_lite.selection.loop import Round
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
-THRESHOLDS = (0.6, 0.8)
+THRESHOLDS = (0.6, 0.75)
 """For errors of which none are guesses, and all. Fitted by `benchmarks/calibrate.py`."""
 
 _MIN_HEAD_WEIGHT = 0.6
 """Relative to a view that is added last. In a sample with few mistakes, chance would otherwise
 give that view all the weight. Fits on a thousand rows or more give 0.6 to 2."""
 
+_SPREAD_ROWS = 1000
 _FEW_ERRORS = 0.03
 """Clean labels show guesses at up to about half this rate, which must not raise the threshold."""
 
@@ -62,7 +63,8 @@ class LabelScores:
         log_probs = noise.combine(inputs)
         posterior = noise.true_classes(log_probs, labels)
         log_probs = labels.candidates.normalize(log_probs)
-        shares = noise.scales / noise.scales.sum()
+        shares = noise.scales * [_spread(each) for each in inputs] + 1e-30
+        shares /= shares.sum()
         weights = {v.name: float(shares[np.array(names) == v.name].sum()) for v in views}
         plain = labels.candidates.normalize(np.sum([weights[v.name] * v.plain for v in views], 0))
         groups = confusable_groups(plain, log_probs, noise, labels)
@@ -148,6 +150,11 @@ def stacked_fits(views: Sequence[View], labels: Labels) -> list[tuple[str, Float
     """
     fits = [(view.name, each) for view in views for each in view.robust]
     return fits + [(view.name, view.plain) for view in views if labels.folds.any()]
+
+
+def _spread(log_probs: Floats) -> float:
+    """How far a classifier's scores lie apart, so that the weights of two can be compared."""
+    return float(log_probs[:_SPREAD_ROWS].std(axis=1).mean())
 
 
 def threshold_of(rate: float, guessed: float, ends: tuple[float, float]) -> float:

@@ -35,7 +35,7 @@ class Transition:
 
     def at(self, true: Ints, label: Ints) -> Floats:
         """T[true, label]. The two broadcast against each other."""
-        diagonal = np.maximum(1 - self.scattered - self.systematic, _MIN_DIAGONAL)
+        diagonal = 1 - self.scattered - self.systematic
         errors = (self.scattered / (1 - self.frequencies))[true] * self.frequencies[label]
         errors += self.systematic[true] * (self.partner[true] == label)
         return np.where(true == label, diagonal[true], errors).astype(np.float32)
@@ -84,4 +84,5 @@ class Transition:
             share = (is_systematic.sum() + 0.5) / (count + 2)
         systematic = is_systematic * excess
         scattered = (max(errors - systematic.sum(), 0) + 0.5) / (shares.sum(dtype=float) + 1)
-        return Transition(float(scattered), frequencies, partner, systematic / sizes)
+        rates = np.minimum(systematic / sizes, max(1 - scattered - _MIN_DIAGONAL, 0))
+        return Transition(float(scattered), frequencies, partner, rates)
