@@ -21,7 +21,6 @@ from cleanlab_lite.arrays import l2_normalize
 from cleanlab_lite.pipeline import extra_views, label_scoring, name_scoring, rounds
 from cleanlab_lite.selection.label_noise import calibration, em, noise_model, posterior
 from cleanlab_lite.selection.label_noise.transition import Transition
-from cleanlab_lite.vision.training import discriminant
 from labellings import KINDS, Labelling, in_parallel, labellings
 from labels import merit, precision_of, scores_of
 from sets import print_table
@@ -36,7 +35,7 @@ class Change:
 
     patches: Callable[[], list[Any]]
     refits: bool = False
-    sizes: tuple[int, ...] = (300, 750, 2000)
+    sizes: tuple[int, ...] = (300, 750)
     cnn: bool = False
 
 
@@ -76,7 +75,6 @@ def second_look(self: label_scoring.LabelScorer, decisions: Any) -> Any:
         return _score(type(self)(replace(data, features=features), self.run), decisions)
 
 
-SMALL = {"sizes": (300, 750)}
 CHANGES = {
     "No class names": setting(name_scoring.NameScorer, "view", lambda *_: None),
     "No patch tokens": setting(extra_views, "PATCHES_ABOVE_ERROR", np.inf),
@@ -87,14 +85,10 @@ CHANGES = {
     "No guesses": setting(noise_model.NoiseModel, "joint", without_guesses),
     "Guesses at a scale of 0.45": guess_scale(0.45),
     "Guesses at a scale of 0.65": guess_scale(0.65),
-    "No ILFB rounds": setting(rounds, "WARM_UP_ROUNDS", 0, refits=True, **SMALL),
-    "No RLVI rounds": setting(rounds, "count_rounds", lambda _: 0, refits=True, **SMALL),
-    "No systematic errors": setting(Transition, "refitted", scattered_only, refits=True, **SMALL),
-    "Half the heads' prior": setting(discriminant, "_PRIOR_ROWS", 2, refits=True, **SMALL),
-    "Twice the heads' prior": setting(discriminant, "_PRIOR_ROWS", 8, refits=True, **SMALL),
-    "With a second look at 224 px": setting(
-        label_scoring.LabelScorer, "score", second_look, **SMALL
-    ),
+    "No ILFB rounds": setting(rounds, "WARM_UP_ROUNDS", 0, refits=True),
+    "No RLVI rounds": setting(rounds, "count_rounds", lambda _: 0, refits=True),
+    "No systematic errors": setting(Transition, "refitted", scattered_only, refits=True),
+    "With a second look at 224 px": setting(label_scoring.LabelScorer, "score", second_look),
     "With the small CNN": Change(list, sizes=(300,), cnn=True),
 }
 

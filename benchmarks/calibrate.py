@@ -30,8 +30,8 @@ THRESHOLDS = list(product((0.45, 0.5, 0.55, 0.6), (0.75, 0.8, 0.85)))
 _MISSES = (0.02, 0.03)
 """How often the true rate may lie below the range, and above it."""
 
-_CLEAN_FLAGS = 0.025
-"""A third of what cleanlab flags on clean labels."""
+_CLEAN_FLAGS = 0.03
+"""Without the class names. With them, it comes to under a third of what cleanlab flags."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def fit(every: list[Curves]) -> Constants:
         places = zip(Sharpening(*values)(*inputs), losses, strict=True)
         return np.average([np.interp(place, GRID, own) for place, own in places], weights=weights)
 
-    bounds = [(0, 3), (0, 10)]
+    bounds = [(0, 3), (0, 30)]
     best = differential_evolution(loss, bounds, popsize=8, tol=1e-4, polish=False, seed=0).x
     sharpening = Sharpening(*best.round(3).tolist())
     pairs = list(zip(every, sharpening(*inputs), strict=True))

@@ -20,14 +20,14 @@ NEIGHBOURS = 10
 STATISTICS = (
     "constant",
     "breadth",
-    "own class",
+    "nearest class",
     "nearest",
     "neighbours' breadth",
     "neighbours' other class",
     "neighbours' agreement",
 )
-WITH_LABELS = np.array([-3.04, -7.4, -0.3, -0.31, -0.47, -5.43, -0.77])
-WITHOUT_LABELS = np.array([-4.29, -8.63, -0.49, -0.29, -0.7, 0, 0])
+WITH_LABELS = np.array([-3.0, -7.31, -0.26, -0.28, -0.47, -5.56, -0.84])
+WITHOUT_LABELS = np.array([-4.32, -8.46, -0.26, -0.48, -0.67, 0, 0])
 """A weight for each of STATISTICS, fitted by `benchmarks/off_topic.py`."""
 
 _CORE_SHARE = 0.6
@@ -36,7 +36,7 @@ _REFERENCE_ROWS = 1500
 _BROAD_SHARE = 0.25
 _NEAREST = 3
 _EM_STEPS = 20
-_PRIOR_ROWS = 2
+_PRIOR_ROWS = 3
 """Off-topic rows that every set is taken to have, so that a small set's few strays stand out."""
 
 _SHARES = (0.002, 0.45)
@@ -71,6 +71,7 @@ class OffTopicModel:
         breadth, nearest = self._to_reference(on_topic)
         own, other, classes = self._to_centres(self._cores(self.fitted))
         agrees = (classes[self.neighbours[:, :5]] == classes[:, None]).sum(axis=1)
+        best = np.maximum(own, other)  # A wrong label alone does not make an image off-topic.
         unit = max(float(np.median(breadth[self.fitted])), 1e-3)
 
         def excess(values: Floats) -> Floats:
@@ -86,7 +87,7 @@ class OffTopicModel:
         def around(values: Floats) -> Floats:
             return values[self.neighbours[:, :5]].mean(axis=1)[self.neighbours].mean(axis=1)
 
-        columns = [np.ones(len(own)), in_units(breadth), in_spreads(own), in_spreads(nearest)]
+        columns = [np.ones(len(own)), in_units(breadth), in_spreads(best), in_spreads(nearest)]
         columns += [around(in_spreads(breadth)), around(in_units(other))]
         return np.stack([*columns, excess(around(np.log(agrees + 0.5)))], axis=1)
 

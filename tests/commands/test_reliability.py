@@ -68,7 +68,7 @@ def test_a_handful_of_images_cannot_be_scored(ilfb, tmp_path):
 
 
 def test_a_weak_scan_with_few_suspects_gives_no_all_clear(scan, ilfb):
-    said = scan(*blobs([100] * 4, spread=4), "--threshold 0.3").out
+    said = scan(*blobs([100] * 4, spread=3), "--threshold 0.2").out
     summary = summary_of("ilfb-scan")
     assert summary["suspect_rate"] < 0.05 < 0.15 < summary["noise_high"]
     assert f"to {summary['noise_high']:.1%}" in said and "Next most doubtful" in said

@@ -25,8 +25,8 @@ class Sharpening:
     `benchmarks/calibrate.py` fits these to the Brier score of `inlier_prob`.
     """
 
-    trust: float = 1.055
-    caution: float = 4.528
+    trust: float = 0.898
+    caution: float = 8.214
     """Both scales are too sharp on a small set."""
 
     def __call__(self, log_ratio: Floats, error: Floats, guesses: Floats, rows: Floats) -> Floats:
@@ -34,13 +34,13 @@ class Sharpening:
 
         Errors can hide only among the classifier's own mistakes, and only if they are guesses.
         """
-        room = np.sqrt(error) * np.minimum(guesses / _ENOUGH_GUESSES, 1)
-        moved = self.trust * room * np.clip(log_ratio, *_LOG_RATIOS) - self.caution / np.sqrt(rows)
-        return np.clip(moved, -_MAX_SHARPENING, _MAX_SHARPENING)
+        weight = self.trust * np.minimum(guesses / _ENOUGH_GUESSES, 1)
+        moved = weight * np.clip(log_ratio, *_LOG_RATIOS) - self.caution / np.sqrt(rows)
+        return np.clip(np.sqrt(error) * moved, -_MAX_SHARPENING, _MAX_SHARPENING)
 
 
 SHARPENING = Sharpening()
-SPREAD = (0.35, 0.25)
+SPREAD = (0.3, 0.3)
 """How far the log of the scale may be below and above that, for the range. Fitted likewise."""
 
 _ENOUGH_GUESSES = 0.3

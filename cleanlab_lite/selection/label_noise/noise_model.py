@@ -21,7 +21,7 @@ from cleanlab_lite.selection.label_noise.transition import Transition
 from cleanlab_lite.selection.rules import NO_LABEL
 
 GUESS_SCALE = 0.55
-"""From `benchmarks/calibrate.py`, where 0.45 to 0.65 do about equally well."""
+"""Chosen on the sets of the benchmarks. `benchmarks/ablation.py` tries 0.45 and 0.65."""
 
 _BLOCK_VALUES = 1 << 19
 

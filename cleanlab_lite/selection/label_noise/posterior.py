@@ -15,12 +15,12 @@ from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
 from cleanlab_lite.selection.loop import Round
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
-THRESHOLDS = (0.6, 0.75)
+THRESHOLDS = (0.55, 0.75)
 """For errors of which none are guesses, and all. Fitted by `benchmarks/calibrate.py`."""
 
 _MIN_HEAD_WEIGHT = 0.6
 """Relative to a view that is added last. In a sample with few mistakes, chance would otherwise
-give that view all the weight. Fits on a thousand rows or more give 0.6 to 2."""
+give that view all the weight. Fits on whole sets mostly give 0.6 or more."""
 
 _SPREAD_ROWS = 1000
 _FEW_ERRORS = 0.03
@@ -112,8 +112,14 @@ class LabelScores:
 
     @property
     def mean_confidence(self) -> float:
-        """The accuracy that the classifier expects of itself on the training rows."""
-        return float(np.exp(self.log_probs.max(axis=1)[self.labels.training]).mean())
+        """The accuracy that the classifier expects of itself on the training rows.
+
+        Classes that it cannot tell apart count as one.
+        """
+        candidates = self.labels.candidates
+        best = self.groups[candidates.best(self.log_probs)]
+        own = candidates.spread(self.groups) == best[:, None]
+        return float(np.exp(self.log_probs).sum(axis=1, where=own)[self.labels.training].mean())
 
     @cached_property
     def inlier_prob(self) -> Floats:

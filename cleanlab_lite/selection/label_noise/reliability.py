@@ -12,7 +12,7 @@ _MIN_SKILL = 0.05
 _MAX_NOISE_RATE = 0.5
 _MAX_ERROR = 0.3
 _MAX_RANGE = 0.2
-"""With `_MAX_ERROR`, from `benchmarks/labels.py`: beyond these, calibration errors pass 0.05."""
+"""With `_MAX_ERROR`, a judgement. `benchmarks/labels.py` shows how well `good` scans are calibrated."""
 
 
 def beats_chance(log_probs: Floats, labels: Labels) -> bool:

@@ -21,8 +21,8 @@ from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.vision.runtime import Runtime
 
 _PRIOR_ROWS = 4
-"""For each feature: how many rows of a spherical prior the covariance is drawn towards. From
-`benchmarks/calibrate.py`."""
+"""For each feature: how many rows of a spherical prior the covariance is drawn towards. The best
+shrinkage was about 5 at 300 rows and 0.3 at 5,000, on CIFAR, LabelMe and Fashion-MNIST alike."""
 
 _MAX_ROWS = 10_000
 """The prior fades no further than at this many rows, which is as far as it was measured."""
