@@ -74,13 +74,13 @@ class LabelScores:
         """Stack in a view that has `log_probs` for the rising `rows`, at the temperature so far.
 
         The two weights are fitted on the `sample`, whose rows were not chosen by their labels. The
-        error rates are refitted with them only if it is the whole training set.
+        error rates stay as they are, or the likelihood would undo the temperature.
         """
         labels, observed = self.labels, Observed.of(self.labels, sample)
         mixed = log_probs + _MIN_HEAD_WEIGHT * self.log_probs[rows]
         inputs = [self.log_probs[observed.rows], mixed[np.searchsorted(rows, observed.rows)]]
         start = replace(self.noise, scales=np.array([1.0, 0.0]))
-        noise = fit_scales(inputs, observed, start, len(sample) >= labels.training.sum()).noise
+        noise = fit_scales(inputs, observed, start, rates=False).noise
         logits = self.log_probs.copy()
         logits[rows] = labels.candidates.normalize(noise.combine([logits[rows], mixed]))
         share = float(noise.scales[1] / (noise.scales @ (1, 1 + _MIN_HEAD_WEIGHT)))

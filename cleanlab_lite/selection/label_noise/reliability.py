@@ -12,7 +12,7 @@ _MIN_SKILL = 0.05
 _MAX_NOISE_RATE = 0.5
 _MAX_ERROR = 0.3
 _MAX_RANGE = 0.2
-"""With `_MAX_ERROR`, a judgement. `benchmarks/labels.py` shows how well `good` scans are calibrated."""
+"""With `_MAX_ERROR`, a judgement. `benchmarks/labels.py` checks the scans that are `good`."""
 
 
 def beats_chance(log_probs: Floats, labels: Labels) -> bool:
