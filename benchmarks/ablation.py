@@ -85,10 +85,14 @@ CHANGES = {
     "No guesses": setting(noise_model.NoiseModel, "joint", without_guesses),
     "Guesses at a scale of 0.45": guess_scale(0.45),
     "Guesses at a scale of 0.65": guess_scale(0.65),
-    "No ILFB rounds": setting(rounds, "WARM_UP_ROUNDS", 0, refits=True),
-    "No RLVI rounds": setting(rounds, "count_rounds", lambda _: 0, refits=True),
-    "No systematic errors": setting(Transition, "refitted", scattered_only, refits=True),
-    "With a second look at 224 px": setting(label_scoring.LabelScorer, "score", second_look),
+    "No ILFB rounds": setting(rounds, "WARM_UP_ROUNDS", 0, refits=True, sizes=(300,)),
+    "No RLVI rounds": setting(rounds, "count_rounds", lambda _: 0, refits=True, sizes=(300,)),
+    "No systematic errors": setting(
+        Transition, "refitted", scattered_only, refits=True, sizes=(300,)
+    ),
+    "With a second look at 224 px": setting(
+        label_scoring.LabelScorer, "score", second_look, sizes=(300,)
+    ),
     "With the small CNN": Change(list, sizes=(300,), cnn=True),
 }
 
@@ -100,17 +104,27 @@ def measure(title: str, case: Labelling) -> dict[str, Any]:
             stack.enter_context(each)
         scores = scores_of(case, title if change.refits else "", change.cnn)
     figures = {"merit": merit(case, scores.suspect), "AP": precision_of(case, -scores.inlier_prob)}
-    return {"title": case.title, "source": case.source, "kind": case.kind, **figures}
+    return {
+        "change": title,
+        "title": case.title,
+        "source": case.source,
+        "kind": case.kind,
+        **figures,
+    }
+
+
+def measure_all(titles: list[str], case: Labelling) -> list[dict[str, Any]]:
+    suited = [each for each in titles if len(case.rows) in CHANGES[each].sizes]
+    return [measure(title, case) for title in ("", *suited)]
 
 
 def rows(titles: list[str]) -> Iterator[list[object]]:
-    def run(title: str, sizes: tuple[int, ...]) -> pd.DataFrame:
-        cases = [case for case in labellings() if len(case.rows) in sizes]
-        return pd.DataFrame(in_parallel(partial(measure, title), cases)).set_index("title")
-
-    usual = run("", Change.sizes)
+    cases = [case for case in labellings() if len(case.rows) in Change.sizes]
+    found = in_parallel(partial(measure_all, titles), cases)
+    every = pd.DataFrame([row for own in found for row in own]).set_index("title")
+    usual = every[every.change == ""]
     for title in titles:
-        frame = run(title, CHANGES[title].sizes)
+        frame = every[every.change == title].copy()
         frame[["merit", "AP"]] -= usual.loc[frame.index, ["merit", "AP"]]
         gains = frame[frame.kind != "clean"].groupby("source").merit.mean()
         means = [*frame.groupby("kind").merit.mean()[list(KINDS)], frame.AP.mean()]

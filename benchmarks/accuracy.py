@@ -8,7 +8,6 @@ from functools import cache
 from typing import Any
 from unittest import mock
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pyarrow as pa
 
@@ -30,7 +29,7 @@ from cases import (
 )
 from cleanlab_lite import gate, scan
 from cleanlab_lite.pipeline import probing
-from sets import IMAGES, column, f1, features_of, load, print_table, save, scratch
+from sets import column, f1, features_of, load, print_table, save, scratch
 
 PEOPLE = [*(("cifar10n", c) for c in ("aggre", "random1", "worst")), ("cifar100n_25", "human")]
 PLANTED = [("cifar10n", "pair40"), ("cifar100", "pair30")]
@@ -73,24 +72,6 @@ def main_rows(seeds: int) -> None:
     compare("People's errors and planted ones", cases, seeds)
     means = {n: np.abs([measures(c, seeds)[n] for c in cases]).mean(0) for n in (*PEERS, "ilfb")}
     print_table("Means of those rows", ("", *MEASURES), ([n, *m] for n, m in means.items()))
-    draw_calibration(seeds)
-
-
-def draw_calibration(seeds: int) -> None:
-    figure, panels = plt.subplots(1, 2, figsize=(9, 4.2), sharey=True, layout="constrained")
-    edges = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.98])
-    for panel, title, pairs in zip(panels, ("People's", "Planted"), (PEOPLE, PLANTED), strict=True):
-        panel.plot([0, 1], [0, 1], color="grey", linestyle=":")
-        for case in (stored(*pair) for pair in pairs):
-            trust = np.concatenate([found.trust for found in ours(case, seeds)])
-            bins, right = np.digitize(trust, edges), np.tile(~case.wrong, seeds)
-            full = [bins == n for n in np.unique(bins) if (bins == n).sum() >= 20 * seeds]
-            points = np.array([(trust[own].mean(), right[own].mean()) for own in full])
-            panel.plot(*points.T, marker="o", markersize=4, label=case.name)
-        panel.set(title=f"{title} errors", xlabel="inlier_prob")
-        panel.legend(frameon=False, fontsize=8)
-    panels[0].set_ylabel("Share of labels that are right")
-    figure.savefig(IMAGES / "calibration.png", dpi=100)
 
 
 def hard_cases() -> list[Case]:
