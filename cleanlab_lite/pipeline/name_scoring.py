@@ -26,8 +26,9 @@ SMALL_SET = 1000
 
 SAMPLE_ROWS = 256
 MIN_DOUBT = 0.03
-MAX_DOUBTFUL = (2500, 0.1)
-"""A number of rows, or a share of them if that is more."""
+MAX_DOUBTFUL = {5000: 2500, 10_000: 600}
+"""The most doubtful rows to see, by the set's size, and beyond that the same share as at the last.
+A large set has better heads, and its scan is long already."""
 
 _TRIAL_ROWS = 64
 _MIN_RELATIVE_SKILL = 0.6
@@ -133,9 +134,10 @@ def _says_enough(view: NameView, scores: LabelScores) -> bool:
 
 def _most_doubtful(scores: LabelScores) -> Ints:
     """Training rows are chosen apart from the others, so that those cannot affect them."""
-    chosen, (count, share) = [], MAX_DOUBTFUL
+    chosen, sizes, counts = [], [*MAX_DOUBTFUL], [*MAX_DOUBTFUL.values()]
     for part in (scores.labels.training, ~scores.labels.training):
         rows = np.flatnonzero(part & (scores.doubt > MIN_DOUBT))
         order = np.argsort(-scores.doubt[rows], kind="stable")
-        chosen.append(rows[order[: max(count, int(share * part.sum()))]])
+        most = np.interp(len(part), sizes, counts) * max(len(part) / sizes[-1], 1)
+        chosen.append(rows[order[: int(most * part.mean())]])
     return np.concatenate(chosen)

@@ -80,7 +80,7 @@ def test_names_that_say_nothing_are_dropped_silently_and_change_no_score(ilfb, t
 def test_a_large_set_shows_the_text_model_a_sample_and_its_doubtful_rows(
     ilfb, tmp_path, monkeypatch
 ):
-    for name, value in {"SMALL_SET": 50, "SAMPLE_ROWS": 30, "MAX_DOUBTFUL": (5, 0)}.items():
+    for name, value in {"SMALL_SET": 50, "SAMPLE_ROWS": 30, "MAX_DOUBTFUL": {90: 5}}.items():
         monkeypatch.setattr(name_scoring, name, value)
     ilfb("scan", write_tree(tmp_path / "data", FILES))
     ilfb("scan data --text-model none -o without")

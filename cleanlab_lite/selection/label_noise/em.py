@@ -114,7 +114,8 @@ class _Expectation:
         observed, transition = self._observed, noise.transition
         right = self._through_t[self._own].astype(float)
         wrong = np.maximum(self._through_t.sum(axis=1, dtype=float) - right, 0)
-        errors = min(transition.scattered + transition.systematic @ transition.frequencies, 0.99)
+        systematic = float(transition.systematic @ transition.frequencies)
+        errors = min(transition.scattered + systematic, 0.99)
         first = np.array([1 - errors, errors, 0]) * (1 - noise.guessing) + (0, 0, noise.guessing)
         parts, shares = np.c_[right, wrong, self._guessed.sum(axis=1)] / first + 1e-30, first
         for _ in range(_SHARE_STEPS):
