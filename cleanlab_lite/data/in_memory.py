@@ -15,6 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
+from cleanlab_lite.data.readers.columns import as_names
+from cleanlab_lite.data.samples import is_held_out, split_kind
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.settings import Source
 from cleanlab_lite.storage import ensure_writable, replacing
@@ -71,13 +73,11 @@ def _tables(data: Any) -> Iterator[pa.Table]:
         yield data
     elif isinstance(data, Mapping) and hasattr(data, "with_format"):  # A DatasetDict.
         for split, own in data.items():
-            for table in _tables(own):
-                table = table.drop_columns([n for n in table.column_names if n == "split"])
-                yield table.append_column("split", pa.array([str(split)] * len(table)))
+            yield from (_in_split(table, str(split)) for table in _batches(own))
     elif hasattr(data, "with_format") and hasattr(data, "__len__"):  # A Hugging Face Dataset.
-        metadata = data.features.arrow_schema.metadata
-        for table in data.with_format("arrow").iter(_BATCH_ROWS):
-            yield table.replace_schema_metadata(metadata)
+        split = str(getattr(data, "split", None))
+        is_tested = split_kind(split) in ("validation", "test")
+        yield from (_in_split(table, split) if is_tested else table for table in _batches(data))
     elif hasattr(data, "iloc") and hasattr(data, "columns"):
         cells = {str(name): data[name] for name in data.columns}
         yield pa.table(
@@ -88,6 +88,24 @@ def _tables(data: Any) -> Iterator[pa.Table]:
             f"Cannot read a {type(data).__name__}. Give a path, a pandas frame, an Arrow table, a "
             "Hugging Face Dataset or DatasetDict, or a torchvision ImageFolder."
         )
+
+
+def _batches(dataset: Any) -> Iterator[pa.Table]:
+    metadata = dataset.features.arrow_schema.metadata
+    for table in dataset.with_format("arrow").iter(_BATCH_ROWS):
+        yield table.replace_schema_metadata(metadata)
+
+
+def _in_split(table: pa.Table, split: str) -> pa.Table:
+    """Fill the column `split`. In a training split, the rows' own values count for more.
+
+    `load_dataset` calls all of a single file `train`, whatever that column says.
+    """
+    splits: list[str | None] = [split] * len(table)
+    if "split" in table.column_names:
+        splits = splits if is_held_out(split) else as_names(table, "split", "the data")
+        table = table.drop_columns("split")
+    return table.append_column("split", pa.array(splits, pa.string()))
 
 
 def _cell(value: Any) -> Any:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,12 +17,21 @@ from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.layout import Layout
 from cleanlab_lite.data.tags import names_in
 
-_SPLIT_WORDS = {
-    "train": ("train", "training"),
-    "validation": ("val", "valid", "validation", "dev"),
-    "test": ("test", "testing", "eval", "evaluation"),
-}
-SPLITS = frozenset(word for words in _SPLIT_WORDS.values() for word in words)
+_TRAIN_WORDS = frozenset({"train", "training", "trn"})
+_VAL_WORDS = frozenset({"val", "valid", "validation"})
+_TEST_WORDS = frozenset(
+    {"test", "testing", "tst", "eval", "evaluation", "holdout", "heldout", "unseen", "query"}
+)
+SPLITS = _TRAIN_WORDS | _VAL_WORDS | _TEST_WORDS | {"dev"}
+_JOINED_WORDS = re.compile(
+    rf"(public|private|mini)?({'|'.join(sorted(SPLITS))})(val|valid)?(set|data|images|aug)?"
+)
+_UNLABELED = (("unlabeled",), ("unlabelled",), ("unsupervised",))
+
+UNASSIGNED = "unassigned"
+"""The split of the rows that have none, in a set that names its training rows."""
+NO_SPLITS = "none"
+"""As --split-column: no column holds splits, and the set's own name is not one."""
 
 Location = Path | bytes | str | None
 """A file, the image's own bytes, a web address (never fetched), or nothing."""
@@ -45,7 +54,7 @@ class Samples:
     locations: Callable[[], Iterator[Location]]
     """Yields every row's image in order. Embedded images can only be streamed."""
     other_columns: Callable[[], pa.Table | None] = lambda: None
-    """Loads a manifest's columns, except those of the image, the label and the split."""
+    """Loads a manifest's columns, except those of the image and the label, and `split`."""
     ignored: Counter[str] = field(default_factory=Counter)
     """Files that are not samples, counted by kind."""
     warnings: list[str] = field(default_factory=list)
@@ -60,6 +69,8 @@ class Samples:
     """Whether each label is a list of tags, as `tags.join_tags` writes it."""
     votes: list[Vote] = field(default_factory=list)
     """If there are several annotators. Each label is then the majority's."""
+    is_one_split: bool = False
+    """Whether `splits` only repeats the set's own name, as for `data/test`."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -73,18 +84,48 @@ class Samples:
 
 
 def held_out(splits: Iterable[str | None]) -> Mask:
-    """Mark validation and test rows. Any other split, or none, is training data."""
-    return np.array([split_kind(s or "") in ("validation", "test") for s in splits], dtype=bool)
+    """Mark the rows that are never trained on, and that no model cleans."""
+    return np.array([*map(is_held_out, splits)], dtype=bool)
+
+
+@lru_cache(maxsize=1024)
+def is_held_out(split: str | None) -> bool:
+    """Every split is held out, except the training splits and a pool of unlabeled images."""
+    if not split or not split.strip():
+        return False
+    return split_kind(split) != "train" and name_words(split) not in _UNLABELED
+
+
+def split_key(split: str | None) -> str:
+    """The name by which splits are compared. All training data is one split."""
+    return normalize_name(split) if split and is_held_out(split) else "train"
 
 
 @lru_cache(maxsize=1024)
 def split_kind(name: str) -> str | None:
-    """`train`, `validation` or `test`, if `name` has such a word, by Hugging Face's rules.
+    """`train`, `validation` or `test`, if `name` has a word for one.
 
-    Words are parted by `-`, `.`, `_`, spaces and digits, as in `fashion_test` and `val2017`.
+    A held-out word outweighs `train`, as in `train_holdout`. The exception is `trainval`.
     """
-    words = set(re.split(r"[-._ 0-9]", normalize_name(name)))
-    return next((kind for kind, own in _SPLIT_WORDS.items() if not words.isdisjoint(own)), None)
+    words = name_words(name)
+    after_train = {second for first, second in pairwise(words) if first in _TRAIN_WORDS}
+    negated = {second for first, second in pairwise(words) if first in ("no", "non", "not")}
+    if _TEST_WORDS.intersection(words) or negated & _TRAIN_WORDS:
+        return "test"
+    if "dev" in words or _VAL_WORDS.intersection(words) - after_train:
+        return "validation"
+    return "train" if _TRAIN_WORDS.intersection(words) else None
+
+
+@lru_cache(maxsize=1024)
+def name_words(name: str) -> tuple[str, ...]:
+    """The words of `seg_test`, `val2017`, `PublicTest` or `trainval`, in lower case."""
+    text = normalize_name(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    words: list[str] = []
+    for word in re.findall(r"[^\W\d_]+", re.sub(r"(h[eo]ld)[-_ ]out", r"\1out", text)):
+        joined = _JOINED_WORDS.fullmatch(word)
+        words += filter(None, joined.groups()) if joined else [word]
+    return tuple(words)
 
 
 @lru_cache(maxsize=1024)

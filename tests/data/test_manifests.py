@@ -168,7 +168,7 @@ def test_json_lines_take_mixed_and_missing_labels(tmp_path):
     assert read(tmp_path / "m.jsonl").labels == ["3", "cat", None]
 
 
-def test_splits_are_understood_as_typed_or_else_named(tmp_path):
+def test_splits_are_understood_as_typed(tmp_path):
     samples = read(
         parquet(
             tmp_path / "m.parquet",
@@ -177,8 +177,8 @@ def test_splits_are_understood_as_typed_or_else_named(tmp_path):
             split=["Train", " TEST ", "holdout"],
         )
     )
-    assert list(held_out(samples.splits)) == [False, True, False]
-    assert samples.warnings == ["Read as training data, since not named val or test: holdout."]
+    assert list(held_out(samples.splits)) == [False, True, True]
+    assert samples.warnings == []
 
 
 def test_shards_are_one_set_in_order_with_the_split_from_the_name(tmp_path):

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from cleanlab_lite.data.readers.base import Reader, ReadRequest
 from cleanlab_lite.data.readers.opening import open_source
-from cleanlab_lite.data.samples import Samples, split_kind
+from cleanlab_lite.data.readers.whole_splits import complete_splits
+from cleanlab_lite.data.samples import NO_SPLITS, Samples
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.settings import Source
@@ -33,7 +34,9 @@ def read_samples(
     `labels` and `images` say whether the command needs those columns.
     """
     path, files = open_source(source.data, out, progress)
-    request = ReadRequest(replace(source, data=path), files, labels, images, progress)
+    infers_splits = source.split_column != NO_SPLITS
+    local = replace(source, data=path, split_column=source.split_column if infers_splits else None)
+    request = ReadRequest(local, files, labels, images, progress, infers_splits)
     reader = next((reader for reader in READERS if reader.recognises(request)), None)
     if reader is None:
         raise InputError(
@@ -43,15 +46,13 @@ def read_samples(
     samples = reader.read(request)
     if not len(samples):
         raise InputError(f"{source.data} has no rows. It needs one row for each image.")
+    samples = complete_splits(samples, request)
     if not labels:
         samples = replace(samples, labels=[None] * len(samples), multi_label=False, votes=[])
     elif source.multi_label and not samples.multi_label:
         raise InputError(
             f"--multi-label needs a table with a column of tags, and {source.data} has none."
         )
-    elif odd := sorted(split for split in set(samples.splits) if split and not split_kind(split)):
-        warning = f"Read as training data, since not named val or test: {listing(odd)}."
-        samples = replace(samples, warnings=[*samples.warnings, warning])
     _announce(samples, progress)
     return samples
 

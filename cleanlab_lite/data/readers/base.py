@@ -18,6 +18,8 @@ class ReadRequest:
     needs_labels: bool
     needs_images: bool
     progress: Progress
+    infers_splits: bool = True
+    """False under `--split-column none`."""
 
     @property
     def is_folder(self) -> bool:

@@ -27,6 +27,7 @@ from cleanlab_lite.data.readers.image_paths import resolve_paths
 from cleanlab_lite.data.readers.table_file import TableFile
 from cleanlab_lite.data.readers.tag_columns import Cell, read_cells, read_labels
 from cleanlab_lite.data.samples import Location, Samples, as_text, unique_ids
+from cleanlab_lite.data.tables import column_key
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.settings import address_of
 
@@ -103,15 +104,12 @@ def _read_part(
     header = Header(name, file.head())
     if not header.columns:
         raise InputError(f"{name} is empty. It needs one row for each image.")
-    image, label, split, group, one_hot = choose_columns(
-        file, header, request, part.may_lack_labels
+    image, label, splits, group, one_hot = choose_columns(
+        file, header, request, part.may_lack_labels, part.split
     )
-    table = file.read(list({column for column in (label, split, group) if column}))
+    table = file.read(list({column for column in (label, group) if column}))
     spelled = file.paths(image, header.head[image].type) if image else None
     spelled = [None] * file.count() if spelled is None else spelled
-
-    def names(column: str | None, default: str | None = None) -> list[str | None]:
-        return as_names(table, column, name) if column else [default] * len(paths)
 
     embedded = image if image and file.is_parquet and holds_bytes(header.head[image].type) else None
 
@@ -144,10 +142,11 @@ def _read_part(
         "images": image,
         "labels": label or listing(source.vote_columns or one_hot, 4),
         "annotators": annotator,
-        "splits": split,
+        "splits": listing(splits.columns),
         "groups": group,
     }
     used = ", ".join(f"{role} from '{column}'" for role, column in roles.items() if column)
+    split = next((column for column in splits.columns if column_key(column) == "split"), None)
     others = [
         column
         for column in header.columns
@@ -157,8 +156,8 @@ def _read_part(
         Samples(
             ids=[part.prefix + path if path else "" for path in spelled],
             labels=[],
-            splits=names(split, part.split),
-            groups=names(group),
+            splits=splits.splits or [part.split] * len(paths),
+            groups=as_names(table, group, name) if group else [None] * len(paths),
             locations=locations,
             locate=lambda row: location(
                 paths[row], file.embedded_at(embedded, row) if embedded else None

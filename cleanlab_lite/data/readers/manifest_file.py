@@ -13,5 +13,7 @@ def recognises(request: ReadRequest) -> bool:
 
 def read(request: ReadRequest) -> Samples:
     path = request.source.data
-    split = split_in((path.name,)) if SHARD_NAME.match(path.stem) else None
+    split = (
+        split_in((path.name,)) if SHARD_NAME.match(path.stem) and request.infers_splits else None
+    )
     return read_manifest([Part(path, split)], request)

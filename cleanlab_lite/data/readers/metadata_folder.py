@@ -19,7 +19,7 @@ def recognises(request: ReadRequest) -> bool:
 
 def read(request: ReadRequest) -> Samples:
     source, files, metadata = request.source, request.files, _metadata_files(request)
-    by_path = samples_from_paths(source.data, files)
+    by_path = samples_from_paths(source.data, files, request.infers_splits)
     folders = set(by_path.labels) - {None}
     parts = [
         Part(
@@ -31,10 +31,6 @@ def read(request: ReadRequest) -> Samples:
         for p in metadata
     ]
     samples = read_manifest(parts, request, is_image_folder=True)
-    splits = [
-        split or split_in(tuple(name.split("/")[:-1][:1]))
-        for name, split in zip(samples.ids, samples.splits, strict=True)
-    ]
     listed = {location for location in samples.locations() if isinstance(location, Path)}
     unlisted = sum(source.data.joinpath(*place) not in listed for place in files.images)
     warnings = [f"{unlisted:,} images are not in the metadata, and are ignored."] * bool(unlisted)
@@ -52,10 +48,22 @@ def read(request: ReadRequest) -> Samples:
             "If they are the wrong ones, give --label-column."
         )
     unused = Counter({"not in the manifest": unlisted + len(files.tables) - len(metadata)})
-    splits = splits if all(splits) else samples.splits
+    splits = _splits(samples, by_path)
     return replace(
         samples, splits=splits, ignored=files.ignored + unused, warnings=samples.warnings + warnings
     )
+
+
+def _splits(samples: Samples, by_path: Samples) -> list[str | None]:
+    """The metadata's splits, or else the folders'. A folder of the class `train` is no split."""
+    of_folder = dict(zip(by_path.locations(), by_path.splits, strict=True))
+    are_classes = all(
+        s in (None, label) for s, label in zip(samples.splits, samples.labels, strict=True)
+    )
+    own = [None] * len(samples) if are_classes else samples.splits
+    return [
+        split or of_folder.get(where) for split, where in zip(own, samples.locations(), strict=True)
+    ]
 
 
 def _metadata_files(request: ReadRequest) -> list[Place]:

@@ -8,7 +8,7 @@ from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.hub_configs import default_config
 from cleanlab_lite.data.readers.listing import Listing
 from cleanlab_lite.data.readers.manifest import Part, read_manifest
-from cleanlab_lite.data.readers.split_names import SHARD_NAME, split_in
+from cleanlab_lite.data.readers.split_names import SHARD_NAME, splits_in
 from cleanlab_lite.data.readers.table_file import PARQUET_SUFFIXES
 from cleanlab_lite.data.samples import Samples, as_text
 
@@ -25,8 +25,8 @@ def read(request: ReadRequest) -> Samples:
     names = {place: as_text(found[1]) for place, found in numbered.items()}
     names = names if len(set(names.values())) > 1 else {}
     parts = [
-        Part(request.source.data.joinpath(*p), declared[p] or split_in(p) or names.get(p))
-        for p in shards
+        Part(request.source.data.joinpath(*p), declared[p] or split or names.get(p))
+        for p, split in zip(shards, splits_in(shards), strict=True)
     ]
     series = Counter((place[:-1], found[1], int(found[2])) for place, found in numbered.items())
     warnings = [

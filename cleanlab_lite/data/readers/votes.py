@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from cleanlab_lite.data.samples import Samples, Vote, unique_ids
+from cleanlab_lite.data.samples import Samples, Vote, is_held_out, unique_ids
 from cleanlab_lite.data.stream import sha256
 from cleanlab_lite.errors import InputError
 
@@ -36,10 +36,11 @@ def from_rows(samples: Samples, names: list[str], annotators: list[str | None]) 
     rows = zip(keys, annotators, samples.labels, strict=True)
     # An annotator's last vote on an image counts.
     last = {(number[key], name or "(unnamed)"): label for key, name, label in rows if label}
+    held = {k: split for k, split in zip(keys, samples.splits, strict=True) if is_held_out(split)}
     joined = replace(
         samples,
         ids=unique_ids([names[row] or str(row) for row in first]),
-        splits=[samples.splits[row] for row in first],
+        splits=[held.get(keys[row], samples.splits[row]) for row in first],
         groups=[samples.groups[row] for row in first],
         locations=lambda: compress(samples.locations(), is_first),
         locate=lambda row: samples.location(first[row]),

@@ -10,8 +10,9 @@ from cleanlab_lite.data.archives import TAR_SUFFIXES, Place, open_archive
 from cleanlab_lite.data.decode import EXTENSIONS
 from cleanlab_lite.data.layout import ShardLayout
 from cleanlab_lite.data.readers.base import ReadRequest
-from cleanlab_lite.data.readers.split_names import split_in
-from cleanlab_lite.data.samples import Samples, as_text, unique_ids
+from cleanlab_lite.data.readers.split_columns import find_splits, given_splits
+from cleanlab_lite.data.readers.split_names import splits_in
+from cleanlab_lite.data.samples import Samples, as_text, is_held_out, unique_ids
 from cleanlab_lite.data.tables import LABEL_KEYS, column_key
 from cleanlab_lite.errors import InputError, listing
 
@@ -67,13 +68,21 @@ def read(request: ReadRequest) -> Samples:
     def locate(row: int) -> Path:
         return shards[samples[row][0]].joinpath(*samples[row][1][0])
 
-    split = source.split_column or ("split" if "split" in keys else None)
-    by_name = [split_in(place) if len(places) > 1 else None for place in places]
+    of_shard = splits_in(places) if len(places) > 1 else [None]
+    splits = [of_shard[number] for number, _ in samples]
+    if key := source.split_column:
+        own_splits = given_splits(key, values(key, ()), None).splits
+        splits = [own or split for own, split in zip(own_splits, splits, strict=True)]
+    elif request.infers_splits:
+        free = [key for key in keys if key not in (label, source.group_column)]
+        found = find_splits(free, lambda key: values(key, ()), as_text(source.data), None)
+        rows = zip(splits, found.splits or splits, strict=True)
+        splits = [split if is_held_out(split) else own or split for split, own in rows]
     others = [] if files.images else sorted({*files.others, *files.tables} - {*places})
     return Samples(
         ids=unique_ids([as_text("/".join(own[0])) for _, own in samples]),
         labels=values(label, classes),
-        splits=values(split, (by_name[number] for number, _ in samples)),
+        splits=splits,
         groups=values(source.group_column, [None] * len(samples)),
         locations=lambda: map(locate, range(len(samples))),
         locate=locate,

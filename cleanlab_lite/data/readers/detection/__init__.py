@@ -8,6 +8,7 @@ from cleanlab_lite.data.boxes.annotations import DetectionLayout
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.detection import coco, voc, yolo
 from cleanlab_lite.data.readers.detection.files import SetFiles
+from cleanlab_lite.data.readers.split_names import splits_in
 from cleanlab_lite.data.samples import Samples, as_text, unique_ids
 
 _FORMATS = {"COCO": coco, "YOLO": yolo, "Pascal VOC": voc}
@@ -24,6 +25,8 @@ def read(request: ReadRequest) -> Samples:
     files = SetFiles.of(request)
     layout: DetectionLayout = reader.read(request, files)
     pictures, root = layout.pictures, layout.root
+    for picture, split in zip(pictures, splits_in([p.place[:-1] for p in pictures]), strict=True):
+        picture.split = picture.split or split
     used = {p.place for p in pictures} | {p.file for p in pictures} | {layout.class_file}
     every = files.listing.images + files.listing.tables + files.listing.others
     others = [place for place in every if place not in used]

@@ -16,7 +16,7 @@ from cleanlab_lite.data.boxes.annotations import (
 from cleanlab_lite.data.files import read_file
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.detection.files import SetFiles, start_of, stem, with_suffix
-from cleanlab_lite.data.readers.split_names import split_in
+from cleanlab_lite.data.readers.split_names import split_in, splits_in
 from cleanlab_lite.errors import InputError
 
 _MAX_TRIED = 200
@@ -31,11 +31,12 @@ def read(request: ReadRequest, files: SetFiles) -> DetectionLayout:
     paths = [path for path in _candidates(request) if _has_boxes(path, or_none=True)]
     paths = [path for path in paths if "instances" in path.name] or paths
     pictures, classes = list[Picture](), dict[str, None]()
-    for path in paths:
-        document, place = load(path), path.absolute().relative_to(files.root.absolute()).parts
+    places = [path.absolute().relative_to(files.root.absolute()).parts for path in paths]
+    for path, place, split in zip(paths, places, splits_in(places), strict=True):
+        document = load(path)
         names = category_names(document)
         classes |= dict.fromkeys(names.values())
-        own = _pictures(document, names, place, files)
+        own = _pictures(document, names, place, split, files)
         if twice := {p.place for p in own if p.entry is not None} & {p.place for p in pictures}:
             other = next(p.file or () for p in pictures if p.place in twice)
             raise InputError(
@@ -81,20 +82,19 @@ def _has_boxes(path: Path, or_none: bool = False) -> bool:
 
 
 def _pictures(
-    document: dict[str, Any], names: dict[str, str], file: Place, files: SetFiles
+    document: dict[str, Any], names: dict[str, str], file: Place, split: str | None, files: SetFiles
 ) -> list[Picture]:
     pictures, by_id = [], dict[str, Picture]()
     for entry, image in enumerate(map(_record, document["images"])):
         name = str(image.get("file_name") or f"image {image.get('id')}")
         place = files.picture(name, file) or (*file[:-1], *safe_place(name))
         size = declared_size(image.get("width"), image.get("height"))
-        split = split_in(file) or split_in(place[:-1])
-        pictures.append(Picture(place, file, split, [], size, entry))
+        pictures.append(Picture(place, file, split or split_in(place[:-1]), [], size, entry))
         if by_id.setdefault(id_of(image, "id"), pictures[-1]) is not pictures[-1]:
             pictures[-1].problem = f"an earlier image has its id, {image.get('id')}"
     for entry, annotation in enumerate(map(_record, document["annotations"])):
         if (wanted := id_of(annotation, "image_id")) not in by_id:
-            by_id[wanted] = Picture((*file, *safe_place(f"image {wanted}")), file, split_in(file))
+            by_id[wanted] = Picture((*file, *safe_place(f"image {wanted}")), file, split)
             pictures.append(by_id[wanted])
         by_id[wanted].boxes.append(_box(entry, annotation, names))
     return pictures

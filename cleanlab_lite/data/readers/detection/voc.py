@@ -11,6 +11,7 @@ from cleanlab_lite.data.boxes.annotations import (
     declared_size,
     numbers,
 )
+from cleanlab_lite.data.decode import EXTENSIONS
 from cleanlab_lite.data.files import read_file
 from cleanlab_lite.data.readers.base import ReadRequest
 from cleanlab_lite.data.readers.detection.files import (
@@ -21,8 +22,8 @@ from cleanlab_lite.data.readers.detection.files import (
     with_suffix,
 )
 from cleanlab_lite.data.readers.detection.yolo import lines_of
-from cleanlab_lite.data.readers.split_names import split_in
-from cleanlab_lite.data.samples import SPLITS
+from cleanlab_lite.data.readers.split_names import is_plain_split, split_in
+from cleanlab_lite.data.samples import as_text, is_held_out, split_kind
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
@@ -85,11 +86,25 @@ def _box(entry: int, element: ElementTree.Element) -> Box:
 
 
 def _listed_splits(files: SetFiles) -> dict[str, str]:
-    """By the pictures' names, from lists such as ImageSets/Main/val.txt."""
-    lists = [p for p in with_suffix(files.listing, ".txt") if stem(p).lower() in SPLITS]
+    """By the pictures' names, from lists such as ImageSets/Main/val.txt.
+
+    Of the lists that name a picture, a held-out one counts first, then `train`, then `trainval`,
+    and last one of any other name. Lists for one class, such as `cat_val.txt`, are skipped.
+    """
+    texts = with_suffix(files.listing, ".txt")
+    lists = [p for p in texts if "Main" in p] or [p for p in texts if is_plain_split(stem(p))]
+    names = set(map(stem, lists))
+    lists = [p for p in lists if "_" not in stem(p) or stem(p).rpartition("_")[2] not in names]
+    if "train" not in map(split_kind, names):
+        lists = [place for place in lists if split_kind(stem(place))]
+
+    def rank(place: Place) -> tuple[bool, bool, int]:
+        return bool(split_kind(stem(place))), is_held_out(stem(place)), -len(stem(place))
+
     return {
-        Path(line.split()[0]).name.removesuffix(".jpg"): stem(place)
-        for place in [p for p in lists if "Main" in p] or lists
-        for line in lines_of(files.root.joinpath(*place))
-        if line.strip()
+        name: as_text(stem(place))
+        for place in sorted(lists, key=rank)
+        for line in filter(None, map(str.strip, lines_of(files.root.joinpath(*place))))
+        for path in (Path(line), Path(line.split()[0]))
+        for name in (path.name, path.stem if path.suffix.lower() in EXTENSIONS else path.name)
     }

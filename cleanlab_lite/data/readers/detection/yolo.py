@@ -18,7 +18,7 @@ from cleanlab_lite.data.readers.detection.files import (
     with_suffix,
 )
 from cleanlab_lite.data.readers.split_names import split_in
-from cleanlab_lite.data.samples import split_kind
+from cleanlab_lite.data.samples import is_held_out, split_kind
 from cleanlab_lite.errors import InputError
 
 YAML = (".yaml", ".yml")
@@ -56,7 +56,9 @@ def read(request: ReadRequest, files: SetFiles) -> DetectionLayout:
     for picture in pictures:
         place = picture.place
         listed = (split_of.get(place[:end]) for end in range(len(place), 0, -1))
-        picture.split = split_in(place[:-1]) or next(filter(None, listed), None)
+        declared, folder = next(filter(None, listed), None), split_in(place[:-1])
+        agrees = declared is None or split_kind(folder or "") == split_kind(declared)
+        picture.split = folder if agrees else declared
         lines = enumerate(lines_of(root.joinpath(*picture.file)) if picture.file else ())
         keypoints = "kpt_shape" in config
         picture.boxes = [_box(n, line, names, keypoints) for n, line in lines if line.strip()]
@@ -106,11 +108,19 @@ def _names(config: dict[str, Any]) -> dict[int, str] | None:
 
 
 def _listed_splits(config: dict[str, Any], files: SetFiles) -> dict[Place, str]:
-    """The split of each folder that the config names, and of each picture in its lists."""
-    found, texts = {}, {place[-1]: place for place in with_suffix(files.listing, ".txt")}
-    for split, value in ((key, value) for key, value in config.items() if split_kind(key)):
+    """The split of each folder that the config names, and of each picture in its lists.
+
+    A picture in two lists is held out. An entry that only repeats `train`, as `val` does in a set
+    that has no validation images, is skipped.
+    """
+    found: dict[Place, str] = {}
+    texts = {place[-1]: place for place in with_suffix(files.listing, ".txt")}
+    for split in sorted(filter(split_kind, config), key=is_held_out):
+        value = config[split]
         for name in map(str, value if isinstance(value, list) else [value]):
             place = safe_place(name.removeprefix("../"))
+            if place in found:
+                continue
             found[place] = split
             if place and (listed := texts.get(place[-1])):
                 lines = lines_of(files.root.joinpath(*listed))

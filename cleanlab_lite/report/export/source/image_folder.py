@@ -28,7 +28,12 @@ def write_image_folder(cleaned: CleanedSet, layout: FolderLayout, folder: Path) 
             target = target.with_name(item.name)
         if item.label and item.label != given[item.row]:
             name = spelling.get(item.label) or safe_name(item.label)
-            moved = stems.new(folder.joinpath(*_in_class(place, name, layout)), source.stem)
+            # A split's folder may lie among the class folders, with its own classes inside.
+            in_split = (
+                len(place) > depth + 1 and as_text(place[depth]) == item.split != given[item.row]
+            )
+            home = _in_class(place, name, depth + 1 if in_split else depth)
+            moved = stems.new(folder.joinpath(*home), source.stem)
             target = moved.with_name(moved.name + target.suffix)
         write_picture(item.data, source, sidecars.get(source, []), target)
 
@@ -38,7 +43,7 @@ def write_image_folder(cleaned: CleanedSet, layout: FolderLayout, folder: Path) 
     cleaned.check_extensions(name for row in cleaned.rows if "." in (name := places[row][-1]))
 
 
-def _in_class(place: Place, name: str, layout: FolderLayout) -> Place:
+def _in_class(place: Place, name: str, depth: int) -> Place:
     """The folder of the picture at `place`, with `name` as its class."""
-    above, below = place[:-1][: layout.label_depth], place[:-1][layout.label_depth + 1 :]
-    return (*above, *["train"] * (layout.label_depth - len(above)), name, *below)
+    above, below = place[:-1][:depth], place[:-1][depth + 1 :]
+    return (*above, *["train"] * (depth - len(above)), name, *below)
