@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.folds import ReadableRows
 from cleanlab_lite.data.images import PictureSet
-from cleanlab_lite.data.samples import Samples
+from cleanlab_lite.data.samples import Samples, held_out, is_held_out
 
 
 @dataclass(frozen=True)
@@ -35,3 +38,27 @@ class DatasetIndex:
     @property
     def splits(self) -> list[str | None]:
         return [self.samples.splits[row] for row in self.readable.rows]
+
+    def rows_of_held_out_groups(self) -> dict[int, str]:
+        """The training rows whose group a held-out row has too, and their duplicates.
+
+        The keys are sample rows, and the values are those groups.
+        """
+        groups, splits = self.samples.groups, self.samples.splits
+        tested = {g for g, split in zip(groups, splits, strict=True) if g and is_held_out(split)}
+        if not tested:
+            return {}
+        rows = zip(self.readable.rows.tolist(), self.readable.near_copies.tolist(), strict=True)
+        image_of = {row: image for row, image in rows if not is_held_out(splits[row])}
+        group_of = {
+            image: g for row, image in image_of.items() if (g := groups[row]) and g in tested
+        }
+        return {row: group_of[image] for row, image in image_of.items() if image in group_of}
+
+    def leaked(self) -> Mask:
+        """Mark the sample rows in training that share an image or a group with a held-out row."""
+        rows, images, tested = self.readable.rows, self.readable.near_copies, held_out(self.splits)
+        found = np.zeros(len(self.samples), dtype=bool)
+        found[rows] = np.isin(images, images[tested]) & ~tested
+        found[list(self.rows_of_held_out_groups())] = True
+        return found

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator, Set
 
+import numpy as np
+
 from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.errors import listing
+from cleanlab_lite.issues.leak import SHARED_GROUP
 from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
-from cleanlab_lite.report.open_findings import spans_splits
+from cleanlab_lite.report.open_findings import group_leaks, spans_splits
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.text import plural
 
@@ -16,7 +19,7 @@ Areas = Callable[[list[int]], dict[int, int]]
 def drop_copies(
     plan: CleaningPlan, report: Report, decided: Set[int], overrides: Overrides, areas: Areas
 ) -> None:
-    """Leave one training copy of each picture, or none if a validation or test split has it.
+    """Leave one training copy of each picture, or none if a held-out split has it or its group.
 
     Edited copies go only if they leak. A row that a reviewer has `decided` on stays. Otherwise the
     most probable label wins, then the largest image, and then the shortest name, as "a" before
@@ -34,9 +37,9 @@ def drop_copies(
             if row != kept and not is_held_out[row] and row not in decided:
                 plan.drop(row, f"{kind}: {ids[kept]} is kept", kind in overrides.drop)
 
-    for rows in staying("duplicate_group") if "leak" not in overrides.keep else ():
-        if tested := [row for row in rows if is_held_out[row]]:
-            drop(rows, tested[0], "leak")
+    for row, reason in leaked_rows(plan, report).items() if "leak" not in overrides.keep else ():
+        if plan.weights[row] and row not in decided:
+            plan.drop(row, f"leak: {reason}", "leak" in overrides.drop)
     if "conflict" in overrides.drop:
         for row in (report.with_issue("conflict") & ~is_held_out).nonzero()[0].tolist():
             if plan.weights[row] and row not in decided:
@@ -69,6 +72,22 @@ def drop_copies(
         drop(edits, kept, "near_duplicate")
 
 
+def leaked_rows(plan: CleaningPlan, report: Report) -> dict[int, str]:
+    """The training rows that share an image or a group with a held-out row, and the reasons.
+
+    A held-out image counts even if it has no label, until a reviewer drops it.
+    """
+    ids, is_held_out = report.texts("id"), held_out(report.texts("split"))
+    rejected = {r for r, why in plan.reasons.items() if why == "decision" and not plan.weights[r]}
+    found = dict.fromkeys(np.flatnonzero(group_leaks(report)).tolist(), SHARED_GROUP)
+    for rows in report.groups("duplicate_group"):
+        if tested := [row for row in rows if is_held_out[row] and row not in rejected]:
+            kept = next((row for row in tested if plan.weights[row]), tested[0])
+            reason = f"{ids[kept]} is {'kept' if plan.weights[kept] else 'held out'}"
+            found |= {row: reason for row in rows if not is_held_out[row]}
+    return found
+
+
 def leak_warnings(plan: CleaningPlan, report: Report) -> Iterator[str]:
     ids = report.texts("id")
     groups = ([r for r in rows if plan.weights[r]] for rows in report.groups("duplicate_group"))
@@ -76,4 +95,9 @@ def leak_warnings(plan: CleaningPlan, report: Report) -> Iterator[str]:
         yield (
             f"Leaks remain: {plural(len(leaks), 'image')} in several splits "
             f"({listing(leaks, 3)}). To remove one, decide to drop all but one of its copies."
+        )
+    if leaks := [ids[row] for row in np.flatnonzero(group_leaks(report) & (plan.weights > 0))]:
+        yield (
+            f"Leaks remain: {plural(len(leaks), 'training image')} of a held-out group "
+            f"({listing(leaks, 3)}). To remove one, decide to drop it."
         )
