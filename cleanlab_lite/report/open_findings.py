@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from cleanlab_lite.arrays import Mask
-from cleanlab_lite.data.samples import normalize_name
+from cleanlab_lite.data.samples import split_key
 from cleanlab_lite.issues import IssueKind
+from cleanlab_lite.issues.leak import SHARED_GROUP
 from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.report.schema import Report
 
@@ -18,7 +19,13 @@ def mark(rows: Iterable[int], count: int) -> Mask:
 
 
 def spans_splits(report: Report, rows: Iterable[int]) -> bool:
-    return len({normalize_name(report.texts("split")[row] or "train") for row in rows}) > 1
+    return len({split_key(report.texts("split")[row]) for row in rows}) > 1
+
+
+def group_leaks(report: Report) -> Mask:
+    """The training rows whose --group-column value is in a held-out split too."""
+    rows, details = np.flatnonzero(report.with_issue("leak")).tolist(), report.texts("detail")
+    return mark((row for row in rows if SHARED_GROUP in (details[row] or "")), len(report))
 
 
 def open_rows(report: Report, kind: IssueKind, decisions: Decisions) -> Mask:
@@ -41,4 +48,7 @@ def open_rows(report: Report, kind: IssueKind, decisions: Decisions) -> Mask:
         )
         remains = {"leak": spans_splits(report, rows), "conflict": undecided and len(classes) > 1}
         still_open += rows if remains.get(kind.name, undecided) else []
+    if kind.name == "leak":
+        dropped = {row for row, each in decisions.items() if each.action == "drop"}
+        still_open += set(np.flatnonzero(group_leaks(report)).tolist()) - dropped
     return mark(still_open, len(report))

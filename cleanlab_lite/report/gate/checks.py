@@ -126,6 +126,7 @@ def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, word
         groups = ((pictures[group], rows[group]) for group in report.groups(kind.grouped_by))
         counts = [(len(set(every[found])), len(set(every))) for every, found in groups]
         count = sum(min(n, 1 if kind.gate_rule else size - 1) for n, size in counts)
+        count += int(np.sum(rows & report.table[kind.grouped_by].is_null().to_numpy()))
     passed = limit.allows(count, int(report.with_status("ok").sum()))
     message = f"{plural(count, word + ('row' if of_boxes else 'image'))} {words}, limit {limit}"
     return _check(report, rule, rows, passed, message)

@@ -161,6 +161,8 @@ class PageData:
                 kind.name, title, rows[np.argsort(scores, kind="stable")] if scores else rows
             )
         groups = self.report.groups("duplicate_group") if found.any() else []
+        alone = found & self.report.table["duplicate_group"].is_null().to_numpy()
+        groups += [[row] for row in np.flatnonzero(alone).tolist()]  # Leaks by --group-column.
         numbers = self.report.picture_numbers  # The first row of a picture stands for it.
         groups = [
             [r for r in rows if r == rows[0] or numbers[r] != numbers[r - 1]]
