@@ -6,6 +6,7 @@ from pathlib import Path
 from cleanlab_lite.data.boxes.crops import open_images
 from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.readers import read_samples
+from cleanlab_lite.data.readers.whole_splits import keep_scanned_split
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched
 from cleanlab_lite.report.decisions.rows import Rows
@@ -40,8 +41,7 @@ def reopen(report: Report, source: Source, out: Path, progress: Progress) -> Reo
         if source.label_column or source.vote_columns:
             unset = {n: v for n, v in unset.items() if n not in ("label_column", "vote_columns")}
         source = replace(source, **unset)
-    images = open_images(
-        read_samples(source, out, progress, labels=report.command == "scan"), progress
-    )
+    samples = read_samples(source, out, progress, labels=report.command == "scan")
+    images = open_images(keep_scanned_split(samples, report.texts("split"), source), progress)
     images.require_mostly_readable()
     return ReopenedData(images, *align(report, images), report)

@@ -68,7 +68,7 @@ def test_audit_of_version_1(ilfb):
 
 def test_corpus_report_of_version_1(ilfb):
     ilfb("export", V1 / "gan", "clean --data", DATA)
-    kept = pd.read_parquet(V1 / "gan/report.parquet").query("selected")
+    kept = pd.read_parquet(V1 / "gan/report.parquet").query("selected or split == 'test'")
     assert {
         digest for name, digest in contents(Path("clean")).items() if name.endswith(".png")
     } == set(kept.sha256)

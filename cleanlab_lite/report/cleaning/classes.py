@@ -9,6 +9,7 @@ import numpy as np
 from cleanlab_lite.arrays import Floats
 from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.errors import listing
+from cleanlab_lite.report.cleaning.copies import leaked_rows
 from cleanlab_lite.report.cleaning.plan import CleaningPlan
 from cleanlab_lite.report.schema import Report
 
@@ -47,23 +48,23 @@ def count_by_class(plan: CleaningPlan) -> dict[str, ClassCounts]:
 def rescue_emptied_classes(plan: CleaningPlan, report: Report) -> None:
     """Undo the changes that nobody asked for, in each class that would have no training row.
 
-    A leak is undone only if the class would vanish from every split.
+    A leaked row never comes back.
     """
     training, version = ~held_out(report.texts("split")), report.texts("copy_group")
     undoable = [r for r in np.flatnonzero(report.with_status("ok")).tolist() if r in plan.reasons]
     rescued: set[str] = set()
+    leaked = leaked_rows(plan, report)
 
     def classes_of(weights: Floats) -> set[str]:
         return set().union(*map(plan.names, {plan.labels[row] for row in np.flatnonzero(weights)}))
 
     while True:  # A relabelled row that goes back can leave its new class empty in turn.
-        anywhere, safe = classes_of(plan.weights), classes_of(plan.weights * training) | rescued
+        safe = classes_of(plan.weights * training) | rescued
         rows = {
             (name, version[row] or -row): row
             for row in reversed(undoable)
             for name in plan.names(plan.given[row]) - safe
-            if row not in plan.asked
-            and not (plan.reasons[row].startswith("leak") and name in anywhere)
+            if row not in plan.asked and row not in leaked
         }
         if not rows:
             break

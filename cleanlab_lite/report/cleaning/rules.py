@@ -34,7 +34,7 @@ def plan_cleaning(
     labels, status = report.texts("label"), report.texts("status")
     plan, overrides = CleaningPlan(labels, list(labels), np.ones(len(report))), Overrides.of(config)
     plan.multi_label = report.multi_label
-    spared = held_out(report.texts("split")) & (report.command == "scan")
+    spared = held_out(report.texts("split"))
     usable = report.with_status("ok", *["unlabeled"] * keep_unlabeled)
     _treat_suspects(plan, report, usable & ~spared, config.on_suspect, threshold, overrides)
     for kind in (kind for kind in KINDS if not kind.grouped_by):
@@ -61,6 +61,8 @@ def plan_cleaning(
         rescue_emptied_classes(plan, report)
         plan.warnings += leak_warnings(plan, report)
 
+    if spared.all():
+        plan.warnings.append("Every row is held out, so suspects and duplicates are kept.")
     if report.reliability == "none":
         plan.warnings.append("The scan could not score the labels, so wrong ones remain.")
     if staying := int(np.sum(report.with_issue(*overrides.drop) & spared & (plan.weights > 0))):

@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from cleanlab_lite.data.readers.detection.voc import CORNERS
-from cleanlab_lite.data.samples import as_text, split_kind
+from cleanlab_lite.data.samples import as_text, is_held_out, split_kind
 from cleanlab_lite.report.export.boxes import CleanedBoxes
 from cleanlab_lite.report.export.items import Names, safe_name
 from cleanlab_lite.report.text import printable
@@ -83,9 +83,8 @@ def _yolo(written: list[_Written], classes: list[str], folder: Path) -> None:
         (folder / each.split / "labels").mkdir(exist_ok=True)
         (folder / each.split / "labels" / f"{each.path.stem}.txt").write_text("".join(lines))
     for split in sorted({each.split for each in written}):
-        config[(split_kind(split) or "train").replace("validation", "val")].append(
-            f"{split}/images"
-        )
+        kind = split_kind(split) or ("test" if is_held_out(split) else "train")
+        config[kind.replace("validation", "val")].append(f"{split}/images")
     config = {key: paths if paths[1:] else paths[0] for key, paths in config.items()}
     text = yaml.safe_dump(config | {"nc": len(classes), "names": classes}, sort_keys=False)
     (folder / "data.yaml").write_text(text)

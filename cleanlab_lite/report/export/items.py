@@ -69,7 +69,7 @@ class CleanedSet:
 
     @property
     def has_splits(self) -> bool:
-        return any(self.images.samples.splits)
+        return any(self.images.samples.splits) and not self.images.samples.is_one_split
 
     def items(self) -> Iterator[Item]:
         samples = self.images.samples

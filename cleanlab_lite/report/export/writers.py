@@ -28,7 +28,7 @@ _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 def write_folders(cleaned: CleanedSet, folder: Path) -> None:
     """`folder/[split/]class/name`, or flat with no classes. Other columns go to manifest.csv."""
-    names, lines, has_splits = Names(), [], cleaned.has_splits and bool(cleaned.classes)
+    names, lines, has_splits = Names(), [], cleaned.has_splits
     made = {folder}
     for item in cleaned.items():
         parts = (has_splits and (item.split or "train"), not cleaned.multi_label and item.label)
