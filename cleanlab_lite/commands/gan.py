@@ -9,12 +9,14 @@ import numpy as np
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.readers import read_samples
+from cleanlab_lite.data.samples import NO_SPLITS
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.pipeline.corpus import (
     cluster_corpus,
     find_remote,
     learn_from,
     match_examples,
+    on_training_rows,
     select_corpus,
     similarity_vectors,
 )
@@ -54,7 +56,8 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
     run.announce_replacement()
     if len(samples) < _MIN_IMAGES:
         raise InputError(f"{run.source.data} has too few images. Give {_MIN_IMAGES} at least.")
-    like = read_samples(Source(corpus.like), run.out, labels=False) if corpus.like else None
+    good = Source(corpus.like, split_column=NO_SPLITS) if corpus.like else None
+    like = read_samples(good, run.out, labels=False) if good else None
     examples = Images(like, run.progress).decoded() if like else None
     frozen = replace(run, model=replace(run.model, tune="head"))
     uses_gan = corpus.scorer == "discriminator"
@@ -71,7 +74,8 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
 
     if isinstance(data, GanData):
         gan = make_gan(data, run, corpus.steps, known, matched.decisions)
-        scores = select_corpus(gan, np.zeros(len(own)), known, feedback, run)
+        learner = on_training_rows(gan, data.index)
+        scores = select_corpus(learner, np.zeros(len(own)), known, feedback, run)
         files = gan_files(gan)
     else:
         if known is None:

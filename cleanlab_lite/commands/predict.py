@@ -1,6 +1,7 @@
 """ilfb predict: label images with a trained model."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from cleanlab_lite import ranks
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.readers import read_samples
+from cleanlab_lite.data.samples import NO_SPLITS
 from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
@@ -27,6 +29,7 @@ def run_predict(
     if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
         raise InputError(f"-o names a file that ends in .csv or .parquet, and {out} is not one.")
     classifier = load_classifier(model)
+    source = replace(source, split_column=source.split_column or NO_SPLITS)
     samples = read_samples(source, out, progress, labels=False)
     claim_predictions(out)
     runtime = choose_runtime(config)

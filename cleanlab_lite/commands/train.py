@@ -4,18 +4,21 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cleanlab_lite import ranks
 from cleanlab_lite.data.boxes.crops import open_images
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.samples import held_out
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.data.samples import NO_SPLITS, Samples, held_out
+from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.issues import ScanData, find_issues
 from cleanlab_lite.pipeline import fitting
 from cleanlab_lite.pipeline.classes import require_labels
 from cleanlab_lite.pipeline.cleaning import announce, areas_of
 from cleanlab_lite.pipeline.evaluation import EvalSet, read_eval_set
 from cleanlab_lite.pipeline.label_scoring import make_scorer
+from cleanlab_lite.pipeline.leaks import drop_leaks
 from cleanlab_lite.pipeline.prepare import load_extractor, prepare_images
 from cleanlab_lite.pipeline.prepared import FineTuneData
 from cleanlab_lite.pipeline.reopen import ReopenedData, reopen
@@ -46,7 +49,7 @@ _NO_DETECTOR = (
 def run_train(
     run: Run, report_path: Path | None, cleaning: CleaningConfig, evaluation: EvalConfig
 ) -> Result:
-    Overrides.of(cleaning)
+    overrides = Overrides.of(cleaning)
     files = DecisionFiles.read(cleaning.decisions, report_path, run.progress)
     runtime = choose_runtime(run.model)
     opened = _open(run, report_path, evaluation)
@@ -57,7 +60,7 @@ def run_train(
     decisions = matched.decisions
     extractor = load_extractor(run.model, run.progress)
     claim_output(run.out, MODEL_FILES)
-    eval_set = evaluation.source and read_eval_set(evaluation.source, samples, run)
+    eval_set = read_eval_set(evaluation.source, samples, run) if evaluation.source else None
     data = prepare_images(images, extractor, run)
 
     # Without a report, the labels are scored here. ILFB on a whole network does so as it trains.
@@ -69,6 +72,9 @@ def run_train(
     table = build_table(data.index, scores, issues, True, decisions)
     report = opened.report or Report(table, "scan", data.record(run), scores.reliability)
     plan = plan_cleaning(report, decisions, cleaning, run.selection.threshold, areas_of(images))
+    leaked = np.zeros(len(samples), dtype=bool)
+    if "leak" not in overrides.keep:
+        leaked = drop_leaks(plan, report, data, eval_set, run)
     announce(plan, run.progress)
     given, labels, weights = training_rows(data.index, plan, list(decisions))
 
@@ -81,7 +87,8 @@ def run_train(
         correct = fit.is_correct(eval_set, extractor)
         metrics = {"evaluated": len(correct), "accuracy": float(correct.mean())}
         if evaluation.compare:
-            baseline = fitter.fit("the baseline", given, given.as_given().weights)
+            unleaked = given.excluding(leaked[data.index.readable.rows])
+            baseline = fitter.fit("the baseline", unleaked, unleaked.as_given().weights)
             metrics |= compare(eval_set.labels, correct, baseline.is_correct(eval_set, extractor))
 
     warnings = [
@@ -100,6 +107,7 @@ def run_train(
         "format_version": _SUMMARY_FORMAT_VERSION,
         "command": "train",
         **count_rows(images, given, labels, fit),
+        "leaked": int(np.sum(leaked[data.index.readable.rows] & given.training)),
         **metrics,
         "noise_rate": scores.noise_rate if scores.rounds else None,
         "reliability": report.reliability,
@@ -133,8 +141,9 @@ def _open(run: Run, report_path: Path | None, evaluation: EvalConfig) -> Reopene
         now = reopen(stored, source, out, progress)
     samples = now.images.samples
     is_held_out = held_out(samples.splits)
-    if is_held_out.all():
-        raise InputError(f"{source.data} has only validation and test rows, and none to train on.")
+    labelled = np.array([label is not None for label in samples.labels])
+    if labelled.any() and is_held_out[labelled].all():
+        raise _nothing_to_train_on(samples, source.data)
     require_labels(samples)
     has_eval_rows = any(
         label for label, held in zip(samples.labels, is_held_out, strict=True) if held
@@ -142,3 +151,17 @@ def _open(run: Run, report_path: Path | None, evaluation: EvalConfig) -> Reopene
     if evaluation.compare and not evaluation.eval and not has_eval_rows:
         raise InputError("--compare needs images to test on: give --eval, or a test split.")
     return now
+
+
+def _nothing_to_train_on(samples: Samples, data: Path) -> InputError:
+    splits = listing(sorted(set(filter(None, samples.splits))))
+    if samples.is_one_split:
+        return InputError(
+            f"{data} is the held-out split '{splits}', by its name or its folder's. Train on the "
+            f"training split, and give this one as --eval. If it is training data, give "
+            f"--split-column {NO_SPLITS}."
+        )
+    return InputError(
+        f"{data} has no training split with labels. Its splits are: {splits}. Name the training "
+        f"split `train`. If these are no splits, give --split-column {NO_SPLITS}."
+    )

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.data.copies.proposals import signatures
 from cleanlab_lite.data.images import Images
+from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.data.memmap import center_and_normalize, normalize_rows, take
+from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.pipeline.discriminator import GanData
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.prepared import BackboneData, FeatureData, PreparedData
@@ -89,6 +91,24 @@ class _Overruled:
     def step(self, targets: Targets) -> FitOutput:
         weights = np.where(self.feedback.approved, 1, targets.weights * ~self.feedback.rejected)
         return self.learner.step(Targets(weights) if weights.any() else targets)
+
+
+@dataclass
+class _Restricted:
+    """A learner that scores every image, but fits only the `allowed` ones."""
+
+    learner: Learner
+    allowed: Mask
+
+    def step(self, targets: Targets) -> FitOutput:
+        weights = targets.weights * self.allowed
+        return self.learner.step(Targets(weights if weights.any() else self.allowed.astype(float)))
+
+
+def on_training_rows(learner: Learner, index: DatasetIndex) -> Learner:
+    """Keep held-out images and their duplicates out of the fits, unless there are no others."""
+    allowed = ~held_out(index.splits) & ~index.leaked()[index.readable.rows]
+    return _Restricted(learner, allowed) if 0 < allowed.sum() < len(allowed) else learner
 
 
 def learn_from(feedback: Feedback, scores: SampleScores, vectors: Floats) -> SampleScores:

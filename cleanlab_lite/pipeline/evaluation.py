@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +26,13 @@ class EvalSet:
     images: PictureSet
     rows: Ints
     labels: list[str]
+    reserved: Mask
+    """The rows that nothing may be trained on, with or without a label."""
 
     @classmethod
     def of(cls, images: PictureSet, wanted: Mask, labels: list[str | None]) -> "EvalSet":
         rows = [row for row in images.readable_rows() if wanted[row] and labels[row]]
-        return cls(images, np.array(rows, dtype=int), [labels[row] or "" for row in rows])
+        return cls(images, np.array(rows, dtype=int), [labels[row] or "" for row in rows], wanted)
 
     def is_correct(self, predicted: list[str]) -> Mask:
         return np.array(predicted) == np.array(self.labels)
@@ -52,7 +54,11 @@ def _read_alike(source: Source, like: Source, out: Path) -> Samples:
     """Read `source`, filling its unset options from `like`, the training data, where they fit."""
     label = source.label_column or like.label_column
     alike = replace(source, image_column=like.image_column, label_column=label)
-    for attempt in (replace(alike, split_column=like.split_column), alike):
+    splits, groups = (
+        dict.fromkeys([each, None]) for each in (like.split_column, like.group_column)
+    )
+    for split, group in product(splits, groups):
+        attempt = replace(alike, split_column=split, group_column=group)
         with suppress(InputError):
             samples = read_samples(attempt, out)
             break
@@ -65,7 +71,7 @@ def _read_alike(source: Source, like: Source, out: Path) -> Samples:
 
 
 def read_eval_set(source: Source, training: Samples, run: Run) -> EvalSet:
-    """Read --eval: its validation and test rows if it has any, or else all of it."""
+    """Read --eval: its held-out rows if it has any, or else all of it."""
     source = replace(source, multi_label=training.multi_label)
     samples, classes = _read_alike(source, run.source, run.out), set(training.class_sizes())
     if classes.isdisjoint(samples.class_sizes()):
@@ -76,4 +82,6 @@ def read_eval_set(source: Source, training: Samples, run: Run) -> EvalSet:
         )
     images, wanted = open_images(samples, run.progress).decoded(), held_out(samples.splits)
     eval_set = EvalSet.of(images, wanted, samples.labels)
-    return eval_set if len(eval_set.rows) else EvalSet.of(images, ~wanted, samples.labels)
+    return (
+        eval_set if len(eval_set.rows) else EvalSet.of(images, np.ones_like(wanted), samples.labels)
+    )

@@ -1,0 +1,87 @@
+"""Keep the images that `train` is tested on, their duplicates and their groups out of training."""
+
+from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
+
+from cleanlab_lite.arrays import Ints, Mask
+from cleanlab_lite.data.boxes.crops import Boxes
+from cleanlab_lite.data.images import Images, PictureSet
+from cleanlab_lite.data.samples import Location, Samples, held_out
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.pipeline.evaluation import EvalSet
+from cleanlab_lite.pipeline.indexing import index_images
+from cleanlab_lite.pipeline.prepared import BackboneData
+from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.report.cleaning.plan import CleaningPlan
+from cleanlab_lite.report.schema import Report
+
+
+def drop_leaks(
+    plan: CleaningPlan, report: Report, data: BackboneData, eval_set: EvalSet | None, run: Run
+) -> Mask:
+    """Drop the leaks that the report lacks, and mark all the leaked rows that `plan` leaves out.
+
+    A report knows nothing of --eval, nor of held-out rows and groups that came after the scan.
+    """
+    image_of_row = _whole_images(data.images)[1]
+    training = ~held_out(data.images.samples.splits)
+    own = (data.index.pictures or data.index).leaked()[image_of_row]
+    shared = _in_eval_set(data, training, eval_set, run) if eval_set else np.zeros_like(own)
+    for reason, rows in (
+        ("leak: --eval has its image or its group", shared),
+        ("leak: a held-out split has its image or its group", own & ~report.with_issue("leak")),
+    ):
+        for row in np.flatnonzero(rows & (plan.weights > 0)).tolist():
+            plan.drop(row, reason)
+    leaked = (own | shared) & (plan.weights == 0)
+    if leaked.any() and not plan.weights[training].any():
+        raise InputError(
+            f"Nothing in {run.source.data} is left to train on, since the held-out data has the "
+            "same images or the same groups. Check the splits, --eval and --group-column."
+        )
+    return leaked
+
+
+def _in_eval_set(data: BackboneData, training: Mask, eval_set: EvalSet, run: Run) -> Mask:
+    """Index the training images and those of --eval as one set, and mark the rows that leak."""
+    (own, image_of_row), (other, image_of_eval_row) = map(
+        _whole_images, (data.images, eval_set.images)
+    )
+    trained = np.intersect1d(image_of_row[training], own.readable_rows())
+    tested = np.intersect1d(image_of_eval_row[eval_set.reserved], other.readable_rows())
+    if not (len(trained) and len(tested)):
+        return np.zeros_like(training)
+    both = Images(
+        _joined({"train": (own.samples, trained), "test": (other.samples, tested)}), run.progress
+    )
+    rows, features = both.readable_rows(), None
+    if data.extractor.backbone.weights:
+        features = rows, data.extractor.extract(both, rows, data.image_size)
+    leaked = index_images(both, data.runtime, run, features).leaked()
+    return np.isin(image_of_row, trained[leaked[: len(trained)]])
+
+
+def _whole_images(images: PictureSet) -> tuple[PictureSet, Ints]:
+    """A set's uncropped images, and the number of each row's image among them."""
+    if isinstance(images, Boxes):
+        return images.pictures, images.picture
+    return images, np.arange(len(images.samples))
+
+
+def _joined(splits: dict[str, tuple[Samples, Ints]]) -> Samples:
+    """One set without labels, from some rising rows of a set for each split."""
+
+    def locations() -> Iterator[Location]:
+        for samples, rows in splits.values():
+            yield from compress(samples.locations(), np.isin(np.arange(len(samples)), rows))
+
+    every = [(split, samples, row) for split, (samples, rows) in splits.items() for row in rows]
+    return Samples(
+        ids=[samples.ids[row] for _, samples, row in every],
+        labels=[None] * len(every),
+        splits=[split for split, _, _ in every],
+        groups=[samples.groups[row] for _, samples, row in every],
+        locations=locations,
+    )
