@@ -39,7 +39,7 @@ SOURCE = {
         list[str] | None, "A manifest's column of labels. Repeat it for several annotators.", "NAME"
     ),
     "image_column": _manifest(str | None, "The column of images or their paths.", "NAME"),
-    "split_column": _manifest(str | None, "The column of splits, if it is not `split`.", "NAME"),
+    "split_column": _manifest(str | None, "The column of splits, or `none`.", "NAME"),
     "group_column": _manifest(
         str | None, "Ties related rows, such as one patient's, so that none scores another.", "NAME"
     ),

@@ -92,6 +92,10 @@ def training(terminal: Terminal, result: Result) -> None:
         f"{duration(summary['seconds'])}: ",
         _counts(summary, "relabelled", "dropped", "held_back", "unreadable", "missing"),
     )
+    if summary["leaked"]:
+        terminal.say(
+            f"Of those dropped, {summary['leaked']:,} share an image or a group with held-out data."
+        )
     if "accuracy" in summary:
         accuracy = (f"{summary['accuracy']:.1%}", "bold")
         terminal.say(f"Accuracy on {plural(summary['evaluated'], 'held-out image')}: ", accuracy)

@@ -105,7 +105,9 @@ def test_decisions_carry_lists_into_a_rescan_and_the_gate(ilfb, home):
 
 
 def test_train_fits_sigmoids_and_predict_gives_lists(ilfb, home):
-    ilfb("train", home / "set.parquet", "--eval", home / "spaces.csv", *SMALL)
+    exam = pd.read_csv(home / "spaces.csv")[:8]
+    exam.assign(image=[home / name for name in exam.image]).to_csv("exam.csv", index=False)
+    ilfb("train", home / "set.parquet", "--eval exam.csv", *SMALL)
     assert [*summary_of("ilfb-train")["classes"]] == TAGS
     ilfb("predict ilfb-train", home / "set.parquet", "-o found.parquet")
     found = pd.read_parquet("found.parquet").predicted_labels
