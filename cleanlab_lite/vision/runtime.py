@@ -95,6 +95,7 @@ def choose_runtime(model: ModelConfig) -> Runtime:
             f"--device {model.device} would put all ranks on one GPU. Use --device cuda."
         )
     if model.precision == "float32":
+        torch.backends.cudnn.allow_tf32 = False  # By default, convolutions round to 10 bits.
         return replace(runtime, dtype=torch.float32, precision="float32")
     return runtime
 

@@ -5,6 +5,11 @@ import pandas as pd
 import pytest
 import torch
 
+from cleanlab_lite.data.decode import decode
+from cleanlab_lite.pipeline.prepare import load_extractor
+from cleanlab_lite.progress import SILENT
+from cleanlab_lite.settings import ModelConfig
+from cleanlab_lite.vision.engines import choose_engine
 from making import (
     SMALL,
     arrows,
@@ -29,7 +34,51 @@ def test_gpu_and_processor_flag_the_same_samples(ilfb):
     assert (report_of("cpu").suspect == report_of("cuda").suspect).mean() >= 0.99
 
 
-def test_full_tuning_in_mixed_precision_finds_the_wrong_labels(ilfb, scanned):
+def features(count=90, size=112, **options):
+    extractor = load_extractor(ModelConfig(**options), SILENT)
+    pixels = [decode(data).square(size) for data in wardrobe().values()] * (count // 90)
+    batches = choose_engine(extractor.backbone, extractor.runtime).run(enumerate(pixels), size)
+    return np.concatenate([values for _, values in batches])
+
+
+def error(found, exact):
+    return np.linalg.norm(found - exact) / np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("backbone", ["dinov2-small", "resnet18"])
+def test_features_on_a_gpu_are_a_processors_within_their_precision(backbone):
+    exact = features(backbone=backbone, device="cpu", precision="float32")
+    assert error(features(backbone=backbone, device="cuda"), exact) < 0.05
+    assert error(features(backbone=backbone, device="cuda", precision="float32"), exact) < 5e-5
+
+
+@pytest.fixture
+def small_gpu():
+    """All but 300 MB of the GPU's memory is out of this process's reach."""
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + 300e6
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+    yield
+    torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+def test_embedding_halves_a_batch_that_does_not_fit(small_gpu):
+    before = torch.cuda.memory_stats().get("num_ooms", 0)
+    found = features(540, 224, device="cuda")
+    assert torch.cuda.memory_stats()["num_ooms"] > before
+    assert error(found[-90:], features(90, 224, device="cpu", precision="float32")) < 0.05
+
+
+def test_training_that_does_not_fit_asks_for_a_smaller_batch(ilfb, scanned, small_gpu):
+    run = ilfb("train", scanned / "data", "--tune full --image-size 224 --device cuda", code=2)
+    assert "--batch-size" in run.err
+
+
+@pytest.mark.parametrize("capability", [(8, 0), (7, 5)], ids=["bfloat16", "float16"])
+def test_full_tuning_in_mixed_precision_finds_the_wrong_labels(
+    ilfb, scanned, monkeypatch, capability
+):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: capability)
     ilfb("scan", scanned / "data", "--tune full", *SMALL, "--device cuda")
     assert len(misplaced(suspects_of("ilfb-scan"))) >= 8
 
