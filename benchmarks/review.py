@@ -21,8 +21,7 @@ from cleanlab_lite import scan
 from cleanlab_lite.commands.audit import run_audit
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.report.cleaning.rules import default_export
-from cleanlab_lite.report.decisions.matching import DecisionFiles
-from cleanlab_lite.report.decisions.rows import Rows
+from cleanlab_lite.report.decisions.store import DecisionStore
 from cleanlab_lite.report.schema import load_report
 from cleanlab_lite.server.rescoring import Rescorer
 from cleanlab_lite.settings import AuditConfig
@@ -56,7 +55,7 @@ def rounds() -> None:
 
         def left(out: Path) -> str:
             report = load_report(out)
-            decisions = DecisionFiles.read(None, out, SILENT).match(Rows.of(report)).decisions
+            decisions = DecisionStore.of(out, report).read().decisions
             plan = default_export(report, decisions)
             written = (plan.weights > 0) & judged
             return f"{np.sum(written & (np.array(plan.labels) != truth))} of {written.sum():,}"

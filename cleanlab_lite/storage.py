@@ -4,13 +4,15 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import platformdirs
+from filelock import FileLock, Timeout
 
 from cleanlab_lite.errors import InputError
 
@@ -70,10 +72,15 @@ def _read_summary(path: Path) -> dict[str, Any] | None:
     return None
 
 
+def stored_summary(folder: Path) -> dict[str, Any]:
+    """Empty if ilfb has written none in `folder`."""
+    return _read_summary(folder / SUMMARY) or {}
+
+
 def scanned_data(folder: Path) -> str | None:
     """The data from which the outputs in `folder` were made, if it has any."""
     with suppress(KeyError, TypeError):
-        return str((_read_summary(folder / SUMMARY) or {})["settings"]["data"])
+        return str(stored_summary(folder)["settings"]["data"])
     return None
 
 
@@ -89,6 +96,49 @@ def claim_output(out: Path, names: Sequence[str] = REPORT_FILES) -> None:
             f"{taken[0]} would be replaced, and {out} has no {SUMMARY} to show that ilfb wrote "
             "it. Choose another folder with -o."
         )
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for the lock file `path`, and hold it against other threads and processes."""
+    with ExitStack() as stack:
+        with suppress(NotImplementedError):  # A shared disk may have no locks.
+            stack.enter_context(FileLock(path))
+        yield
+
+
+@contextmanager
+def exclusive(out: Path) -> Iterator[None]:
+    """Refuse other runs that would write to `out`. A folder that a run leaves empty is removed."""
+    made = [each for each in (out, *out.parents) if not os.path.lexists(each)]
+    ensure_writable(out)
+    with ExitStack() as stack:
+        try:
+            _lock_folder(out, stack)
+        except (BlockingIOError, Timeout):
+            raise InputError(
+                f"Another run of ilfb is writing to {out}. Wait for it, or choose another folder "
+                "with -o."
+            ) from None
+        except OSError:
+            pass  # A shared disk may have no locks.
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                for folder in made:
+                    folder.rmdir()
+
+
+def _lock_folder(folder: Path, stack: ExitStack) -> None:
+    """Where the system can, lock the folder itself, so that a killed run leaves no file behind."""
+    if sys.platform == "win32":
+        stack.enter_context(FileLock(folder / ".ilfb-running", timeout=0))
+    else:
+        import fcntl
+
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def ensure_writable(folder: Path, advice: str = "Choose another place with -o.") -> None:

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -13,7 +14,7 @@ from playwright.sync_api import sync_playwright
 
 from cleanlab_lite import scan
 from ilfb.main import main
-from making import ILFB, wardrobe, words_of, write_tree
+from making import ILFB, contents, wardrobe, words_of, write_tree
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -80,7 +81,15 @@ def scanned(tmp_path_factory, own_cache):
     home = tmp_path_factory.mktemp("scanned")
     files = wardrobe(wrong=3, prefix="train/") | wardrobe(30, 40, prefix="test/")
     scan(write_tree(home / "data", files), home / "out", image_size=112)
-    return home
+    before = contents(home)
+    yield home
+    assert contents(home) == before
+
+
+@pytest.fixture
+def out(scanned, tmp_path):
+    """A copy of that scan, in the folder `out`, for a test that decides on its images."""
+    return Path(shutil.copytree(scanned / "out", tmp_path / "out"))
 
 
 @pytest.fixture
@@ -121,8 +130,8 @@ def review(tmp_path):
     """Start `ilfb review` on a scan. Gives its address and its process."""
     started = []
 
-    def start(out):
-        command = words_of(ILFB, "review", out, "--no-browser")
+    def start(out, browser=False):
+        command = words_of(ILFB, "review", out, "--browser" if browser else "--no-browser")
         started.append(subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True))
         return re.search(r"http://\S+", started[-1].stdout.readline())[0], started[-1]
 

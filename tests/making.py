@@ -148,13 +148,36 @@ def suspects_of(out):
 
 
 def decide(path, out, choices, **more):
-    """Write decisions on the report in `out`. A choice is keep, drop, or the new label."""
+    """Write decisions on the report in `out`. A choice is an action, or the new label."""
     report, lines = report_of(out), []
     for name, choice in choices.items():
-        action, label = (choice, "") if choice in ("keep", "drop") else ("relabel", choice)
+        action, label = (
+            (choice, "") if choice in ("confirm", "keep", "drop") else ("relabel", choice)
+        )
         lines.append((name, report.sha256[name], action, label, report.label[name]))
     frame = pd.DataFrame(lines, columns=["id", "sha256", "decision", "label", "given_label"])
     frame.assign(**more).to_csv(path, index=False)
+
+
+def fill_in(path, choices):
+    """Type decisions into suspects.csv or audit.csv. A choice is as for `decide`, or empty."""
+    frame = pd.read_csv(path, dtype=str, keep_default_na=False).set_index("id")
+    column = "new_label" if "new_label" in frame else "label"
+    for name, choice in choices.items():
+        is_action = choice in ("", "confirm", "keep", "drop")
+        frame.loc[name, ["decision", column]] = (choice, "") if is_action else ("relabel", choice)
+    frame.to_csv(path)
+
+
+def annotated(report, name, *choices):
+    """A task as Label Studio exports it, with an annotation for each of `choices`."""
+    data = {"sample_id": name, "sha256": report.sha256[name], "label": report.label[name]}
+    values = ({"choices": each if isinstance(each, list) else [each]} for each in choices)
+    annotations = [
+        {"result": [{"value": value}], "updated_at": f"2026-01-0{day}"}
+        for day, value in enumerate(values, start=1)
+    ]
+    return {"data": data, "annotations": annotations}
 
 
 def f1(flagged, wrong):

@@ -8,16 +8,12 @@ import numpy as np
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.audit.design import (
-    data_fingerprint,
-    load_design,
-    unapplied_verdicts,
-)
+from cleanlab_lite.report.audit.design import data_fingerprint, load_design
 from cleanlab_lite.report.audit.estimate import draw_sample, estimate_rates
 from cleanlab_lite.report.cleaning.rules import default_export
-from cleanlab_lite.report.decisions.files import read_lines
-from cleanlab_lite.report.decisions.matching import DecisionFiles
-from cleanlab_lite.report.decisions.rows import Rows
+from cleanlab_lite.report.decisions.sheet import Sheet
+from cleanlab_lite.report.decisions.store import DecisionStore
+from cleanlab_lite.report.decisions.withdrawal import without_withdrawn
 from cleanlab_lite.report.open_findings import mark
 from cleanlab_lite.report.schema import load_report
 from cleanlab_lite.settings import AuditConfig
@@ -29,9 +25,10 @@ _FIGURES = ("error_rate", "low", "high", "remaining_rate", "remaining_low", "rem
 def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, Any]:
     """The figures are None for as long as any row of the sample is undecided."""
     report, out = load_report(out), out.parent if out.is_file() else out
-    rows, files = Rows.of(report), DecisionFiles.read(config.decisions, out, progress)
-    matched, design = files.match(rows, report), load_design(out)
-    warnings = matched.warnings
+    store, design = DecisionStore.of(out, report), load_design(out)
+    matched = store.update(config.decisions, progress)
+    report, warnings = without_withdrawn(report, verdicts := matched.decisions)
+    warnings += matched.warnings
     if design and design.data != data_fingerprint(report):
         warnings.append("The data has changed since the last sample, so a new one is drawn.")
         design = None
@@ -40,18 +37,16 @@ def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, A
         or config.size not in (None, design.size)
         or config.seed not in (None, design.seed)
     ):
-        warnings += _set_aside(out)
-        design = draw_sample(report, matched.decisions, config)
-        design.save(out, report)
+        design = draw_sample(report, verdicts, config)
+        with store.replacing_files([AUDIT], None):
+            warnings += _set_aside(out)
+            design.save(out, report)
 
-    own = DecisionFiles(files.lines | {out / AUDIT: read_lines(out / AUDIT)}, files.own)
-    verdicts = own.match(rows, report).decisions
     pending = sum(row not in verdicts for row in design.sample)
     summary = {"file": str(out / AUDIT), "size": len(design.sample), "pending": pending}
     if pending:
         return summary | dict.fromkeys(_FIGURES) | {"warnings": warnings}
-    warnings += unapplied_verdicts(out, rows, matched.decisions)
-    exported = default_export(report, matched.decisions).weights > 0
+    exported = default_export(report, verdicts).weights > 0
     undecided = ~mark(verdicts, len(report))
     if moved := int(
         np.sum((exported != design.was_exported) & undecided & report.with_status("ok"))
@@ -60,7 +55,7 @@ def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, A
             f"Since the draw, export has come to treat {moved:,} undecided rows differently, which "
             "the remaining rate does not reflect. For a current one, draw again with a new --seed."
         )
-    figures = estimate_rates(design, verdicts, mark(matched.decisions, len(report)), exported)
+    figures = estimate_rates(design, verdicts, exported)
     return summary | dict(zip(_FIGURES, figures, strict=True)) | {"warnings": warnings}
 
 
@@ -69,8 +64,8 @@ def _set_aside(out: Path) -> list[str]:
     path = out / AUDIT
     if path.exists() and not (out / AUDIT_DESIGN).exists():
         raise InputError(f"{path} was not drawn by ilfb, or {AUDIT_DESIGN} is gone. Move it away.")
-    if not path.exists() or not any(line.decision for line in read_lines(path)):
+    if not path.exists() or not any(entry.line.decides for entry in Sheet.read(path).entries):
         return []
     names = (path.with_stem(f"audit-{number}") for number in count(1))
     kept = path.rename(next(name for name in names if not name.exists()))
-    return [f"The earlier sample's decisions are now in {kept}."]
+    return [f"The earlier sample is now {kept}. Its verdicts stay in decisions.csv."]

@@ -14,13 +14,11 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.pipeline.cleaning import announce, areas_of, count_changes, count_pictures
 from cleanlab_lite.pipeline.reopen import reopen
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.audit.design import unapplied_verdicts
 from cleanlab_lite.report.cleaning.classes import count_by_class
 from cleanlab_lite.report.cleaning.plan import Overrides
 from cleanlab_lite.report.cleaning.rules import plan_cleaning
 from cleanlab_lite.report.decisions.decision import Decision
-from cleanlab_lite.report.decisions.matching import DecisionFiles
-from cleanlab_lite.report.decisions.rows import Rows
+from cleanlab_lite.report.decisions.sources import check_files
 from cleanlab_lite.report.export import formats
 from cleanlab_lite.report.export.changes import write_changes
 from cleanlab_lite.report.export.destination import Destination
@@ -39,19 +37,16 @@ def run_export(
     if not (source.data.exists() or address_of(source.data) or is_pattern(source.data)):
         raise InputError(f"{source.data} does not exist. Say where the data is now with --data.")
     Overrides.of(cleaning)
-    files = DecisionFiles.read(cleaning.decisions, out, progress)
+    check_files(cleaning.decisions, out)
     dest = formats.destination(config, source.data)
     dest.check(source.data)
 
-    now = reopen(stored, source, out, progress)
-    report, images = now.report, now.images
+    now = reopen(stored, out, source, cleaning.decisions, out, progress)
+    report, images, decisions = now.report, now.images, now.decisions
     assert report is not None
-    matched = now.decisions(files)
-    decisions = matched.decisions
-    warnings = matched.warnings + unapplied_verdicts(out, Rows.of(report, stored), decisions)
     form = formats.choose_format(config, images.samples)
     summary: dict[str, Any] = {"format": form, "dest": str(dest.path), "changes": {}}
-    summary |= {"changes_file": None, "warnings": now.warnings + warnings}
+    summary |= {"changes_file": None, "warnings": now.warnings}
     if form == "label-studio":
         tasks = _export_tasks(report, images, decisions, config.threshold, dest, progress)
         return summary | {

@@ -9,7 +9,7 @@ import numpy as np
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.images import Images
 from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.samples import NO_SPLITS
+from cleanlab_lite.data.samples import NO_SPLITS, Samples
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.pipeline.corpus import (
     cluster_corpus,
@@ -28,9 +28,11 @@ from cleanlab_lite.pipeline.discriminator import GanData, gan_files, make_gan, p
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.prepare import prepare_data
 from cleanlab_lite.pipeline.prepared import FeatureData
-from cleanlab_lite.pipeline.publish import match_decisions, publish
+from cleanlab_lite.pipeline.publish import Scored, publish
+from cleanlab_lite.pipeline.rescan import read_decisions
 from cleanlab_lite.pipeline.run import Result, Run
-from cleanlab_lite.report.decisions.matching import DecisionFiles
+from cleanlab_lite.report.decisions.sources import check_files
+from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.selection.unlabeled import clusters
 from cleanlab_lite.selection.unlabeled.density import HeldOutGaussian
 from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT
@@ -46,7 +48,7 @@ _FOLDS = 5
 @pillow_settings()
 @explain_device_errors()
 def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = None) -> Result:
-    decided = DecisionFiles.read(decisions, run.out, run.progress)
+    check_files(decisions, run.out)
     _check_options(run.model, run.selection, corpus)
     runtime = choose_runtime(run.model)
     samples = read_samples(
@@ -56,6 +58,13 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
     run.announce_replacement()
     if len(samples) < _MIN_IMAGES:
         raise InputError(f"{run.source.data} has too few images. Give {_MIN_IMAGES} at least.")
+    with run.exclusive():
+        return _filter(samples, run, corpus, decisions)
+
+
+def _filter(
+    samples: Samples, run: Run, corpus: CorpusConfig, given: Sequence[Path] | None
+) -> Result:
     good = Source(corpus.like, split_column=NO_SPLITS) if corpus.like else None
     like = read_samples(good, run.out, labels=False) if good else None
     examples = Images(like, run.progress).decoded() if like else None
@@ -63,7 +72,7 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
     uses_gan = corpus.scorer == "discriminator"
     data = prepare_pixels(samples, run) if uses_gan else prepare_data(samples, frozen)
     assert isinstance(data, GanData | FeatureData)
-    matched = match_decisions(decided, data, run)
+    matched = read_decisions(data.index, run, given)
     feedback = Feedback.of(data.index, matched.decisions)
 
     readable, vectors = data.index.readable, similarity_vectors(data, examples)
@@ -72,29 +81,31 @@ def run_gan(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = N
     known = match_examples(vectors, cosines, data.runtime) if examples else None
     groups, ids = cluster_corpus(own, knn, readable.near_copies, run.selection.seed)
 
-    if isinstance(data, GanData):
-        gan = make_gan(data, run, corpus.steps, known, matched.decisions)
-        learner = on_training_rows(gan, data.index)
-        scores = select_corpus(learner, np.zeros(len(own)), known, feedback, run)
-        files = gan_files(gan)
-    else:
+    def by_density(feedback: Feedback) -> SampleScores:
         if known is None:
             remote = find_remote(own, knn, feedback, data)
         else:
             goals = np.r_[known[:, 0], np.flatnonzero(feedback.approved)]
             remote = clusters.unreachable_rows(knn, goals).astype(float)
         density = HeldOutGaussian(own, readable.folds(_FOLDS), 1 - remote < INLIER_CUT)
-        scores, files = select_corpus(density, remote, known, feedback, run), {}
-        scores = learn_from(feedback, scores, own)
+        scores = learn_from(feedback, select_corpus(density, remote, known, feedback, run), own)
         if examples:
-            scores = replace(
+            return replace(
                 scores, warnings=clusters_without_examples(ids, scores.suspect, feedback)
             )
-        else:
-            scores = replace(scores, warnings=ambiguous_groups(groups, scores, feedback))
+        return replace(scores, warnings=ambiguous_groups(groups, scores, feedback))
+
+    if isinstance(data, GanData):
+        gan = make_gan(data, run, corpus.steps, known, matched.decisions)
+        learner = on_training_rows(gan, data.index)
+        before, scores = None, select_corpus(learner, np.zeros(len(own)), known, feedback, run)
+        files = gan_files(gan)
+    else:
+        before = by_density(Feedback.of(data.index, {})) if matched.decisions else None
+        scores, files = by_density(feedback), {}
 
     scores = replace(feedback.settle(scores, data.index.labels), clusters=ids)
-    return publish("gan", run, data, scores, matched, corpus.record(), files)
+    return publish("gan", run, data, Scored(scores, matched, given, before), corpus.record(), files)
 
 
 def _check_options(model: ModelConfig, selection: SelectionConfig, corpus: CorpusConfig) -> None:

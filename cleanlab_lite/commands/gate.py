@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from cleanlab_lite.errors import listing
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.decisions.matching import DecisionFiles
-from cleanlab_lite.report.decisions.rows import Rows
+from cleanlab_lite.report.decisions.store import DecisionStore
+from cleanlab_lite.report.decisions.withdrawal import without_withdrawn
+from cleanlab_lite.report.freshness import check_data
 from cleanlab_lite.report.gate.baseline import Baseline, load_baseline, scan_settings
 from cleanlab_lite.report.gate.checks import Check, findings, findings_to_accept, run_checks
 from cleanlab_lite.report.gate.ci import claim_junit, write_junit
@@ -39,7 +39,9 @@ def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
     issue_limits(config)
     if config.junit:
         claim_junit(config.junit, path)
-    matched = DecisionFiles.read(config.decisions, out, progress).match(Rows.of(report), report)
+    warnings = check_data(report, out, progress)
+    matched = DecisionStore.of(out, report).update(config.decisions, progress)
+    report, withdrawn = without_withdrawn(report, matched.decisions)
     found = findings(report, config.threshold, matched.decisions)
     if path and config.update_baseline:
         if path.exists():
@@ -49,7 +51,7 @@ def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
     checks = run_checks(report, found, config, baseline)
     if config.junit:
         write_junit(config.junit, checks)
-    warnings = matched.warnings + [_WEAK] * (report.reliability == "weak")
+    warnings += matched.warnings + withdrawn + [_WEAK] * (report.reliability == "weak")
     return GateResult(checks, warnings + (_differences(baseline, report) if baseline else []))
 
 
@@ -60,10 +62,6 @@ def _differences(baseline: Baseline, report: Report) -> list[str]:
         for name, now in scan_settings(report).items()
         if baseline.scan.get(name) != now
     ]
-    if report.command == "scan" and (gone := {*(baseline.classes or ())} - {*report.class_sizes}):
-        warnings.append(
-            f"These classes of the baseline have no image now: {listing(sorted(gone))}."
-        )
     old = (
         "This baseline records only suspects, unreadable files and unedited leaks, so no other "
         "issue and no new class is checked. To check them too, run once with --update-baseline."

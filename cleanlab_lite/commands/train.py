@@ -1,5 +1,6 @@
 """ilfb train: refit on the cleaned set, and show whether that helped."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,12 @@ from cleanlab_lite.pipeline.cleaning import announce, areas_of
 from cleanlab_lite.pipeline.evaluation import EvalSet, read_eval_set
 from cleanlab_lite.pipeline.label_scoring import make_scorer
 from cleanlab_lite.pipeline.leaks import drop_leaks
+from cleanlab_lite.pipeline.model_folder import (
+    data_identity,
+    ignored_decisions,
+    refuse_other_data,
+    without_folders,
+)
 from cleanlab_lite.pipeline.prepare import load_extractor, prepare_images
 from cleanlab_lite.pipeline.prepared import FineTuneData
 from cleanlab_lite.pipeline.reopen import ReopenedData, reopen
@@ -27,7 +34,9 @@ from cleanlab_lite.pipeline.training_rows import count_rows, training_rows, usag
 from cleanlab_lite.report.cleaning.plan import Overrides
 from cleanlab_lite.report.cleaning.rules import plan_cleaning
 from cleanlab_lite.report.comparison import compare
-from cleanlab_lite.report.decisions.matching import DecisionFiles
+from cleanlab_lite.report.decisions.rows import Rows
+from cleanlab_lite.report.decisions.sources import check_files
+from cleanlab_lite.report.decisions.store import DecisionStore
 from cleanlab_lite.report.schema import Report, load_report
 from cleanlab_lite.report.summary import versions
 from cleanlab_lite.report.table import build_table
@@ -49,17 +58,26 @@ _NO_DETECTOR = (
 def run_train(
     run: Run, report_path: Path | None, cleaning: CleaningConfig, evaluation: EvalConfig
 ) -> Result:
-    overrides = Overrides.of(cleaning)
-    files = DecisionFiles.read(cleaning.decisions, report_path, run.progress)
+    Overrides.of(cleaning)
+    check_files(cleaning.decisions, report_path)
     runtime = choose_runtime(run.model)
-    opened = _open(run, report_path, evaluation)
+    opened = _open(run, report_path, cleaning.decisions, evaluation)
     run.progress.note(runtime.description)
-    run.announce_replacement()
-    images, samples = opened.images, opened.images.samples
-    matched = opened.decisions(files)
-    decisions = matched.decisions
+    with run.exclusive():
+        return _train(run, opened, report_path, cleaning, evaluation)
+
+
+def _train(
+    run: Run,
+    opened: ReopenedData,
+    report_path: Path | None,
+    cleaning: CleaningConfig,
+    evaluation: EvalConfig,
+) -> Result:
+    images, samples, decisions = opened.images, opened.images.samples, opened.decisions
     extractor = load_extractor(run.model, run.progress)
     claim_output(run.out, MODEL_FILES)
+    refuse_other_data(run, images.hashes)
     eval_set = read_eval_set(evaluation.source, samples, run) if evaluation.source else None
     data = prepare_images(images, extractor, run)
 
@@ -73,7 +91,7 @@ def run_train(
     report = opened.report or Report(table, "scan", data.record(run), scores.reliability)
     plan = plan_cleaning(report, decisions, cleaning, run.selection.threshold, areas_of(images))
     leaked = np.zeros(len(samples), dtype=bool)
-    if "leak" not in overrides.keep:
+    if "leak" not in Overrides.of(cleaning).keep:
         leaked = drop_leaks(plan, report, data, eval_set, run)
     announce(plan, run.progress)
     given, labels, weights = training_rows(data.index, plan, list(decisions))
@@ -93,7 +111,6 @@ def run_train(
 
     warnings = [
         *opened.warnings,
-        *matched.warnings,
         *samples.warnings,
         *data.all_warnings,
         *scores.warnings,
@@ -102,6 +119,7 @@ def run_train(
     if evaluation.compare and not metrics:
         warnings.append("Nothing was compared, since no held-out image with a label can be read.")
     trained_on = images.digests(data.index.readable.rows[fit.weights > 0])
+    warnings += eval_set.warnings(fit.classifier.classes, trained_on)
     settings = data.record(run) | {"on_suspect": cleaning.on_suspect}
     summary = {
         "format_version": _SUMMARY_FORMAT_VERSION,
@@ -113,8 +131,9 @@ def run_train(
         "reliability": report.reliability,
         **scores.details,
         "rounds": [asdict(record) for record in scores.rounds + fit.rounds],
-        "warnings": warnings + eval_set.warnings(fit.classifier.classes, trained_on),
-        "settings": settings | {"report": report_path and str(report_path)},
+        "warnings": [*map(report.redactor.text, warnings)],
+        "settings": without_folders(settings | {"report": report_path and str(report_path)}),
+        "data_identity": data_identity(run, images.hashes),
         "versions": versions(),
         "seconds": run.seconds,
     }
@@ -126,10 +145,16 @@ def run_train(
     return Result(run.out, summary, usage_table(data.index, plan, fit.weights))
 
 
-def _open(run: Run, report_path: Path | None, evaluation: EvalConfig) -> ReopenedData:
+def _open(
+    run: Run, report_path: Path | None, given: Sequence[Path] | None, evaluation: EvalConfig
+) -> ReopenedData:
     source, out, selection, progress = run.source, run.out, run.selection, run.progress
     if report_path is None:
-        now = ReopenedData(open_images(read_samples(source, out, progress), progress))
+        images = open_images(read_samples(source, out, progress), progress)
+        matched = DecisionStore(None, Rows.of_samples(images.samples, images.hashes)).read(given)
+        for warning in (ignored := list(ignored_decisions(run))):
+            progress.warn(warning)
+        now = ReopenedData(images, None, matched.decisions, matched.warnings + ignored)
     else:
         if selection.keep is not None or selection.rounds is not None:
             raise InputError(
@@ -138,7 +163,7 @@ def _open(run: Run, report_path: Path | None, evaluation: EvalConfig) -> Reopene
         stored = load_report(report_path)
         if stored.command != "scan":
             raise InputError(f"{report_path} is a report of ilfb filter. Give one of ilfb scan.")
-        now = reopen(stored, source, out, progress)
+        now = reopen(stored, report_path, source, given, out, progress)
     samples = now.images.samples
     is_held_out = held_out(samples.splits)
     labelled = np.array([label is not None for label in samples.labels])

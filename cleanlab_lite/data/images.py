@@ -13,6 +13,7 @@ from cleanlab_lite.data.cache import CacheStore
 from cleanlab_lite.data.decode import DecodedImage, ImageFault, decode
 from cleanlab_lite.data.image_stats import STATS_DTYPE, STATS_VERSION, ImageStats, measure
 from cleanlab_lite.data.samples import Samples
+from cleanlab_lite.data.stamps import row_stamps
 from cleanlab_lite.data.stream import each_image, sha256
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
@@ -28,6 +29,8 @@ class PictureSet(ABC):
 
     samples: Samples
     hashes: list[str | None]
+    stamps: list[str | None]
+    """As `stamps.row_stamps` gave them before the files were read."""
     first: Ints
 
     @abstractmethod
@@ -72,6 +75,7 @@ class Images(PictureSet):
 
     def __init__(self, samples: Samples, progress: Progress) -> None:
         self.samples = samples
+        self.stamps = row_stamps(samples)
         self.hashes = [None] * len(samples)
         self._progress = progress
         self._faults: dict[int, ImageFault] = {}

@@ -19,7 +19,7 @@ from cleanlab_lite.data.readers.columns import as_names
 from cleanlab_lite.data.samples import is_held_out, split_kind
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.settings import Source
-from cleanlab_lite.storage import ensure_writable, replacing
+from cleanlab_lite.storage import ensure_writable, file_sha256, replacing, staged
 
 _FOLDER = ".ilfb-data"
 _BATCH_ROWS = 256
@@ -39,10 +39,13 @@ def as_source(data: Any, out: Path, options: Source, name: str = "data") -> Sour
         if (first := next(tables, None)) is None:
             raise InputError("The data has no rows. It needs one row for each image.")
         ensure_writable(out)
-        with replacing(path) as new, pq.ParquetWriter(new, first.schema) as writer:
-            writer.write_table(first, _BATCH_ROWS)
-            for table in tables:
-                writer.write_table(table.select(first.column_names).cast(first.schema))
+        with staged(path.parent) as stage:
+            with pq.ParquetWriter(new := stage / path.name, first.schema) as writer:
+                writer.write_table(first, _BATCH_ROWS)
+                for table in tables:
+                    writer.write_table(table.select(first.column_names).cast(first.schema))
+            if path.exists() and file_sha256(new) == file_sha256(path):
+                new.unlink()  # The file keeps its times, which show that the data is the same.
     except (pa.ArrowException, KeyError) as error:
         raise InputError(
             f"The data cannot be stored as one table ({error}). Give every column one type, and "

@@ -69,6 +69,8 @@ class Samples:
     """Whether each label is a list of tags, as `tags.join_tags` writes it."""
     votes: list[Vote] = field(default_factory=list)
     """If there are several annotators. Each label is then the majority's."""
+    tables: list[Path] = field(default_factory=list)
+    """The manifest files that the rows are from."""
     is_one_split: bool = False
     """Whether `splits` only repeats the set's own name, as for `data/test`."""
 

@@ -36,10 +36,11 @@ class Record(NamedTuple):
     cells: list[str]
 
 
-def csv_records(path: Path) -> tuple[str, list[Record]]:
+def csv_records(path: Path, comments: bool = False) -> tuple[str, list[Record]]:
     """The separator, and every record that is not blank or a comment, with the header first.
 
     The header's text has all that stands above it. A file that has no header is given one.
+    With `comments`, the comments below the header are records too.
     """
     lines = io.StringIO(read_text(path), newline="").readlines()
     sample = [line for line in lines[:200] if line.strip() and line[0] != "#"][:_MAX_PREAMBLE_LINES]
@@ -64,10 +65,10 @@ def csv_records(path: Path) -> tuple[str, list[Record]]:
         raise InputError(
             f"{path}, line {reader.line_num}, is not valid CSV: {error}. Check its quotes."
         ) from None
-    return separator, _with_header(records)
+    return separator, _with_header(records, comments)
 
 
-def _with_header(records: list[Record]) -> list[Record]:
+def _with_header(records: list[Record], comments: bool = False) -> list[Record]:
     """The header is the first record with a usual column name, or else the first full one."""
     top = records[:_MAX_PREAMBLE_LINES]
     data = next((at for at, each in enumerate(top) if any(map(_names_image, each.cells))), None)
@@ -77,6 +78,7 @@ def _with_header(records: list[Record]) -> list[Record]:
     named = [at for at in above if not usual.isdisjoint(map(column_key, top[at].cells))]
     plain = [at for at in above if not top[at].text.startswith(("#", "sep="))]
     if named or plain:
+        named = [at for at in named if at in plain] or named
         at = named[0] if named else plain[0 if data is None else -1]
         header, body = top[at].cells, records[at + 1 :]
     elif data is not None:
@@ -91,7 +93,7 @@ def _with_header(records: list[Record]) -> list[Record]:
         return records
     text = "".join(record.text for record in records[: at + 1])
     rows = (r for r in body if r.text[0] != "#" or any(r.cells[1:]) or _names_image(r.cells[0]))
-    return [Record(0, text, header), *rows]
+    return [Record(0, text, header), *(body if comments else rows)]
 
 
 def _names_image(cell: str) -> bool:
@@ -110,7 +112,11 @@ def guard_formula(cell: object) -> object:
 
 def read_csv(path: Path) -> pa.Table:
     """Read every cell as text, so that `007` and `NA` stay as they were typed."""
-    separator, records = csv_records(path)
+    return table_of(path, *csv_records(path))
+
+
+def table_of(path: Path, separator: str, records: list[Record]) -> pa.Table:
+    """`records` start with the header, and all the others must fit it."""
     lines = [(record.number, [*map(cell_value, record.cells)]) for record in records]
     if not lines:
         raise InputError(f"{path} is empty. It needs a header line, then one line for each image.")

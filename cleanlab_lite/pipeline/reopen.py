@@ -1,6 +1,7 @@
 """Open the data of an earlier scan again. `export` and `train` both start here."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cleanlab_lite.data.boxes.crops import open_images
@@ -8,33 +9,36 @@ from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.data.readers.whole_splits import keep_scanned_split
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.decisions.matching import DecisionFiles, Matched
-from cleanlab_lite.report.decisions.rows import Rows
-from cleanlab_lite.report.matching import align
+from cleanlab_lite.report.decisions.decision import Decisions
+from cleanlab_lite.report.decisions.store import DecisionStore
+from cleanlab_lite.report.decisions.withdrawal import without_withdrawn
+from cleanlab_lite.report.freshness import align, require_unchanged
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import Source
 
 
 @dataclass(frozen=True)
 class ReopenedData:
-    """A `report` has one row for each of today's samples. `scanned` is that report as stored."""
+    """The `report`, if there is one, and the `decisions` follow the rows of `images`."""
 
     images: PictureSet
-    report: Report | None = None
-    warnings: list[str] = field(default_factory=list)
-    scanned: Report | None = None
-
-    def decisions(self, files: DecisionFiles) -> Matched:
-        if self.report:
-            return files.match(Rows.of(self.report, self.scanned), self.report)
-        samples = self.images.samples
-        return files.match(
-            Rows(samples.ids, self.images.hashes, samples.labels, None, samples.multi_label)
-        )
+    report: Report | None
+    decisions: Decisions
+    warnings: list[str]
 
 
-def reopen(report: Report, source: Source, out: Path, progress: Progress) -> ReopenedData:
-    """Read `source` as the scan read its own, except for the options that `source` sets."""
+def reopen(
+    report: Report,
+    folder: Path,
+    source: Source,
+    given: Sequence[Path] | None,
+    out: Path,
+    progress: Progress,
+) -> ReopenedData:
+    """Read `source` as the scan in `folder` read its own, but for the options that `source` sets.
+
+    `given` are the files of --decisions, and `out` is a folder that is not to be read as data.
+    """
     stored = Source.from_record(report.settings)
     if source.data.is_dir() == stored.data.is_dir() or not stored.data.exists():
         unset = {name: vars(stored)[name] for name, value in vars(source).items() if value is None}
@@ -44,4 +48,13 @@ def reopen(report: Report, source: Source, out: Path, progress: Progress) -> Reo
     samples = read_samples(source, out, progress, labels=report.command == "scan")
     images = open_images(keep_scanned_split(samples, report.texts("split"), source), progress)
     images.require_mostly_readable()
-    return ReopenedData(images, *align(report, images), report)
+    pairs = require_unchanged(report, images.samples, images.hashes if report.saw_images else None)
+    matched = DecisionStore.of(folder, report).update(given, progress)
+    report, warnings = without_withdrawn(report, matched.decisions)
+    warnings += (
+        [] if report.saw_images else ["The scan saw no images, so they are matched by id alone."]
+    )
+    decisions = {pairs[row]: each for row, each in matched.decisions.items()}
+    return ReopenedData(
+        images, align(report, images, pairs), decisions, matched.warnings + warnings
+    )

@@ -1,13 +1,15 @@
 """What `scan`, `train` and `gan` are given, and what they give back."""
 
 import time
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cleanlab_lite import ranks
 from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.settings import ModelConfig, SelectionConfig, Source, as_path
-from cleanlab_lite.storage import DECISIONS, scanned_data
+from cleanlab_lite.storage import DECISIONS, exclusive, scanned_data
 
 if TYPE_CHECKING:
     import pandas
@@ -39,14 +41,18 @@ class Run:
         return {"model": model, "selection": asdict(self.selection)}
 
     def announce_replacement(self) -> None:
-        """Say so before the slow work, if this run will replace the outputs of other data."""
+        """Say so before the slow work, if this scan may replace the report of other data."""
         earlier = scanned_data(self.out)
-        if earlier not in (None, self.source.record()["data"]):
-            kept = ", and will use their decisions" * (self.out / DECISIONS).exists()
+        is_other = earlier not in (None, self.source.record()["data"])
+        if is_other and not (self.out / DECISIONS).exists():  # With decisions, it is refused.
             self.progress.warn(
-                f"This run will replace the results for {earlier} in {self.out}{kept}. To keep "
-                "both, press Ctrl-C and choose another folder with -o."
+                f"This run will replace the results for {earlier} in {self.out}. To keep both, "
+                "press Ctrl-C and choose another folder with -o."
             )
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Keep other runs out of the output folder. Only the first rank writes there."""
+        return nullcontext() if ranks.rank() else exclusive(self.out)
 
     @property
     def seconds(self) -> float:

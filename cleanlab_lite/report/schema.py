@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,21 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from cleanlab_lite.arrays import Floats, Ints, Mask, repeated
+from cleanlab_lite.data.redaction import Redactor
 from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.settings import GAN_OUT, SCAN_OUT, Source
-from cleanlab_lite.storage import REPORT, check_format
+from cleanlab_lite.storage import REPORT, cache_folder, check_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-SCHEMA = pa.schema(
+SCORE_COLUMNS = (
+    *("loss", "inlier_prob", "selected", "suspect", "suggested_label", "suggested_prob"),
+    *("issues", "detail", "off_topic_prob", "decision", "suggested_labels"),
+)
+"""The columns that a decision changes."""
+
+_COLUMNS = pa.schema(
     {
         "id": pa.string(),
         "label": pa.string(),
@@ -44,8 +52,13 @@ SCHEMA = pa.schema(
         "box": pa.list_(pa.float64()),
         "labels": pa.list_(pa.string()),
         "suggested_labels": pa.list_(pa.string()),
+        "file_stamp": pa.string(),
     }
 )
+SCHEMA = _COLUMNS.append(
+    pa.field("before_decisions", pa.struct(map(_COLUMNS.field, SCORE_COLUMNS)))
+)
+ACTIONS = ("confirm", "keep", "relabel", "drop")
 _RELIABILITIES = (None, "good", "weak", "none")
 _OPTIONAL = (
     "off_topic_prob",
@@ -55,6 +68,8 @@ _OPTIONAL = (
     "box",
     "labels",
     "suggested_labels",
+    "file_stamp",
+    "before_decisions",
 )
 """Columns that a stored report may lack. They are read as null."""
 
@@ -72,6 +87,9 @@ class Report:
     """The options as they were given, from which the run can be repeated."""
     noise_range: tuple[float, float] | None = None
     """Where the noise rate plausibly lies, if the scan gave that."""
+    source: dict[str, str | None] = field(default_factory=dict)
+    """The data's own `stamp`, and a hash of its other `annotations`: its groups and votes."""
+    format_version: int = FORMAT_VERSION
 
     @property
     def noise_bounds(self) -> dict[str, float | None]:
@@ -85,6 +103,32 @@ class Report:
         if column not in self._lists:
             self._lists[column] = self.table[column].to_pylist()
         return self._lists[column]
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        """For all text of this report that goes into a file which people share."""
+        data, root = Path(self.settings["data"]), self.settings.get("image_root")
+        folders = [data, data.parent, root, cache_folder(), Path.cwd(), Path("~").expanduser()]
+        return Redactor(self.texts("id"), [str(each) for each in folders if each])
+
+    @cached_property
+    def shared(self) -> "Report":
+        """This report with no secret and no absolute path in its ids and details."""
+        ids, details = self.redactor.ids(), self.texts("detail")
+        columns = {"id": ids, "detail": [each and self.redactor.text(each) for each in details]}
+        stored = self.table["before_decisions"].combine_chunks()
+        if stored[0].is_valid:
+            own = pa.Table.from_struct_array(stored)
+            texts = [each and self.redactor.text(each) for each in own["detail"].to_pylist()]
+            own = own.set_column(
+                SCORE_COLUMNS.index("detail"), "detail", pa.array(texts, pa.string())
+            )
+            columns["before_decisions"] = own.to_struct_array()
+        return self.with_columns(columns)
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Report":
+        found = {name: columns.get(name, self.table[name]) for name in SCHEMA.names}
+        return replace(self, table=pa.table(found, schema=SCHEMA))
 
     def numbers(self, column: str) -> Floats:
         """A numeric column, with NaN for null."""
@@ -102,6 +146,11 @@ class Report:
     @property
     def decided(self) -> Mask:
         return self.table["decision"].is_valid().to_numpy()
+
+    @property
+    def holds_decisions(self) -> bool:
+        """Whether the column `decision` may be their only record. It is now a copy."""
+        return self.format_version == 1
 
     @property
     def multi_label(self) -> bool:
@@ -170,6 +219,7 @@ class Report:
             "settings": self.settings,
             "reliability": self.reliability,
             "options": self.options,
+            "source": self.source,
             **self.noise_bounds,
         }
         table = self.table.replace_schema_metadata({"ilfb": json.dumps(header)})
@@ -198,13 +248,20 @@ def load_report(out: Path) -> Report:
             check_format(path, version, FORMAT_VERSION)
             table = parquet.read(use_threads=False)
         for name in set(_OPTIONAL) - set(table.column_names):
-            table = table.append_column(name, pa.nulls(len(table)))
+            table = table.append_column(name, pa.nulls(len(table), SCHEMA.field(name).type))
         if "copy_group" not in table.column_names:  # Its groups hold no edited copies.
             table = table.append_column("copy_group", table["duplicate_group"])
         table = table.select(SCHEMA.names).cast(SCHEMA)
         table.validate(full=True)
-        optional = map(header.get, ("reliability", "options"))
-        report = Report(table, header["command"], dict(header["settings"]), *optional)
+        report = Report(
+            table,
+            header["command"],
+            dict(header["settings"]),
+            header.get("reliability"),
+            header.get("options"),
+            source=dict(header.get("source", {})),
+            format_version=header["format_version"],
+        )
         if header.get("noise_high") is not None:
             bounds = float(header["noise_low"]), float(header["noise_high"])
             report = replace(report, noise_range=bounds)
@@ -223,11 +280,11 @@ def _validate(report: Report) -> None:
         if pc.any(table[name].is_null()).as_py():
             raise ValueError(f"the column {name} has gaps")
     ok, prob = report.with_status("ok"), report.numbers("inlier_prob")
-    if not ok.any() or not np.all((prob[ok] >= 0) & (prob[ok] <= 1)):
+    if not ok.any() or np.any((prob < 0) | (prob > 1) | (np.isnan(prob) & report.suspects())):
         raise ValueError("its scored rows are gone, or inlier_prob is no probability")
     if report.command not in ("scan", "gan") or report.reliability not in _RELIABILITIES:
         raise ValueError("its command or reliability is unknown")
-    if not {None, "keep", "relabel", "drop"}.issuperset(table["decision"].unique().to_pylist()):
+    if not {None, *ACTIONS}.issuperset(table["decision"].unique().to_pylist()):
         raise ValueError("the column decision has an unknown value")
     Source.from_record(settings)
     for label in (

@@ -10,9 +10,10 @@ import numpy as np
 
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.issues import KINDS
-from cleanlab_lite.report.schema import FORMAT_VERSION, Report
+from cleanlab_lite.report.schema import Report
 from cleanlab_lite.selection.scores import SampleScores
 
+_FORMAT_VERSION = 1
 _MAX_CONFUSIONS = 100
 
 
@@ -23,7 +24,7 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
     suspects = int(report.open_suspects.sum())
     unscored = index.readable.rows[list(scores.unscored_reasons)]
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": _FORMAT_VERSION,
         "command": report.command,
         "samples": len(report),
         **({"pictures": len(index.pictures.samples)} if index.pictures else {}),

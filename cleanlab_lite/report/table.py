@@ -54,13 +54,15 @@ def build_table(
 
     actions = [decisions[row].action if row in decisions else None for row in range(count)]
     suspect = ok & scores.suspect[place]
+    unscored = np.isin(place, list(scores.unscored_reasons)) | (scores.reliability == "none")
+    has_prob = ok & (~unscored | suspect | [action is not None for action in actions])
     columns = {
         "id": samples.ids,
         "label": samples.labels,
         "split": samples.splits,
         "status": status,
         "loss": spread(scores.loss, ok),
-        "inlier_prob": spread(scores.inlier_prob, ok),
+        "inlier_prob": spread(scores.inlier_prob, has_prob),
         "selected": ok & ~suspect & [action != "drop" for action in actions],
         "suspect": suspect,
         "suggested_label": spread(scores.suggested or None, decoded),
@@ -73,11 +75,12 @@ def build_table(
         "copy_group": numbered(whole.copy_groups),
         "decision": actions,
         "cluster": spread(scores.clusters, decoded),
+        "file_stamp": images.stamps if images else pa.nulls(count),
     }
     if samples.multi_label:
         columns["labels"] = [label and tags_of(label) for label in samples.labels]
         columns["suggested_labels"] = spread([*map(tags_of, scores.suggested)] or None, decoded)
-    rest = dict.fromkeys(SCHEMA.names, pa.nulls(count)) | box_columns(images)
+    rest = {each.name: pa.nulls(count, each.type) for each in SCHEMA} | box_columns(images)
     return pa.table(rest | columns, schema=SCHEMA)
 
 

@@ -19,6 +19,7 @@ _SUSPECT_COLUMNS = (
     *("id", "label", "suggested_label", "inlier_prob", "suggested_prob", "loss", "split"),
     *("issues", "detail", "sha256"),
 )
+_TO_FILL_IN = {"decision": "", "new_label": ""}
 
 
 def write_report(
@@ -26,12 +27,12 @@ def write_report(
 ) -> None:
     """`files` are the page, and whatever else the command made, by name."""
     suspects = report.table.take(report.worst_first(report.open_suspects)).select(_SUSPECT_COLUMNS)
-    lines = ([*map(_cell, row.values())] for row in suspects.to_pylist())
+    lines = ([*map(_cell, (row | _TO_FILL_IN).values())] for row in suspects.to_pylist())
     # These are from an earlier run, and would pass for this one's.
     stale = own_files(out).intersection(p.name for name in GAN_FILES for p in out.glob(name))
     with staged(out) as stage:
         report.save(stage / REPORT)
-        write_csv(stage / SUSPECTS, _SUSPECT_COLUMNS, lines, encoding="utf-8-sig")
+        write_csv(stage / SUSPECTS, [*_SUSPECT_COLUMNS, *_TO_FILL_IN], lines, encoding="utf-8-sig")
         for name, content in files.items():
             (stage / name).write_bytes(content)
         write_json(stage / SUMMARY, summary)

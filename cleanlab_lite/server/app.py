@@ -1,6 +1,7 @@
-"""The server's routes, and the guard that keeps other sites out."""
+"""The server's routes, and the guard that keeps other users and other sites out."""
 
 import json
+import secrets
 import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -11,16 +12,16 @@ from typing import Any
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from cleanlab_lite.commands.export import run_export
 from cleanlab_lite.data.decode import ImageFault
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.progress import SILENT, Progress
-from cleanlab_lite.report.decisions.files import Line
-from cleanlab_lite.report.decisions.matching import DecisionFiles, as_lines
-from cleanlab_lite.report.decisions.rows import Rows
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.report.decisions.line import Line
+from cleanlab_lite.report.decisions.sources import read_incoming
+from cleanlab_lite.report.export.items import safe_name
 from cleanlab_lite.server.rescoring import Rescorer
 from cleanlab_lite.server.review import Review, scan_stamp
 from cleanlab_lite.settings import ExportCleaningConfig, ExportConfig
@@ -30,8 +31,10 @@ _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_NO_TOKEN = "Open the whole link that ilfb review printed last. It ends in a token."
 _WARM_UP_AFTER = 10
 """Decisions. By then a rescore is likely, so its slow part starts in the background."""
 
@@ -43,12 +46,14 @@ class ReviewServer:
 
     def __init__(self, out: Path, progress: Progress) -> None:
         self._out, self._progress, self._lock = out, progress, RLock()
+        self.token, self.launch_token = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
+        """Other users can read a browser's command line, so `launch_token` works only once."""
         self._review = Review(out)
         self._rescorer, self._rescoring, self._saves = Rescorer(out, self._review.report), 0, 0
 
     def app(self) -> Starlette:
         reads: dict[str, Handler] = {
-            "/": lambda *_: HTMLResponse(self._current().page),
+            "/": self._page,
             "/picture/{row:int}": self._picture,
             "/api/rows": lambda request, _: self._current().query(request.query_params),
             "/api/cluster/{number:int}": self._members,
@@ -61,9 +66,22 @@ class ReviewServer:
             "/api/rescore": self._rescore,
             "/api/export": self._export,
         }
-        routes = [Route(path, _guarded(each), methods=["GET"]) for path, each in reads.items()]
-        routes += [Route(path, _guarded(each), methods=["POST"]) for path, each in writes.items()]
-        return Starlette(routes=routes)
+        routes = [
+            Route(path, _guarded(each, self.token), methods=[method])
+            for method, handlers in (("GET", reads), ("POST", writes))
+            for path, each in handlers.items()
+        ]
+        return Starlette(routes=[*routes, Route("/launch", self._launch)])
+
+    async def _launch(self, request: Request) -> Response:
+        if not _has_token(request, self.launch_token):
+            return _error(403, _NO_TOKEN)
+        self.launch_token = secrets.token_urlsafe(24)
+        return RedirectResponse(f"/?token={self.token}", 303, _HEADERS)
+
+    def _page(self, *_: Any) -> Response:
+        (review := self._current()).decisions()
+        return HTMLResponse(review.page)
 
     def _current(self) -> Review:
         with self._lock:
@@ -84,9 +102,7 @@ class ReviewServer:
     def _decide(self, _: Request, lines: Any) -> Any:
         with self._lock:
             review, self._saves = self._current(), self._saves + 1
-            review.store.put(
-                [Line(*(str(each.get(n) or "") for n in Line._fields)) for each in lines]
-            )
+            review.decide([Line(*(str(each.get(n) or "") for n in Line._fields)) for each in lines])
             if self._saves == _WARM_UP_AFTER:
                 Thread(target=self._warm_up, daemon=True).start()
             return review.status()
@@ -97,20 +113,18 @@ class ReviewServer:
 
     def _load(self, _: Request, file: Any) -> Any:
         with tempfile.TemporaryDirectory() as folder, self._lock:
-            path = Path(
-                folder, "the file.json" if file["name"].endswith(".json") else "the file.csv"
-            )
+            path = Path(folder, safe_name(file["name"]))
             path.write_text(file["text"], encoding="utf-8", newline="")
-            review = self._current()
-            found = DecisionFiles.read([path], None, SILENT).match(Rows.of(review.report))
-            review.store.put(as_lines(review.report, found.decisions))
-        return {"loaded": len(found.decisions), "warnings": found.warnings}
+            try:
+                warnings = self._current().store.update([path]).warnings
+                loaded = sum(line.decides for line in read_incoming(path).lines)
+            except InputError as error:
+                raise InputError(str(error).replace(str(path), path.name)) from None
+        return {"loaded": loaded, "warnings": warnings}
 
     def _rescore(self, *_: Any) -> Any:
         with self._lock:
-            review = self._current()
-            # The report may hold decisions from a file that the rescore is not given.
-            review.store.put(as_lines(review.report, review.store.read().decisions))
+            self._current()
             self._rescoring += 1
         try:
             self._rescorer.rescore()
@@ -128,11 +142,13 @@ class ReviewServer:
         return run_export(self._out, ExportConfig(dest), cleaning, self._progress)
 
 
-def _guarded(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+def _guarded(handler: Handler, token: str) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         try:
-            if _is_foreign(request):
-                response: Response = _error(403, "Only the review page itself may ask this.")
+            if not _has_token(request, token):
+                response: Response = _error(403, _NO_TOKEN)
+            elif _is_foreign(request):
+                response = _error(403, "Only the review page itself may ask this.")
             else:
                 body = json.loads(await request.body()) if request.method == "POST" else None
                 result = await run_in_threadpool(handler, request, body)
@@ -149,6 +165,12 @@ def _guarded(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
         return response
 
     return endpoint
+
+
+def _has_token(request: Request, token: str) -> bool:
+    """It is in the address, since a cookie would also go to every other port of this machine."""
+    given = request.query_params.get("token", "")
+    return secrets.compare_digest(given.encode(errors="replace"), token.encode())
 
 
 def _is_foreign(request: Request) -> bool:

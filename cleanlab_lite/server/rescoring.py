@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.pipeline.run import Run
-from cleanlab_lite.progress import SILENT
-from cleanlab_lite.report.decisions.matching import DecisionFiles
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import CorpusConfig, Source, as_path
 
@@ -43,13 +41,16 @@ class Rescorer:
                 return
             from cleanlab_lite.commands.scan import finish_scan
 
-            scorer, files = self._prepared(), DecisionFiles.read(None, self._out, SILENT)
-            finish_scan(scorer, replace(scorer.run, started=monotonic()), files)
+            scorer = self._prepared()
+            with scorer.run.exclusive():
+                finish_scan(scorer, replace(scorer.run, started=monotonic()), None)
 
     def _prepared(self) -> "Scorer":
-        from cleanlab_lite.commands.scan import prepare_scan
+        from cleanlab_lite.commands.scan import prepare_scan, read_labelled
 
-        self._scorer = self._scorer or prepare_scan(self._run())
+        if self._scorer is None:
+            run = self._run()
+            self._scorer = prepare_scan(read_labelled(run), run)
         return self._scorer
 
     def _run(self) -> Run:

@@ -1,8 +1,9 @@
 """One scan as it is being reviewed: its rows, its decisions, and what they add up to."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,20 @@ import pyarrow.compute as pc
 from jinja2 import UndefinedError
 
 from cleanlab_lite.arrays import Mask
+from cleanlab_lite.data.stamps import file_stamp
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.audit.design import data_fingerprint, load_design
-from cleanlab_lite.report.decisions.files import read_lines
-from cleanlab_lite.report.decisions.matching import as_lines
-from cleanlab_lite.report.decisions.rows import Rows
+from cleanlab_lite.report.decisions.decision import Decisions
+from cleanlab_lite.report.decisions.line import Line
+from cleanlab_lite.report.decisions.matching import Matched, as_line
+from cleanlab_lite.report.decisions.store import DecisionStore
+from cleanlab_lite.report.decisions.withdrawal import withdrawn_rows, without_withdrawn
 from cleanlab_lite.report.open_findings import mark
 from cleanlab_lite.report.page.pictures import Pictures
 from cleanlab_lite.report.page.render import render_page
 from cleanlab_lite.report.page.views import PageData, View
 from cleanlab_lite.report.schema import load_report
-from cleanlab_lite.server.store import DecisionStore, stamp
-from cleanlab_lite.storage import AUDIT, GRID, REPORT, SUMMARY
+from cleanlab_lite.storage import AUDIT_DESIGN, GRID, REPORT, SUMMARY
 
 _SETS_PER_PAGE = 60
 _MAX_PER_SET = 100
@@ -33,22 +36,49 @@ _BLIND |= {"suspect": False, "issues": [], "exported": True, "blind": True}
 
 def scan_stamp(out: Path) -> str:
     """Changes with each new scan, and each new audit sample."""
-    return str([stamp(out / name) for name in (REPORT, SUMMARY, AUDIT)])
+    return str([file_stamp(out / name) for name in (REPORT, SUMMARY, AUDIT_DESIGN)])
 
 
 class Review:
     def __init__(self, out: Path) -> None:
         self.out, self.stamp, self.report = out, scan_stamp(out), load_report(out)
-        self.store, self.pictures = DecisionStore(out, self.report), Pictures(out, self.report)
-        self.data = PageData(self.report)
-        self._views = {view.name: view for view in (*self._audit_view(), *self.data.views)}
-        self.page = self._render()
+        self.store, self.pictures = DecisionStore.of(out, self.report), Pictures(out, self.report)
+        self._lock, self._version, self._matched = RLock(), "", Matched()
+        self._withdrawn: list[int] | None = None
+        self._views: dict[str, View] = {}
         self.status()  # Its slow parts are then done before the page first asks.
+
+    def decisions(self) -> Decisions:
+        """The files are read again if anything has written to them."""
+        with self._lock:
+            if (version := self.store.version) != self._version:
+                self._take(self.store.update(), version)
+            return self._matched.decisions
+
+    def decide(self, lines: Sequence[Line]) -> None:
+        with self._lock:
+            self._take(self.store.put(lines), self.store.version)
+
+    def _take(self, matched: Matched, version: str) -> None:
+        """The lists of rows change only if a decision that the scan used has been withdrawn."""
+        self._matched, self._version = matched, version
+        if (withdrawn := withdrawn_rows(self.report, matched.decisions)) != self._withdrawn:
+            report = without_withdrawn(self.report, matched.decisions)[0]
+            used = {
+                row: each
+                for row, each in matched.decisions.items()
+                if report.texts("decision")[row]
+            }
+            self.data, self._withdrawn = PageData(report, used), withdrawn
+            views = (*self._audit_view(), *self.data.views)
+            self._views |= {view.name: view for view in views}  # An open page may ask for any.
+            self.page = self._render(views)
 
     def query(self, asked: Mapping[str, str]) -> dict[str, Any]:
         """The sets of cards in a view that pass the filters, from set number `after` on."""
-        view, report = self._views[asked["view"]], self.report
-        decided, passes = mark(self.store.read().decisions, len(report)), np.ones(len(report), bool)
+        decisions = self.decisions()
+        view, report = self._views[asked["view"]], self.data.report
+        decided, passes = mark(decisions, len(report)), np.ones(len(report), bool)
         if text := asked.get("text"):
             passes &= _true(pc.match_substring(report.table["id"], text, ignore_case=True))
         for column in ("label", "suggested_label"):
@@ -69,22 +99,26 @@ class Review:
         }
 
     def status(self) -> dict[str, Any]:
-        decisions, count = self.store.read().decisions, len(self.report)
-        decided, suspects = mark(decisions, count), self.report.suspects()
+        decisions, count = self.decisions(), len(self.report)
+        decided, suspects = mark(decisions, count), self.data.report.suspects()
         approved = mark((row for row, each in decisions.items() if each.action != "drop"), count)
         kept = np.where(decided, approved, ~suspects)
+        confirmed = mark(
+            (row for row, each in decisions.items() if each.action == "confirm"), count
+        )
+        overruled = decided & (suspects | ~confirmed)
         audit = self._views.get("audit")
         return {
             "scan": self.stamp,
-            "version": self.store.version,
+            "version": self._version,
             "open": int(np.sum(suspects & ~decided)),
-            "written": int(np.where(decided, approved, self.data.exported).sum()),
+            "written": int(np.where(overruled, approved, self.data.exported).sum()),
             "kept": {number: int(kept[rows].sum()) for number, rows in self.data.clusters.items()},
             "audit": int(np.sum(~decided[audit.rows])) if audit else None,
         }
 
     def lines(self) -> list[dict[str, str]]:
-        return [line._asdict() for line in as_lines(self.report, self.store.read().decisions)]
+        return [as_line(self.store.rows, *each)._asdict() for each in self.decisions().items()]
 
     def _cards(self, rows: list[int], blind: bool) -> list[dict[str, Any]]:
         cards = self.data.cards(rows)
@@ -96,26 +130,23 @@ class Review:
         return [card | _BLIND for card in cards] if blind else cards
 
     def _audit_view(self) -> list[View]:
-        """The sample in its random order, less the rows that were judged in its file."""
+        """The sample, in its random order."""
         design = load_design(self.out)
         if design is None or design.data != data_fingerprint(self.report):
             return []
-        find, lines = Rows.of(self.report).find, read_lines(self.out / AUDIT)
-        judged = [row for line in lines if line.decision for row in find(line)[0]]
-        rows = np.array(design.sample)[~np.isin(design.sample, judged)]
-        return [View.of("audit", "Audit", rows)] if len(rows) else []
+        return [View.of("audit", "Audit", np.array(design.sample))]
 
-    def _render(self) -> bytes:
-        views = [view.outline for view in self._views.values()]
-        data = self.data.outline() | {"views": views, "typical": list(self.data.typical.items())}
+    def _render(self, views: Sequence[View]) -> bytes:
+        outlines = [view.outline for view in views]
+        data = self.data.outline() | {"views": outlines, "typical": list(self.data.typical.items())}
         data |= {"scan": self.stamp, "has_pictures": self.report.saw_images}
-        notes = [*self.store.read().warnings, *filter(None, [self.pictures.problem()])]
+        notes = [*self._matched.warnings, *filter(None, [self.pictures.problem()])]
         try:
             summary = json.loads((self.out / SUMMARY).read_bytes())
             summary["warnings"] = list(dict.fromkeys(summary["warnings"] + notes))
             grids = (self.out / GRID.format(number) for number in range(len(summary["rounds"])))
             pngs = [path.read_bytes() for path in grids if path.is_file()]
-            return render_page(self.report, {"reliability": None} | summary, data, True, pngs)
+            return render_page(self.data.report, {"reliability": None} | summary, data, True, pngs)
         except (OSError, LookupError, TypeError, UndefinedError, ValueError) as error:
             raise InputError(
                 f"{self.out / SUMMARY} is missing or damaged ({error}). Run the scan again."

@@ -109,7 +109,7 @@ SELECTION = {
     "seed": _selection(int, "The same seed gives the same result.", "N"),
 }
 ON_SUSPECT = "What to do with a suspect. relabel drops it if the suggestion is unsure."
-_DECISIONS = "A file of decisions, besides those that ilfb review saved. Repeatable."
+_DECISIONS = "A file of decisions, to merge into the scan's decisions.csv. Repeatable."
 Decisions = Annotated[list[Path] | None, Option(help=_DECISIONS, metavar="FILE")]
 CLEANING = {
     "decisions": Decisions,

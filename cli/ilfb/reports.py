@@ -124,10 +124,10 @@ def review(
 
     terminal = Terminal()
 
-    def ready(address: str) -> None:
+    def ready(address: str, launch: str) -> None:
         terminal.say("Review at ", (address, "cyan"), " and press Ctrl-C here to stop.")
         if browser:
-            Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+            Thread(target=webbrowser.open, args=(launch,), daemon=True).start()
 
     serve(out, port, terminal, ready)
 

@@ -149,7 +149,7 @@ def audit(terminal: Terminal, out: Path, summary: dict[str, Any]) -> None:
     if summary["pending"]:
         terminal.say(
             f"The sample has {summary['size']:,} images, of which {summary['pending']:,} are still "
-            "to be judged. Keep an image if its label is right, and else relabel or drop it."
+            "to be judged. Confirm an image if its label is right, and else relabel or drop it."
         )
         _next(terminal, "Judge them:", "review", out)
         terminal.say("            or fill in ", (summary["file"], "cyan"))

@@ -27,6 +27,7 @@ class Terminal(Progress):
     """Bars and tables on a terminal. Plain lines, never wrapped, in a pipe or a CI log."""
 
     def __init__(self, as_json: bool = False, quiet: bool = False) -> None:
+        self._warned: set[str] = set()
         self._first_rank = os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
         self._as_json, self._quiet = as_json, quiet or not self._first_rank
         self._out = Console(soft_wrap=True)
@@ -64,7 +65,8 @@ class Terminal(Progress):
             self._err.print(_text((text, "dim")))
 
     def warn(self, text: str) -> None:
-        if self._first_rank:
+        if self._first_rank and text not in self._warned:
+            self._warned.add(text)
             self._err.print(_text(("Warning: ", "bold yellow"), text))
 
     def error(self, text: str) -> None:

@@ -43,3 +43,26 @@ def test_export_and_train_use_the_best_label(ilfb, tmp_path):
     assert written == {name for name in files if "outlier" not in report.issues[name]}
     ilfb("train", data / "votes.csv", "--report ilfb-scan")
     assert summary_of("ilfb-train")["relabelled"] == 10
+
+
+@pytest.mark.parametrize("reliability", ["good", "weak"])
+def test_only_sure_labels_of_a_good_scan_replace_the_majority(ilfb, tmp_path, reliability):
+    features, truth = blobs([60] * 3, spread=1.5 if reliability == "good" else 2.2)
+    rng, names = np.random.default_rng(0), write_tree(tmp_path, [f"{n}.png" for n in range(180)])
+    votes = {
+        n: np.where(
+            rng.random(180) < (0.4 if reliability == "good" else 0.5),
+            rng.integers(0, 3, 180),
+            truth,
+        )
+        for n in "abc"
+    }
+    frame = pd.DataFrame(votes | {"image": [f"{n}.png" for n in range(180)]})
+    result = scan(frame, "out", label_column=[*votes], embeddings=features, image_root=names)
+    assert result.summary["reliability"] == reliability
+    differing = result.to_pandas().query("label != suggested_label").set_index("id")
+    sure = differing.suggested_prob >= 0.8
+    assert not sure.all()
+    ilfb("export out clean.csv")
+    changes = pd.read_csv("clean-changes.csv").query("change == 'relabelled'")
+    assert set(changes.id) == set(differing.index[sure & (reliability == "good")])

@@ -92,7 +92,7 @@ def test_wrong_empty_and_broken_boxes_and_leaks_are_found(home, form):
 @pytest.mark.parametrize("target", FORMATS)
 @pytest.mark.parametrize("form", FORMATS)
 def test_export_drops_only_what_is_broken_leaked_or_decided(ilfb, home, form, target):
-    out = home / f"{form}-out"
+    out = shutil.copytree(home / f"{form}-out", "out")
     full = {name.split("/")[-1]: name for name in report_of(out).index}
     choices = {full["4.png#4"]: "sneaker", full["1.png#5"]: "drop", full["3.png#1"]: "hat"}
     decide("decisions.csv", out, choices, new_class="yes")
@@ -165,7 +165,7 @@ def test_each_picture_is_decoded_once_for_all_its_boxes(ilfb, tmp_path, empty_ca
 
 
 def test_the_gate_counts_pictures_and_follows_decisions(ilfb, home):
-    out, limits = home / "yolo-out", "--max-suspect-rate 1"
+    out, limits = shutil.copytree(home / "yolo-out", "out"), "--max-suspect-rate 1"
     assert "1 image in several splits" in ilfb("gate", out, limits, code=3).out
     settled = [f"train/images/90.png#{k}" for k in range(5)] + ["train/images/2.png#5"]
     decide("decisions.csv", out, dict.fromkeys(settled, "drop"))
@@ -191,7 +191,9 @@ def test_the_page_shows_a_box_in_its_picture(page, review, home, tmp_path):
     expect(page.locator(".card img.picture")).to_have_count(count)
     page.goto(address := review(out)[0])
     expect(page.locator(".card")).to_have_count(count)
-    shown = np.asarray(Image.open(io.BytesIO(page.request.get(f"{address}picture/0?full").body())))
+    shown = np.asarray(
+        Image.open(io.BytesIO(page.request.get(address.replace("?", "picture/0?full&")).body()))
+    )
     for colour in ((255, 138, 30), (57, 208, 255)):  # Its own box, and its neighbours.
         assert (shown == colour).all(axis=2).sum() > 500
     page.click("text=Leaks 2")
@@ -211,8 +213,22 @@ def test_a_decision_on_a_crowd_outweighs_the_trust_in_it(ilfb, tmp_path):
     file.write_text(json.dumps(document))
     ilfb("scan set")
     crowd = report_of("ilfb-scan").loc["train2017/0.png#0"]
-    assert (crowd.inlier_prob, crowd.detail) == (1, "not scored: a crowd")
+    assert np.isnan(crowd.inlier_prob) and crowd.detail == "not scored: a crowd"
     decide("ilfb-scan/decisions.csv", "ilfb-scan", {crowd.name: "bag"})
     ilfb("scan set")
     crowd = report_of("ilfb-scan").loc[crowd.name]
     assert (crowd.inlier_prob, crowd.suspect, crowd.suggested_label) == (0, True, "bag")
+
+
+def test_a_decision_stays_on_its_box_when_a_line_is_put_before_it(ilfb, tmp_path):
+    file = yolo(tmp_path / "set", pictures(8)) / "train/labels/0.txt"
+    ilfb("scan set")
+    Path("mine.csv").write_text("id,decision\ntrain/images/0.png#1,drop\n")
+    lines = file.read_text().splitlines()
+    file.write_text("\n".join(inserted := ["0 0.5 0.5 0.9 0.9", *lines]))
+    for command in ("gate ilfb-scan", "export ilfb-scan clean --decisions mine.csv"):
+        assert "1 new or edited (train/images/0.png#0)" in ilfb(command, code=2).err
+    ilfb("scan set --decisions mine.csv")
+    ilfb("export ilfb-scan clean --decisions mine.csv")
+    inserted.remove(lines[1])
+    assert Path("clean/train/labels/0.txt").read_text().splitlines() == inserted

@@ -52,8 +52,10 @@ def test_a_rescan_uses_the_folders_decisions_and_asks_no_more(ilfb, scanned):
     assert report.suggested_label[rest].to_dict() == fixes
     assert pd.read_csv("ilfb-scan/suspects.csv").empty and "Suspects: 0" in result.out
 
-    Path("ilfb-scan/decisions.csv").unlink()  # The report has them too.
     assert misplaced(exported(ilfb, "ilfb-scan")[0]) == {first}
+    Path("ilfb-scan/decisions.csv").unlink()
+    written, said = exported(ilfb, "ilfb-scan")
+    assert len(written) == 111 + 1 and not misplaced(written) and "9 decisions as true" in said
 
 
 def test_a_decided_class_carries_over_to_similar_rows(ilfb, tmp_path):
@@ -82,31 +84,30 @@ def test_dropped_rows_are_examples_of_what_is_unwanted(ilfb, tmp_path, command):
 
 
 @pytest.mark.parametrize("action", ["keep", "drop", "sneaker"])
-def test_a_decision_is_stale_once_the_picture_has_another_label(ilfb, scanned, own, action):
-    decide("d.csv", scanned / "out", {"train/bag/bag-9.png": action})
+def test_a_decision_is_stale_once_the_picture_has_another_label(ilfb, out, own, action):
+    decide("d.csv", out, {"train/bag/bag-9.png": action})
     (own / "train/bag/bag-9.png").rename(own / "train/trouser/bag-9.png")
-    written, said = exported(ilfb, scanned / "out", "--data data --decisions d.csv")
-    assert "are stale" in said and "train/trouser/bag-9.png" in written
-    ilfb("scan data --decisions d.csv", *SMALL)
+    assert "are stale" in ilfb("scan data --decisions d.csv", *SMALL).err
+    assert "train/trouser/bag-9.png" in exported(ilfb, "ilfb-scan --on-suspect keep")[0]
     assert "train/trouser/bag-9.png" in suspects_of("ilfb-scan")
     assert summary_of("ilfb-scan")["decided"] == 0
 
 
-def test_a_later_file_wins_with_a_warning(ilfb, scanned):
-    decide("a.csv", scanned / "out", {WRONG: "drop", "train/bag/bag-9.png": "drop"})
-    decide("b.csv", scanned / "out", {WRONG: "keep"})
-    written, said = exported(ilfb, scanned / "out", "--decisions a.csv --decisions b.csv")
+def test_a_later_file_wins_with_a_warning(ilfb, out):
+    decide("a.csv", out, {WRONG: "drop", "train/bag/bag-9.png": "drop"})
+    decide("b.csv", out, {WRONG: "keep"})
+    written, said = exported(ilfb, out, "--decisions a.csv --decisions b.csv")
     assert WRONG in written and "train/bag/bag-9.png" not in written
-    assert f"b.csv overrides 1 decision of an earlier file: {WRONG}" in said
+    assert f"b.csv overrides 1 decision made before: {WRONG}" in said
 
 
-def test_a_new_class_must_be_meant(ilfb, scanned):
-    decide("d.csv", scanned / "out", {WRONG: "purse"})
-    assert "column new_class" in ilfb("export", scanned / "out", "x --decisions d.csv", code=2).err
-    decide("d.csv", scanned / "out", {WRONG: "purse"}, new_class="yes")
-    assert "train/purse/bag-0.png" in exported(ilfb, scanned / "out", "--decisions d.csv")[0]
+def test_a_new_class_must_be_meant(ilfb, out):
+    decide("d.csv", out, {WRONG: "purse"})
+    assert "column new_class" in ilfb("export", out, "x --decisions d.csv", code=2).err
+    decide("d.csv", out, {WRONG: "purse"}, new_class="yes")
+    assert "train/purse/bag-0.png" in exported(ilfb, out, "--decisions d.csv")[0]
     Path("d.csv").write_text(f"id,decision,label\n{WRONG},keep,bag\n")
-    assert "Which is meant?" in ilfb("gate", scanned / "out", "--decisions d.csv", code=2).err
+    assert "Which is meant?" in ilfb("gate", out, "--decisions d.csv", code=2).err
 
 
 def test_reordered_rows_that_have_only_numbers_are_matched_by_content(ilfb, tmp_path):
@@ -121,8 +122,8 @@ def test_reordered_rows_that_have_only_numbers_are_matched_by_content(ilfb, tmp_
 
 
 @pytest.mark.parametrize("form", ["JSON", "JSON-MIN", "CSV"])
-def test_label_studios_export_comes_back_as_decisions(ilfb, scanned, form):
-    ilfb("export", scanned / "out", "tasks.json")
+def test_label_studios_export_comes_back_as_decisions(ilfb, out, form):
+    ilfb("export", out, "tasks.json")
     tasks = json.loads(Path("tasks.json").read_text())[:3]
     choices = [tasks[0]["data"]["label"], tasks[1]["data"]["id"].split("/")[2].split("-")[0], None]
     flat = [
@@ -137,6 +138,6 @@ def test_label_studios_export_comes_back_as_decisions(ilfb, scanned, form):
         pd.DataFrame(flat).to_csv(name, index=False, quoting=csv.QUOTE_NONNUMERIC)
     else:
         Path(name).write_text(json.dumps(tasks if form == "JSON" else flat))
-    written = exported(ilfb, scanned / "out", "--decisions", name)[0]
+    written = exported(ilfb, out, "--decisions", name)[0]
     assert misplaced(written) == {tasks[0]["data"]["id"]}
     assert len(written) == 111 + 2 + 1

@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 from torchvision.datasets import ImageFolder
 
-from cleanlab_lite.progress import SILENT
-from cleanlab_lite.report.decisions.matching import DecisionFiles
 from cleanlab_lite.report.decisions.rows import Rows
+from cleanlab_lite.report.decisions.store import DecisionStore
 from making import (
     SMALL,
     blobs,
@@ -109,7 +108,7 @@ def test_one_of_each_copy_is_kept_and_test_rows_stay(ilfb, tmp_path):
     ],
     ids=["clean", "through a spreadsheet", "typed", "by hash"],
 )
-def test_decisions_override_the_scan(ilfb, scanned, tmp_path, saved):
+def test_decisions_override_the_scan(ilfb, scanned, out, tmp_path, saved):
     hashes = contents(scanned / "data")
     lines = {
         WRONG: "keep,",
@@ -118,7 +117,7 @@ def test_decisions_override_the_scan(ilfb, scanned, tmp_path, saved):
     }
     text = "".join(f"{name},{hashes[name]},{rest}\n" for name, rest in lines.items())
     Path("d.csv").write_bytes(saved("id,sha256,decision,label\n" + text).encode())
-    ilfb("export", scanned / "out", "clean --decisions d.csv")
+    ilfb("export", out, "clean --decisions d.csv")
     written = images_in(tmp_path / "clean").keys()
     assert {WRONG, "train/trouser/bag-5.png"} <= written
     assert not {"train/bag/bag-5.png", "test/bag/bag-30.png"} & written
@@ -127,15 +126,15 @@ def test_decisions_override_the_scan(ilfb, scanned, tmp_path, saved):
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
-        (f"{WRONG},,remove,", "Write keep, relabel or drop"),
+        (f"{WRONG},,remove,", "Write confirm, keep, relabel or drop"),
         (f"{WRONG},,relabel,bags", "no class of this data. Write one such as: bag"),
         (f"{WRONG},,keep,\n{WRONG},,drop,", "decides twice"),
         ("other.png,,keep,", "No line of d.csv matches"),
     ],
 )
-def test_unclear_decisions_are_refused(ilfb, scanned, lines, cause):
+def test_unclear_decisions_are_refused(ilfb, out, lines, cause):
     Path("d.csv").write_text(f"id,sha256,decision,label\n{lines}\n")
-    assert cause in ilfb("export", scanned / "out", "clean --decisions d.csv", code=2).err
+    assert cause in ilfb("export", out, "clean --decisions d.csv", code=2).err
     assert not Path("clean").exists()
 
 
@@ -146,6 +145,7 @@ def test_a_decision_on_a_deleted_file_does_not_pass_to_its_copy(ilfb, tmp_path):
         f"id,sha256,decision\ntrouser/copy.png,{contents(data)['bag/bag-3.png']},drop"
     )
     (data / "trouser/copy.png").unlink()
+    ilfb("scan data --decisions d.csv", *SMALL)
     ilfb("export ilfb-scan clean --decisions d.csv")
     assert images_in(tmp_path / "clean") == contents(data)
 
@@ -158,13 +158,11 @@ def test_a_scan_that_saw_no_images_exports_those_that_are_readable(ilfb, tmp_pat
     assert list(pd.read_csv("clean/changes.csv").reason) == ["missing", "unreadable"]
 
 
-def test_moved_and_changed_data_is_matched_by_content(ilfb, scanned, tmp_path):
+def test_moved_data_is_matched_by_content(ilfb, scanned, tmp_path):
     data = Path(shutil.copytree(scanned / "data", tmp_path / "moved"))
     (data / WRONG).rename(data / "train/sneaker/renamed.png")
-    (data / "train/bag/bag-9.png").write_bytes(clothes()["bag"][70])
-    result = ilfb("export", scanned / "out", "clean --data", data)
-    assert "changed or gone since: 1 (train/bag/bag-9.png)" in result.err
-    assert len(images_in(tmp_path / "clean")) == 110
+    ilfb("export", scanned / "out", "clean --data", data)
+    assert len(images_in(tmp_path / "clean")) == 111
     assert not Path("clean/train/sneaker/renamed.png").exists()
 
 
@@ -202,11 +200,8 @@ def test_label_studio_tasks_fit_their_config(ilfb, scanned):
 )
 def test_a_label_that_a_spreadsheet_respelled_is_understood(tmp_path, typed, label):
     (tmp_path / "d.csv").write_text(f"id,decision,label\na.png,relabel,{typed}\n", encoding="utf-8")
-    rows = Rows(["a.png", "b", "c", "d"], [None] * 4, ["other", "007", "True", "café"])
-    assert (
-        DecisionFiles.read([tmp_path / "d.csv"], None, SILENT).match(rows).decisions[0].label
-        == label
-    )
+    rows = Rows(["a.png", "b", "c", "d"], [None] * 4, ["other", "007", "True", "café"], [None] * 4)
+    assert DecisionStore(None, rows).read([tmp_path / "d.csv"]).decisions[0].label == label
 
 
 def test_tasks_past_label_studios_limit_go_in_several_files(ilfb, scanned, tmp_path, monkeypatch):

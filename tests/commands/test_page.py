@@ -41,7 +41,7 @@ def save(page, path):
     download.value.save_as(path)
 
 
-def test_decisions_made_by_keys_reach_the_exported_set(page, ilfb, scanned, tmp_path):
+def test_decisions_made_by_keys_reach_the_exported_set(page, ilfb, scanned, out, tmp_path):
     page.goto((scanned / "out/report.html").as_uri())
     expect(page.locator(".card")).to_have_count(9)
     expect(page.locator(".card").first.locator("img")).to_have_count(7)
@@ -54,7 +54,7 @@ def test_decisions_made_by_keys_reach_the_exported_set(page, ilfb, scanned, tmp_
     expect(page.locator("#tally")).to_have_text("4 decided")
     save(page, tmp_path / "decisions.csv")
 
-    worst = report_of(scanned / "out").sort_values("inlier_prob").head(4)
+    worst = report_of(out).sort_values("inlier_prob").head(4)
     kept, relabelled, dropped, chosen = (name.split("/")[2] for name in worst.index)
     wanted = {
         kept: worst.label.iloc[0],
@@ -62,11 +62,11 @@ def test_decisions_made_by_keys_reach_the_exported_set(page, ilfb, scanned, tmp_
         dropped: None,
         chosen: "bag",
     }
-    ilfb("export", scanned / "out", "folder --decisions decisions.csv")
+    ilfb("export", out, "folder --decisions decisions.csv")
     folder = ImageFolder("folder/train")
     in_folder = {path.split("/")[-1]: folder.classes[number] for path, number in folder.samples}
     assert {name: in_folder.get(name) for name in wanted} == wanted
-    ilfb("export", scanned / "out", "hub --decisions decisions.csv --format parquet")
+    ilfb("export", out, "hub --decisions decisions.csv --format parquet")
     hub = datasets.load_dataset(
         str(tmp_path / "hub"), split="train", cache_dir=str(tmp_path / "hf")
     )
@@ -168,7 +168,7 @@ def test_two_tabs_another_spelling_and_a_saved_file_lose_nothing(page, ilfb, sca
     expect(page.locator("#plan")).to_contain_text("112 of 120 images, 1 with a new label")
     pd.read_csv("d.csv").to_csv("excel.csv", sep=";", index=False)
     page.set_input_files("#file", tmp_path / "excel.csv")
-    expect(page.locator(".card .stamp").first).to_have_text("keep")
+    expect(page.locator(".card .stamp").first).to_have_text("confirm")
 
 
 def test_keys_spare_cards_out_of_sight_and_a_held_key_decides_once(page, scanned):
@@ -184,7 +184,7 @@ def test_keys_spare_cards_out_of_sight_and_a_held_key_decides_once(page, scanned
     expect(page.locator("#tally")).to_have_text("1 decided")
 
 
-def test_a_new_class_is_confirmed_first(page, ilfb, scanned, tmp_path):
+def test_a_new_class_is_confirmed_first(page, ilfb, scanned, out, tmp_path):
     page.goto((scanned / "out/report.html").as_uri())
     page.keyboard.press("l")
     page.fill("#invented", "bags")
@@ -192,7 +192,7 @@ def test_a_new_class_is_confirmed_first(page, ilfb, scanned, tmp_path):
     expect(page.locator("#doubt")).to_contain_text("There is no class 'bags', only bag.")
     page.click("#chooser .primary")
     save(page, tmp_path / "d.csv")
-    ilfb("export", scanned / "out", "clean --decisions d.csv")
+    ilfb("export", out, "clean --decisions d.csv")
     assert len(list(tmp_path.glob("clean/train/bags/*"))) == 1
 
 

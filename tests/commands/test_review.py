@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from pathlib import Path
@@ -17,16 +18,13 @@ from playwright.sync_api import expect
 from making import ROOT, SMALL, contents, encoded, report_of, scene, wardrobe, write_tree
 
 
-@pytest.fixture
-def out(scanned, tmp_path):
-    return Path(shutil.copytree(scanned / "out", tmp_path / "out"))
-
-
 def ask(address, path, body=None, **headers):
+    """With the token, if `address` has it."""
     connection = HTTPConnection(urlsplit(address).netloc)
     headers = {"Content-Type": "application/json"} | {
         k.replace("_", "-"): v for k, v in headers.items()
     }
+    path += f"{'&' if '?' in path else '?'}{urlsplit(address).query}"
     connection.request("GET" if body is None else "POST", path, body and json.dumps(body), headers)
     response = connection.getresponse()
     return response.status, response.read()
@@ -118,6 +116,44 @@ def test_only_the_page_itself_gets_only_the_reports_pictures(review, ilfb, tmp_p
     assert f"Cannot use port {port}" in ilfb("review ilfb-scan --port", port, code=2).err
 
 
+def test_every_request_needs_the_token(review, out, tmp_path, monkeypatch):
+    opener = tmp_path / "browser"
+    opener.write_text('#!/bin/sh\necho "$1" > opened.new && mv opened.new opened\n')
+    opener.chmod(0o755)
+    monkeypatch.setenv("BROWSER", str(opener))
+    address = review(out, browser=True)[0]
+    bare, drop = address.partition("?")[0], [{"id": "train/bag/bag-9.png", "decision": "drop"}]
+    reads = ("/", "/picture/0", "/api/rows?view=all", "/api/status", "/api/decisions", "/launch")
+    writes = {"decide": drop, "load": {"name": "a"}, "rescore": {"a": 1}, "export": {"dest": "x"}}
+    for wrong in (bare, f"{bare}?token=", address[:-1], f"{bare}?token=%C3%A9"):
+        assert {ask(wrong, path)[0] for path in reads} == {403}
+        assert {ask(wrong, f"/api/{name}", body)[0] for name, body in writes.items()} == {403}
+    assert not (out / "decisions.csv").exists() and not (tmp_path / "x").exists()
+    assert review(out)[0].partition("?")[2] != address.partition("?")[2]
+
+    while not (tmp_path / "opened").exists():
+        time.sleep(0.05)
+    opened = (tmp_path / "opened").read_text().strip()  # Other users can read a command line.
+    assert urlsplit(address).query not in opened
+    assert [ask(opened, path)[0] for path in ("/api/status", "/launch", "/launch")] == [
+        403,
+        303,
+        403,
+    ]
+
+
+def test_a_decision_that_is_cleared_after_a_rescore_is_gone(review, ilfb, out):
+    address, name = review(out)[0], "train/bag/bag-9.png"
+    ask(address, "/api/decide", [{"id": name, "decision": "relabel", "label": "trouser"}])
+    ask(address, "/api/rescore", {"now": 1})
+    assert report_of(out).decision[name] == "relabel"
+    ask(address, "/api/decide", [{"id": name}])
+    [[card]] = json.loads(ask(address, "/api/rows?view=all&text=/bag-9.")[1])["sets"]
+    assert (card["suggested_label"], card["suspect"]) == ("bag", False)
+    ask(address, "/api/export", {"dest": "clean", "relabel": True})
+    assert name in contents(Path("clean"))
+
+
 def test_a_picture_that_changed_since_the_scan_is_not_served(review, ilfb, tmp_path):
     ilfb("scan", write_tree(tmp_path / "data", wardrobe(stop=8)), *SMALL)
     write_tree(tmp_path / "data", ["bag/bag-1.png"])
@@ -154,4 +190,4 @@ def test_both_pages_work_in_firefox(review, out):
             )
     finally:
         firefox.cleanup()
-    assert list(pd.read_csv(out / "decisions.csv").decision) == ["keep", "relabel", "drop"]
+    assert list(pd.read_csv(out / "decisions.csv").decision) == ["confirm", "relabel", "drop"]

@@ -43,7 +43,7 @@ def test_a_changed_set_says_what_went_and_what_to_do(ilfb, scan, tmp_path):
     assert run.out.partition("Other issues")[2].split()[3:6] == ["2", "Duplicates", "duplicate"]
     assert "will replace" not in ilfb("scan other", *SMALL).err
     run = ilfb("gate ilfb-scan --baseline b.json", code=3)
-    assert "have no image now: trouser." in run.err
+    assert "trouser: has no image now" in run.out
     assert "ilfb gate ilfb-scan --baseline b.json --update-baseline" in run.out
     ilfb("export ilfb-scan cleaned --on-suspect keep")
     assert set(files) - set(contents(Path("cleaned"))) == {"bag/bag-1 (1).png"}
@@ -53,6 +53,7 @@ def test_verdicts_typed_into_the_audit_are_not_lost_in_silence(ilfb, scan):
     ilfb("audit ilfb-scan --size 10")
     sample = pd.read_csv("ilfb-scan/audit.csv")
     sample.assign(decision=["Drop"] * 2 + ["keep"] * 8).to_csv("ilfb-scan/audit.csv", index=False)
-    for command in ("audit ilfb-scan", "export ilfb-scan one"):
-        assert "has 2 corrections that export does not apply" in ilfb(command).err
-    assert "corrections" not in ilfb("export ilfb-scan two --decisions ilfb-scan/audit.csv").err
+    ilfb("export ilfb-scan one")
+    assert set(pd.read_csv("one/changes.csv").query("reason == 'decision'").id) == {*sample.id[:2]}
+    ilfb("export ilfb-scan two --decisions ilfb-scan/audit.csv")
+    assert contents(Path("two")) == contents(Path("one"))

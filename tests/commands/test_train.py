@@ -100,7 +100,9 @@ def test_groups_and_the_training_sets_options_carry_through(ilfb, tmp_path):
     files = wardrobe(prefix="a/") | wardrobe(30, 40, prefix="b/")
     rows = [(name, name.split("/")[1], {"a": "train", "b": "test"}[name[0]]) for name in files]
     write_tree(tmp_path / "store", files)
-    pd.DataFrame(rows, columns=["image", "label", "part"]).assign(site="one").to_csv("m.csv")
+    pd.DataFrame(rows, columns=["image", "label", "part"]).assign(site=lambda f: f.part).to_csv(
+        "m.csv"
+    )
     options = "--split-column part --group-column site --image-root store --eval m.csv"
     ilfb("train m.csv --backbone small-cnn --epochs 2 --rounds 0 --threshold 0", options)
     summary = summary_of("ilfb-train")

@@ -20,6 +20,11 @@ WRONG = {"train/bag/trouser-0.png", "train/sneaker/bag-0.png", "train/trouser/sn
 ESTIMATORS = ("RobustGaussian", "RobustLinearRegression", "RobustLogisticRegression", "RobustPCA")
 
 
+def copy(folder):
+    """A command saves the decisions that it is given, and those of an old report."""
+    return Path(shutil.copytree(folder, folder.name))
+
+
 def test_report_and_baseline_of_version_1(ilfb):
     checks = json.loads(ilfb("gate", V1 / "scan", "--json", code=3).out)["checks"]
     assert [{case["id"] for case in check["cases"]} for check in checks] == [
@@ -31,7 +36,7 @@ def test_report_and_baseline_of_version_1(ilfb):
 
 
 def test_decisions_of_version_1(ilfb):
-    ilfb("export", V1 / "scan", "clean --data", DATA, "--decisions", V1 / "decisions.csv")
+    ilfb("export", copy(V1 / "scan"), "clean --data", DATA, "--decisions", V1 / "decisions.csv")
     assert pd.read_csv("clean/changes.csv").set_index("id").change.to_dict() == {
         "train/sneaker/bag-0.png": "relabelled",
         "train/trouser/sneaker-0.png": "dropped",
@@ -51,7 +56,7 @@ def test_an_old_baseline_is_not_failed_on_what_it_could_not_record(ilfb):
 def test_baseline_and_decisions_of_version_2(ilfb):
     checks = json.loads(ilfb("gate", V1 / "scan", "--baseline", V2 / "baseline.json", "--json").out)
     assert [check["rule"] for check in checks["checks"]][-1] == "classes"
-    ilfb("export", V1 / "scan", "clean --data", DATA, "--decisions", V2 / "decisions.csv")
+    ilfb("export", copy(V1 / "scan"), "clean --data", DATA, "--decisions", V2 / "decisions.csv")
     changes = pd.read_csv("clean/changes.csv").set_index("id").query("reason == 'decision'")
     assert changes.new_label.fillna("").to_dict() == {
         "train/bag/bag-1.png": "",
@@ -148,7 +153,7 @@ def test_multi_label_model_of_version_2(ilfb):
 
 
 def test_stored_report_of_tags_with_its_decisions(ilfb):
-    ilfb("export", V2 / "tag-scan", "clean.csv --on-suspect keep --data", V2 / "tags.parquet")
+    ilfb("export", copy(V2 / "tag-scan"), "clean.csv --on-suspect keep --data", V2 / "tags.parquet")
     changes = pd.read_csv("clean-changes.csv").set_index("id").query("reason == 'decision'")
     assert changes.new_label.tolist() == ['["bag", "shoe"]', "[]"]
 
@@ -168,3 +173,19 @@ def test_a_report_that_read_tags_as_classes_still_does(ilfb, tmp_path):
     pq.write_table(table.replace_schema_metadata({"ilfb": header}), "ilfb-scan/report.parquet")
     assert "Relabelled since" not in ilfb("export ilfb-scan clean").err
     assert Path("clean/shoe sneaker").is_dir()
+
+
+def test_a_reviewed_scan_of_version_1_gives_the_export_that_it_gave(ilfb):
+    """Two decisions are only in its report. A line of its file clears a third, and overrides one."""
+    out = copy(V2 / "reviewed")
+    old = pd.read_csv(out / "changes.csv").set_index("id").drop("train/bag/bag-2.png")
+    ilfb("gate reviewed --baseline reviewed/baseline.json")
+    ilfb("export reviewed clean --data", DATA)
+    pd.testing.assert_frame_equal(pd.read_csv("clean/changes.csv").set_index("id"), old)
+
+    ilfb("scan", DATA, "-o reviewed --text-model none")
+    saved = pd.read_csv(out / "decisions.csv").set_index("id")
+    assert saved.note.dropna().to_dict() == {"train/bag/bag-3.png": "seen twice"}
+    ilfb("export reviewed again")
+    new = pd.read_csv("again/changes.csv").set_index("id")
+    pd.testing.assert_frame_equal(*(each[each.reason == "decision"] for each in (new, old)))

@@ -96,7 +96,7 @@ def outputs(ilfb):
         for key in summary.keys() & {"rounds", "checks", "confusions"}:
             yield from (f"json {command} {key}[].{n}" for item in summary[key] for n in item)
     for folder in ("ilfb-scan", "ilfb-gan", "ilfb-train"):
-        yield from (f"file {path.as_posix()}" for path in Path(folder).iterdir())
+        yield from (f"file {path.as_posix()}" for path in Path(folder).glob("[!.]*"))
     for place, field in enumerate(pq.read_schema("ilfb-scan/report.parquet")):
         yield f"column report.parquet {place} {field.name} {field.type}"
     for path in map(

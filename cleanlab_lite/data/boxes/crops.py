@@ -13,6 +13,7 @@ from cleanlab_lite.data.decode import DecodedImage, ImageFault, read_header
 from cleanlab_lite.data.image_stats import ImageStats
 from cleanlab_lite.data.images import Images, PictureSet
 from cleanlab_lite.data.samples import Samples
+from cleanlab_lite.data.stamps import row_stamps
 from cleanlab_lite.data.stream import each_image, sha256
 from cleanlab_lite.progress import Progress
 
@@ -92,7 +93,7 @@ class Boxes(Regions):
     """The rows of a detection set. `placed` has an item for each."""
 
     def __init__(self, samples: Samples, layout: DetectionLayout, progress: Progress) -> None:
-        self.samples, self.layout = samples, layout
+        self.samples, self.layout, self.stamps = samples, layout, row_stamps(samples)
         assert samples.pictures
         pictures = Images(samples.pictures, progress)
         found = dict(each_image(pictures.samples, pictures.readable_rows(), read_header))

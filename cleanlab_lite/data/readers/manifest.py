@@ -26,6 +26,7 @@ from cleanlab_lite.data.readers.columns import (
 from cleanlab_lite.data.readers.image_paths import resolve_paths
 from cleanlab_lite.data.readers.table_file import TableFile
 from cleanlab_lite.data.readers.tag_columns import Cell, read_cells, read_labels
+from cleanlab_lite.data.redaction import without_secrets
 from cleanlab_lite.data.samples import Location, Samples, as_text, unique_ids
 from cleanlab_lite.data.tables import column_key
 from cleanlab_lite.errors import InputError, listing
@@ -79,7 +80,7 @@ def read_manifest(
         return read[at].location(row - starts[at])
 
     samples = Samples(
-        ids=unique_ids([name or str(row) for row, name in enumerate(names)]),
+        ids=unique_ids([without_secrets(name) or str(row) for row, name in enumerate(names)]),
         labels=labels.labels,
         splits=[split for part in read for split in part.splits],
         groups=[group for part in read for group in part.groups],
@@ -90,6 +91,7 @@ def read_manifest(
         warnings=list(dict.fromkeys(filter(None, warnings))),
         locate=locate,
         multi_label=labels.multi_label,
+        tables=[part.path for part in parts],
     )
     if source.annotator_column:
         return votes.from_rows(samples, names, cells[source.annotator_column])

@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 
+from cleanlab_lite.data.redaction import without_secrets
 from cleanlab_lite.data.samples import Samples, Vote, is_held_out, unique_ids
 from cleanlab_lite.data.stream import sha256
 from cleanlab_lite.errors import InputError
@@ -39,7 +40,7 @@ def from_rows(samples: Samples, names: list[str], annotators: list[str | None]) 
     held = {k: split for k, split in zip(keys, samples.splits, strict=True) if is_held_out(split)}
     joined = replace(
         samples,
-        ids=unique_ids([names[row] or str(row) for row in first]),
+        ids=unique_ids([without_secrets(names[row]) or str(row) for row in first]),
         splits=[held.get(keys[row], samples.splits[row]) for row in first],
         groups=[samples.groups[row] for row in first],
         locations=lambda: compress(samples.locations(), is_first),

@@ -1,7 +1,6 @@
 """audit.json: how the sample in audit.csv was drawn. The estimate needs it."""
 
 import json
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -9,14 +8,10 @@ import numpy as np
 
 from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.data.cache import fingerprint
-from cleanlab_lite.data.samples import normalize_name
 from cleanlab_lite.data.tables import write_csv
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.report.decisions.decision import Decisions
-from cleanlab_lite.report.decisions.files import Line, read_lines
-from cleanlab_lite.report.decisions.rows import Rows
+from cleanlab_lite.report.decisions.line import Line
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.report.text import plural
 from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN, check_format, staged, write_json
 
 FORMAT_VERSION = 1
@@ -53,9 +48,12 @@ class Design:
         """Write the design and the sample. The sample shows nothing that the model thinks."""
         ids, hashes, labels = map(report.texts, ("id", "sha256", "label"))
         lines = [Line(ids[r], hashes[r] or "", given_label=labels[r] or "") for r in self.sample]
+        header = Line._fields[: Line._fields.index("source")]
         with staged(out) as stage:
             write_json(stage / AUDIT_DESIGN, {"format_version": FORMAT_VERSION} | asdict(self))
-            write_csv(stage / AUDIT, Line._fields, lines, encoding="utf-8-sig")
+            write_csv(
+                stage / AUDIT, header, (line[: len(header)] for line in lines), encoding="utf-8-sig"
+            )
 
 
 def data_fingerprint(report: Report) -> str:
@@ -81,17 +79,3 @@ def load_design(out: Path) -> Design | None:
             f"{path} is damaged ({error}). Move it and {AUDIT} away, and run `ilfb audit` again."
         ) from error
     return design if (out / AUDIT).exists() else None
-
-
-def unapplied_verdicts(out: Path, rows: Rows, decisions: Decisions) -> list[str]:
-    """A warning if audit.csv has errors on which no decision acts."""
-    lines = []
-    with suppress(InputError):  # There is no sample, or `ilfb audit` will say what is wrong.
-        lines = read_lines(out / AUDIT)
-    errors = (line for line in lines if normalize_name(line.decision) in ("relabel", "drop"))
-    if count := sum(any(row not in decisions for row in rows.find(line)[0]) for line in errors):
-        return [
-            f"{out / AUDIT} has {plural(count, 'correction')} that export does not apply by "
-            f"itself. To apply them, give export --decisions {out / AUDIT}"
-        ]
-    return []

@@ -20,6 +20,9 @@ from cleanlab_lite.report.open_findings import mark
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import DEFAULT_AUDIT_SIZE, AuditConfig
 
+_UNSCORED_PROB = 0.5
+"""For the strata, where a row has no score. Any value gives an unbiased estimate."""
+
 
 def draw_sample(report: Report, decisions: Decisions, config: AuditConfig) -> Design:
     scored, decided = report.with_status("ok"), mark(decisions, len(report))
@@ -27,7 +30,7 @@ def draw_sample(report: Report, decisions: Decisions, config: AuditConfig) -> De
     if not len(rows):
         raise InputError("Every row is decided on, so there is nothing left to audit.")
     size, seed = config.size or DEFAULT_AUDIT_SIZE, config.seed or 0
-    error_prob = 1 - report.numbers("inlier_prob")[rows]
+    error_prob = 1 - np.nan_to_num(report.numbers("inlier_prob")[rows], nan=_UNSCORED_PROB)
     strata = sampling.stratify(error_prob)
     sample = rows[sampling.draw(strata, error_prob, size, np.random.default_rng(seed))]
     roles = np.where(_wrong(decisions, len(report)), KNOWN_WRONG, KNOWN_RIGHT)
@@ -37,11 +40,9 @@ def draw_sample(report: Report, decisions: Decisions, config: AuditConfig) -> De
     return Design(data_fingerprint(report), size, seed, sample.tolist(), *texts)
 
 
-def estimate_rates(
-    design: Design, verdicts: Decisions, applied: Mask, exported: Mask
-) -> list[float]:
-    """Export would follow the decisions on the rows `applied`, and write the rows `exported`."""
-    wrong, sampled = _wrong(verdicts, len(applied)), mark(design.sample, len(applied))
+def estimate_rates(design: Design, verdicts: Decisions, exported: Mask) -> list[float]:
+    """Export would write the rows `exported`, and correct every error among `verdicts`."""
+    wrong, sampled = _wrong(verdicts, len(exported)), mark(design.sample, len(exported))
     drawn_from = ~design.has_role(OUTSIDE, KNOWN_RIGHT, KNOWN_WRONG)
 
     def unseen(among: Mask) -> Any:
@@ -52,9 +53,9 @@ def estimate_rates(
         int(known), unseen(drawn_from), int(np.sum(~design.has_role(OUTSIDE)))
     )
     written = drawn_from & design.was_exported
-    left = int(np.sum(written & wrong & sampled)) - int(np.sum(written & wrong & applied))
+    left = -int(np.sum(written & wrong & ~sampled))  # `unseen` still counts these.
     return [*scanned, *sampling.interval(left, unseen(written), int(exported.sum()))]
 
 
 def _wrong(decisions: Decisions, count: int) -> Mask:
-    return mark((row for row, each in decisions.items() if each.action != "keep"), count)
+    return mark((row for row, each in decisions.items() if not each.accepts_label), count)

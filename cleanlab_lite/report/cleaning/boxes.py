@@ -13,14 +13,13 @@ from cleanlab_lite.issues import KINDS
 from cleanlab_lite.report.cleaning.copies import Areas, drop_copies, leak_warnings
 from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
 from cleanlab_lite.report.decisions.decision import Decision
-from cleanlab_lite.report.matching import UNSCANNED
 from cleanlab_lite.report.schema import Report
 
 
 def treat_boxes(plan: CleaningPlan, report: Report, overrides: Overrides) -> None:
     """Keep what no one asked to drop, and drop the broken boxes of every split."""
     broken = report.with_issue("broken_box")
-    whole = report.with_status("ok", "unlabeled", UNSCANNED) & ~broken
+    whole = report.with_status("ok", "unlabeled") & ~broken
     spared = [
         r for r in np.flatnonzero(whole & (plan.weights == 0)).tolist() if r not in plan.asked
     ]
@@ -31,8 +30,6 @@ def treat_boxes(plan: CleaningPlan, report: Report, overrides: Overrides) -> Non
             plan.drop(row, f"broken_box: {report.texts('detail')[row]}", asked=True)
         elif row not in plan.asked:
             plan.relabel(row, plan.given[row], "kept")
-    if count := int(report.with_status(UNSCANNED).sum()):
-        plan.warnings.append(f"The {count:,} boxes that were not scanned are kept as they are.")
 
 
 def drop_pictures(
@@ -70,7 +67,7 @@ def drop_pictures(
         area = areas([int(first[number]) for number in wanted])
         return {n: (int(counts[n]) << 32) + area[first[n]] for n in wanted}
 
-    drop_copies(own, pictures, frozenset(), overrides, richness)
+    drop_copies(own, pictures, {}, overrides, richness)
     for row in np.flatnonzero(own.weights[numbers] == 0).tolist():
         plan.drop(row, plan.reasons[row] if not plan.weights[row] else own.reasons[numbers[row]])
         plan.without_picture.add(row)

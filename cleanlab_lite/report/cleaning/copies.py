@@ -1,6 +1,6 @@
 """Choose which copies of a picture stay."""
 
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.errors import listing
 from cleanlab_lite.issues.leak import SHARED_GROUP
 from cleanlab_lite.report.cleaning.plan import CleaningPlan, Overrides
+from cleanlab_lite.report.decisions.decision import Decision
 from cleanlab_lite.report.open_findings import group_leaks, spans_splits
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.text import plural
@@ -17,15 +18,20 @@ Areas = Callable[[list[int]], dict[int, int]]
 
 
 def drop_copies(
-    plan: CleaningPlan, report: Report, decided: Set[int], overrides: Overrides, areas: Areas
+    plan: CleaningPlan,
+    report: Report,
+    decided: Mapping[int, Decision],
+    overrides: Overrides,
+    areas: Areas,
 ) -> None:
     """Leave one training copy of each picture, or none if a held-out split has it or its group.
 
-    Edited copies go only if they leak. A row that a reviewer has `decided` on stays. Otherwise the
-    most probable label wins, then the largest image, and then the shortest name, as "a" before
-    "a (1)".
+    Edited copies go only if they leak. A file that a reviewer has kept stays. Otherwise a label
+    that was `decided` on wins, then the most probable label, then the largest image, and then the
+    shortest name, as "a" before "a (1)".
     """
-    ids, inlier_prob = report.texts("id"), report.numbers("inlier_prob")
+    ids, inlier_prob = report.texts("id"), np.nan_to_num(report.numbers("inlier_prob"), nan=0.5)
+    kept_files = {row for row, each in decided.items() if each.keeps_file}
     is_held_out = held_out(report.texts("split"))
 
     def staying(column: str) -> list[list[int]]:
@@ -34,11 +40,11 @@ def drop_copies(
 
     def drop(rows: list[int], kept: int, kind: str) -> None:
         for row in rows:
-            if row != kept and not is_held_out[row] and row not in decided:
+            if row != kept and not is_held_out[row] and row not in kept_files:
                 plan.drop(row, f"{kind}: {ids[kept]} is kept", kind in overrides.drop)
 
     for row, reason in leaked_rows(plan, report).items() if "leak" not in overrides.keep else ():
-        if plan.weights[row] and row not in decided:
+        if plan.weights[row] and row not in kept_files:
             plan.drop(row, f"leak: {reason}", "leak" in overrides.drop)
     if "conflict" in overrides.drop:
         for row in (report.with_issue("conflict") & ~is_held_out).nonzero()[0].tolist():
@@ -49,10 +55,13 @@ def drop_copies(
     column = "duplicate_group" if thin_edits else "copy_group"
     area = areas([row for rows in staying(column) for row in rows])
 
+    def standing(row: int) -> tuple[bool, bool]:
+        return row in kept_files, row in decided
+
     def best(rows: list[int]) -> int:
-        likeliest = plan.labels[max(rows, key=lambda row: (row in decided, inlier_prob[row]))]
+        likeliest = plan.labels[max(rows, key=lambda row: (*standing(row), inlier_prob[row]))]
         agreeing = (row for row in rows if plan.labels[row] == likeliest)
-        return max(agreeing, key=lambda row: (row in decided, area[row], -len(ids[row])))
+        return max(agreeing, key=lambda row: (*standing(row), area[row], -len(ids[row])))
 
     def in_training(column: str) -> Iterator[list[int]]:
         return filter(None, ([r for r in rows if not is_held_out[r]] for rows in staying(column)))

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from cleanlab_lite.data.samples import normalize_name
 from cleanlab_lite.data.tags import SEPARATORS, join_tags, parse_list, split_tags
 from cleanlab_lite.errors import InputError, listing
-from cleanlab_lite.report.decisions.files import Line
+from cleanlab_lite.report.decisions.line import Line, is_yes
 from cleanlab_lite.report.text import printable
-
-ACTIONS = ("keep", "relabel", "drop")
 
 
 @dataclass(frozen=True)
@@ -19,41 +17,61 @@ class Decision:
 
     action: str
     label: str | None = None
+    label_only: bool = False
+    """Of a relabel: whether it says nothing of the file, as `confirm` does not."""
+
+    @property
+    def keeps_file(self) -> bool:
+        """Whether the file stays, whatever the rules for duplicates and leaks say."""
+        return self.action == "keep" or (self.action == "relabel" and not self.label_only)
+
+    @property
+    def accepts_label(self) -> bool:
+        return self.action in ("confirm", "keep")
 
 
 Decisions = dict[int, Decision]
 
 
-def class_decision(
-    line: Line, given: str | None, today: str | None, classes: Set[str], where: str
-) -> Decision | None:
+def class_decision(line: Line, today: str | None, classes: Set[str], where: str) -> Decision | None:
     """None if the decision was made on another label than the row has `today`."""
-    action = normalize_name(line.decision)
+    action, given, label_only = line.action, line.given_label, is_yes(line.label_only)
     if not classes:  # The labels play no part, as in `gan`.
-        return Decision("drop" if action == "drop" else "keep")
-    if action == "keep" and line.label and not _alike(line.label, given or today or ""):
+        return Decision("keep" if action == "relabel" else action)
+    if (
+        action in ("confirm", "keep")
+        and line.label
+        and not _alike(line.label, given or today or "")
+    ):
         raise InputError(
-            f"{where} says keep, beside the other label '{line.label}'. Which is meant? Write "
+            f"{where} says {action}, beside the other label '{line.label}'. Which is meant? Write "
             "relabel to change the label, or empty the label to keep it."
         )
-    if action == "relabel" and _class_named(line.label, classes) == [today]:
-        return Decision("keep")
-    if given and not (today and _alike(given, today) and (given == today or given not in classes)):
+    is_stale = given and not (
+        today and _alike(given, today) and (given == today or given not in classes)
+    )
+    if action == "relabel" and class_named(line.label, classes) == [today]:
+        if given and not is_stale:
+            raise InputError(
+                f"{where} relabels as '{line.label}', the label that the image has. Write the new "
+                "one, under new_label in suspects.csv. If the label is right, write confirm."
+            )
+        return Decision("confirm" if label_only else "keep")  # The data was corrected since.
+    if is_stale:
         return None
     if action != "relabel":
         return Decision(action)
-    return Decision(action, _known_class(line.label, classes, where))
+    return Decision(action, _known_class(line.label, classes, where), label_only)
 
 
-def tag_decision(
-    line: Line, given: str | None, today: str | None, classes: Set[str], where: str
-) -> Decision | None:
-    if not line.label and normalize_name(line.decision) == "relabel":
+def tag_decision(line: Line, today: str | None, classes: Set[str], where: str) -> Decision | None:
+    if not line.label and line.action == "relabel":
         raise InputError(f"{where} relabels, but has no label. Write the tags, or [] for none.")
     tags = (_known_class(tag, classes, where) for tag in typed_tags(line.label, classes))
-    label, given = line.label and join_tags(tags), given and join_tags(typed_tags(given, classes))
+    label = line.label and join_tags(tags)
+    given = line.given_label and join_tags(typed_tags(line.given_label, classes))
     lists = set(filter(None, (label, given, today, "[]")))
-    return class_decision(line._replace(label=label), given, today, lists, where)
+    return class_decision(line._replace(label=label, given_label=given), today, lists, where)
 
 
 def typed_tags(text: str, classes: Set[str]) -> list[str]:
@@ -61,11 +79,11 @@ def typed_tags(text: str, classes: Set[str]) -> list[str]:
     if (tags := parse_list(text)) is not None:
         return tags
     separator = next((mark for mark in SEPARATORS if mark in text), "|")
-    return [text] if _class_named(text, classes) else split_tags(text.strip("[]"), separator)
+    return [text] if class_named(text, classes) else split_tags(text.strip("[]"), separator)
 
 
 def _known_class(label: str, classes: Set[str], where: str) -> str:
-    if len(alike := _class_named(label, classes)) == 1:
+    if len(alike := class_named(label, classes)) == 1:
         return alike[0]
     close = alike or difflib.get_close_matches(label, classes) or sorted(classes)
     raise InputError(
@@ -74,7 +92,7 @@ def _known_class(label: str, classes: Set[str], where: str) -> str:
     )
 
 
-def _class_named(label: str, classes: Set[str]) -> list[str]:
+def class_named(label: str, classes: Set[str]) -> list[str]:
     return [label] if label in classes else sorted(name for name in classes if _alike(name, label))
 
 

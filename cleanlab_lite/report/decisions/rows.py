@@ -1,69 +1,95 @@
-"""Find the rows of a set that a line of a decisions file is about."""
+"""A set's rows as decisions know them: by id, by hash and by label."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from cleanlab_lite.data.redaction import Redactor, without_secrets
+from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.data.tags import names_in
-from cleanlab_lite.report.decisions.files import Line
+from cleanlab_lite.report.decisions.line import Line, is_yes
 from cleanlab_lite.report.schema import Report
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows as they are today. `scanned` is the report that the reviewer may have seen."""
-
     ids: Sequence[str]
     hashes: Sequence[str | None]
     labels: Sequence[str | None]
-    scanned: Report | None = None
+    splits: Sequence[str | None]
     multi_label: bool = False
 
     @classmethod
-    def of(cls, report: Report, scanned: Report | None = None) -> "Rows":
-        ids, hashes, labels = map(report.texts, ("id", "sha256", "label"))
-        return cls(ids, hashes, labels, scanned or report, report.multi_label)
+    def of(cls, report: Report) -> "Rows":
+        ids, hashes, labels, splits = map(report.texts, ("id", "sha256", "label", "split"))
+        return cls(ids, hashes, labels, splits, report.multi_label)
+
+    @classmethod
+    def of_samples(cls, samples: Samples, hashes: Sequence[str | None]) -> "Rows":
+        return cls(samples.ids, hashes, samples.labels, samples.splits, samples.multi_label)
+
+    def __len__(self) -> int:
+        return len(self.ids)
 
     @cached_property
     def classes(self) -> set[str]:
         return {name for label in set(self.labels) for name in names_in(label, self.multi_label)}
 
-    def find(self, line: Line) -> tuple[list[int], bool, str | None]:
-        """The rows that `line` is about, whether it names them, and the label that it was made on.
+    @cached_property
+    def row_with_id(self) -> dict[str, int]:
+        """Also by the ids that shared files have, which lack the start of an absolute path."""
+        spellings = (Redactor(self.ids).ids(), map(without_secrets, self.ids), self.ids)
+        return {name: row for ids in spellings for row, name in enumerate(ids)}
 
-        A line matches by content, and its `id` chooses among rows with the same bytes. What a
-        line leaves out is taken from the scanned row that had its id.
+    def named(self, line: Line) -> int | None:
+        """The row that has the line's id, and its hash if it gives one."""
+        row = self.row_with_id.get(line.id)
+        return row if row is not None and line.sha256 in ("", self.hashes[row]) else None
+
+    def find(self, line: Line) -> list[int]:
+        """The row that `line` names, or else those that have its hash, since files get renamed.
+
+        A line on one of several equal files is about that file alone.
         """
-        seen_hash, seen_label = self._seen.get(line.id, (None, None))
-        digest, named = line.sha256.lower() or seen_hash, self._row_with_id.get(line.id)
-        rows = self._rows_with_hash.get(digest or "", [])
-        given = line.given_label or (seen_label if digest == seen_hash else None)
-        by_id = not line.sha256 and not (rows and line.id.isdecimal())
-        if named is not None and (by_id or named in rows):
-            return [named], True, given
-        # Its file was renamed or deleted. A copy that was there all along is another file.
-        if line.id in self._seen:
-            rows = [r for r in rows if self._seen.get(self.ids[r], ("",))[0] != self.hashes[r]]
-        return rows, False, given
+        if (row := self.named(line)) is not None:
+            return [row]
+        return [] if is_yes(line.has_duplicates) else self._rows_with_hash.get(line.sha256, [])
 
-    def knows(self, name: str) -> bool:
-        return name in self._seen
+    def has_duplicates(self, row: int) -> bool:
+        return len(self._rows_with_hash.get(self.hashes[row] or "", ())) > 1
 
     @cached_property
-    def _seen(self) -> dict[str, tuple[str | None, str | None]]:
-        if self.scanned is None:
-            return {}
-        ids, hashes, labels = map(self.scanned.texts, ("id", "sha256", "label"))
-        return dict(zip(ids, zip(hashes, labels, strict=True), strict=True))
-
-    @cached_property
-    def _row_with_id(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.ids)}
-
-    @cached_property
-    def _rows_with_hash(self) -> Mapping[str | None, list[int]]:
+    def _rows_with_hash(self) -> Mapping[str, list[int]]:
         rows = defaultdict(list)
         for row, digest in enumerate(self.hashes):
-            rows[digest].append(row)
+            if digest:
+                rows[digest].append(row)
         return rows
+
+
+def pair_rows(old: Rows, new: Rows) -> dict[int, int]:
+    """For each row of `old` whose image is still there, its row in `new`.
+
+    Equal files are paired by all else that they have in common. If some are gone and the rest
+    cannot be told apart, they stay unpaired. A row with no hash is known by its id.
+    """
+    keys: list[Callable[[Rows, int], object]] = [
+        lambda rows, at: (rows.ids[at], rows.labels[at]),
+        lambda rows, at: (rows.labels[at], rows.splits[at], rows.ids[at].rpartition("/")[2]),
+        lambda rows, at: (rows.labels[at], rows.splits[at]),
+        lambda rows, at: (rows.splits[at], rows.ids[at].rpartition("/")[2]),
+        lambda rows, at: None,
+    ]
+    pairs: dict[int, int] = {}
+    for key in keys:
+        groups: dict[object, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for side, (rows, paired) in enumerate(((old, set(pairs)), (new, set(pairs.values())))):
+            for row in range(len(rows)):
+                if row not in paired:
+                    content = rows.hashes[row] or without_secrets(rows.ids[row])
+                    groups[content, key(rows, row)][side].append(row)
+        for before, after in groups.values():
+            if len(before) <= len(after):
+                pairs.update(zip(before, after, strict=False))
+    return pairs

@@ -15,9 +15,9 @@ def write_changes(plan: CleaningPlan, report: Report, dest: Destination, stage: 
     name = f"{dest.path.stem}-changes.csv" if dest.one_file else "changes.csv"
     while (stage / name).exists() and not _lists_changes(stage / name):
         name = f"ilfb-{name}"
-    ids, hashes = report.texts("id"), report.texts("sha256")
+    ids, hashes, redact = report.shared.texts("id"), report.texts("sha256"), report.redactor.text
     lines = (
-        (ids[c.row], hashes[c.row], c.action, plan.given[c.row], c.new_label, c.reason)
+        (ids[c.row], hashes[c.row], c.action, plan.given[c.row], c.new_label, redact(c.reason))
         for c in plan.changes()
     )
     write_csv(stage / name, _HEADER, lines, encoding="utf-8-sig")

@@ -15,6 +15,7 @@ from PIL import Image
 from cleanlab_lite.arrays import Ints
 from cleanlab_lite.data.decode import EXTENSIONS, ImageFault
 from cleanlab_lite.data.images import PictureSet
+from cleanlab_lite.data.redaction import Redactor
 from cleanlab_lite.data.stream import each_image, sha256
 from cleanlab_lite.data.tables import column_key
 from cleanlab_lite.data.tags import names_in
@@ -57,6 +58,11 @@ class CleanedSet:
     def classes(self) -> list[str]:
         labels = {self.labels[row] for row in self.rows}
         return sorted({name for label in labels for name in names_in(label, self.multi_label)})
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """Every sample's id, without the start of an absolute path."""
+        return Redactor(self.images.samples.ids).ids()
 
     @property
     def multi_label(self) -> bool:

@@ -29,7 +29,7 @@ def write_tasks(suspects: CleanedSet, report: Report, path: Path) -> None:
     tasks: list[dict[str, Any]] = []
     for row, image in _pictures(suspects):
         suggested, score = report.texts("suggested_label")[row], report.texts("suggested_prob")[row]
-        data = {name: report.texts(name)[row] for name in _FIELDS}
+        data = {name: report.shared.texts(name)[row] for name in _FIELDS}
         data["sample_id"] = data["id"]  # Label Studio's flat exports overwrite `id`.
         data["image"] = data_uri(as_jpeg(image, _SIDE, quality=85))
         result = {"from_name": "choice", "to_name": "image", "type": "choices"}

@@ -42,7 +42,7 @@ def rewrite_shards(cleaned: CleanedSet, layout: ShardLayout, folder: Path) -> No
 
 def write_shards(cleaned: CleanedSet, folder: Path) -> None:
     """A sample has its image, its class number as .cls, and its id and columns as .json."""
-    ids, number = cleaned.images.samples.ids, {n: at for at, n in enumerate(cleaned.classes)}
+    ids, number = cleaned.ids, {n: at for at, n in enumerate(cleaned.classes)}
     others = {name: column.to_pylist() for name, column in cleaned.other_columns().items()}
     archives: dict[str, list[tarfile.TarFile]] = {}
     with ExitStack() as stack:

@@ -80,7 +80,7 @@ def write_parquet(cleaned: CleanedSet, path: Path, by_split: bool) -> None:
     features = {"image": {"_type": "Image"}} | ({"label": label_feature} if label_feature else {})
     features |= {name: declared[name] for name in others if name in declared}
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
-    ids, writers, done = cleaned.images.samples.ids, {}, 0
+    ids, writers, done = cleaned.ids, {}, 0
     with ExitStack() as stack:
         for items in _row_groups(cleaned.items()):
             columns = {"image": pa.array([{"bytes": i.data, "path": ids[i.row]} for i in items])}

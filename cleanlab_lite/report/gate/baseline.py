@@ -11,6 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from cleanlab_lite.arrays import Mask
+from cleanlab_lite.data.redaction import without_secrets
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.storage import check_format, replacing
@@ -42,8 +43,8 @@ class Baseline:
     def of(cls, report: Report, findings: dict[str, Mask]) -> "Baseline":
         rows = ((kind, row) for kind, found in findings.items() for row in np.flatnonzero(found))
         return cls(
-            scan_settings(report) | {name: report.settings.get(name) for name in _JUDGE},
-            Counter(key(report, kind, row) for kind, row in rows),
+            {name: _setting(report, name) for name in (*_SCAN_SETTINGS, *_JUDGE)},
+            Counter(keys(report, kind, row)[0] for kind, row in rows),
             sorted(report.class_sizes),
             frozenset(filter(None, _labelled_images(report))),
         )
@@ -52,13 +53,25 @@ class Baseline:
         known = {each[:_PREFIX] for each in self.images or ()}
         return np.array([(each or "")[:_PREFIX] not in known for each in report.texts("sha256")])
 
+    def changed_rows(self, report: Report) -> Mask:
+        """The rows that are new or have another label, as far as this baseline can tell."""
+        known = self.images or frozenset()
+        images = _labelled_images(report)
+        return np.array(
+            [each is not None and known.isdisjoint((each, each[:_PREFIX])) for each in images]
+        )
+
+    @property
+    def knows_labels(self) -> bool:
+        return any(len(each) > _PREFIX for each in self.images or ())
+
     def judged_otherwise(self, report: Report) -> Mask:
         """The rows that this baseline saw with the same label, if it scored them in another way.
 
         Another engine's rounding, the class names or a new release can each turn such a row into a
         suspect, though the data has not changed.
         """
-        differs = any(self.scan.get(name) != report.settings.get(name) for name in _JUDGE)
+        differs = any(self.scan.get(name) != _setting(report, name) for name in _JUDGE)
         known = (self.images or frozenset()) if differs else frozenset()
         return np.array([each in known for each in _labelled_images(report)])
 
@@ -88,14 +101,30 @@ def _labelled_images(report: Report) -> list[str | None]:
     ]
 
 
-def key(report: Report, kind: str, row: SupportsIndex, by_id: bool = False) -> Key:
-    """A finding's key. A missing file has no hash, so its id is used."""
-    digest = None if by_id else report.texts("sha256")[row]
-    return kind, digest or report.texts("id")[row], report.texts("label")[row]
+def keys(report: Report, kind: str, row: SupportsIndex, by_id: bool = False) -> list[Key]:
+    """The keys by which a baseline may know a finding. The first is the one to store.
+
+    A missing file has no hash, so its id is used. Older baselines have an absolute path whole.
+    """
+    digest, label = None if by_id else report.texts("sha256")[row], report.texts("label")[row]
+    if digest:
+        return [(kind, digest, label)]
+    ids = report.shared.texts("id")[row], without_secrets(report.texts("id")[row])
+    return [(kind, name, label) for name in ids]
 
 
 def scan_settings(report: Report) -> dict[str, object]:
-    return {name: report.settings.get(name) for name in _SCAN_SETTINGS}
+    return {name: _setting(report, name) for name in _SCAN_SETTINGS}
+
+
+def _setting(report: Report, name: str) -> object:
+    return _without_folders(report.settings.get(name))
+
+
+def _without_folders(value: object) -> object:
+    """A model that was given as a folder is known by that folder's name."""
+    path = Path(value.removeprefix("local-dir:")) if isinstance(value, str) else None
+    return path.name if path and path.is_absolute() else value
 
 
 def load_baseline(path: Path) -> Baseline:
@@ -106,11 +135,15 @@ def load_baseline(path: Path) -> Baseline:
     try:
         stored = dict(json.loads(path.read_bytes()))
         check_format(path, stored.get("format_version"), FORMAT_VERSION)
-        keys = ((line["kind"], line["sha256"], line["label"]) for line in stored["accepted"])
+        accepted = Counter(
+            (line["kind"], without_secrets(line["sha256"]), line["label"])
+            for line in stored["accepted"]
+        )
+        scan = {name: _without_folders(value) for name, value in dict(stored["scan"]).items()}
         if stored["format_version"] == 1:
-            return Baseline(dict(stored["scan"]), Counter(keys))
+            return Baseline(scan, accepted)
         classes, images = [*map(str, stored["classes"])], " ".join(stored["images"]).split()
-        return Baseline(dict(stored["scan"]), Counter(keys), classes, frozenset(images))
+        return Baseline(scan, accepted, classes, frozenset(images))
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:

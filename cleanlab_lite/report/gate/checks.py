@@ -1,6 +1,7 @@
 """The gate's rules: suspects, unreadable files, issues that have a limit, and new classes."""
 
 import difflib
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from cleanlab_lite.arrays import Mask
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import KINDS, IssueKind
 from cleanlab_lite.report.decisions.decision import Decisions
-from cleanlab_lite.report.gate.baseline import Baseline, key
+from cleanlab_lite.report.gate.baseline import Baseline, keys
 from cleanlab_lite.report.gate.limits import Limit, issue_limits
 from cleanlab_lite.report.open_findings import mark, open_rows, spans_splits
 from cleanlab_lite.report.schema import Report
@@ -28,6 +29,7 @@ MAX_PLAUSIBLE_NOISE = 3 * DEFAULT_SUSPECT_RATE
 
 MAX_CASES = 20
 _FALSE_ALARM_RATE = 0.01
+_MOST = 0.5
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,8 @@ def run_checks(
         rows, unused = found[kind].copy(), Counter(baseline.accepted if baseline else ())
         by_id = is_old and not report.saw_images
         for row in np.flatnonzero(rows):
-            keys = (key(report, each, row, by_id) for each in (kind, *accepted_as))
-            if accepted := next((each for each in keys if unused[each]), None):
+            known = (key for each in (kind, *accepted_as) for key in keys(report, each, row, by_id))
+            if accepted := next((each for each in known if unused[each]), None):
                 unused[accepted] -= 1
                 rows[row] = False
         return rows
@@ -83,7 +85,7 @@ def run_checks(
     word, suspects = "new " if baseline else "", new("suspect", "borderline")
     if baseline:
         suspects &= ~baseline.judged_otherwise(report)
-    checks = [_suspect_check(report, suspects, config, word)]
+    checks = [_suspect_check(report, suspects, config, baseline)]
     if report.reliability == "none":
         message = "the labels could not be scored; see the scan's warnings"
         checks = [Check("suspects", False, message, [], 0)]
@@ -106,6 +108,8 @@ def run_checks(
             if kind.action == "drop_if_suspect" and _may_be_false_alarms(report, rows, added):
                 rows[:] = False
         checks.append(_issue_check(report, kind, rows, limits[kind.name], word))
+    if baseline and report.command == "scan":
+        checks.append(_label_check(report, baseline))
     if baseline and baseline.classes is not None and report.command == "scan":
         checks.append(_class_check(report, baseline.classes))
     return checks
@@ -132,6 +136,19 @@ def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, word
     return _check(report, rule, rows, passed, message)
 
 
+def _label_check(report: Report, baseline: Baseline) -> Check:
+    """A row with no label cannot be a suspect, so a change that loses labels would pass unseen."""
+    blank = np.array([not report.names_in(label) for label in report.texts("label")])
+    blank &= report.with_status("ok", "unlabeled")
+    limit = DEFAULT_SUSPECT_RATE if baseline.knows_labels else _MOST
+    new = blank & baseline.changed_rows(report) if baseline.knows_labels else blank
+    if len(report) < _MOST * len(baseline.images or ()):
+        message = f"only {len(report):,} rows are left of {len(baseline.images or ()):,}"
+        return Check("labels", False, message, [], 0)
+    message = f"{plural(int(new.sum()), 'new row')} with no label, limit {limit:.2%}"
+    return _check(report, "labels", new, new.mean() <= limit, message)
+
+
 def _class_check(report: Report, known: list[str]) -> Check:
     sizes = report.class_sizes
     cases = []
@@ -141,11 +158,15 @@ def _class_check(report: Report, known: list[str]) -> Check:
         )
         reason = f"a new class of {plural(sizes[name], 'image')}{close}"
         cases.append(Case(printable(name), printable(reason)))
-    message = f"{len(cases):,} new, limit 0"
+    gone = [Case(printable(name), "has no image now") for name in sorted({*known} - {*sizes})]
+    message, cases = f"{len(cases):,} new and {len(gone):,} gone, limit 0", cases + gone
     return Check("classes", not cases, message, cases[:MAX_CASES], len(cases))
 
 
-def _suspect_check(report: Report, suspects: Mask, limits: GateConfig, word: str) -> Check:
+def _suspect_check(
+    report: Report, suspects: Mask, limits: GateConfig, baseline: Baseline | None
+) -> Check:
+    word = "new " if baseline else ""
     fixed_rate = report.settings["keep"] is not None and limits.threshold is None
     limit = limits.max_suspect_rate
     if fixed_rate and limit is not None:
@@ -153,12 +174,8 @@ def _suspect_check(report: Report, suspects: Mask, limits: GateConfig, word: str
             "This scan used --keep, which fixes the suspect rate, so --max-suspect-rate says "
             "nothing. Scan without --keep, or give the gate a --threshold."
         )
-    if word and limit is None:
-        confident = suspects & report.suspects(CONFIDENT)
-        doubtful = int((suspects & ~confident).sum())
-        message = f"{plural(int(confident.sum()), 'new confident suspect')}, limit 0"
-        message += f" (not counted: {doubtful:,} new but in doubt)" if doubtful else ""
-        return _check(report, "suspects", confident, not confident.any(), message)
+    if baseline and limit is None:
+        return _new_suspect_check(report, suspects, baseline)
     rate = suspects.sum() / report.with_status("ok").sum()
     message = f"{plural(int(suspects.sum()), f'{word}suspect')} ({rate:.2%})"
     if fixed_rate:
@@ -173,6 +190,33 @@ def _suspect_check(report: Report, suspects: Mask, limits: GateConfig, word: str
     return _check(report, "suspects", suspects, rate <= limit, f"{message}, limit {limit:.2%}")
 
 
+def _new_suspect_check(report: Report, suspects: Mask, baseline: Baseline) -> Check:
+    """Any confident suspect fails. So do more doubtful ones than a good change would bring."""
+    confident, changed = suspects & report.suspects(CONFIDENT), baseline.changed_rows(report)
+    message = f"{plural(int(confident.sum()), 'new confident suspect')}, limit 0"
+    if report.settings["keep"] is None:
+        for rows, rate in ((changed, DEFAULT_SUSPECT_RATE), (~changed, _FALSE_ALARM_RATE)):
+            count, limit = int(np.sum(suspects & rows & ~confident)), _by_chance(rate * rows.sum())
+            if count > limit:
+                message += f", and {count:,} more in doubt, limit {limit:,}"
+                return _check(report, "suspects", suspects, False, message)
+    is_large = baseline.images is not None and changed.mean() > DEFAULT_SUSPECT_RATE
+    if is_large and not confident.any() and (high := _may_be_wrong(report, report.open_suspects)):
+        message += (
+            f", but the scan is too weak to check {int(changed.sum()):,} changed rows: up to "
+            f"{high:.0%} of the labels may be wrong. Review them, or give --max-suspect-rate"
+        )
+        return _check(report, "suspects", changed, False, message)
+    if doubtful := int(np.sum(suspects & ~confident)):
+        message += f" (not counted: {doubtful:,} new but in doubt)"
+    return _check(report, "suspects", confident, not confident.any(), message)
+
+
+def _by_chance(mean: float) -> int:
+    """The count that a Poisson variable with this mean stays within, about 99 times in 100."""
+    return math.ceil(mean + 2.33 * math.sqrt(mean))
+
+
 def _may_be_wrong(report: Report, still_open: Mask) -> float | None:
     """The top of a weak scan's range, less the suspects since decided, if that is far too high."""
     if report.reliability != "weak" or report.noise_range is None:
@@ -183,11 +227,18 @@ def _may_be_wrong(report: Report, still_open: Mask) -> float | None:
 
 
 def _check(report: Report, rule: str, rows: Mask, passed: bool, message: str) -> Check:
-    ids, details, inlier_prob = map(report.texts, ("id", "detail", "inlier_prob"))
+    ids, details, inlier_prob = map(report.shared.texts, ("id", "detail", "inlier_prob"))
 
     def case(row: int) -> Case:
-        prob = f"inlier_prob {inlier_prob[row]:.3f}" if rule == "suspects" else None
-        return Case(printable(ids[row]), printable("; ".join(filter(None, (details[row], prob)))))
+        prob = (
+            f"inlier_prob {inlier_prob[row]:.3f}"
+            if rule == "suspects" and inlier_prob[row] is not None
+            else None
+        )
+        return Case(
+            printable(ids[row]),
+            printable("; ".join(filter(None, (details[row], prob))) or "no label"),
+        )
 
     worst = [] if passed else report.worst_first(rows)[:MAX_CASES].tolist()
     return Check(rule, bool(passed), message, [*map(case, worst)], int(rows.sum()))

@@ -43,7 +43,7 @@ def confusion_map(report: Report) -> ConfusionMap:
 
 def histogram(report: Report) -> list[Bar]:
     inlier_prob = report.numbers("inlier_prob")
-    counts, edges = np.histogram(inlier_prob[report.with_status("ok")], _BINS, (0, 1))
+    counts, edges = np.histogram(inlier_prob[~np.isnan(inlier_prob)], _BINS, (0, 1))
     suspects, _ = np.histogram(inlier_prob[report.suspects()], edges)
-    heights = np.log1p(counts) / np.log1p(counts.max())
+    heights = np.log1p(counts) / np.log1p(max(counts.max(), 1))
     return list(map(Bar, edges[:-1], edges[1:], counts, suspects, heights))

@@ -11,13 +11,15 @@ from cleanlab_lite.data import thumbnails
 from cleanlab_lite.data.cache import fingerprint
 from cleanlab_lite.data.decode import ImageFault
 from cleanlab_lite.data.images import PictureSet
+from cleanlab_lite.data.redaction import Redactor
 from cleanlab_lite.data.stream import each_image
-from cleanlab_lite.issues import Issues
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.decisions.matching import as_lines, stored_decisions
+from cleanlab_lite.report.decisions.matching import as_line
+from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.page.render import render_page
 from cleanlab_lite.report.page.views import PageData
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.storage import REPORT
 
 MAX_BYTES = 24_000_000
 MAX_PICTURES = 2000
@@ -29,14 +31,16 @@ _MAX_LARGE = 150
 
 
 def render_offline(
-    report: Report,
-    issues: Issues,
+    page: PageData,
+    redactor: Redactor,
     summary: dict[str, Any],
     images: PictureSet | None,
     progress: Progress,
     grids: Sequence[bytes],
 ) -> bytes:
-    page = PageData(report, issues)
+    report, every_row = page.report, Rows.of(page.report)
+    summary = summary | {"warnings": [*map(redactor.text, summary["warnings"])]}
+    stored = [as_line(every_row, *decision, REPORT) for decision in page.decisions.items()]
     typical = _typical_in_use(page)
     examples = [*chain(*typical.values(), *map(page.examples, page.clusters))]
     sets = _choose_sets(page, MAX_PICTURES - len(examples))
@@ -56,7 +60,7 @@ def render_offline(
             "pictures": {row: thumbnails.data_uri(jpeg) for row, jpeg in pictures.items()},
             "large": {},
             "members": {number: page.members(number) for number in page.clusters},
-            "stored": [line._asdict() for line in as_lines(report, stored_decisions(report))],
+            "stored": [line._asdict() for line in stored],
             "written": int(page.exported.sum()),
         }
     )

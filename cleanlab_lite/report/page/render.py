@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from cleanlab_lite.data.thumbnails import data_uri
-from cleanlab_lite.report.decisions.files import Line
+from cleanlab_lite.report.decisions.line import Line
 from cleanlab_lite.report.page.charts import confusion_map, histogram
 from cleanlab_lite.report.schema import Report
 

@@ -11,7 +11,8 @@ from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.issues import KINDS, IssueKind, Issues
 from cleanlab_lite.report.cleaning.rules import default_export
-from cleanlab_lite.report.decisions.matching import stored_decisions
+from cleanlab_lite.report.decisions.decision import Decisions
+from cleanlab_lite.report.decisions.withdrawal import before_decisions
 from cleanlab_lite.report.open_findings import open_rows
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.summary import confusions
@@ -38,10 +39,15 @@ class View:
 
     @property
     def outline(self) -> dict[str, Any]:
-        """For the view's button. An issue's note gives the name by which options know it."""
-        kinds = (kind for kind in KINDS if kind.name == self.name)
+        """For the view's button. An issue's note gives the name by which options know it.
+
+        `keep` is what the key K records: that the file stays, or only that its label is right.
+        """
+        kinds = [kind for kind in KINDS if kind.name == self.name]
         note = "".join(f"{kind.note} The report calls this issue '{kind.name}'." for kind in kinds)
-        return {"name": self.name, "title": self.title, "total": self.total, "note": note.strip()}
+        outline = {"name": self.name, "title": self.title, "total": self.total}
+        is_about_files = any(k.grouped_by or k.about == "picture" for k in kinds)
+        return outline | {"note": note.strip(), "keep": "keep" if is_about_files else "confirm"}
 
     @classmethod
     def of(cls, name: str, title: str, rows: Ints) -> "View":
@@ -58,14 +64,18 @@ class PageData:
     """With the scan's `issues`, each kind's view is sorted by that kind's own score."""
 
     report: Report
+    decisions: Decisions
+    """Those that the report took as true."""
     issues: Issues | None = None
 
     @cached_property
     def views(self) -> list[View]:
-        report, decisions = self.report, stored_decisions(self.report)
+        report, decisions = self.report, self.decisions
         views = [self._kind_view(kind, open_rows(report, kind, decisions)) for kind in KINDS]
         title = "Next most doubtful" if report.command == "scan" else "Least typical"
         views.append(View.of("doubtful", title, report.most_doubtful(_DOUBTFUL)))
+        unscored = report.with_status("ok") & np.isnan(report.numbers("inlier_prob"))
+        views.append(View.of("unscored", "Not scored", report.worst_first(unscored)))
         broken = report.with_issue("broken_box")
         for name, statuses in (
             ("unlabeled", ["unlabeled"]),
@@ -86,7 +96,7 @@ class PageData:
     @cached_property
     def exported(self) -> Mask:
         """The rows that an export with no options and no further decisions would write."""
-        return default_export(self.report, stored_decisions(self.report)).weights > 0
+        return default_export(self.report, self.decisions).weights > 0
 
     @cached_property
     def typical(self) -> dict[str, list[int]]:
@@ -112,7 +122,7 @@ class PageData:
         return self.clusters[cluster][:_EXAMPLES_PER_CLUSTER].tolist()
 
     def cards(self, rows: list[int]) -> list[dict[str, Any]]:
-        cards = self.report.table.take(np.array(rows, int)).select(_CARD_COLUMNS).to_pylist()
+        cards = self._unaided.table.take(np.array(rows, int)).select(_CARD_COLUMNS).to_pylist()
         tested = held_out(card["split"] for card in cards).tolist()
         return [
             card | {"row": row, "held_out": is_tested, "exported": bool(self.exported[row])}
@@ -149,6 +159,11 @@ class PageData:
                 for number, rows in self.clusters.items()
             ],
         }
+
+    @cached_property
+    def _unaided(self) -> Report:
+        """A decided row's card shows the model's own scores, which hold again if it is cleared."""
+        return before_decisions(self.report, self.report.decided)
 
     def _kind_view(self, kind: IssueKind, found: Mask) -> View:
         title = "Rejected" if (self.report.command, kind.name) == ("gan", "outlier") else kind.title

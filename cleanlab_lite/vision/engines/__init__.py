@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock
 
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Pixels, l2_normalize
 from cleanlab_lite.data.cache import engine_file
-from cleanlab_lite.storage import replacing, write_json
+from cleanlab_lite.storage import locked, replacing, write_json
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines.base import Engine
 from cleanlab_lite.vision.engines.int8 import Int8Engine
@@ -46,8 +45,8 @@ def _int8_wins(int8: Int8Engine, usual: TorchEngine) -> bool:
     machine += (str(torch.cpu._is_amx_tile_supported()), version("onnxruntime"), version("torch"))
     path = engine_file(".json", int8.backbone.identity, int8.identity, machine)
     with ExitStack() as stack:
-        with suppress(NotImplementedError, OSError):  # A cache on a shared disk may have no locks.
-            stack.enter_context(FileLock(path.with_suffix(".lock")))
+        with suppress(OSError):  # Writing the result says what is wrong with the cache.
+            stack.enter_context(locked(path.with_suffix(".lock")))
         with suppress(OSError, KeyError, TypeError, ValueError):
             return bool(json.loads(path.read_bytes())["use"])
         trial = _try(int8, usual, usual.backbone.image_size)

@@ -100,6 +100,7 @@ function fates(samples) {
     const tested = samples.some((each, at) => each.held_out && !dropped[at]);
     return samples.map((each, at) => (dropped[at] ? "Export drops it" : each.held_out ? "Stays" : tested ? "Export drops it: it leaks" : ""));
   }
+  const stays = (sample) => made(sample) === "keep" || (made(sample) === "relabel" && !decisionOn(sample).label_only);
   const labelOf = (sample) => decisionOn(sample)?.label || sample.label;
   const alive = samples.filter((each) => (made(each) ? made(each) !== "drop" : each.status === "ok" && (each.held_out || !each.suspect)));
   const tested = alive.some((each) => each.held_out);
@@ -107,10 +108,10 @@ function fates(samples) {
   return samples.map((sample) => {
     if (!alive.includes(sample)) return "Export drops it";
     if (sample.held_out) return "Stays";
-    if (tested) return made(sample) ? "Stays, and still leaks" : "Export drops it: it leaks";
+    if (tested) return stays(sample) ? "Stays, and still leaks" : "Export drops it: it leaks";
     const same = alive.filter((each) => each === sample || (each.copy_group && each.copy_group === sample.copy_group));
     const likeliest = labelOf(best(same, (each) => each.inlier_prob));
-    const kept = same.find(made) ?? best(same.filter((each) => labelOf(each) === likeliest), (each) => each.width * each.height - each.id.length / 1e4);
-    return made(sample) || kept === sample ? "Stays" : "Export drops it, and keeps another copy";
+    const kept = same.find(stays) ?? same.find(made) ?? best(same.filter((each) => labelOf(each) === likeliest), (each) => each.width * each.height - each.id.length / 1e4);
+    return stays(sample) || kept === sample ? "Stays" : "Export drops it, and keeps another copy";
   });
 }

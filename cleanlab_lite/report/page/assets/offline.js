@@ -50,8 +50,8 @@ const backend = {
     const status = { open: totals.reduce((sum, view) => sum + view.total, 0), written: data.written, kept: {} };
     for (const [name, sample] of known) {
       const made = decisionOn(sample);
-      if (made) status.written += (made.decision !== "drop") - sample.exported;
-      if (made && sample.suspect && !stored.has(name)) status.open -= 1;
+      if (made && (sample.suspect || made.decision !== "confirm")) status.written += (made.decision !== "drop") - sample.exported;
+      if (sample.suspect) status.open += stored.has(name) - Boolean(made);
     }
     const kept = (sample) => (decisionOn(sample) ? decisionOn(sample).decision !== "drop" : !sample.suspect);
     for (const cluster of data.clusters) {
@@ -68,9 +68,10 @@ const backend = {
     const found = rows.map((cells) => Object.fromEntries(keys.map((key, at) => [key, cells[at] ?? ""])));
     const made = found
       .map((line) => ({ ...line, sha256: line.sha256 || hashes.get(line.id), decision: line.decision.toLowerCase() }))
-      .filter((line) => line.decision);
-    const odd = made.find((line) => !["keep", "relabel", "drop"].includes(line.decision));
-    if (odd) throw new Error(`${file.name} has the decision '${odd.decision}'. Write keep, relabel or drop.`);
+      .map((line) => ("new_label" in line ? { ...line, label: line.new_label, given_label: line.label, label_only: "yes", decision: line.decision || (line.new_label && "relabel") } : line))
+      .filter((line) => line.decision && line.decision !== "clear");
+    const odd = made.find((line) => !["confirm", "keep", "relabel", "drop"].includes(line.decision));
+    if (odd) throw new Error(`${file.name} has the decision '${odd.decision}'. Write confirm, keep, relabel or drop.`);
     await this.decide(made);
     return { loaded: made.length, warnings: [] };
   },
@@ -86,7 +87,8 @@ const backend = {
 
   save() {
     const cell = (text) => `"${(FORMULA.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
-    const rows = decidedLines().map((line) => data.header.map((name) => cell(line[name] ?? "")));
+    const cleared = [...lines].filter(([name, line]) => !line.decision && stored.has(name)).map(([, line]) => ({ ...line, decision: "clear" }));
+    const rows = [...decidedLines(), ...cleared].map((line) => data.header.map((name) => cell(line[name] ?? "")));
     const text = [data.header, ...rows].map((cells) => `${cells.join(",")}\r\n`).join("");
     const file = new Blob(["\ufeff", text], { type: "text/csv" });
     element("a", { href: URL.createObjectURL(file), download: "decisions.csv" }).click();

@@ -6,6 +6,7 @@ if (data.clusters.length) {
 const NOTES = {
   audit: "A random sample, shown without scores. Judge every image on its own, then run ilfb audit again.",
   doubtful: "These are not flagged, but are the likeliest of the rest to be wrong. Work through them until you stop finding errors.",
+  unscored: "The scan could not score these labels, so any of them may be wrong.",
   clusters: "Groups of similar images. Keep all and Drop all leave your single decisions as they are.",
 };
 const history = [];
@@ -90,7 +91,8 @@ function paintSummary() {
   ].filter(Boolean).join(" ");
   $("plan").textContent =
     `Write about ${number(status.written)} of ${plural(total, data.has_boxes ? "row" : "image")}${relabelled ? `, ${number(relabelled)} with a new label` : ""}. ` +
-    `It leaves out what you drop, extra duplicates, leaks, and ${data.has_boxes ? "broken boxes. Undecided suspects stay" : data.has_votes ? "off-topic images. Training images get their best label" : labelled ? "undecided suspects outside any validation or test split" : "the rejected images that you do not keep"}.`;
+    `It leaves out what you drop, extra duplicates, leaks, and ${data.has_boxes ? "broken boxes. Undecided suspects stay" : `undecided ${labelled ? "suspects" : "rejected images"} outside any held-out split`}.` +
+    (data.has_votes ? " A training image gets its best label instead, where that is sure." : "");
 }
 
 async function moveTo(place) {
@@ -116,9 +118,12 @@ function enlarge() {
   bar.lastChild.focus();
 }
 
+// Only a tab that asks about the files records that a file stays. The others ask about its label.
+const keepsFiles = () => views.find(({ name }) => name === filters.view).keep === "keep";
+
 function lineFor({ id, sha256, label: given }, decision, label = "") {
   const invented = label && (data.multi_label ? parsedTags(label) : [label]).some((name) => !data.classes.includes(name));
-  return { id, sha256, decision, label, given_label: given ?? "", new_class: invented ? "yes" : "" };
+  return { id, sha256, decision, label, given_label: given ?? "", new_class: invented ? "yes" : "", label_only: label && !keepsFiles() ? "yes" : "" };
 }
 
 // Keeping a cluster overrules its rejections, for one copy of each picture.
@@ -137,7 +142,8 @@ async function decide(action, label, advance = Boolean(action)) {
   const samples = cluster ? await clusterMembers(cluster, action) : (rows ?? [sample]);
   const before = samples.map((each) => decisionOn(each) ?? lineFor(each, ""));
   const same = action === "relabel" && (data.multi_label && sample.labels ? asLabel(parsedTags(label)) === asLabel(sample.labels) : label === sample.label);
-  status = await backend.decide(samples.map((each) => (same ? lineFor(each, "keep") : lineFor(each, action, label))));
+  const keep = keepsFiles() ? "keep" : "confirm";
+  status = await backend.decide(samples.map((each) => (same || action === "keep" ? lineFor(each, keep) : lineFor(each, action, label))));
   history.push({ before, filters, name: sample && nameOf(sample), current });
   say("");
   await moveTo(current + (advance ? 1 : 0));

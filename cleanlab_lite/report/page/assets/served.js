@@ -1,7 +1,10 @@
 // The served page asks the server for its rows, and shows a decision only once that is on disk.
-async function ask(path, body) {
+const token = new URLSearchParams(location.search).get("token");
+const address = (path, query) => `${path}?${new URLSearchParams({ ...query, token })}`;
+
+async function ask(path, body, query) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(path, body && post).catch(() => {
+  const response = await fetch(address(path, query), body && post).catch(() => {
     throw new Error("The server does not answer, so nothing was saved. Start ilfb review again.");
   });
   const answer = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
@@ -11,11 +14,11 @@ async function ask(path, body) {
 
 const backend = {
   version: null,
-  picture: (row) => data.has_pictures && `/picture/${row}`,
-  fullPicture: (row) => data.has_pictures && `/picture/${row}?full`,
+  picture: (row) => data.has_pictures && address(`/picture/${row}`),
+  fullPicture: (row) => data.has_pictures && address(`/picture/${row}`, { full: "" }),
   members: (cluster) => ask(`/api/cluster/${cluster}`),
   shown: () => undefined,
-  query: (filters) => ask(`/api/rows?${new URLSearchParams(filters)}`),
+  query: (filters) => ask("/api/rows", undefined, filters),
 
   async decide(changes) {
     await ask("/api/decide", changes);

@@ -1,0 +1,76 @@
+"""What `train` knows of the folders around it: its own last model, and scans of its data."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cleanlab_lite.data.cache import fingerprint
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.report.decisions.store import holds_decisions
+from cleanlab_lite.report.schema import load_report
+from cleanlab_lite.settings import SCAN_OUT
+from cleanlab_lite.storage import REPORT, scanned_data, stored_summary
+
+_SKETCH_IMAGES = 32
+_DIGITS = 10
+
+
+def data_identity(run: Run, hashes: Iterable[str | None]) -> dict[str, Any]:
+    """A hash of the data's place, and its lowest image hashes, which are a random sample of it."""
+    sample = sorted({digest[:_DIGITS] for digest in hashes if digest})[:_SKETCH_IMAGES]
+    return {"place": fingerprint(_place(run.source.record()["data"])), "images": " ".join(sample)}
+
+
+def refuse_other_data(run: Run, hashes: list[str | None]) -> None:
+    """A model is replaced if its data is unchanged, or is in place with most of its images."""
+    if not (earlier := scanned_data(run.out)):
+        return
+    now, old = data_identity(run, hashes), stored_summary(run.out).get("data_identity")
+    old = old or {"place": fingerprint(_place(earlier)), "images": ""}
+    sample = old["images"].split()
+    left = {digest[:_DIGITS] for digest in hashes if digest}.intersection(sample)
+    if old["images"] != now["images"] and (
+        old["place"] != now["place"] or 2 * len(left) < len(sample)
+    ):
+        raise InputError(
+            f"{run.out} holds a model of other data, {earlier}. Choose another folder with -o, or "
+            "delete that one."
+        )
+
+
+def without_folders(settings: dict[str, Any]) -> dict[str, Any]:
+    """A model's folder gets shared, so its summary has only the last part of an absolute path."""
+    paths = {
+        name: Path(value.removeprefix("local-dir:"))
+        for name, value in settings.items()
+        if isinstance(value, str)
+    }
+    return settings | {name: path.name for name, path in paths.items() if path.is_absolute()}
+
+
+def ignored_decisions(run: Run) -> Iterator[str]:
+    """A warning for each scan of this data that has decisions, near the data or the output."""
+    data = _place(run.source.record()["data"])
+    homes = (Path(), run.out.parent, run.source.data.parent)
+    folders = [
+        SCAN_OUT,
+        *(path.parent for home in homes for path in sorted(home.glob(f"*/{REPORT}"))),
+    ]
+    for folder in {each.resolve(): each for each in reversed(folders)}.values():
+        with suppress(InputError, OSError):
+            is_scan = stored_summary(folder).get("command") == "scan"
+            if (
+                is_scan
+                and _place(scanned_data(folder)) == data
+                and holds_decisions(folder, load_report(folder))
+            ):
+                yield (
+                    f"{folder} holds decisions on this data, which this run ignores. To follow "
+                    f"them, give --report {folder}"
+                )
+
+
+def _place(data: object) -> Path:
+    return Path(str(data)).resolve()

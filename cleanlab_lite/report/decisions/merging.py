@@ -1,0 +1,181 @@
+"""Merge the lines that arrive into the lines of a scan's decisions file, in memory."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.report.decisions.following import Follower
+from cleanlab_lite.report.decisions.line import CLEAR, Line
+from cleanlab_lite.report.decisions.matching import Matched, allowed_classes, as_line, match_lines
+from cleanlab_lite.report.decisions.rows import Rows
+from cleanlab_lite.report.decisions.sheet import Entry, Sheet
+from cleanlab_lite.report.decisions.sources import REVIEW, Incoming
+from cleanlab_lite.report.text import plural
+from cleanlab_lite.storage import AUDIT, DECISIONS, REPORT, SUSPECTS
+
+Merged = dict[str, dict[Line, Line]]
+"""For each file's key: its lines as they were last merged, and what each of them became."""
+
+
+class Merge:
+    """A three-way merge, so that a line which was merged before does not undo a later decision.
+
+    `sheet` and `merged` are changed in place.
+    """
+
+    def __init__(self, sheet: Sheet, merged: Merged, rows: Rows, follower: Follower) -> None:
+        self.sheet, self.merged, self.follow = sheet, merged, follower.follow
+        self.arrived = False
+        """Whether any file has lines that were not merged before."""
+        self.edited = False
+        """Whether the sheet has gained, lost or replaced a line."""
+        self.followed = False
+        """Whether any line of the sheet has been completed, or brought up to date."""
+        self._rows, self._follower = rows, follower
+        self._warnings: list[str] = []
+        self._entries: dict[int, list[Entry]] = defaultdict(list)
+        for entry in sheet.entries:
+            line = self.follow(entry.line)
+            self.followed |= line != entry.line
+            entry.line = line
+            self._index(entry)
+        for key, lines in merged.items():
+            merged[key] = {line: self.follow(became) for line, became in lines.items()}
+
+    def result(self) -> Matched:
+        matched = self._match(DECISIONS, [entry.line for entry in self.sheet.entries])
+        return replace(matched, warnings=self._warnings + matched.warnings)
+
+    def add(self, file: Incoming, typed_later: bool = False) -> None:
+        """With `typed_later`, the lines that a person typed into the sheet win over the file's."""
+        before = self.merged.get(file.key, {})
+        now = {
+            line: before.get(line) or self.follow(line)._replace(source=line.source or file.name)
+            for line in file.lines
+            if line.decision or line.label
+        }
+        wanted = {line: new for line, new in now.items() if not (file.in_folder and line in before)}
+        found = self._match(file.name, [*wanted.values()])
+        if not file.in_folder and before.keys().isdisjoint(now):
+            self._require_a_match(file, found)
+        self._take_back(file, before, now)
+        self._keep_for_later(found.unmatched + found.stale)
+        overridden, outdated = [], []
+        for line, row, new in self._decided(wanted, found):
+            old, notes = self._line_on(row), file.notes.get(line, {})
+            if new.source == REPORT and self._entries[row]:  # A report only has copies of lines.
+                continue
+            if old and (old.action, old.label) != (new.action, new.label):
+                is_by_hand = old.source in ("", REVIEW, SUSPECTS, AUDIT, new.source)
+                if (line in before and is_by_hand) or (typed_later and not old.source):
+                    outdated.append(new.id)
+                    continue
+                overridden += [new.id] if old.source != new.source else []
+            if old is None or old._replace(source=new.source) != new:
+                self.put(row, new, notes)
+            elif notes and line not in before:
+                self.put(row, old, notes)
+        self.arrived |= now != before
+        self.merged[file.key] = now
+        self._warnings += file.warnings
+        for what, names in (
+            ("overrides {} made before", overridden),
+            ("leaves {} made since", outdated),
+        ):
+            if names:
+                count = plural(len(names), "decision")
+                self._warnings.append(f"{file.name} {what.format(count)}: {listing(names, 3)}.")
+
+    def put(self, row: int, line: Line | None, notes: Mapping[str, str] = {}) -> None:
+        """Make `line` the one line on `row`. With None, only a person's notes on it stay."""
+        self.edited = True
+        entries = self._entries.pop(row, [])
+        for entry in entries:
+            self._split_off(entry, row)
+        line = line or Line(self._rows.ids[row], self._rows.hashes[row] or "")
+        added = {self.sheet.column(name): cell for name, cell in notes.items()}
+        if not entries:
+            entries = [Entry(line)]
+            self.sheet.rows += entries
+        for entry in entries:
+            entry.line, entry.notes = line, entry.notes | added
+            if line.decides or entry.notes:
+                self._entries[row].append(entry)
+            else:
+                self.sheet.rows.remove(entry)
+            line, added = Line(line.id, line.sha256), {}
+
+    def _decided(
+        self, lines: Mapping[Line, Line], found: Matched
+    ) -> Iterator[tuple[Line, int, Line]]:
+        """Each line as it arrived, with each row that it decides on and that row's full line."""
+        stale = set(found.stale)
+        for line, new in lines.items():
+            for row in self._rows.find(new) if new.decides and new not in stale else ():
+                if row in found.decisions:
+                    yield line, row, as_line(self._rows, row, found.decisions[row], new.source)
+
+    def _take_back(
+        self, file: Incoming, before: Mapping[Line, Line], now: Mapping[Line, Line]
+    ) -> None:
+        """A cell that was emptied takes back its own decision, and `clear` takes back any.
+
+        A line that is gone takes back nothing, since a file may be one batch of several.
+        """
+        made = {(old.id, old.sha256): new for old, new in before.items() if old not in now}
+        for line in (line for line in file.lines if not line.decides):
+            if line.action == CLEAR and line not in before:
+                rows = self._rows.find(now[line])
+            elif new := made.get((line.id, line.sha256)):
+                rows = [row for row in self._rows.find(new) if self._is_from(row, new)]
+            else:
+                continue
+            for row in filter(self._line_on, rows):
+                self.put(row, None)
+
+    def _is_from(self, row: int, line: Line) -> bool:
+        old = self._line_on(row)
+        return old is not None and old.source == line.source
+
+    def _keep_for_later(self, lines: list[Line]) -> None:
+        """A line's image or label may come back. With no hash, it could hit another image."""
+        present = {entry.line for entry in self.sheet.entries}
+        for entry in (Entry(line) for line in lines if line.sha256 and line not in present):
+            self.sheet.rows.append(entry)
+            self._index(entry)
+            self.edited = True
+        if lost := [line for line in lines if not line.sha256]:
+            self._warnings.append(
+                f"{len(lost):,} decisions of {lost[0].source} match no image, and are not used: "
+                f"{listing((line.name for line in lost), 3)}."
+            )
+
+    def _split_off(self, entry: Entry, row: int) -> None:
+        """A line that gives only a hash may be about other rows too. Each gets its own line."""
+        for other in self._rows.find(entry.line):
+            if other != row and entry in self._entries[other]:
+                self._entries[other].remove(entry)
+                if not self._entries[other]:
+                    own = Entry(self.follow(entry.line._replace(id=self._rows.ids[other])))
+                    self.sheet.rows.append(own)
+                    self._index(own)
+
+    def _index(self, entry: Entry) -> None:
+        for row in self._rows.find(entry.line):
+            self._entries[row].append(entry)
+
+    def _line_on(self, row: int) -> Line | None:
+        return next((each.line for each in self._entries[row] if each.line.decides), None)
+
+    def _match(self, name: str, lines: Sequence[Line]) -> Matched:
+        own = (entry.line for entry in self.sheet.entries)
+        return match_lines(name, lines, self._rows, allowed_classes(self._rows, [*own, *lines]))
+
+    def _require_a_match(self, file: Incoming, found: Matched) -> None:
+        was_scanned = any(map(self._follower.knows, found.unmatched))
+        if found.unmatched and not (found.decisions or found.stale or was_scanned):
+            raise InputError(
+                f"No line of {file.name} matches an image of this data, such as "
+                f"{found.unmatched[0].name}. Give the decisions that were saved for this data set."
+            )

@@ -1,0 +1,64 @@
+"""Take a decision out of a report's scores, once a person has cleared or changed it."""
+
+import numpy as np
+import pyarrow as pa
+
+from cleanlab_lite.arrays import Mask
+from cleanlab_lite.report.decisions.decision import Decisions
+from cleanlab_lite.report.decisions.matching import stored_decisions
+from cleanlab_lite.report.schema import SCORE_COLUMNS, Report
+from cleanlab_lite.report.text import plural
+
+
+def withdrawn_rows(report: Report, decisions: Decisions) -> list[int]:
+    """The rows that the scan scored by a decision which is not among `decisions`."""
+    return [
+        row
+        for row, old in stored_decisions(report).items()
+        if (new := decisions.get(row)) is None or (new.action, new.label) != (old.action, old.label)
+    ]
+
+
+def without_withdrawn(report: Report, decisions: Decisions) -> tuple[Report, list[str]]:
+    """The report as far as `decisions` still bear it out, and a warning if that differs.
+
+    A decision also settled its image's duplicates, and moved the scores of similar images. Those
+    moves stay until the next scan, unless all the decisions are gone.
+    """
+    if not (withdrawn := withdrawn_rows(report, decisions)):
+        return report, []
+    rows = np.zeros(len(report), dtype=bool)
+    rows[withdrawn] = True
+    if np.array_equal(rows, report.decided) and report.table["before_decisions"][0].is_valid:
+        rows[:] = True
+    groups = report.numbers("copy_group")
+    rows |= np.isin(groups, groups[withdrawn]) & ~report.decided
+    cleared = sum(row not in decisions for row in withdrawn)
+    warning = (
+        f"The scan took {plural(cleared, 'decision')} as true that decisions.csv no longer has. "
+        "Those are not applied. To bring the other scores up to date, scan again."
+    )
+    return before_decisions(report, rows), [warning] if cleared else []
+
+
+def before_decisions(report: Report, rows: Mask) -> Report:
+    """The report with the model's own scores for `rows`. Where it lacks those, there are none."""
+    if not rows.any():
+        return report
+    stored = report.table["before_decisions"].combine_chunks()
+    if stored[0].is_valid:
+        own = pa.Table.from_struct_array(stored)
+    else:
+        unknown = (
+            "inlier_prob",
+            "suggested_label",
+            "suggested_prob",
+            "suggested_labels",
+            "decision",
+        )
+        blank = {name: [None] * len(report) for name in unknown}
+        blank |= {"suspect": [False] * len(report), "selected": report.with_status("ok").tolist()}
+        own = report.with_columns(blank).table.select(SCORE_COLUMNS)
+    both = pa.concat_tables([report.table.select(SCORE_COLUMNS), own])
+    chosen = both.take(np.arange(len(report)) + rows * len(report))
+    return report.with_columns({name: chosen[name] for name in SCORE_COLUMNS})

@@ -1,0 +1,150 @@
+"""Hold a stored report against the data as it is now. Files may move, and nothing else change."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cleanlab_lite.data import remote
+from cleanlab_lite.data.boxes.crops import open_images
+from cleanlab_lite.data.cache import fingerprint
+from cleanlab_lite.data.decode import ImageFault
+from cleanlab_lite.data.images import PictureSet
+from cleanlab_lite.data.readers import read_samples
+from cleanlab_lite.data.readers.opening import is_pattern
+from cleanlab_lite.data.samples import Samples, split_key
+from cleanlab_lite.data.stamps import row_stamps
+from cleanlab_lite.data.stream import each_image, sha256
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.progress import SILENT, Progress
+from cleanlab_lite.report.decisions.rows import Rows, pair_rows
+from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.table import box_columns
+from cleanlab_lite.settings import Source, address_of
+
+_SCAN_AGAIN = "Scan again with the same -o, which keeps the decisions."
+
+
+def annotations_hash(samples: Samples, hashes: Sequence[str | None] | None) -> str:
+    """Of the groups and the votes, which a report has no columns for. Row order plays no part."""
+    names = [digest or "" for digest in hashes] if hashes else samples.ids
+    groups = sorted((name, g) for name, g in zip(names, samples.groups, strict=True) if g)
+    return fingerprint(groups, sorted((names[v.row], v.annotator, v.label) for v in samples.votes))
+
+
+def require_unchanged(
+    report: Report, samples: Samples, hashes: Sequence[str | None] | None
+) -> dict[int, int]:
+    """Today's row for each of the report's. With no `hashes`, rows are known by their ids."""
+    old, new = Rows.of(report), Rows.of_samples(samples, hashes or [None] * len(samples))
+    old = old if hashes else replace(old, hashes=[None] * len(old))
+    pairs = pair_rows(old, new)
+    if report.format_version == 1:  # Early reports hashed a broken box in another way.
+        broken = np.flatnonzero(report.with_issue("broken_box")).tolist()
+        unpaired = {new.ids[row]: row for row in set(range(len(new))) - set(pairs.values())}
+        pairs |= {
+            r: unpaired[old.ids[r]] for r in broken if r not in pairs and old.ids[r] in unpaired
+        }
+    if not pairs:
+        raise InputError(
+            f"None of these images is in the report, which was made from {_name(report)}. "
+            "Scan this data again, and use that report."
+        )
+    paired, names = set(pairs.values()), report.redactor.text
+    changes = {
+        "new or edited": [name for row, name in enumerate(new.ids) if row not in paired],
+        "gone or edited": [name for row, name in enumerate(old.ids) if row not in pairs],
+        "relabelled": [new.ids[b] for a, b in pairs.items() if old.labels[a] != new.labels[b]],
+        "in another split": [
+            new.ids[b]
+            for a, b in pairs.items()
+            if split_key(old.splits[a]) != split_key(new.splits[b])
+        ],
+    }
+    found = [
+        f"{len(ids):,} {what} ({listing(map(names, ids), 3)})"
+        for what, ids in changes.items()
+        if ids
+    ]
+    if not found and bool(hashes) == report.saw_images:
+        stored = report.source.get("annotations")
+        found = [] if stored in (None, annotations_hash(samples, hashes)) else ["groups or votes"]
+    if found:
+        raise InputError(f"The data has changed since the scan: {'; '.join(found)}. {_SCAN_AGAIN}")
+    return pairs
+
+
+def check_data(report: Report, out: Path, progress: Progress) -> list[str]:
+    """Require the data to be unchanged, and read only files whose size or times differ.
+
+    Returns a warning if the data is out of reach.
+    """
+    source = Source.from_record(report.settings)
+    places = [source.data, source.image_root or source.data, Path(report.texts("id")[0])]
+    addresses = [address for place in places if (address := address_of(place))]
+    unchecked = (
+        f"{_name(report)} is out of reach, so it was not checked for changes since the scan."
+    )
+    # A bucket is in reach if its files are in the cache, so that a listing shows any change.
+    if not _exists(remote.local_path(addresses[0]) if addresses else source.data):
+        return [unchecked]
+    try:
+        samples = read_samples(
+            source, out, SILENT, labels=report.command == "scan", images=report.saw_images
+        )
+    except InputError as error:
+        if addresses:
+            return [unchecked]
+        raise InputError(f"The data has changed since the scan. {error} {_SCAN_AGAIN}") from error
+    stamps = row_stamps(samples) if report.saw_images else []
+    hashes = _hashes(report, samples, stamps, progress) if any(stamps) else None
+    require_unchanged(report, samples, hashes)
+    only_ids = (
+        "The images are out of reach, so only their names and labels were checked for changes."
+    )
+    return [only_ids] if report.saw_images and not hashes else []
+
+
+def align(report: Report, images: PictureSet, pairs: dict[int, int]) -> Report:
+    """The report with today's ids, in today's order."""
+    samples = images.samples
+    table = report.table.take(sorted(pairs, key=pairs.__getitem__))
+    today: dict[str, Any] = {"id": samples.ids, "split": samples.splits} | box_columns(images)
+    report = replace(report, table=table).with_columns(today)
+    if report.saw_images:
+        return report
+    images.stats()  # The scan decoded nothing, so find now what cannot be.
+    columns = {name: list(report.texts(name)) for name in ("status", "suspect", "inlier_prob")}
+    for row in range(len(samples)):
+        if fault := images.fault(row):
+            columns["status"][row], columns["suspect"][row] = fault.status, False
+            columns["inlier_prob"][row] = None
+    return report.with_columns(columns)
+
+
+def _hashes(
+    report: Report, samples: Samples, stamps: list[str | None], progress: Progress
+) -> list[str | None]:
+    stored = zip(*map(report.texts, ("id", "file_stamp", "sha256")), strict=True)
+    known = {(name, stamp): digest for name, stamp, digest in stored if stamp}
+    hashes = [known.get(key) for key in zip(samples.ids, stamps, strict=True)]
+    touched = [row for row, digest in enumerate(hashes) if stamps[row] and not digest]
+    if touched and samples.pictures:  # A box's hash also takes its image's size.
+        return open_images(samples, progress).hashes
+    if touched:
+        with progress.task("Reading", len(touched)) as advance:
+            for row, digest in each_image(samples, touched, sha256):
+                hashes[row] = None if isinstance(digest, ImageFault) else digest
+                advance(1)
+    return hashes
+
+
+def _exists(path: Path) -> bool:
+    """For a pattern, whether the folder that it searches does."""
+    return _exists(path.parent) if is_pattern(path) else path.exists()
+
+
+def _name(report: Report) -> str:
+    return Path(report.settings["data"]).name
