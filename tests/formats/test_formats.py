@@ -176,7 +176,7 @@ def test_a_report_that_read_tags_as_classes_still_does(ilfb, tmp_path):
 
 
 def test_a_reviewed_scan_of_version_1_gives_the_export_that_it_gave(ilfb):
-    """Two decisions are only in its report. A line of its file clears a third, and overrides one."""
+    """Two decisions are only in its report. Its file clears a third, and overrides a fourth."""
     out = copy(V2 / "reviewed")
     old = pd.read_csv(out / "changes.csv").set_index("id").drop("train/bag/bag-2.png")
     ilfb("gate reviewed --baseline reviewed/baseline.json")
