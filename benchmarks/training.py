@@ -21,6 +21,8 @@ from sklearn.metrics import average_precision_score
 
 import peers
 from cleanlab_lite import scan, train
+from cleanlab_lite.arrays import l2_normalize
+from cleanlab_lite.data.memmap import center_and_normalize
 from cleanlab_lite.pipeline.label_scoring import LabelScorer
 from cleanlab_lite.selection.label_noise.truncation import EpochWeights
 from cleanlab_lite.selection.scores import SampleScores
@@ -80,6 +82,46 @@ def head() -> None:
     print_table(
         "A head on cifar10n", header, ([*row(n)] for n in ("truth", "aggre", "worst", "pair40"))
     )
+
+
+def long_tail(name: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Training rows in up to 13 classes of 100 down to 1, and as many test rows for each class."""
+    rng, truth = np.random.default_rng(seed), column(load(name), "truth")
+    classes = rng.permutation(np.unique(truth))[:13]
+    members = [rng.permutation(np.flatnonzero(truth == each)) for each in classes]
+    tested = min(min(map(len, members)) // 3, 50)
+    sizes = np.geomspace(100, 1, len(classes)).round().astype(int)
+    training = [own[tested : tested + size] for own, size in zip(members, sizes, strict=True)]
+    return np.concatenate(training), np.concatenate([own[:tested] for own in members])
+
+
+def nearest_centre(features: np.ndarray, labels: np.ndarray, tested: np.ndarray) -> np.ndarray:
+    """The class whose mean has the highest cosine with each of the features `tested`."""
+    names = np.unique(labels)
+    centres = np.stack([l2_normalize(features[labels == each]).mean(axis=0) for each in names])
+    return names[(tested @ l2_normalize(centres).T).argmax(axis=1)]
+
+
+def rare_classes() -> None:
+    def measure(name: str, seed: int) -> list[float]:
+        table, (rows, tested) = load(name), long_tail(name, seed)
+        truth, features = column(table, "truth"), features_of(path_of(name), 112)
+        centres = (
+            100 * np.mean(nearest_centre(each[rows], truth[rows], each[tested]) == truth[tested])
+            for each in (features, center_and_normalize(features, rows))
+        )
+        with scratch() as folder:
+            test = save(folder / "test.parquet", table.take(tested), truth=truth[tested])
+            ways = ({"on_suspect": "keep"}, {})
+            return [*centres, *(float(accuracy(table, truth, test, rows, **way)) for way in ways)]
+
+    def row(name: str) -> list[str]:
+        means = np.mean([measure(name, seed) for seed in range(3)], axis=0)
+        return [name, *(f"{each:.1f}" for each in means)]
+
+    names = ("cifar100", "cifar100n_25", "cifar10n", "flowers", "labelme", "fashion", "aerial")
+    header = ("Set", "Nearest centre", "The same, centred", "train, as given", "train")
+    print_table("Classes of 100 down to 1 image", header, map(row, names))
 
 
 def noisy_mnist(kind: str, good: float) -> tuple[pa.Table, np.ndarray, np.ndarray]:
@@ -219,7 +261,7 @@ def truncation() -> None:
     print_table("Test accuracy at 45% random noise", ("", "Best epoch", "Last epoch"), rows)
 
 
-PARTS = {part.__name__: part for part in (head, mnist, variants, whole_scans, truncation)}
+PARTS = {part.__name__: part for part in (head, rare_classes, mnist, variants, whole_scans, truncation)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

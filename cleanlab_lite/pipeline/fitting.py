@@ -103,13 +103,13 @@ def _fit_in_rounds(tuner: FineTuner, labels: Labels, run: Run) -> Fit:
 
 
 def _fit_with_epoch_weights(tuner: FineTuner, labels: Labels, weights: Floats) -> Fit:
-    """RLVI with per-epoch weights. A random tenth of each class serves for validation."""
-    val_mask = (
-        lowest_loss(np.zeros(len(weights)), labels.fitted, _VALIDATION_SHARE) & ~labels.trusted
-    )
+    """RLVI with per-epoch weights. A random tenth of each class of ten or more is for validation."""
+    val_mask = lowest_loss(np.zeros(len(weights)), labels.fitted, _VALIDATION_SHARE)
+    val_mask &= (_VALIDATION_SHARE * labels.counts[labels.given] >= 1) & ~labels.trusted
     start = Targets(weights * ~val_mask)
     learner = EpochLearner(tuner, "the model", labels, start)
-    stage = Stage(EpochWeights(start.weights, labels.columns, val_mask), tuner.config.epochs - 1)
+    rule = EpochWeights(start.weights, labels.columns, val_mask, labels.trusted)
+    stage = Stage(rule, tuner.config.epochs - 1)
     result = run_with_progress(learner, start, [stage], tuner.progress)
     fit = _fit_of(tuner, learner.trainer, labels, start.weights)
     return replace(fit, rounds=result.rounds, held_back=int(val_mask.sum()))

@@ -29,6 +29,8 @@ from cleanlab_lite.vision.training.linear_probe import LinearProbes
 from cleanlab_lite.vision.training.tag_probe import TagProbes
 
 _STEPS = 100
+_EMPTY_CLASS_BIAS = -30.0
+"""Low enough that a class with no rows is never predicted."""
 
 
 @dataclass(frozen=True)
@@ -56,22 +58,30 @@ class LastLayer:
 def fit_last_layer(
     features: Floats, labels: Labels | Tags, targets: Targets, runtime: Runtime
 ) -> LastLayer:
-    """Fit on centred and scaled features, then fold that scaling into the layer."""
+    """Fit on centred and scaled features, then fold that scaling into the layer.
+
+    The biases leave out the classes' `log_prior`, so that a class is not favoured for its size.
+    """
     used = features[targets.weights > 0]
     centre, scale = used.mean(axis=0), max(float(np.sqrt(used.var(axis=0).sum())), 1e-12)
     features, one_fold = (features - centre) / scale, np.zeros(len(features), np.int64)
     if isinstance(labels, Tags):
         probes: LinearProbes = TagProbes(features, labels, one_fold, runtime)
         targets = replace(labels.as_given(), weights=targets.weights)
+        log_prior = np.zeros(len(labels.names), np.float32)
     else:
         numbers, even = labels.fitted, np.ones(len(labels.names), np.float32)
         if targets.soft_labels is not None and not labels.candidates.complete:
             numbers, targets = labels.candidates.best(targets.soft_labels), Targets(targets.weights)
         probes = LinearProbes(features, numbers.astype(int), even, one_fold, runtime)
+        log_prior = labels.log_prior(targets)
+        # A rare class's bias converges slowly from 0, and an empty class's never does.
+        start = np.where(labels.class_weights(targets) > 0, log_prior, _EMPTY_CLASS_BIAS)
+        probes.weights[0, :, -1] = runtime.send(start)
     probes.fit(targets, _STEPS)
     fitted = probes.weights[0].cpu().numpy()
     weight = np.ascontiguousarray(fitted[:, :-1] / scale)
-    return LastLayer(weight, fitted[:, -1] - weight @ centre)
+    return LastLayer(weight, fitted[:, -1] - log_prior - weight @ centre)
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,22 @@ class Labels:
     def losses(self, log_probs: Floats) -> Floats:
         return label_losses(log_probs, self.columns)
 
+    def class_weights(self, targets: Targets) -> Floats:
+        """The total weight (K,) that `targets` give to each class."""
+        if targets.soft_labels is not None:
+            return self.candidates.totals(targets.weights[:, None] * targets.soft_labels)
+        used = self.given != NO_LABEL
+        return np.bincount(self.given[used], targets.weights[used], len(self.names))
+
+    def log_prior(self, targets: Targets) -> Floats:
+        """The log (K,) of each class's weight, which counts as one row at least, less the mean.
+
+        A classifier that is fitted with this added to its logits, and used without it, takes all
+        classes for equally likely. That is logit adjustment (Menon and others, ICLR 2021).
+        """
+        logs = np.log(np.maximum(self.class_weights(targets), 1), dtype=np.float32)
+        return logs - logs.mean()
+
     def as_given(self) -> Targets:
         return Targets(self.training.astype(float))
 

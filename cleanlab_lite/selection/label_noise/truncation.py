@@ -22,12 +22,14 @@ class EpochWeights:
     """RLVI's per-epoch rule: multiply the `base` weights by exp(-loss), rescaled to at most 1.
 
     The rows in `val_mask` are not trained on. Once their accuracy falls, the network has begun to
-    memorise, and small weights are cut to 0. With no such rows, nothing is cut.
+    memorise, and small weights are cut to 0. With no such rows, nothing is cut. The
+    `trusted` rows keep their base weights.
     """
 
     base: Floats
     labels: Ints
     val_mask: Mask
+    trusted: Mask | bool = False
     name: str = "rlvi-epoch"
     _accuracies: list[float] = field(default_factory=list)
     _cut: float | None = None
@@ -38,7 +40,7 @@ class EpochWeights:
         if self._cut is not None or self._accuracy_fell(output):
             self._cut = max(self._cut or 0.0, type_ii_cut(weights[used]))
             weights[weights < self._cut] = 0
-        return Targets(self.base * weights)
+        return Targets(self.base * np.where(self.trusted, 1, weights))
 
     def _accuracy_fell(self, output: FitOutput) -> bool:
         if not self.val_mask.any():

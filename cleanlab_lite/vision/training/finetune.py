@@ -63,7 +63,8 @@ class FineTuner:
     def begin(self, name: str, labels: Labels, targets: Targets) -> Trainer:
         torch.manual_seed(self._seed_of(name))
         model = self.start(labels, targets)
-        trainer = Trainer(model, self.backbone, self.pixels, self.config, self.runtime)
+        log_prior = labels.log_prior(targets)
+        trainer = Trainer(model, self.backbone, self.pixels, self.config, self.runtime, log_prior)
         saved = self.checkpoints.load("trainer")
         if saved and saved["fit"].item() == self._seed_of(name):
             trainer.restore(saved)
@@ -125,7 +126,7 @@ class RetrainLearner:
     def _measure(self, name: str, targets: Targets, rows: Ints) -> Floats:
         trainer = self._tuner.fit(name, self._labels, targets)
         with self._tuner.progress.task(f"Scoring {name}"):
-            return trainer.log_probs(rows, self._labels)
+            return trainer.log_probs(rows, self._labels, with_prior=True)
 
 
 class EpochLearner:

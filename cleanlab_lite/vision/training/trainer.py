@@ -31,7 +31,10 @@ class TrainConfig:
 
 
 class Trainer:
-    """AdamW with a warm-up and a cosine decay. A pretrained network's early layers move less."""
+    """AdamW with a warm-up and a cosine decay. A pretrained network's early layers move less.
+
+    `log_prior` (K,) is added to the logits in the loss, so the network need not learn class sizes.
+    """
 
     def __init__(
         self,
@@ -40,6 +43,7 @@ class Trainer:
         pixels: PixelMemmap,
         config: TrainConfig,
         runtime: Runtime,
+        log_prior: Floats,
     ) -> None:
         from timm.optim import create_optimizer_v2  # Late, since a scan with a head needs neither.
         from timm.scheduler import CosineLRScheduler
@@ -55,6 +59,7 @@ class Trainer:
         self._pixels = pixels
         self._config = config
         self._runtime = runtime
+        self._log_prior = log_prior
         self._optimizer = create_optimizer_v2(
             model,
             "adamw",
@@ -80,6 +85,7 @@ class Trainer:
         batches = np.concatenate(passes)[: steps * size].reshape(-1, size)
         weights = (share * targets.weights / targets.weights[used].mean()).astype(np.float32)
         send = self._runtime.send
+        log_prior = send(self._log_prior)
         self.model.train()
         for step, batch in enumerate(batches):
             self._schedule.step_update(self.epoch * steps + step)
@@ -90,21 +96,27 @@ class Trainer:
             if targets.soft_labels is not None:
                 classes = labels.candidates.classes[batch]
                 wanted = wanted * targets.soft_labels[batch]
-            listed = logits.float().log_softmax(1).gather(1, send(classes.astype(np.int64)))
+            log_probs = (logits.float() + log_prior).log_softmax(1)
+            listed = log_probs.gather(1, send(classes.astype(np.int64)))
             self._update(-(listed * send(wanted)).sum(1).mean())
             advance(1)
         self.epoch += 1
         self.log_probs(used[: 2 * self._config.batch_size], labels)  # Raises if it has diverged.
 
-    def log_probs(self, rows: Ints, labels: Labels) -> Floats:
-        """For the rising `rows`, in the columns of `labels.candidates`."""
+    def log_probs(self, rows: Ints, labels: Labels, with_prior: bool = False) -> Floats:
+        """For the rising `rows`, in the columns of `labels.candidates`.
+
+        They are the network's own. `with_prior`, they allow for the sizes of the classes.
+        """
         self.model.eval()
         own, classes = self._pixels.own(rows), labels.candidates.classes
         found = np.empty((len(own), classes.shape[1]), np.float32)
         for block in blocks(len(own), 2 * self._config.batch_size):
             with torch.no_grad(), self._runtime.autocast():
                 every = self.model(self._inputs(own[block])).float().cpu().numpy()
-            found[block] = labels.candidates[own[block]].shorten(every)
+            found[block] = labels.candidates[own[block]].shorten(
+                every + self._log_prior if with_prior else every
+            )
         log_probs = np.empty((len(rows), classes.shape[1]), np.float32)
         for each, values in ranks.all_gather((own, found)):
             log_probs[np.searchsorted(rows, each)] = values
