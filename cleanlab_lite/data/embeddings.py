@@ -16,9 +16,14 @@ from cleanlab_lite.errors import InputError, listing
 _MAX_VALUE = 1e15
 
 
+def has_ids(path: Path) -> bool:
+    """Whether the file is a table, whose rows are matched by id. Any other is read as .npy."""
+    return path.suffix.lower() in MANIFEST_SUFFIXES
+
+
 def read_embeddings(path: Path, samples: Samples) -> Floats:
-    """Finite numbers (n, d), from a .npy file in the samples' order, or a table matched by id."""
-    if path.suffix.lower() not in MANIFEST_SUFFIXES:
+    """Finite numbers (n, d). A table's rows follow the samples, and an array's are as stored."""
+    if not has_ids(path):
         return _checked(_read_array(path), path, len(samples))
     file, header = _open_table(path)
     column = header.find("embedding")
@@ -30,9 +35,9 @@ def read_embeddings(path: Path, samples: Samples) -> Floats:
 
 
 def read_probabilities(path: Path, samples: Samples) -> tuple[Floats, list[str]]:
-    """Probabilities (n, K), and the class of each column. A .npy file has them in sorted order."""
+    """Probabilities (n, K), and the sorted classes. An array's rows and columns are as stored."""
     classes = sorted(set(filter(None, samples.labels)))
-    if path.suffix.lower() in MANIFEST_SUFFIXES:
+    if has_ids(path):
         file, header = _open_table(path)
         columns = [*map(header.find, classes)]
         if missing := [name for name, found in zip(classes, columns, strict=True) if not found]:
@@ -47,9 +52,14 @@ def read_probabilities(path: Path, samples: Samples) -> tuple[Floats, list[str]]
             raise InputError(f"{path} has a probability that is no number: {error}.") from None
     else:
         array = _read_array(path)
-        classes = sorted(classes, key=int) if all(map(str.isdecimal, classes)) else classes
     array = _checked(array, path, len(samples))
-    if array.shape[1] != len(classes) or array.min() < 0 or array.sum(axis=1).max() > 1.05:
+    if array.shape[1] != len(classes):
+        raise InputError(
+            f"{path} has {array.shape[1]:,} columns, and the data has {len(classes):,} classes: "
+            f"{listing(classes)}. Keep one column for each class, or give a parquet or CSV file "
+            "with a column id and a column named for each class."
+        )
+    if array.min() < 0 or array.sum(axis=1).max() > 1.05:
         raise InputError(
             f"{path} must hold a probability for each of the {len(classes):,} classes, with each "
             "row adding up to 1. Apply a softmax to logits first."

@@ -7,12 +7,13 @@ import numpy as np
 from cleanlab_lite.data import memmap
 from cleanlab_lite.data.boxes.crops import Boxes, open_images
 from cleanlab_lite.data.class_names import read_class_names
-from cleanlab_lite.data.embeddings import read_embeddings, read_probabilities
+from cleanlab_lite.data.embeddings import has_ids, read_embeddings, read_probabilities
 from cleanlab_lite.data.images import Images, PictureSet
 from cleanlab_lite.data.pixel_memmap import decode_to_memmap
 from cleanlab_lite.data.samples import Samples
 from cleanlab_lite.data.stream import sha256
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.pipeline.array_matching import ArrayMatcher
 from cleanlab_lite.pipeline.indexing import index_images, index_rows
 from cleanlab_lite.pipeline.prepare_boxes import prepare_boxes
 from cleanlab_lite.pipeline.prepared import (
@@ -99,21 +100,28 @@ def prepare_images(
 def _prepare_own_model(samples: Samples, run: Run) -> FeatureData:
     """Load the user's features or probabilities. Any images serve for copies and the page."""
     runtime, classes, names = choose_runtime(run.model), list[str](), [""] * len(samples)
+    path = run.model.pred_probs or run.model.embeddings
+    assert path
     if run.model.pred_probs:
-        probs, classes = read_probabilities(run.model.pred_probs, samples)
+        probs, classes = read_probabilities(path, samples)
         array = np.log(np.maximum(probs, _MIN_PROB), dtype=np.float32)
         array -= array.mean(axis=1, keepdims=True)
         names = samples.ids  # Equal probabilities do not make two rows copies.
     else:
-        assert run.model.embeddings
-        array = read_embeddings(run.model.embeddings, samples)
+        array = read_embeddings(path, samples)
     named = any(location is not None for location in samples.locations())
     images = Images(samples, run.progress) if named else None
     warnings = []
-    if images and len(images.readable_rows()):
+    if images and not len(images.readable_rows()):
+        images, warnings = None, ["No image file was found, so only the features were scored."]
+    if not has_ids(path):
+        match = ArrayMatcher(path, array, classes, samples, images, runtime).match()
+        classes, warnings = match.classes, warnings + match.warnings
+        if np.any(match.rows != np.arange(len(array))):
+            array = memmap.take(array, match.rows)
+    if images:
         index = index_images(images, runtime, run, (np.arange(len(array)), array))
     else:
-        warnings = ["No image file was found, so only the features were scored."] if named else []
         rows = zip(np.asarray(array), names, strict=True)
         index = index_rows(samples, [sha256(row.tobytes() + n.encode()) for row, n in rows], run)
     model = replace(run.model, tune="head")
