@@ -261,7 +261,9 @@ def truncation() -> None:
     print_table("Test accuracy at 45% random noise", ("", "Best epoch", "Last epoch"), rows)
 
 
-PARTS = {part.__name__: part for part in (head, rare_classes, mnist, variants, whole_scans, truncation)}
+PARTS = {
+    part.__name__: part for part in (head, rare_classes, mnist, variants, whole_scans, truncation)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

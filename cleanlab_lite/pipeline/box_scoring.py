@@ -49,15 +49,25 @@ def empty_prob(data: BoxData, labels: Labels) -> Floats:
     return prob[:count] * ~labels.confirmed
 
 
-def trust_unplaced(scores: SampleScores, data: BoxData) -> SampleScores:
-    """Take a box on trust if its crop may not show it, or shows a crowd."""
+def unscore_unplaced(scores: SampleScores, data: BoxData) -> SampleScores:
+    """Crowd boxes, and boxes whose place is in doubt, are not scored."""
     reasons = [data.images.placed[row].unscored for row in data.index.readable.rows]
-    trusted = np.array([*map(bool, reasons)])
+    unscored = np.array([*map(bool, reasons)])
+    reliability, warnings = scores.reliability, scores.warnings
+    if unscored.mean() > 0.5 and reliability != "none":
+        reliability = "none" if unscored.all() else "weak"
+        warning = (
+            f"{unscored.sum():,} of {len(unscored):,} boxes are not scored, since they are crowds "
+            "or their place is in doubt. Check iscrowd and the images' declared sizes."
+        )
+        warnings = [warning, *warnings]
     return replace(
         scores,
-        inlier_prob=np.where(trusted, 1, scores.inlier_prob),
-        suspect=scores.suspect & ~trusted,
-        outlier=scores.outlier & ~trusted,
+        inlier_prob=np.where(unscored, 1, scores.inlier_prob),
+        suspect=scores.suspect & ~unscored,
+        outlier=scores.outlier & ~unscored,
         unscored_reasons=scores.unscored_reasons
         | {at: f"not scored: {reason}" for at, reason in enumerate(reasons) if reason},
+        reliability=reliability,
+        warnings=warnings,
     )

@@ -103,7 +103,7 @@ def _fit_in_rounds(tuner: FineTuner, labels: Labels, run: Run) -> Fit:
 
 
 def _fit_with_epoch_weights(tuner: FineTuner, labels: Labels, weights: Floats) -> Fit:
-    """RLVI with per-epoch weights. A random tenth of each class of ten or more is for validation."""
+    """RLVI with per-epoch weights. Classes of ten or more give a tenth for validation."""
     val_mask = lowest_loss(np.zeros(len(weights)), labels.fitted, _VALIDATION_SHARE)
     val_mask &= (_VALIDATION_SHARE * labels.counts[labels.given] >= 1) & ~labels.trusted
     start = Targets(weights * ~val_mask)

@@ -7,6 +7,7 @@ import numpy as np
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.name_scoring import NameView
+from cleanlab_lite.pipeline.own_model import Memorised
 from cleanlab_lite.pipeline.prepared import BoxData, PreparedData
 from cleanlab_lite.pipeline.probing import ProbeView
 from cleanlab_lite.report.warnings import reliability_warning, scan_warnings, unscored_reasons
@@ -58,18 +59,25 @@ def _corrected(
 
 
 def flag_suspects(
-    data: PreparedData, fit: LabelFit, feedback: Feedback, selection: SelectionConfig
+    data: PreparedData,
+    fit: LabelFit,
+    feedback: Feedback,
+    selection: SelectionConfig,
+    memorised: Memorised | None,
 ) -> SampleScores:
     scores, off_topic_prob, original = fit.scores, fit.off_topic_prob, fit.original
     # Copies get one score, so that cleaning cannot keep the luckiest copy of a wrong label.
     scores = scores.of_rows(original)
     labels, (reliability, cause) = scores.labels, assess(scores)
+    way_out = []
+    if memorised and reliability != "none":
+        reliability, cause, way_out = "weak", memorised.cause, [memorised.advice]
     if reliability == "none" and not isinstance(data, BoxData):  # Then the cores mean nothing.
         off_topic_prob = None
     on_topic_prob = np.ones(len(original)) if off_topic_prob is None else 1 - off_topic_prob
     outlier = is_off_topic(off_topic_prob, len(original))
     labelled = labels.given != NO_LABEL
-    # Void scores flag nothing, so that cleaning cannot act on them.
+    # If the reliability is `none`, no row is a suspect, so that cleaning drops none.
     inlier_prob = np.where(
         labelled & (reliability != "none"), scores.inlier_prob * on_topic_prob, 1
     )
@@ -83,6 +91,10 @@ def flag_suspects(
         suspect = beyond_keep(np.where(outlier, np.inf, losses), labels, selection.keep, original)
     suggested, suggested_prob = scores.suggestions(suspect & (not data.index.samples.votes))
     advice = reliability_warning(reliability, cause, data.model)
+    unscored = unscored_reasons(labels, data.index.labels)
+    if reliability == "none":
+        rows = np.flatnonzero(labelled & ~suspect).tolist()
+        unscored = dict.fromkeys(rows, f"not scored: {cause}") | unscored
     return SampleScores(
         loss=np.where(labelled, losses, _UNSEEN_LOSS),
         inlier_prob=inlier_prob,
@@ -93,8 +105,8 @@ def flag_suspects(
         rounds=list(scores.views[0].rounds),
         suggested=[labels.names[number] for number in suggested],
         suggested_prob=suggested_prob * on_topic_prob,
-        unscored_reasons=unscored_reasons(labels, data.index.labels),
-        warnings=[*advice, *scan_warnings(scores, data.index.labels, reliability)],
+        unscored_reasons=unscored,
+        warnings=[*advice, *way_out, *scan_warnings(scores, data.index.labels, reliability)],
         off_topic_prob=off_topic_prob,
         reliability=reliability,
         views={name: round(share, 3) for name, share in scores.view_weights.items()},

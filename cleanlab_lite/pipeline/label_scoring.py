@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints
-from cleanlab_lite.pipeline.box_scoring import context_features, trust_unplaced
+from cleanlab_lite.pipeline.box_scoring import context_features, unscore_unplaced
 from cleanlab_lite.pipeline.classes import encode_labels, first_copies
 from cleanlab_lite.pipeline.extra_views import add_patch_view, add_pixel_view
 from cleanlab_lite.pipeline.feedback import Feedback
@@ -14,7 +14,9 @@ from cleanlab_lite.pipeline.fine_tuning import make_fine_tuner
 from cleanlab_lite.pipeline.flagging import LabelFit, flag_suspects, is_off_topic
 from cleanlab_lite.pipeline.name_scoring import NameScorer
 from cleanlab_lite.pipeline.off_topic_scoring import find_off_topic
+from cleanlab_lite.pipeline.own_model import Memorised, find_memorised
 from cleanlab_lite.pipeline.prepared import (
+    BackboneData,
     BoxData,
     FeatureData,
     FineTuneData,
@@ -33,6 +35,7 @@ from cleanlab_lite.pipeline.vote_scoring import weigh_votes
 from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.report.text import plural
 from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.label_noise.memorisation import contradicted
 from cleanlab_lite.selection.label_noise.posterior import LabelScores, View
 from cleanlab_lite.selection.scores import Reliability, SampleScores
 from cleanlab_lite.vision.training.finetune import RetrainLearner
@@ -70,13 +73,35 @@ class LabelScorer:
         if data.index.samples.votes:
             weighed, details["annotators"] = weigh_votes(fit.scores, data, self.run)
             fit = replace(fit, scores=weighed, original=np.arange(len(fit.original)))
-        scores = replace(flag_suspects(data, fit, feedback, self.run.selection), details=details)
-        scores = trust_unplaced(scores, data) if isinstance(data, BoxData) else scores
+        scores = flag_suspects(data, fit, feedback, self.run.selection, self._memorised)
+        scores = unscore_unplaced(scores, data) if isinstance(data, BoxData) else scores
         scores = feedback.settle(scores, data.index.labels)
-        rate = float(1 - scores.inlier_prob[self._given.training].mean())
+        rate = scores.share_wrong(self._given.training)
         warnings = scores.warnings + (self._names.warnings if self._names else [])
-        noise_range = _noise_range(fit, rate, scores.reliability)
-        return replace(scores, noise_rate=rate, noise_range=noise_range, warnings=warnings)
+        noise_range = self._noise_range(fit, rate, scores.reliability)
+        return replace(
+            scores, noise_rate=rate, noise_range=noise_range, warnings=warnings, details=details
+        )
+
+    def _noise_range(
+        self, fit: LabelFit, rate: float, reliability: Reliability | None
+    ) -> tuple[float, float]:
+        """The calibration's range, widened for the off-topic images and to hold `rate`."""
+        if reliability == "none":
+            return 0, 1
+        scores, calibration = fit.scores, fit.scores.calibration
+        high = 1 if self._memorised else calibration.high + max(rate - calibration.fit.rate, 0)
+        if reliability == "weak" and isinstance(self.data, ProbabilityData):
+            # The range assumes Gaussian logits, which a forest's or a vote's are far from.
+            mistakes = contradicted(scores.log_probs, scores.labels.columns)
+            high = max(high, float(mistakes[scores.labels.training].mean()))
+        return min(calibration.low, rate), min(high, 1)
+
+    @cached_property
+    def _memorised(self) -> Memorised | None:
+        if isinstance(self.data, BackboneData):
+            return None
+        return find_memorised(self.data, self._first_fit.scores)
 
     @cached_property
     def _given(self) -> Labels:
@@ -141,17 +166,6 @@ def make_scorer(data: LabelledData, run: Run, cap_epochs: bool = False) -> Score
     if data.index.samples.multi_label and isinstance(data, FeatureData):
         return TagScorer(data, run)
     return LabelScorer(data, run, cap_epochs)
-
-
-def _noise_range(
-    fit: LabelFit, rate: float, reliability: Reliability | None
-) -> tuple[float, float]:
-    """The calibration's range, widened for the off-topic images and to hold the final `rate`."""
-    if reliability == "none":
-        return 0, 1
-    calibration = fit.scores.calibration
-    added = max(rate - calibration.fit.rate, 0)
-    return min(calibration.low, rate), min(calibration.high + added, 1)
 
 
 def _own_view(data: ProbabilityData, labels: Labels) -> View:

@@ -36,6 +36,7 @@ from cleanlab_lite.vision.training.tag_probe import TagProbes
 _THRESHOLD = 0.6
 _GOOD_AUC = 0.8
 _VOTE_FLOOR = 0.02
+_UNSCORED = "not scored: its tags are too rare, or the images do not predict them"
 
 
 @dataclass
@@ -76,6 +77,9 @@ class TagScorer:
             parts = np.where(labelled, held_out(index.splits), NO_LABEL)
             suspect = labelled & ~lowest_loss(loss, parts, selection.keep)[original]
         best, (reliability, cause) = _best_lists(posterior, tags.given, suspect), _assess(auc)
+        unscored = labelled & ~suspect
+        if reliability != "none":
+            unscored &= tags.given.any(axis=1) & ~tags.given[:, auc > 0].any(axis=1)
         scores = SampleScores(
             loss=loss,
             inlier_prob=inlier_prob,
@@ -86,6 +90,7 @@ class TagScorer:
             rounds=loop.rounds,
             suggested=[join_tags(tags.names[at] for at in np.flatnonzero(own)) for own in best],
             suggested_prob=right_prob(posterior, best),
+            unscored_reasons=dict.fromkeys(np.flatnonzero(unscored).tolist(), _UNSCORED),
             warnings=[*reliability_warning(reliability, cause, data.model), *_unscored(tags, auc)],
             reliability=reliability,
             views={"features": 1.0},

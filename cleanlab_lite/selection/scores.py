@@ -44,6 +44,12 @@ class SampleScores:
     clusters: Ints | None = None
     """For an unlabeled corpus, a number that similar images share."""
 
+    def share_wrong(self, rows: Mask) -> float:
+        """The expected share of wrong labels among those of `rows` that were scored."""
+        scored = rows.copy()
+        scored[list(self.unscored_reasons)] = False
+        return float(1 - self.inlier_prob[scored if scored.any() else rows].mean())
+
     @classmethod
     def all_inliers(cls, count: int) -> "SampleScores":
         """Scores that accept every row, for when no selection is run."""

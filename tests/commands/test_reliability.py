@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from making import blobs, clothes, encoded, photo, report_of, summary_of, write_tree
+from making_boxes import coco, pictures
 
 
 @pytest.fixture
@@ -74,3 +75,27 @@ def test_a_weak_scan_with_few_suspects_gives_no_all_clear(scan, ilfb):
     assert f"to {summary['noise_high']:.1%}" in said and "Next most doubtful" in said
     assert "of the labels may be wrong" in ilfb("gate ilfb-scan", code=3).out
     ilfb("gate ilfb-scan --max-suspect-rate 5%")
+
+
+def test_every_row_of_a_void_scan_says_that_it_is_not_scored(scan):
+    features, truth = blobs([30] * 4)
+    scan(features, np.random.default_rng(0).permutation(truth))
+    assert summary_of("ilfb-scan")["label_not_scored"] == 120
+    assert report_of("ilfb-scan").detail.str.startswith("not scored").all()
+
+
+def test_a_row_that_has_only_a_rare_tag_is_not_scored(ilfb):
+    features, truth = blobs([60, 60, 2])
+    pd.DataFrame({"labels": [[f"tag {each}"] for each in truth]}).to_parquet("rows.parquet")
+    np.save("rows.npy", features)
+    ilfb("scan rows.parquet --embeddings rows.npy")
+    details = report_of("ilfb-scan").detail.fillna("")
+    assert list(details.index[details.str.startswith("not scored")]) == ["120", "121"]
+
+
+def test_a_set_of_crowd_boxes_is_not_scored_and_fails_the_gate(ilfb, tmp_path):
+    file = coco(tmp_path / "set", pictures(8)) / "annotations/instances_train2017.json"
+    file.write_text(file.read_text().replace('"iscrowd": 0', '"iscrowd": 1'))
+    assert "40 of 40 boxes are not scored" in ilfb("scan set").err
+    assert summary_of("ilfb-scan")["reliability"] == "none"
+    assert "could not be scored" in ilfb("gate ilfb-scan", code=3).out

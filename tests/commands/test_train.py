@@ -135,3 +135,19 @@ def test_cleaning_that_leaves_one_class_says_so(ilfb, scanned):
     Path("decisions.csv").write_text("\n".join(["id,sha256,decision,label", *lines]))
     words = ("train", scanned / "data", "--decisions decisions.csv --on-suspect keep", *SMALL)
     assert "Cleaning leaves fewer than two classes" in ilfb(*words, code=2).err
+
+
+@pytest.mark.parametrize(
+    "options",
+    [SMALL, ("--backbone resnet18 --image-size 32 --tune full --epochs 2 --rounds 0",)],
+    ids=["head", "full"],
+)
+def test_a_class_of_one_image_is_predicted(ilfb, tmp_path, options):
+    for name, size in {"bag": 60, "sneaker": 8, "trouser": 1}.items():
+        write_tree(tmp_path / "data", wardrobe(stop=size, names=[name]))
+    ilfb("train data", *options)
+    assert summary_of("ilfb-train")["classes"]["trouser"] == 1
+    ilfb("predict ilfb-train", write_tree(tmp_path / "exam", wardrobe(60, 80)))
+    answers = pd.read_csv("predictions.csv")
+    truth = answers.id.str.split("/").str[0]
+    assert (answers.predicted_label == truth).groupby(truth).mean().min() >= 0.75

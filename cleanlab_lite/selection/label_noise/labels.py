@@ -105,7 +105,7 @@ class Labels:
         if targets.soft_labels is not None:
             return self.candidates.totals(targets.weights[:, None] * targets.soft_labels)
         used = self.given != NO_LABEL
-        return np.bincount(self.given[used], targets.weights[used], len(self.names))
+        return np.bincount(self.given[used], targets.weights[used], len(self.names)).astype(float)
 
     def log_prior(self, targets: Targets) -> Floats:
         """The log (K,) of each class's weight, which counts as one row at least, less the mean.

@@ -1,0 +1,92 @@
+"""Signs that the user's probabilities or features come from a model fitted on these very labels.
+
+Such a model repeats the wrong labels, so the set looks clean. `benchmarks/own_models.py` measures
+how often these signs show, for models that were fitted on the labels and for honest ones.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from cleanlab_lite.arrays import Floats, Ints, Mask
+
+_FEW = 0.02
+"""A share of the labels. Models that memorise contradict under 1%. Honest ones contradict over 2%
+of every clean source of the benchmarks, except the cats and dogs."""
+
+_MODEST = 1 / 3
+"""Mistakes made, over mistakes expected. On noisy labels, honest models are above 0.4, and forests
+and logistic regressions that partly memorise are mostly below a third."""
+
+_PILE = 10
+_PILE_WIDTH = 1.2
+"""A neighbours' vote that counts the row itself puts dozens of labels at its lowest probability.
+Honest probabilities thin out towards 0, with a few labels in so narrow a band."""
+
+_BEYOND_CLASSES = 0.1
+"""A share of the variance. It is over 0.6 for a pretrained backbone, and under 0.07 for the last
+hidden layer of a perceptron that was fitted on the labels."""
+
+_UNSURE_QUANTILE = 0.05
+_UNSURE_SHARE = 0.2
+_MIN_HELD_OUT = 30
+"""With these three, chance alone makes the held-out rows seem unsure in under 1 set of 1,000."""
+
+
+def contradicted(scores: Floats, given: Ints) -> Mask:
+    """The rows of `scores` (n, K) in which another class is ahead of the `given` one."""
+    return scores[np.arange(len(given)), given] < scores.max(axis=1)
+
+
+def sign_in_probabilities(probs: Floats, given: Ints) -> str | None:
+    """What shows that `probs` (n, K) have seen the labels `given`, if anything does."""
+    own, best = probs[np.arange(len(given)), given], probs.max(axis=1)
+    mistakes = contradicted(probs, given)
+    if _are_few(mistakes):
+        return f"they agree with {1 - mistakes.mean():.1%} of them"
+    if np.mean(own < best / 2) < _FEW and mistakes.mean() < _MODEST * (1 - best.mean()):
+        return "they agree with them far more often than they expect to"
+    lowest = own.min()
+    if np.sum(own < _PILE_WIDTH * lowest) >= _PILE and np.mean(probs < lowest / 2) > 0.1:
+        return f"they give every label {lowest:.0%} or more, as if each row had voted for itself"
+    return None
+
+
+def sign_in_features(
+    features: Floats, log_probs: Floats, given: Ints, held_out: Floats, mistakes: Mask
+) -> str | None:
+    """What shows that the centred `features` (n, d) have seen the labels `given`, if anything does.
+
+    A cross-validated head gave their `log_probs`, made the `mistakes`, and gave `held_out` for the
+    validation and test rows. Honest features of a clean, easy set show no mistakes either, so that
+    alone is no sign.
+    """
+    if not _are_few(mistakes):
+        return None
+    if _variance_beyond_classes(features, given) < _BEYOND_CLASSES:
+        return "they hold little but the class"
+    unsure = _margins(held_out) < np.quantile(_margins(log_probs), _UNSURE_QUANTILE)
+    if len(unsure) >= _MIN_HELD_OUT and unsure.mean() > _UNSURE_SHARE:
+        return "they part the classes far better in training rows than in validation and test rows"
+    return None
+
+
+def _are_few(mistakes: Mask) -> bool:
+    """Whether their count is at most one standard deviation above `_FEW` of the rows."""
+    few = _FEW * len(mistakes)
+    return bool(mistakes.sum() <= few + np.sqrt(few))
+
+
+def _margins(log_probs: Floats) -> Floats:
+    second, best = np.partition(log_probs, -2, axis=1)[:, -2:].T
+    return best - second
+
+
+def _variance_beyond_classes(features: Floats, given: Ints) -> float:
+    """The share outside the span of the class means. It is 1 if classes outnumber the features."""
+    classes, class_of = np.unique(given, return_inverse=True)
+    if len(classes) > features.shape[1]:
+        return 1.0
+    sums = np.zeros((len(classes), features.shape[1]))
+    np.add.at(sums, class_of, features)
+    within_span = features @ linalg.orth(sums.T)
+    return float(1 - np.square(within_span).sum() / np.square(features).sum())
