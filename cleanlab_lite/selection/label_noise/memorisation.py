@@ -1,7 +1,7 @@
 """Signs that the user's probabilities or features come from a model fitted on these very labels.
 
 Such a model repeats the wrong labels, so the set looks clean. `benchmarks/own_models.py` measures
-how often these signs show, for models that were fitted on the labels and for honest ones.
+how often the signs in probabilities show, both in-sample and out-of-sample.
 """
 
 import numpy as np
@@ -14,13 +14,15 @@ _FEW = 0.02
 of every clean source of the benchmarks, except the cats and dogs."""
 
 _MODEST = 1 / 3
-"""Mistakes made, over mistakes expected. On noisy labels, honest models are above 0.4, and forests
-and logistic regressions that partly memorise are mostly below a third."""
+"""Mistakes made, over mistakes expected. On noisy labels, out-of-sample ones are above this, and
+forests and logistic regressions that partly memorise are mostly below it."""
 
 _PILE = 10
 _PILE_WIDTH = 1.2
-"""A neighbours' vote that counts the row itself puts dozens of labels at its lowest probability.
-Honest probabilities thin out towards 0, with a few labels in so narrow a band."""
+_BELOW_PILE = 0.1
+"""A neighbours' vote that counts the row itself puts dozens of labels at one lowest probability,
+though many other entries are 0. Honest probabilities thin out, with few labels in so narrow a band.
+"""
 
 _BEYOND_CLASSES = 0.1
 """A share of the variance. It is over 0.6 for a pretrained backbone, and under 0.07 for the last
@@ -29,7 +31,7 @@ hidden layer of a perceptron that was fitted on the labels."""
 _UNSURE_QUANTILE = 0.05
 _UNSURE_SHARE = 0.2
 _MIN_HELD_OUT = 30
-"""With these three, chance alone makes the held-out rows seem unsure in under 1 set of 1,000."""
+"""With these three, chance alone makes the held-out rows seem unsure in about 1 set of 1,000."""
 
 
 def contradicted(scores: Floats, given: Ints) -> Mask:
@@ -46,7 +48,7 @@ def sign_in_probabilities(probs: Floats, given: Ints) -> str | None:
     if np.mean(own < best / 2) < _FEW and mistakes.mean() < _MODEST * (1 - best.mean()):
         return "they agree with them far more often than they expect to"
     lowest = own.min()
-    if np.sum(own < _PILE_WIDTH * lowest) >= _PILE and np.mean(probs < lowest / 2) > 0.1:
+    if np.sum(own < _PILE_WIDTH * lowest) >= _PILE and np.mean(probs < lowest / 2) > _BELOW_PILE:
         return f"they give every label {lowest:.0%} or more, as if each row had voted for itself"
     return None
 
