@@ -244,7 +244,7 @@ class ArrayMatcher:
     @cached_property
     def _neighbours(self) -> Ints:
         each = np.arange(len(self.array))
-        vectors = memmap.center_and_normalize(self.array, each)
+        vectors = memmap.center_and_normalize(memmap.take(self.array, each), each)
         return nearest(vectors, each, min(_NEIGHBOURS, max(len(each) - 1, 1)), each, self.runtime)[
             0
         ]
