@@ -10,7 +10,6 @@ from cleanlab_lite.pipeline.prepared import FeatureData, ProbabilityData
 from cleanlab_lite.pipeline.probing import ProbeView
 from cleanlab_lite.selection.label_noise.em import Observed
 from cleanlab_lite.selection.label_noise.memorisation import (
-    contradicted,
     sign_in_features,
     sign_in_probabilities,
 )
@@ -37,10 +36,7 @@ def find_memorised(data: FeatureData, scores: LabelScores) -> Memorised | None:
         advice = "out-of-sample probabilities, as from cross-validation, or leave out --pred-probs"
     else:
         tested = view.plain[held_out(data.index.splits) & ~labels.training]
-        mistakes = contradicted(view.plain[rows], labels.columns[rows])
-        sign = sign_in_features(
-            view.features[rows], view.plain[rows], labels.given[rows], tested, mistakes
-        )
+        sign = sign_in_features(view.plain[rows], labels.columns[rows], tested)
         what = "features"
         advice = "features from a model that never saw these labels, or leave out --embeddings"
     if sign is None:

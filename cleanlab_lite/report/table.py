@@ -54,8 +54,9 @@ def build_table(
 
     actions = [decisions[row].action if row in decisions else None for row in range(count)]
     suspect = ok & scores.suspect[place]
-    unscored = np.isin(place, list(scores.unscored_reasons)) | (scores.reliability == "none")
+    unscored = np.isin(place, list(scores.unscored_reasons))
     has_prob = ok & (~unscored | suspect | [action is not None for action in actions])
+    has_guess = has_prob | (decoded & ~ok & (scores.reliability != "none"))
     columns = {
         "id": samples.ids,
         "label": samples.labels,
@@ -65,8 +66,8 @@ def build_table(
         "inlier_prob": spread(scores.inlier_prob, has_prob),
         "selected": ok & ~suspect & [action != "drop" for action in actions],
         "suspect": suspect,
-        "suggested_label": spread(scores.suggested or None, decoded),
-        "suggested_prob": spread(scores.suggested_prob, decoded),
+        "suggested_label": spread(scores.suggested or None, has_guess),
+        "suggested_prob": spread(scores.suggested_prob, has_guess),
         "sha256": index.hashes,
         "duplicate_group": numbered(whole.near_copy_groups),
         "issues": [names.get(row, []) for row in range(count)],
@@ -79,7 +80,7 @@ def build_table(
     }
     if samples.multi_label:
         columns["labels"] = [label and tags_of(label) for label in samples.labels]
-        columns["suggested_labels"] = spread([*map(tags_of, scores.suggested)] or None, decoded)
+        columns["suggested_labels"] = spread([*map(tags_of, scores.suggested)] or None, has_guess)
     rest = {each.name: pa.nulls(count, each.type) for each in SCHEMA} | box_columns(images)
     return pa.table(rest | columns, schema=SCHEMA)
 

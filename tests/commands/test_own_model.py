@@ -80,10 +80,10 @@ def test_out_of_sample_probabilities_of_a_clean_set_pass_the_gate(ilfb, scan_pro
     ilfb("gate ilfb-scan")
 
 
-def test_features_that_hold_only_the_label_are_weak(ilfb, tmp_path):
-    features, labels, _ = noisy()
-    tuned = 20 * features[:4][labels] + features
-    assert_no_all_clear(ilfb, ilfb("scan", *with_embeddings(tmp_path, tuned, labels)))
+def test_features_of_clean_and_distinct_classes_are_not_taken_for_memorised(ilfb, tmp_path):
+    ilfb("scan", *with_embeddings(tmp_path, *blobs([50] * 4, spread=0.1)))
+    assert summary_of("ilfb-scan")["reliability"] == "good"
+    ilfb("gate ilfb-scan")
 
 
 def test_features_that_part_only_the_training_labels_are_weak(ilfb, tmp_path):

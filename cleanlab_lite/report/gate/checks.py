@@ -200,7 +200,10 @@ def _new_suspect_check(report: Report, suspects: Mask, baseline: Baseline) -> Ch
             if count > limit:
                 message += f", and {count:,} more in doubt, limit {limit:,}"
                 return _check(report, "suspects", suspects, False, message)
-    is_large = baseline.images is not None and changed.mean() > DEFAULT_SUSPECT_RATE
+    is_blind = report.noise_bounds["noise_high"] == 1
+    is_large = baseline.images is not None and changed.mean() > (
+        0 if is_blind else DEFAULT_SUSPECT_RATE
+    )
     if is_large and not confident.any() and (high := _may_be_wrong(report, report.open_suspects)):
         message += (
             f", but the scan is too weak to check {int(changed.sum()):,} changed rows: up to "

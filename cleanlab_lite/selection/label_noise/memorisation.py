@@ -5,7 +5,6 @@ how often the signs in probabilities show, both in-sample and out-of-sample.
 """
 
 import numpy as np
-from scipy import linalg
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
 
@@ -23,10 +22,6 @@ _BELOW_PILE = 0.1
 """A neighbours' vote that counts the row itself puts dozens of labels at one lowest probability,
 though many other entries are 0. Honest probabilities thin out, with few labels in so narrow a band.
 """
-
-_BEYOND_CLASSES = 0.1
-"""A share of the variance. It is over 0.6 for a pretrained backbone, and under 0.07 for the last
-hidden layer of a perceptron that was fitted on the labels."""
 
 _UNSURE_QUANTILE = 0.05
 _UNSURE_SHARE = 0.2
@@ -53,22 +48,17 @@ def sign_in_probabilities(probs: Floats, given: Ints) -> str | None:
     return None
 
 
-def sign_in_features(
-    features: Floats, log_probs: Floats, given: Ints, held_out: Floats, mistakes: Mask
-) -> str | None:
-    """What shows that the centred `features` (n, d) have seen the labels `given`, if anything does.
+def sign_in_features(log_probs: Floats, given: Ints, held_out: Floats) -> str | None:
+    """What shows that some features have seen the labels `given`, if anything does.
 
-    A cross-validated head gave their `log_probs`, made the `mistakes`, and gave `held_out` for the
-    validation and test rows. Honest features of a clean, easy set show no mistakes either, so that
-    alone is no sign.
+    A cross-validated head on them gave `log_probs` (n, K), and `held_out` for the held-out rows.
+    Honest features of a clean, easy set show no mistakes either, so that alone is no sign.
     """
-    if not _are_few(mistakes):
+    if not _are_few(contradicted(log_probs, given)):
         return None
-    if _variance_beyond_classes(features, given) < _BEYOND_CLASSES:
-        return "they hold little but the class"
     unsure = _margins(held_out) < np.quantile(_margins(log_probs), _UNSURE_QUANTILE)
     if len(unsure) >= _MIN_HELD_OUT and unsure.mean() > _UNSURE_SHARE:
-        return "they part the classes far better in training rows than in validation and test rows"
+        return "they part the classes far better in training rows than in held-out ones"
     return None
 
 
@@ -81,14 +71,3 @@ def _are_few(mistakes: Mask) -> bool:
 def _margins(log_probs: Floats) -> Floats:
     second, best = np.partition(log_probs, -2, axis=1)[:, -2:].T
     return best - second
-
-
-def _variance_beyond_classes(features: Floats, given: Ints) -> float:
-    """The share outside the span of the class means. It is 1 if classes outnumber the features."""
-    classes, class_of = np.unique(given, return_inverse=True)
-    if len(classes) > features.shape[1]:
-        return 1.0
-    sums = np.zeros((len(classes), features.shape[1]))
-    np.add.at(sums, class_of, features)
-    within_span = features @ linalg.orth(sums.T)
-    return float(1 - np.square(within_span).sum() / np.square(features).sum())
