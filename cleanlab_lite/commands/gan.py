@@ -28,8 +28,8 @@ from cleanlab_lite.pipeline.discriminator import GanData, gan_files, make_gan, p
 from cleanlab_lite.pipeline.feedback import Feedback
 from cleanlab_lite.pipeline.prepare import prepare_data
 from cleanlab_lite.pipeline.prepared import FeatureData
-from cleanlab_lite.pipeline.publish import Scored, publish
-from cleanlab_lite.pipeline.rescan import read_decisions
+from cleanlab_lite.pipeline.publish import publish
+from cleanlab_lite.pipeline.rescan import carry_decisions
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.decisions.sources import check_files
 from cleanlab_lite.selection.scores import SampleScores
@@ -72,7 +72,8 @@ def _filter(
     uses_gan = corpus.scorer == "discriminator"
     data = prepare_pixels(samples, run) if uses_gan else prepare_data(samples, frozen)
     assert isinstance(data, GanData | FeatureData)
-    matched = read_decisions(data.index, run, given)
+    decided = carry_decisions(data.index, run, given)
+    matched = decided.matched
     feedback = Feedback.of(data.index, matched.decisions)
 
     readable, vectors = data.index.readable, similarity_vectors(data, examples)
@@ -105,7 +106,7 @@ def _filter(
         scores, files = by_density(feedback), {}
 
     scores = replace(feedback.settle(scores, data.index.labels), clusters=ids)
-    return publish("gan", run, data, Scored(scores, matched, given, before), corpus.record(), files)
+    return publish("gan", run, data, decided, scores, before, corpus.record(), files)
 
 
 def _check_options(model: ModelConfig, selection: SelectionConfig, corpus: CorpusConfig) -> None:

@@ -10,8 +10,8 @@ from cleanlab_lite.pipeline.classes import require_labels
 from cleanlab_lite.pipeline.label_scoring import Scorer, make_scorer
 from cleanlab_lite.pipeline.prepare import prepare_data
 from cleanlab_lite.pipeline.prepared import FeatureData
-from cleanlab_lite.pipeline.publish import Scored, publish
-from cleanlab_lite.pipeline.rescan import read_decisions
+from cleanlab_lite.pipeline.publish import publish
+from cleanlab_lite.pipeline.rescan import carry_decisions
 from cleanlab_lite.pipeline.rounds import count_folds
 from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.decisions.sources import check_files
@@ -47,7 +47,8 @@ def prepare_scan(samples: Samples, run: Run) -> Scorer:
 @explain_device_errors()
 def finish_scan(scorer: Scorer, run: Run, given: Sequence[Path] | None) -> Result:
     data = scorer.data
-    matched = read_decisions(data.index, run, given)
-    before = scorer.score({}) if matched.decisions and isinstance(data, FeatureData) else None
-    scored = Scored(scorer.score(matched.decisions), matched, given, before)
-    return publish("scan", run, data, scored, {"folds": count_folds(data, run.selection)})
+    decided = carry_decisions(data.index, run, given)
+    decisions = decided.matched.decisions
+    before = scorer.score({}) if decisions and isinstance(data, FeatureData) else None
+    settings = {"folds": count_folds(data, run.selection)}
+    return publish("scan", run, data, decided, scorer.score(decisions), before, settings)

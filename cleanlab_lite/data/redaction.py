@@ -7,10 +7,12 @@ from collections.abc import Iterable, Sequence
 
 from cleanlab_lite.data.samples import unique_ids
 
-_LOGIN = re.compile(r"(?<=://)(?:[^\s/?]*|[^\s/?:]*:(?!\d+/)[^\s?@]*)@")
+_LOGIN = re.compile(r"(?<=://)(?:[^\s/?]*|[^\s/?:]*:(?!\d+[/?])[^\s@]*)@")
 """A user, or a user and a password, which people write with a bare slash too."""
 
-_QUERY = re.compile(r"(://[^?\n]*?)(?:\?|#(?=\w+=))(\S*?)(?=#\d+(?!\S)|\s|$)")
+_QUERY = re.compile(
+    r"(://[^?\n]*?)(?:\?|[#;](?=\w+=))((?:\S| (?=\S*&\w+=))*?)(?=#\d+(?!\S)|\s(?!\S*&\w+=)|$)"
+)
 _NAMING_KEYS = {"id", "name", "file", "filename", "path", "image", "img"}
 """The parameters of a query that say which image is meant. Any other may be a signature."""
 

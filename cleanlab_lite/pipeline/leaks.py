@@ -14,6 +14,7 @@ from cleanlab_lite.pipeline.evaluation import EvalSet
 from cleanlab_lite.pipeline.indexing import index_images
 from cleanlab_lite.pipeline.prepared import BackboneData
 from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.report.cleaning.copies import leaked_rows
 from cleanlab_lite.report.cleaning.plan import CleaningPlan
 from cleanlab_lite.report.schema import Report
 
@@ -23,15 +24,18 @@ def drop_leaks(
 ) -> Mask:
     """Drop the leaks that the report lacks, and mark all the leaked rows that `plan` leaves out.
 
-    A report knows nothing of --eval, nor of held-out rows and groups that came after the scan.
+    A report knows nothing of --eval, nor of groups that are named only now. A relabel keeps a
+    leaked file in an export, but not in training.
     """
     image_of_row = _whole_images(data.images)[1]
     training = ~held_out(data.images.samples.splits)
     own = (data.index.pictures or data.index).leaked()[image_of_row]
     shared = _in_eval_set(data, training, eval_set, run) if eval_set else np.zeros_like(own)
+    missed = own & ~report.with_issue("leak")
+    missed[[row for row in leaked_rows(plan, report) if plan.labels[row] != plan.given[row]]] = True
     for reason, rows in (
         ("leak: --eval has its image or its group", shared),
-        ("leak: a held-out split has its image or its group", own & ~report.with_issue("leak")),
+        ("leak: a held-out split has its image or its group", missed),
     ):
         for row in np.flatnonzero(rows & (plan.weights > 0)).tolist():
             plan.drop(row, reason)

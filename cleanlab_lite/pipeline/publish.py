@@ -1,9 +1,7 @@
 """The last step of `scan` and `gan`: build the report, and write its files."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import pyarrow as pa
@@ -14,10 +12,8 @@ from cleanlab_lite.data.stamps import file_stamp
 from cleanlab_lite.issues import ScanData, find_issues
 from cleanlab_lite.pipeline import name_scoring
 from cleanlab_lite.pipeline.prepared import BackboneData, PreparedData
-from cleanlab_lite.pipeline.rescan import open_decisions
+from cleanlab_lite.pipeline.rescan import CarriedDecisions
 from cleanlab_lite.pipeline.run import Result, Run
-from cleanlab_lite.report.decisions.matching import Matched
-from cleanlab_lite.report.decisions.store import MERGED
 from cleanlab_lite.report.freshness import annotations_hash
 from cleanlab_lite.report.page.offline import render_offline
 from cleanlab_lite.report.page.views import PageData
@@ -30,27 +26,21 @@ from cleanlab_lite.storage import PAGE, REPORT, SUSPECTS
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
 
 
-@dataclass(frozen=True)
-class Scored:
-    """`scores` take the decisions `matched` as true. `given` are the files of --decisions."""
-
-    scores: SampleScores
-    matched: Matched
-    given: Sequence[Path] | None
-    before_decisions: SampleScores | None
-    """None if there are no decisions, or if these would take the training of another network."""
-
-
 def publish(
     command: str,
     run: Run,
     data: PreparedData,
-    scored: Scored,
+    decided: CarriedDecisions,
+    scores: SampleScores,
+    before_decisions: SampleScores | None,
     settings: dict[str, Any],
     files: Mapping[str, bytes] = {},
 ) -> Result:
-    """`files` are further outputs by name. The page shows those that are PNGs."""
-    index, out, scores, decisions = data.index, run.out, scored.scores, scored.matched.decisions
+    """`files` are further outputs by name. The page shows those that are PNGs.
+
+    `before_decisions` is None if there are no decisions, or if it would take another network.
+    """
+    index, out, decisions = data.index, run.out, decided.matched.decisions
     issues = find_issues(ScanData(index, scores, decisions))
     settings = data.record(run) | settings
     settings |= {"threshold": scores.threshold, "method_version": METHOD_VERSIONS[command]}
@@ -59,16 +49,18 @@ def publish(
     table = build_table(index, scores, issues, command == "scan", decisions)
     source = {
         "stamp": file_stamp(run.source.data),
+        "out": str(out.absolute()),
+        "history": asdict(decided.history),
         "annotations": annotations_hash(index.samples, index.hashes if index.images else None),
     }
     report = Report(
         table, command, settings, scores.reliability, run.options(), scores.noise_range, source
     )
-    if scored.before_decisions:
-        own = _score_columns(index, scored.before_decisions, command == "scan")
+    if before_decisions:
+        own = _score_columns(index, before_decisions, command == "scan")
         report = report.with_columns({"before_decisions": own})
     summary = summarise(report, index, scores)
-    summary["warnings"] += data.all_warnings + scored.matched.warnings
+    summary["warnings"] += data.all_warnings + decided.matched.warnings
     embedded = data.extractor.embedded if isinstance(data, BackboneData) else 0
     summary["embedded"] = sum(ranks.all_gather(embedded))
     if ranks.rank():
@@ -77,11 +69,8 @@ def publish(
     shown = PageData(report.shared, decisions, issues)
     page = render_offline(shown, report.redactor, summary, index.images, run.progress, grids)
     summary["seconds"] = run.seconds
-    store = open_decisions(index, run, scored.given)  # People may have decided meanwhile.
-    with store.replacing_files([REPORT, SUSPECTS], scored.given) if store else nullcontext():
+    with decided.store.replacing_files([REPORT, SUSPECTS], decided.given):
         write_report(out, report, summary, {**files, PAGE: page})
-    if store is None:
-        (out / MERGED).unlink(missing_ok=True)
     clear_checkpoints(out)
     return Result(out, summary, report.table)
 

@@ -1,12 +1,14 @@
 """Carry the decisions in a scan's folder over to the scan that replaces it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from cleanlab_lite.data.index import DatasetIndex
 from cleanlab_lite.data.stamps import file_stamp
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.report.decisions.history import History
 from cleanlab_lite.report.decisions.matching import Matched
 from cleanlab_lite.report.decisions.rows import Rows, pair_rows
 from cleanlab_lite.report.decisions.store import DecisionStore, holds_decisions
@@ -14,40 +16,44 @@ from cleanlab_lite.report.schema import Report, load_report
 from cleanlab_lite.storage import DECISIONS
 
 
-def read_decisions(index: DatasetIndex, run: Run, given: Sequence[Path] | None) -> Matched:
-    """Nothing is saved until the scan writes its report."""
-    store = open_decisions(index, run, given)
-    matched = store.read(given) if store else Matched()
-    if matched.decisions:
-        run.progress.note(f"Using the decisions in {run.out / DECISIONS}")
-    return matched
+@dataclass(frozen=True)
+class CarriedDecisions:
+    """`matched` are the decisions as the scan begins, with those of the files `given`."""
+
+    store: DecisionStore
+    given: Sequence[Path] | None
+    matched: Matched
+    history: History
 
 
-def open_decisions(
+def carry_decisions(
     index: DatasetIndex, run: Run, given: Sequence[Path] | None
-) -> DecisionStore | None:
-    """None if nobody has decided anything. Decisions that were made on other data are refused."""
-    try:
-        earlier = load_report(run.out)
-    except InputError:
-        earlier = None
-    has_decisions = holds_decisions(run.out, earlier)
-    if not (has_decisions or given):
-        return None
+) -> CarriedDecisions:
+    """Nothing is saved until the scan writes its report. Decisions on other data are refused."""
     rows = Rows.of_samples(index.samples, index.hashes)
-    if earlier is None:
-        return DecisionStore(run.out, rows)
-    if _is_same_table(earlier, index, run):
-        return DecisionStore(run.out, rows, earlier, {row: row for row in range(len(rows))})
-    pairs = pair_rows(Rows.of(earlier), rows)
-    if 2 * len(pairs) >= min(len(earlier), len(rows)):
-        return DecisionStore(run.out, rows, earlier, pairs)
-    if has_decisions:
-        raise InputError(
-            f"{run.out} holds decisions on other data: {earlier.settings['data']}, as it was when "
-            "it was scanned. Choose another folder with -o."
-        )
-    return DecisionStore(run.out, rows)
+    store, history = DecisionStore(run.out, rows), History()
+    if (earlier := _earlier_report(run.out)) is not None:
+        is_same = _is_same_table(earlier, index, run)
+        seen = Rows.of(earlier)
+        pairs = {row: row for row in range(len(rows))} if is_same else pair_rows(seen, rows)
+        if 2 * len(pairs) >= min(len(seen), len(rows)):
+            store = DecisionStore(run.out, rows, earlier, pairs)
+            history = History.of(earlier).after(seen, rows, pairs)
+        elif holds_decisions(run.out, earlier):
+            raise InputError(
+                f"{run.out} holds decisions on other data: {earlier.settings['data']}, as it was "
+                "when it was scanned. Choose another folder with -o."
+            )
+    if (matched := store.read(given)).decisions:
+        run.progress.note(f"Using the decisions in {run.out / DECISIONS}")
+    return CarriedDecisions(store, given, matched, history)
+
+
+def _earlier_report(out: Path) -> Report | None:
+    try:
+        return load_report(out)
+    except InputError:
+        return None
 
 
 def _is_same_table(earlier: Report, index: DatasetIndex, run: Run) -> bool:

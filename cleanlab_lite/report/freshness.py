@@ -15,7 +15,7 @@ from cleanlab_lite.data.images import PictureSet
 from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.data.readers.opening import is_pattern
 from cleanlab_lite.data.samples import Samples, split_key
-from cleanlab_lite.data.stamps import row_stamps
+from cleanlab_lite.data.stamps import file_stamp, row_stamps
 from cleanlab_lite.data.stream import each_image, sha256
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.progress import SILENT, Progress
@@ -99,8 +99,11 @@ def check_data(report: Report, out: Path, progress: Progress) -> list[str]:
             return [unchecked]
         raise InputError(f"The data has changed since the scan. {error} {_SCAN_AGAIN}") from error
     stamps = row_stamps(samples) if report.saw_images else []
-    hashes = _hashes(report, samples, stamps, progress) if any(stamps) else None
+    # A table that was checked out anew, with none of its images, has not lost them.
+    in_reach = any(stamps) or report.source.get("stamp") == file_stamp(source.data)
+    hashes = _hashes(report, samples, stamps, progress) if stamps and in_reach else None
     require_unchanged(report, samples, hashes)
+    progress.note(f"{report.settings['data']} is as it was scanned")
     only_ids = (
         "The images are out of reach, so only their names and labels were checked for changes."
     )

@@ -1,8 +1,10 @@
 """report.parquet: its columns, its format version, and reading it back."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -87,8 +89,9 @@ class Report:
     """The options as they were given, from which the run can be repeated."""
     noise_range: tuple[float, float] | None = None
     """Where the noise rate plausibly lies, if the scan gave that."""
-    source: dict[str, str | None] = field(default_factory=dict)
-    """The data's own `stamp`, and a hash of its other `annotations`: its groups and votes."""
+    source: dict[str, Any] = field(default_factory=dict)
+    """The data's `stamp`, a hash of its groups and votes as `annotations`, the `history` of its
+    changes, and the folder `out` that the report was written to."""
     format_version: int = FORMAT_VERSION
 
     @property
@@ -266,11 +269,23 @@ def load_report(out: Path) -> Report:
             bounds = float(header["noise_low"]), float(header["noise_high"])
             report = replace(report, noise_range=bounds)
         _validate(report)
-        return report
+        return _relocated(report, path.parent)
     except InputError:
         raise
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Run the scan again.") from error
+
+
+def _relocated(report: Report, out: Path) -> Report:
+    """If the data has moved together with the scan's folder, the report with its new place."""
+    old, settings = report.source.get("out"), dict(report.settings)
+    if old and not Path(settings["data"]).exists():
+        for name in (name for name in ("data", "image_root") if settings.get(name)):
+            with suppress(ValueError):  # The two were on different drives.
+                moved = os.path.normpath(out.absolute() / os.path.relpath(settings[name], old))
+                if Path(moved).exists() and not Path(settings[name]).exists():
+                    settings[name] = moved
+    return replace(report, settings=settings)
 
 
 def _validate(report: Report) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-import tempfile
+import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
@@ -112,14 +112,17 @@ class ReviewServer:
             self._rescorer.warm_up()
 
     def _load(self, _: Request, file: Any) -> Any:
-        with tempfile.TemporaryDirectory() as folder, self._lock:
-            path = Path(folder, safe_name(file["name"]))
-            path.write_text(file["text"], encoding="utf-8", newline="")
+        path = self._out / ".ilfb-loaded" / safe_name(file["name"])  # A file is known by its path.
+        with self._lock:
+            path.parent.mkdir(exist_ok=True)
             try:
+                path.write_text(file["text"], encoding="utf-8", newline="")
                 warnings = self._current().store.update([path]).warnings
                 loaded = sum(line.decides for line in read_incoming(path).lines)
             except InputError as error:
                 raise InputError(str(error).replace(str(path), path.name)) from None
+            finally:
+                shutil.rmtree(path.parent)
         return {"loaded": loaded, "warnings": warnings}
 
     def _rescore(self, *_: Any) -> Any:

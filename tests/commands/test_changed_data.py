@@ -154,3 +154,32 @@ def test_many_doubtful_new_suspects_fail_against_a_baseline(ilfb, scanned, out):
     for new, code in ((2, 0), (9, 3)):
         Path("b.json").write_text(json.dumps(stored | {"accepted": suspects[new:]}))
         assert "0 new confident suspects" in ilfb("gate out --baseline b.json", code=code).out
+
+
+def test_a_scan_that_moves_with_its_data_finds_it(ilfb, data):
+    Path("new").mkdir()
+    for name in ("data", "out"):
+        Path(name).rename(Path("new", name))
+    ilfb("export new/out clean")
+    Path("new/data", NAME).unlink()
+    assert NAME in ilfb("gate new/out", code=2).err
+
+
+def test_a_table_whose_images_are_all_deleted_has_changed(ilfb, data):
+    names = [*contents(data)]
+    labels = [name.split("/")[1] for name in names]
+    pd.DataFrame({"image": [f"data/{n}" for n in names], "label": labels}).to_csv("m.csv")
+    ilfb("scan m.csv", SCAN)
+    shutil.rmtree(data)
+    ilfb("gate out --max-suspect-rate 1", code=2)
+    Path(shutil.copy("m.csv", "new.csv")).replace("m.csv")  # As in a CI job that has no images.
+    assert "only their names and labels" in ilfb("gate out --max-suspect-rate 1").err
+
+
+@pytest.mark.parametrize(("gone", "case"), [("train/bag", "bag"), ("test", "test")])
+def test_a_baseline_misses_a_class_in_training_and_a_whole_split(ilfb, data, gone, case):
+    ilfb("gate out --baseline b.json --update-baseline")
+    shutil.rmtree(data / gone)
+    ilfb("scan data", SCAN)
+    checks = json.loads(ilfb("gate out --baseline b.json --json", code=3).out)["checks"]
+    assert [each["id"] for each in checks[-1]["cases"]] == [case]

@@ -334,3 +334,63 @@ def test_a_label_that_was_not_scored_has_no_probability(ilfb, tmp_path):
     assert json.loads(ilfb("audit out --json").out)["size"] == 47
     ilfb("train data --report out --on-suspect weight")
     assert summary_of("ilfb-train")["classes"]["boot"] == 2
+
+
+def test_a_late_file_is_read_as_of_the_scan_that_it_was_made_on(ilfb, data):
+    copy = write_tree(data, {"train/bag/x.png": clothes()["bag"][30]}) / "train/bag/x.png"
+    ilfb(SCAN)
+    decide("late.csv", "out", {"train/bag/x.png": "drop", WRONG: "bag"})
+    copy.unlink()
+    for old, new in (("bag", "purse"), ("purse", "tote")):
+        for split in data.iterdir():
+            (split / old).rename(split / new)
+        ilfb(SCAN)
+    assert {"test/tote/bag-30.png", "train/tote/bag-0.png"} <= exported(
+        ilfb, "--decisions late.csv"
+    )
+
+
+def test_a_class_that_is_cut_in_two_is_not_taken_for_renamed(ilfb, data):
+    decide("out/decisions.csv", "out", {WRONG: "bag", RIGHT: "confirm"})
+    for number, path in enumerate(sorted(data.glob("*/bag/*"))):
+        (folder := path.parent.with_name("tote" if number % 3 else "purse")).mkdir(exist_ok=True)
+        path.rename(folder / path.name)
+    ilfb(SCAN)
+    assert [n for n in exported(ilfb) if n.endswith("/bag-0.png")] == ["train/bag/bag-0.png"]
+
+
+def test_a_relabel_between_classes_that_are_then_merged_confirms_the_label(ilfb, data):
+    fill_in("out/suspects.csv", {WRONG: "bag"})
+    for path in list(data.glob("*/bag/*")):
+        path.rename(path.parent.with_name("sneaker") / path.name)
+    ilfb(SCAN)
+    assert report_of("out").decision.dropna().to_dict() == {WRONG: "confirm"}
+
+
+def test_a_file_given_again_does_not_bring_back_what_was_cleared(ilfb, out):
+    decide("vendor.csv", out, {RIGHT: "drop", WRONG: "keep"})
+    exported(ilfb, "--decisions vendor.csv")
+    in_the_page(RIGHT)
+    assert RIGHT in exported(ilfb, "--decisions vendor.csv")
+    (out / "decisions.csv").unlink()
+    assert RIGHT not in exported(ilfb, "--decisions vendor.csv")
+
+
+def test_nothing_else_that_is_typed_into_suspects_csv_is_erased(ilfb, data):
+    sheet = pd.read_csv("out/suspects.csv", dtype=str).set_index("id")
+    sheet.loc[OTHER, "note"], sheet.loc[WRONG, "label"] = "ask the shop", "bag"
+    sheet.to_csv("out/suspects.csv")
+    assert "write relabel under decision" in ilfb(SCAN, code=2).err
+    sheet.loc[WRONG, "decision"] = "relabel"
+    sheet.to_csv("out/suspects.csv")
+    ilfb(SCAN)
+    assert saved().note.dropna().to_dict() == {OTHER: "ask the shop"}
+    assert saved().label.dropna().to_dict() == {WRONG: "bag"}
+
+
+def test_a_relabelled_leak_is_not_trained_on(ilfb, data):
+    write_tree(data, {"test/bag/leak.png": clothes()["bag"][0]})
+    ilfb(SCAN)
+    decide("out/decisions.csv", "out", {WRONG: "bag"})
+    assert "inflated" not in ilfb("train data --report out").err
+    assert summary_of("ilfb-train")["leaked"] == 1

@@ -15,6 +15,8 @@ ADDRESSES = {
     "https://hunter2@example.test/c@2x.png": "https://example.test/c@2x.png",
     "https://example.test:80/d@2x.png?X-Amz-Signature=hunter2&a=b": "https://example.test:80/d@2x.png",
     "https://example.test/my photo?id=7&sig=hunter2%3D": "https://example.test/my photo?id=7",
+    "https://ann:hunter2?x@example.test/f.png;session=hunter2": "https://example.test/f.png",
+    "https://example.test/g.png?x=a b&sig=hunter2": "https://example.test/g.png",
     "https://example.test/e.png#token=hunter2": "https://example.test/e.png",
 }
 
@@ -61,7 +63,8 @@ def test_no_shared_file_has_a_secret_or_an_absolute_path(ilfb, tmp_path, monkeyp
         table = path.suffix == ".parquet" and pd.read_parquet(path).to_dict()
         return str(table) if table else path.read_bytes().decode(errors="replace")
 
-    shared = [Path("out/report.html"), *filter(Path.is_file, Path("shared").rglob("*"))]
+    shared = [Path("out/report.html"), Path("out/decisions.csv")]
+    shared += [*filter(Path.is_file, Path("shared").rglob("*"))]
     assert [path for path in shared if "private" in text(path) or str(tmp_path) in text(path)] == []
     assert [path for path in [*shared, *Path("out").glob("[!.]*")] if "hunter2" in text(path)] == []
     assert not any("hunter2" in each.out + each.err for each in said)

@@ -26,6 +26,7 @@ _SPLIT_KEYS = {"set", "subset", "partition", "usage"}
 """With `split`, the names of columns that seldom hold anything else."""
 _LIKELY_WORDS = _SPLIT_KEYS | {"split", "splits", "fold", "phase", "stage", "mode", "dataset"}
 _LIKELY_WORDS |= {"part", "role", "purpose", "use"}
+_SHORT_NAMES = {"tr", "va", "vl", "te", "ts"}
 _FLAG_WORDS = {"is", "in", "for", "use", "used", "as", "set", "split", "data", "flag"}
 _FLAG_WORDS |= {"img", "image", "sample", "row"}
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "x"), True)
@@ -105,6 +106,7 @@ def _column_of_names(columns: dict[str, Values], table: str, all_held_out: bool)
     for column, names in distinct.items():
         is_named = column_key(column) in _SPLIT_KEYS or "split" in name_words(column)
         is_named |= bool(_flagged_split(column)) and any(is_flag([name]) for name in names)
+        is_named |= {*map(normalize_name, names)} <= _SHORT_NAMES
         if (is_named and len(names) > 1) or any(map(is_surely_held_out, names)):
             raise InputError(
                 f"Column '{column}' of {table} may hold splits, but none of its values is named "

@@ -1,38 +1,54 @@
 """Keep each line on the image that it was about, while files move and classes are renamed."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 
 from cleanlab_lite.data.tags import join_tags, names_in
+from cleanlab_lite.errors import listing
 from cleanlab_lite.report.decisions.decision import class_named, typed_tags
-from cleanlab_lite.report.decisions.line import YES, Line
+from cleanlab_lite.report.decisions.history import History, find_renames, renamed_classes
+from cleanlab_lite.report.decisions.line import YES, Line, is_yes
 from cleanlab_lite.report.decisions.rows import Rows
 
 
 class Follower:
     """Rewrites lines that were made on the rows `seen`, so that they are about the rows `today`.
 
-    `pairs` gives today's row for each of `seen`. Where no earlier scan shows that a class was
-    renamed, `lines` may.
+    `pairs` gives today's row for each of `seen`, and `history` what had changed before `seen`.
     """
 
-    def __init__(
-        self, seen: Rows, today: Rows, pairs: Mapping[int, int], lines: Iterable[Line]
-    ) -> None:
+    def __init__(self, seen: Rows, today: Rows, pairs: Mapping[int, int], history: History) -> None:
         self._seen, self._today, self._pairs = seen, today, pairs
-        self._classes = seen.classes | today.classes
+        self._renames = {}
+        if seen is not today:
+            self._renames = renamed_classes(seen, today, pairs)
+            history = history.after(seen, today, pairs)
+        self._former, self._deleted = dict(history.classes), set(history.deleted)
+        self._classes = today.classes | self._former.keys()
+
+    def learn_renames(self, lines: Iterable[Line]) -> list[str]:
+        """For classes that no scan in this folder has seen, go by the images of `lines`.
+
+        Returns a warning that names the renames.
+        """
+        today = self._today
         changes = [
-            (names_in(seen.labels[old], seen.multi_label), self._todays_names(new))
-            for old, new in (pairs.items() if seen is not today else ())
+            (given, names_in(today.labels[row], today.multi_label), 1)
+            for line in lines
+            if not self._classes.issuperset(given := self._names(line.given_label))
+            for row in today.find(line)
         ]
-        for line in lines:
-            if not set(given := tuple(self._names(line.given_label))) <= self._classes:
-                changes += [(given, self._todays_names(row)) for row in today.find(line)]
-        self._renames = find_renames(changes, today.classes)
+        found = find_renames(changes, today.classes, today.multi_label)
+        found = {old: new for old, new in found.items() if old not in self._classes}
+        self._former |= found
+        self._classes |= found.keys()
+        renames = listing(f"{old} as {new}" for old, new in found.items())
+        return [f"The decisions have classes that are gone, and read {renames}."] if found else []
 
     def follow(self, line: Line) -> Line:
         """`line` with today's id and class names, and with its image's hash and label filled in."""
         seen, today = self._seen, self._today
+        if self._deleted and (line.id, line.sha256) in self._deleted:
+            line = line._replace(has_duplicates=YES)
         row = seen.named(line)
         if row is None and (new := today.named(line)) is not None:
             return self._renamed(_pinned(line, today, new))
@@ -49,22 +65,25 @@ class Follower:
         return line if has_new_names else self._renamed(line)
 
     def knows(self, line: Line) -> bool:
-        """Whether the earlier scan had the line's image."""
-        return self._seen.named(line) is not None
+        """Whether an earlier scan had the line's image."""
+        return self._seen.named(line) is not None or (line.id, line.sha256) in self._deleted
 
     def _renamed(self, line: Line) -> Line:
-        label, given = self._rename(line.label), self._rename(line.given_label)
-        if label == given and line.label != line.given_label:  # Two classes were merged.
-            given = line.given_label
+        """A class that a person adds may have the name that a renamed one had."""
+        renames = {old: new for old, new in self._former.items() if new} | self._renames
+        label = self._rename(line.label, self._renames if is_yes(line.new_class) else renames)
+        given = self._rename(line.given_label, renames)
+        if line.action == "relabel" and label == given and line.label != line.given_label:
+            action = "confirm" if is_yes(line.label_only) else "keep"  # The classes were merged.
+            return line._replace(decision=action, label="", given_label=given, label_only="")
         if set(self._names(label)) & (self._seen.classes - self._today.classes):
             line = line._replace(new_class=YES)  # The class has lost all its other images.
         return line._replace(label=label, given_label=given)
 
-    def _rename(self, label: str) -> str:
-        names = self._names(label)
-        if self._renames.keys().isdisjoint(names):
+    def _rename(self, label: str, renames: Mapping[str, str]) -> str:
+        if not renames or renames.keys().isdisjoint(names := self._names(label)):
             return label
-        renamed = [self._renames.get(name, name) for name in names]
+        renamed = [renames.get(name, name) for name in names]
         return join_tags(renamed) if self._today.multi_label else renamed[0]
 
     def _names(self, label: str) -> list[str]:
@@ -73,29 +92,6 @@ class Follower:
             return []
         typed = typed_tags(label, self._classes) if self._today.multi_label else [label]
         return [(class_named(name, self._classes) or [name])[0] for name in typed]
-
-    def _todays_names(self, row: int) -> tuple[str, ...]:
-        return names_in(self._today.labels[row], self._today.multi_label)
-
-
-def find_renames(
-    changes: Iterable[tuple[Iterable[str], Iterable[str]]], classes: Set[str]
-) -> dict[str, str]:
-    """The new name of each class that was renamed, from some images' old and new classes.
-
-    Most images of such a class have one new name. Its old name is gone from today's `classes`, or
-    has passed to another renamed class.
-    """
-    sizes, moves = Counter[str](), Counter[tuple[str, str]]()
-    for old, new in ((set(before), set(after)) for before, after in changes):
-        sizes.update(old)
-        moves.update((before, after) for before in old - new for after in new - old)
-    renames: dict[str, str] = {}
-    for (old_name, new_name), count in moves.most_common():
-        if 2 * count > sizes[old_name]:
-            renames.setdefault(old_name, new_name)
-    taken = set(renames.values())
-    return {old: new for old, new in renames.items() if old not in classes or old in taken}
 
 
 def _pinned(line: Line, rows: Rows, row: int) -> Line:

@@ -12,7 +12,7 @@ from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.decisions.sheet import Entry, Sheet
 from cleanlab_lite.report.decisions.sources import REVIEW, Incoming
 from cleanlab_lite.report.text import plural
-from cleanlab_lite.storage import AUDIT, DECISIONS, REPORT, SUSPECTS
+from cleanlab_lite.storage import AUDIT, DECISIONS, PAGE, REPORT, SUSPECTS
 
 Merged = dict[str, dict[Line, Line]]
 """For each file's key: its lines as they were last merged, and what each of them became."""
@@ -33,7 +33,8 @@ class Merge:
         self.followed = False
         """Whether any line of the sheet has been completed, or brought up to date."""
         self._rows, self._follower = rows, follower
-        self._warnings: list[str] = []
+        self._is_new = not sheet.header
+        self.warnings: list[str] = []
         self._entries: dict[int, list[Entry]] = defaultdict(list)
         for entry in sheet.entries:
             line = self.follow(entry.line)
@@ -45,7 +46,7 @@ class Merge:
 
     def result(self) -> Matched:
         matched = self._match(DECISIONS, [entry.line for entry in self.sheet.entries])
-        return replace(matched, warnings=self._warnings + matched.warnings)
+        return replace(matched, warnings=self.warnings + matched.warnings)
 
     def add(self, file: Incoming, typed_later: bool = False) -> None:
         """With `typed_later`, the lines that a person typed into the sheet win over the file's."""
@@ -63,48 +64,75 @@ class Merge:
         self._keep_for_later(found.unmatched + found.stale)
         overridden, outdated = [], []
         for line, row, new in self._decided(wanted, found):
-            old, notes = self._line_on(row), file.notes.get(line, {})
-            if new.source == REPORT and self._entries[row]:  # A report only has copies of lines.
+            old = self._line_on(row)
+            if old and (old.action, old.label) == (new.action, new.label):
+                if old._replace(source=new.source) != new and not self._is_copy(new, row):
+                    self.put(row, new)
+            elif self._is_copy(new, row):
                 continue
-            if old and (old.action, old.label) != (new.action, new.label):
-                is_by_hand = old.source in ("", REVIEW, SUSPECTS, AUDIT, new.source)
-                if (line in before and is_by_hand) or (typed_later and not old.source):
-                    outdated.append(new.id)
-                    continue
-                overridden += [new.id] if old.source != new.source else []
-            if old is None or old._replace(source=new.source) != new:
-                self.put(row, new, notes)
-            elif notes and line not in before:
-                self.put(row, old, notes)
+            elif self._was_overruled(new, old, line in before) or (
+                old and typed_later and not old.source
+            ):
+                outdated.append(new.id)
+            else:
+                overridden += [new.id] if old and old.source != new.source else []
+                self.put(row, new)
+        for line, notes in file.notes.items():
+            if notes and (line.decides or file.in_folder):
+                self._add_notes(
+                    now.get(line) or self.follow(line), notes, line not in before and line.decides
+                )
+        lost = {line for line in found.unmatched if not line.sha256}
+        now = {line: new for line, new in now.items() if new not in lost}
         self.arrived |= now != before
         self.merged[file.key] = now
-        self._warnings += file.warnings
+        self.warnings += file.warnings
         for what, names in (
             ("overrides {} made before", overridden),
             ("leaves {} made since", outdated),
         ):
             if names:
                 count = plural(len(names), "decision")
-                self._warnings.append(f"{file.name} {what.format(count)}: {listing(names, 3)}.")
+                self.warnings.append(f"{file.name} {what.format(count)}: {listing(names, 3)}.")
 
-    def put(self, row: int, line: Line | None, notes: Mapping[str, str] = {}) -> None:
+    def put(self, row: int, line: Line | None) -> None:
         """Make `line` the one line on `row`. With None, only a person's notes on it stay."""
         self.edited = True
         entries = self._entries.pop(row, [])
         for entry in entries:
             self._split_off(entry, row)
-        line = line or Line(self._rows.ids[row], self._rows.hashes[row] or "")
-        added = {self.sheet.column(name): cell for name, cell in notes.items()}
+        blank = Line(self._rows.ids[row], self._rows.hashes[row] or "")
         if not entries:
-            entries = [Entry(line)]
+            entries = [Entry(blank)]
             self.sheet.rows += entries
         for entry in entries:
-            entry.line, entry.notes = line, entry.notes | added
-            if line.decides or entry.notes:
+            entry.line = line if line and entry is entries[0] else blank
+            if entry.line.decides or entry.notes:
                 self._entries[row].append(entry)
             else:
                 self.sheet.rows.remove(entry)
-            line, added = Line(line.id, line.sha256), {}
+
+    def _is_copy(self, line: Line, row: int) -> bool:
+        """A report and its page have copies of the lines, which never overrule the originals."""
+        return (line.source == PAGE and not self._is_new) or (
+            line.source == REPORT and bool(self._entries[row])
+        )
+
+    def _was_overruled(self, new: Line, old: Line | None, was_merged: bool) -> bool:
+        """Whether a person has changed or taken back the line `new` since it was last merged."""
+        is_by_hand = old is None or old.source in ("", REVIEW, SUSPECTS, AUDIT, new.source)
+        return was_merged and is_by_hand and not self._is_new
+
+    def _add_notes(self, line: Line, notes: Mapping[str, str], replace_old: bool) -> None:
+        added = {self.sheet.column(name): cell for name, cell in notes.items()}
+        for row in self._rows.find(line):
+            if not self._entries[row]:
+                self.sheet.rows.append(entry := Entry(Line(line.id, line.sha256)))
+                self._entries[row].append(entry)
+            entry = self._entries[row][0]
+            joined = entry.notes | added if replace_old else added | entry.notes
+            self.edited |= joined != entry.notes
+            entry.notes = joined
 
     def _decided(
         self, lines: Mapping[Line, Line], found: Matched
@@ -146,7 +174,7 @@ class Merge:
             self._index(entry)
             self.edited = True
         if lost := [line for line in lines if not line.sha256]:
-            self._warnings.append(
+            self.warnings.append(
                 f"{len(lost):,} decisions of {lost[0].source} match no image, and are not used: "
                 f"{listing((line.name for line in lost), 3)}."
             )

@@ -37,9 +37,13 @@ class Rows:
         return {name for label in set(self.labels) for name in names_in(label, self.multi_label)}
 
     @cached_property
+    def shared_ids(self) -> list[str]:
+        """The ids as shared files have them, without the start of an absolute path."""
+        return Redactor(self.ids).ids()
+
+    @cached_property
     def row_with_id(self) -> dict[str, int]:
-        """Also by the ids that shared files have, which lack the start of an absolute path."""
-        spellings = (Redactor(self.ids).ids(), map(without_secrets, self.ids), self.ids)
+        spellings = (self.shared_ids, map(without_secrets, self.ids), self.ids)
         return {name: row for ids in spellings for row, name in enumerate(ids)}
 
     def named(self, line: Line) -> int | None:
@@ -74,6 +78,8 @@ def pair_rows(old: Rows, new: Rows) -> dict[int, int]:
     Equal files are paired by all else that they have in common. If some are gone and the rest
     cannot be told apart, they stay unpaired. A row with no hash is known by its id.
     """
+    if (old.ids, old.hashes, old.labels) == (new.ids, new.hashes, new.labels):
+        return {row: row for row in range(len(old))}
     keys: list[Callable[[Rows, int], object]] = [
         lambda rows, at: (rows.ids[at], rows.labels[at]),
         lambda rows, at: (rows.labels[at], rows.splits[at], rows.ids[at].rpartition("/")[2]),

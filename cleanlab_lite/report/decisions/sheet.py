@@ -3,7 +3,7 @@
 import csv
 import io
 import os
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -50,14 +50,19 @@ class Sheet:
         return [row for row in self.rows if isinstance(row, Entry)]
 
     @classmethod
-    def read(cls, path: Path, ids: Container[str] = ()) -> "Sheet":
-        """A line that starts with # is a comment, unless its first cell is one of `ids`."""
+    def read(cls, path: Path, ids: Container[str] = (), optional: bool = False) -> "Sheet":
+        """A line that starts with # is a comment, unless its first cell is one of `ids`.
+
+        An `optional` file that has no column for decisions is read as empty.
+        """
         separator, records = csv_records(path, comments=True)
         if not records:
             return cls()
         header, body = records[0], records[1:]
         keys = [*map(column_key, header.cells)]
-        if "decision" not in keys or not {"id", "sha256"} & {*keys}:
+        if optional and {"decision", _NEW_LABEL}.isdisjoint(keys):
+            return cls()
+        if {"decision", _NEW_LABEL}.isdisjoint(keys) or {"id", "sha256"}.isdisjoint(keys):
             raise InputError(
                 f"{path} is not a decisions file. It has the columns {listing(header.cells)}, "
                 f"and needs {listing(Line._fields[:4])} on its first line."
@@ -78,14 +83,18 @@ class Sheet:
 
     def column(self, name: str) -> int:
         """The place of the column `name`, which is added if there is none."""
+        if not self.header:
+            self.header, self.fields = [*Line._fields], dict(enumerate(Line._fields))
         if name not in self.header:
             self.header.append(name)
         return self.header.index(name)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, spell: Callable[[Line], Line]) -> None:
+        """`spell` gives each line as it is to be written."""
         for name in Line._fields:
             if name not in self.fields.values():
-                self.fields[self.column("new_label" if name in self.header else name)] = name
+                place = self.column("new_label" if name in self.header else name)
+                self.fields[place] = name
         text = io.StringIO(newline="")
         text.write(self.preamble)
         plain = csv.writer(text, delimiter=self.separator)
@@ -95,7 +104,8 @@ class Sheet:
             if isinstance(row, str):
                 text.write(row.rstrip("\r\n") + "\r\n")
                 continue
-            ours = {at: guard_formula(getattr(row.line, name)) for at, name in self.fields.items()}
+            line = spell(row.line)
+            ours = {at: guard_formula(getattr(line, name)) for at, name in self.fields.items()}
             cells = [ours.get(at, row.notes.get(at, "")) for at in range(len(self.header))]
             (quoted if str(cells[0]).startswith("#") else plain).writerow(cells)
         with replacing(path) as new, new.open("w", encoding="utf-8-sig", newline="") as file:

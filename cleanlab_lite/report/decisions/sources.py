@@ -42,7 +42,7 @@ def read_incoming(path: Path, ids: Container[str] = (), in_folder: bool = False)
     if label_studio.is_export(path):
         lines, warnings = label_studio.read_export(path)
         return Incoming(path.name, key, lines, in_folder, warnings=warnings)
-    sheet = Sheet.read(path, ids)
+    sheet = Sheet.read(path, ids, optional=in_folder)
     if not sheet.header and not in_folder:
         raise InputError(f"{path} is empty. It needs a header line, then one line for each image.")
     own = {
@@ -77,7 +77,7 @@ def check_files(paths: Sequence[Path] | None, out: Path | None) -> None:
         read_incoming(path)
     for path in (out / DECISIONS, *files_in_folder(out)) if out else ():
         if path.is_file():
-            Sheet.read(path)
+            Sheet.read(path, optional=path.name != DECISIONS)
 
 
 def _as_verdict(line: Line) -> Line:

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from cleanlab_lite.data.stamps import file_stamp
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import SILENT, Progress
+from cleanlab_lite.report.decisions.decision import class_named
 from cleanlab_lite.report.decisions.following import Follower
+from cleanlab_lite.report.decisions.history import History
 from cleanlab_lite.report.decisions.line import Line
 from cleanlab_lite.report.decisions.matching import Matched, as_line, stored_decisions
 from cleanlab_lite.report.decisions.merging import Merge, Merged
@@ -22,7 +24,15 @@ from cleanlab_lite.report.decisions.sources import (
     read_incoming,
 )
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.storage import DECISIONS, REPORT, check_format, locked, replacing, write_json
+from cleanlab_lite.storage import (
+    DECISIONS,
+    REPORT,
+    SUSPECTS,
+    check_format,
+    locked,
+    replacing,
+    write_json,
+)
 
 MERGED = ".ilfb-merged.json"
 """What each other file held when it was last merged."""
@@ -97,7 +107,8 @@ class DecisionStore:
     def replacing_files(self, names: Sequence[str], given: Sequence[Path] | None) -> Iterator[None]:
         """Save the decisions in the folder's files `names`, before the caller writes them anew."""
         assert self._out
-        with locked(self._out / _LOCK):
+        has_lines = given or self._merge(given).sheet.rows
+        with locked(self._out / _LOCK) if has_lines else nullcontext():
             self._save(merge := self._merge(given))
             yield
             _save_merged(self._out, {k: v for k, v in merge.merged.items() if k not in names})
@@ -106,9 +117,24 @@ class DecisionStore:
         assert self._out
         matched = merge.result()  # It raises if a line is wrong, and then nothing is saved.
         if merge.edited or merge.followed:
-            merge.sheet.save(self._out / DECISIONS)
+            merge.sheet.save(self._out / DECISIONS, self._shared)
         _save_merged(self._out, merge.merged)
         return matched
+
+    def _shared(self, line: Line) -> Line:
+        row = self.rows.named(line)
+        return line if row is None else line._replace(id=self.rows.shared_ids[row])
+
+    def _refuse_typed_labels(self, file: Incoming) -> None:
+        """A class that was typed over an image's label may or may not be meant as a relabel."""
+        seen = self._seen
+        for line in file.lines if self._scanned and file.name == SUSPECTS else ():
+            row, typed = seen.named(line), class_named(line.given_label, seen.classes)
+            if row is not None and typed and seen.labels[row] not in typed:
+                raise InputError(
+                    f"{SUSPECTS}, at {line.name}, has the label '{line.given_label}', and the scan "
+                    f"saw '{seen.labels[row]}'. To change it, write relabel under decision."
+                )
 
     def _sheet(self) -> Sheet:
         path = self._out and self._out / DECISIONS
@@ -123,17 +149,18 @@ class DecisionStore:
         out, sheet, ids = self._out, self._sheet(), self._ids
         own = {path: read_incoming(path, ids, True) for path in files_in_folder(out)} if out else {}
         files = [read_incoming(path, ids) for path in given_files(given, out)]
+        follower = Follower(self._seen, self.rows, self._pairs, History.of(self._scanned))
         lines = [entry.line for entry in sheet.entries]
-        follower = Follower(
-            self._seen, self.rows, self._pairs, lines + [n for each in files for n in each.lines]
-        )
+        warnings = follower.learn_renames(lines + [line for each in files for line in each.lines])
         merged = _load_merged(out) if out and self._scanned else {}
         merge = Merge(sheet, merged, self.rows, follower)
+        merge.warnings += warnings
         if self._scanned and self._scanned.holds_decisions:
             stored = stored_decisions(self._scanned).items()
             lines = [as_line(self._seen, row, decision, REPORT) for row, decision in stored]
             merge.add(Incoming(REPORT, REPORT, lines, in_folder=True))
         for path, file in own.items():
+            self._refuse_typed_labels(file)
             saved = path.with_name(DECISIONS)
             merge.add(file, saved.is_file() and saved.stat().st_mtime > path.stat().st_mtime)
         for file in files:
@@ -144,7 +171,8 @@ class DecisionStore:
 def holds_decisions(out: Path, report: Report | None) -> bool:
     """Whether anyone has decided anything in the folder `out`, whose report is `report`."""
     paths = [path for path in (out / DECISIONS, *files_in_folder(out)) if path.is_file()]
-    if any(entry.line.decides for path in paths for entry in Sheet.read(path).entries):
+    sheets = (Sheet.read(path, optional=True) for path in paths)
+    if any(entry.line.decides for sheet in sheets for entry in sheet.entries):
         return True
     return bool(report and report.holds_decisions and report.decided.any())
 

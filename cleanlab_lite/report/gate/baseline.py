@@ -1,8 +1,8 @@
 """The findings that a team has accepted, in a file to commit."""
 
 import json
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import SupportsIndex
@@ -12,6 +12,7 @@ import numpy as np
 
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.redaction import without_secrets
+from cleanlab_lite.data.samples import is_held_out, split_key
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.storage import check_format, replacing
@@ -38,6 +39,8 @@ class Baseline:
     """The start of every image's hash, and perhaps a short hash of its label. Quality is judged
     relative to the set, so an old image can cross a cut when others are added. It is then no new
     finding."""
+    splits: dict[str, list[str]] = field(default_factory=dict)
+    """Each split, with the classes that it lacks."""
 
     @classmethod
     def of(cls, report: Report, findings: dict[str, Mask]) -> "Baseline":
@@ -47,6 +50,7 @@ class Baseline:
             Counter(keys(report, kind, row)[0] for kind, row in rows),
             sorted(report.class_sizes),
             frozenset(filter(None, _labelled_images(report))),
+            missing_classes(report),
         )
 
     def new_images(self, report: Report) -> Mask:
@@ -88,9 +92,18 @@ class Baseline:
             "images": [json.dumps(" ".join(prefixes)) for _, prefixes in images],
         }
         parts = [f'"format_version": {FORMAT_VERSION}', f'"scan": {json.dumps(self.scan)}']
+        parts += [f'"splits": {json.dumps(self.splits, ensure_ascii=False)}']
         parts += [f'"{name}": [\n' + ",\n".join(lines) + "\n]" for name, lines in lists.items()]
         with replacing(path) as new:
             new.write_text("{\n" + ",\n".join(parts) + "\n}\n", encoding="utf-8")
+
+
+def missing_classes(report: Report) -> dict[str, list[str]]:
+    """For `train` and for each held-out split, the classes that it has no image of."""
+    found = defaultdict[str, set[str]](set)
+    for split, label in set(zip(report.texts("split"), report.texts("label"), strict=True)):
+        found[split_key(split) if is_held_out(split) else "train"].update(report.names_in(label))
+    return {split: sorted(report.class_sizes.keys() - own) for split, own in sorted(found.items())}
 
 
 def _labelled_images(report: Report) -> list[str | None]:
@@ -143,7 +156,7 @@ def load_baseline(path: Path) -> Baseline:
         if stored["format_version"] == 1:
             return Baseline(scan, accepted)
         classes, images = [*map(str, stored["classes"])], " ".join(stored["images"]).split()
-        return Baseline(scan, accepted, classes, frozenset(images))
+        return Baseline(scan, accepted, classes, frozenset(images), dict(stored.get("splits", {})))
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:

@@ -11,7 +11,7 @@ from cleanlab_lite.arrays import Mask
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.issues import KINDS, IssueKind
 from cleanlab_lite.report.decisions.decision import Decisions
-from cleanlab_lite.report.gate.baseline import Baseline, keys
+from cleanlab_lite.report.gate.baseline import Baseline, keys, missing_classes
 from cleanlab_lite.report.gate.limits import Limit, issue_limits
 from cleanlab_lite.report.open_findings import mark, open_rows, spans_splits
 from cleanlab_lite.report.schema import Report
@@ -111,7 +111,7 @@ def run_checks(
     if baseline and report.command == "scan":
         checks.append(_label_check(report, baseline))
     if baseline and baseline.classes is not None and report.command == "scan":
-        checks.append(_class_check(report, baseline.classes))
+        checks.append(_class_check(report, baseline))
     return checks
 
 
@@ -149,8 +149,9 @@ def _label_check(report: Report, baseline: Baseline) -> Check:
     return _check(report, "labels", new, new.mean() <= limit, message)
 
 
-def _class_check(report: Report, known: list[str]) -> Check:
-    sizes = report.class_sizes
+def _class_check(report: Report, baseline: Baseline) -> Check:
+    """Training must keep each class, and the set each held-out split."""
+    sizes, known = report.class_sizes, baseline.classes or []
     cases = []
     for name in sorted(sizes.keys() - set(known)):
         close = "".join(
@@ -159,6 +160,12 @@ def _class_check(report: Report, known: list[str]) -> Check:
         reason = f"a new class of {plural(sizes[name], 'image')}{close}"
         cases.append(Case(printable(name), printable(reason)))
     gone = [Case(printable(name), "has no image now") for name in sorted({*known} - {*sizes})]
+    if baseline.splits:
+        now = missing_classes(report)
+        lost = {*now.get("train", ())}.intersection(known) - {*baseline.splits.get("train", known)}
+        gone += [Case(printable(name), "has no training image now") for name in sorted(lost)]
+        splits = sorted(baseline.splits.keys() - now.keys())
+        gone += [Case(printable(name), "this split has no image now") for name in splits]
     message, cases = f"{len(cases):,} new and {len(gone):,} gone, limit 0", cases + gone
     return Check("classes", not cases, message, cases[:MAX_CASES], len(cases))
 

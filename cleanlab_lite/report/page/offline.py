@@ -19,7 +19,7 @@ from cleanlab_lite.report.decisions.rows import Rows
 from cleanlab_lite.report.page.render import render_page
 from cleanlab_lite.report.page.views import PageData
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.storage import REPORT
+from cleanlab_lite.storage import PAGE
 
 MAX_BYTES = 24_000_000
 MAX_PICTURES = 2000
@@ -40,7 +40,7 @@ def render_offline(
 ) -> bytes:
     report, every_row = page.report, Rows.of(page.report)
     summary = summary | {"warnings": [*map(redactor.text, summary["warnings"])]}
-    stored = [as_line(every_row, *decision, REPORT) for decision in page.decisions.items()]
+    stored = [as_line(every_row, *decision, PAGE) for decision in page.decisions.items()]
     typical = _typical_in_use(page)
     examples = [*chain(*typical.values(), *map(page.examples, page.clusters))]
     sets = _choose_sets(page, MAX_PICTURES - len(examples))
