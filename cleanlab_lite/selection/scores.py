@@ -10,7 +10,7 @@ from cleanlab_lite.selection.loop import Round
 
 Reliability = Literal["good", "weak", "none"]
 
-METHOD_VERSIONS = {"scan": 3, "gan": 3}
+METHOD_VERSIONS = {"scan": 4, "gan": 3}
 """Raise one when the same data and settings come to give other flags. Baselines record it."""
 
 

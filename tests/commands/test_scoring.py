@@ -190,3 +190,11 @@ def test_a_small_class_that_lies_apart_is_not_off_topic(scan):
     features, truth = blobs([200, 200, 200, 12], width=64)
     features[truth < 3] += 2 * np.random.default_rng(3).normal(size=64)
     assert not scan(features, truth).suspect.any()
+
+
+def test_a_stray_folder_does_not_claim_a_part_of_another_class(ilfb, tmp_path):
+    features, kinds = blobs([60] * 4, spread=0.7)
+    labels = np.array(["a", "a", "b", "c"])[kinds]
+    labels[:2] = "x"
+    ilfb("scan", *with_embeddings(tmp_path, features, labels))
+    assert report_of("ilfb-scan").suspect.sum() <= 2

@@ -58,6 +58,9 @@ class Transition:
         A class's commonest wrong label is systematic as far as it exceeds the scattered rate by
         more than chance. The share of classes that have such an error is inferred too, so that
         small classes lend each other evidence.
+
+        A class loses no more rows in this way than have its label. Otherwise a stray folder of two
+        images would claim a whole cluster of another class as its own, mislabelled.
         """
         count, frequencies = len(self.partner), self.frequencies
         named, errors = candidates.named(shares), shares.sum(dtype=float)
@@ -74,7 +77,7 @@ class Transition:
         else:
             rate = (max(errors - peak.sum(), 0) + 0.5) / (sizes @ (1 - by_chance) + 1)
         expected = rate * sizes * by_chance + 1e-9
-        excess = np.maximum(peak - expected, 0)
+        excess = np.clip(peak - expected, 0, frequencies * len(given))
         # A Poisson likelihood ratio, less the price of choosing a partner and a rate (BIC).
         evidence = xlogy(peak, 1 + excess / expected) - excess
         evidence -= np.log(count - 1) + np.log1p(sizes) / 2
