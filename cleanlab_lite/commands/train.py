@@ -11,6 +11,7 @@ from cleanlab_lite import ranks
 from cleanlab_lite.data.boxes.crops import open_images
 from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.data.readers import read_samples
+from cleanlab_lite.data.redaction import without_folders
 from cleanlab_lite.data.samples import NO_SPLITS, Samples, held_out
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.issues import ScanData, find_issues
@@ -24,7 +25,6 @@ from cleanlab_lite.pipeline.model_folder import (
     data_identity,
     ignored_decisions,
     refuse_other_data,
-    without_folders,
 )
 from cleanlab_lite.pipeline.prepare import load_extractor, prepare_images
 from cleanlab_lite.pipeline.prepared import FineTuneData

@@ -3,7 +3,9 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 from cleanlab_lite.data.samples import unique_ids
 
@@ -28,6 +30,13 @@ def without_secrets(text: str) -> str:
         return f"{found[1]}?{'&'.join(kept)}" if kept else found[1]
 
     return _QUERY.sub(shorten, _LOGIN.sub("", text)) if "://" in text else text
+
+
+def without_folders(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """`settings` with only the last part of each absolute path, such as a model's folder."""
+    texts = {name: value for name, value in settings.items() if isinstance(value, str)}
+    paths = {name: Path(text.removeprefix("local-dir:")) for name, text in texts.items()}
+    return {**settings, **{name: path.name for name, path in paths.items() if path.is_absolute()}}
 
 
 class Redactor:

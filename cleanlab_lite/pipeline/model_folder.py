@@ -1,7 +1,6 @@
 """What `train` knows of the folders around it: its own last model, and scans of its data."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.report.decisions.store import holds_decisions
 from cleanlab_lite.report.schema import load_report
-from cleanlab_lite.settings import SCAN_OUT
-from cleanlab_lite.storage import REPORT, scanned_data, stored_summary
+from cleanlab_lite.storage import DECISIONS, REPORT, scanned_data, stored_summary
 
 _SKETCH_IMAGES = 32
 _DIGITS = 10
@@ -40,36 +38,25 @@ def refuse_other_data(run: Run, hashes: list[str | None]) -> None:
         )
 
 
-def without_folders(settings: dict[str, Any]) -> dict[str, Any]:
-    """A model's folder gets shared, so its summary has only the last part of an absolute path."""
-    paths = {
-        name: Path(value.removeprefix("local-dir:"))
-        for name, value in settings.items()
-        if isinstance(value, str)
-    }
-    return settings | {name: path.name for name, path in paths.items() if path.is_absolute()}
-
-
 def ignored_decisions(run: Run) -> Iterator[str]:
     """A warning for each scan of this data that has decisions, near the data or the output."""
     data = _place(run.source.record()["data"])
-    homes = (Path(), run.out.parent, run.source.data.parent)
-    folders = [
-        SCAN_OUT,
-        *(path.parent for home in homes for path in sorted(home.glob(f"*/{REPORT}"))),
-    ]
-    for folder in {each.resolve(): each for each in reversed(folders)}.values():
-        with suppress(InputError, OSError):
-            is_scan = stored_summary(folder).get("command") == "scan"
-            if (
-                is_scan
-                and _place(scanned_data(folder)) == data
-                and holds_decisions(folder, load_report(folder))
-            ):
-                yield (
-                    f"{folder} holds decisions on this data, which this run ignores. To follow "
-                    f"them, give --report {folder}"
-                )
+    homes = (run.source.data.parent, run.out.parent, Path())
+    folders = {p.parent.resolve(): p.parent for home in homes for p in home.glob(f"*/{REPORT}")}
+    for _, folder in sorted(folders.items()):
+        is_scan = stored_summary(folder).get("command") == "scan"
+        if is_scan and _place(scanned_data(folder)) == data and _has_decisions(folder):
+            yield (
+                f"{folder} holds decisions on this data, which this run ignores. To follow them, "
+                f"give --report {folder}"
+            )
+
+
+def _has_decisions(folder: Path) -> bool:
+    try:
+        return holds_decisions(folder, load_report(folder))
+    except InputError:  # A file that cannot be read is no reason to stop this run.
+        return (folder / DECISIONS).exists()
 
 
 def _place(data: object) -> Path:

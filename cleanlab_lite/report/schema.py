@@ -110,8 +110,11 @@ class Report:
     @cached_property
     def redactor(self) -> Redactor:
         """For all text of this report that goes into a file which people share."""
-        data, root = Path(self.settings["data"]), self.settings.get("image_root")
-        folders = [data, data.parent, root, cache_folder(), Path.cwd(), Path("~").expanduser()]
+        data, options = Path(self.settings["data"]), (self.options or {}).get("model", {})
+        files = [data, *(Path(each) for each in options.values() if isinstance(each, str))]
+        folders: list[object] = [data, *(each.parent for each in files if each.is_absolute())]
+        folders += [self.settings.get("image_root"), cache_folder(), Path.cwd()]
+        folders += [os.path.expanduser("~")]  # noqa: PTH111 (Path raises if there is no home)
         return Redactor(self.texts("id"), [str(each) for each in folders if each])
 
     @cached_property

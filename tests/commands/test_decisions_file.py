@@ -394,3 +394,12 @@ def test_a_relabelled_leak_is_not_trained_on(ilfb, data):
     decide("out/decisions.csv", "out", {WRONG: "bag"})
     assert "inflated" not in ilfb("train data --report out").err
     assert summary_of("ilfb-train")["leaked"] == 1
+
+
+def test_names_with_outer_spaces_survive_the_file(ilfb, tmp_path):
+    files = {name.replace("trouser/", "bag /"): data for name, data in wardrobe(wrong=2).items()}
+    files |= {f"bag/{name}": clothes()["bag"][50] for name in ("a.png", "b.png")}
+    (write_tree(tmp_path / "data", files) / "bag").rename("data/ bag")
+    ilfb(SCAN)
+    in_the_page(" bag/a.png", "drop")
+    assert {name for name in exported(ilfb) if name[-6:] in ("/a.png", "/b.png")} == {" bag/b.png"}

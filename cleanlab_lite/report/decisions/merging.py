@@ -1,7 +1,7 @@
 """Merge the lines that arrive into the lines of a scan's decisions file, in memory."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from cleanlab_lite.errors import InputError, listing
@@ -62,38 +62,15 @@ class Merge:
             self._require_a_match(file, found)
         self._take_back(file, before, now)
         self._keep_for_later(found.unmatched + found.stale)
-        overridden, outdated = [], []
-        for line, row, new in self._decided(wanted, found):
-            old = self._line_on(row)
-            if old and (old.action, old.label) == (new.action, new.label):
-                if old._replace(source=new.source) != new and not self._is_copy(new, row):
-                    self.put(row, new)
-            elif self._is_copy(new, row):
-                continue
-            elif self._was_overruled(new, old, line in before) or (
-                old and typed_later and not old.source
-            ):
-                outdated.append(new.id)
-            else:
-                overridden += [new.id] if old and old.source != new.source else []
-                self.put(row, new)
+        self._apply(file.name, self._decided(wanted, found), before, typed_later)
         for line, notes in file.notes.items():
             if notes and (line.decides or file.in_folder):
-                self._add_notes(
-                    now.get(line) or self.follow(line), notes, line not in before and line.decides
-                )
+                is_new = line.decides and line not in before
+                self._add_notes(now.get(line) or self.follow(line), notes, is_new)
         lost = {line for line in found.unmatched if not line.sha256}
-        now = {line: new for line, new in now.items() if new not in lost}
-        self.arrived |= now != before
-        self.merged[file.key] = now
+        self.merged[file.key] = {line: new for line, new in now.items() if new not in lost}
+        self.arrived |= self.merged[file.key] != before
         self.warnings += file.warnings
-        for what, names in (
-            ("overrides {} made before", overridden),
-            ("leaves {} made since", outdated),
-        ):
-            if names:
-                count = plural(len(names), "decision")
-                self.warnings.append(f"{file.name} {what.format(count)}: {listing(names, 3)}.")
 
     def put(self, row: int, line: Line | None) -> None:
         """Make `line` the one line on `row`. With None, only a person's notes on it stay."""
@@ -112,16 +89,42 @@ class Merge:
             else:
                 self.sheet.rows.remove(entry)
 
+    def _apply(
+        self,
+        name: str,
+        decided: Iterable[tuple[Line, int, Line]],
+        before: Container[Line],
+        typed_later: bool,
+    ) -> None:
+        overridden, outdated = [], []
+        for line, row, new in decided:
+            if self._is_copy(new, row):
+                continue
+            old = self._line_on(row)
+            is_typed_later = typed_later and old is not None and not old.source
+            if old and (old.action, old.label) == (new.action, new.label):
+                if old._replace(source=new.source) != new:  # It may be stale, or lack a field.
+                    self.put(row, new)
+            elif is_typed_later or (line in before and self._was_overruled(new, old)):
+                outdated.append(new.id)
+            else:
+                overridden += [new.id] if old and old.source != new.source else []
+                self.put(row, new)
+        for verb, when, ids in (("overrides", "before", overridden), ("leaves", "since", outdated)):
+            if ids:
+                count = plural(len(ids), "decision")
+                self.warnings.append(f"{name} {verb} {count} made {when}: {listing(ids, 3)}.")
+
     def _is_copy(self, line: Line, row: int) -> bool:
         """A report and its page have copies of the lines, which never overrule the originals."""
         return (line.source == PAGE and not self._is_new) or (
             line.source == REPORT and bool(self._entries[row])
         )
 
-    def _was_overruled(self, new: Line, old: Line | None, was_merged: bool) -> bool:
+    def _was_overruled(self, new: Line, old: Line | None) -> bool:
         """Whether a person has changed or taken back the line `new` since it was last merged."""
         is_by_hand = old is None or old.source in ("", REVIEW, SUSPECTS, AUDIT, new.source)
-        return was_merged and is_by_hand and not self._is_new
+        return is_by_hand and not self._is_new
 
     def _add_notes(self, line: Line, notes: Mapping[str, str], replace_old: bool) -> None:
         added = {self.sheet.column(name): cell for name, cell in notes.items()}

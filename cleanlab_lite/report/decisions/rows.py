@@ -43,7 +43,9 @@ class Rows:
 
     @cached_property
     def row_with_id(self) -> dict[str, int]:
-        spellings = (self.shared_ids, map(without_secrets, self.ids), self.ids)
+        """Also by the ids of shared files, and without the outer spaces that a CSV loses."""
+        stripped = (without_secrets(name).strip() for name in self.ids)
+        spellings = (map(str.strip, self.shared_ids), stripped, self.ids)
         return {name: row for ids in spellings for row, name in enumerate(ids)}
 
     def named(self, line: Line) -> int | None:

@@ -129,10 +129,12 @@ class DecisionStore:
         """A class that was typed over an image's label may or may not be meant as a relabel."""
         seen = self._seen
         for line in file.lines if self._scanned and file.name == SUSPECTS else ():
-            row, typed = seen.named(line), class_named(line.given_label, seen.classes)
-            if row is not None and typed and seen.labels[row] not in typed:
+            row, typed = seen.named(line), line.given_label
+            if row is None or class_named(typed, {seen.labels[row] or ""}):
+                continue
+            if class_named(typed, seen.classes):
                 raise InputError(
-                    f"{SUSPECTS}, at {line.name}, has the label '{line.given_label}', and the scan "
+                    f"{SUSPECTS}, at {line.name}, has the label '{typed}', and the scan "
                     f"saw '{seen.labels[row]}'. To change it, write relabel under decision."
                 )
 

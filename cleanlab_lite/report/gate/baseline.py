@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from cleanlab_lite.arrays import Mask
-from cleanlab_lite.data.redaction import without_secrets
+from cleanlab_lite.data.redaction import without_folders, without_secrets
 from cleanlab_lite.data.samples import is_held_out, split_key
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.schema import Report
@@ -131,13 +131,7 @@ def scan_settings(report: Report) -> dict[str, object]:
 
 
 def _setting(report: Report, name: str) -> object:
-    return _without_folders(report.settings.get(name))
-
-
-def _without_folders(value: object) -> object:
-    """A model that was given as a folder is known by that folder's name."""
-    path = Path(value.removeprefix("local-dir:")) if isinstance(value, str) else None
-    return path.name if path and path.is_absolute() else value
+    return without_folders(report.settings).get(name)
 
 
 def load_baseline(path: Path) -> Baseline:
@@ -152,7 +146,7 @@ def load_baseline(path: Path) -> Baseline:
             (line["kind"], without_secrets(line["sha256"]), line["label"])
             for line in stored["accepted"]
         )
-        scan = {name: _without_folders(value) for name, value in dict(stored["scan"]).items()}
+        scan = without_folders(dict(stored["scan"]))
         if stored["format_version"] == 1:
             return Baseline(scan, accepted)
         classes, images = [*map(str, stored["classes"])], " ".join(stored["images"]).split()

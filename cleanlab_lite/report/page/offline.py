@@ -11,7 +11,7 @@ from cleanlab_lite.data import thumbnails
 from cleanlab_lite.data.cache import fingerprint
 from cleanlab_lite.data.decode import ImageFault
 from cleanlab_lite.data.images import PictureSet
-from cleanlab_lite.data.redaction import Redactor
+from cleanlab_lite.data.redaction import Redactor, without_folders
 from cleanlab_lite.data.stream import each_image
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.decisions.matching import as_line
@@ -40,6 +40,7 @@ def render_offline(
 ) -> bytes:
     report, every_row = page.report, Rows.of(page.report)
     summary = summary | {"warnings": [*map(redactor.text, summary["warnings"])]}
+    summary["settings"] = without_folders(summary["settings"])
     stored = [as_line(every_row, *decision, PAGE) for decision in page.decisions.items()]
     typical = _typical_in_use(page)
     examples = [*chain(*typical.values(), *map(page.examples, page.clusters))]
