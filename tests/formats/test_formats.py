@@ -15,6 +15,7 @@ from making import contents, summary_of
 
 V1 = Path(__file__).with_name("v1")
 V2 = V1.with_name("v2")
+V3 = V1.with_name("v3")
 DATA = V1 / "data.parquet"
 WRONG = {"train/bag/trouser-0.png", "train/sneaker/bag-0.png", "train/trouser/sneaker-0.png"}
 ESTIMATORS = ("RobustGaussian", "RobustLinearRegression", "RobustLogisticRegression", "RobustPCA")
@@ -189,3 +190,11 @@ def test_a_reviewed_scan_of_version_1_gives_the_export_that_it_gave(ilfb):
     ilfb("export reviewed again")
     new = pd.read_csv("again/changes.csv").set_index("id")
     pd.testing.assert_frame_equal(*(each[each.reason == "decision"] for each in (new, old)))
+
+
+def test_report_of_version_2_with_decisions_of_version_3(ilfb):
+    """Two lines were deleted: one that the scan had used, and one that suspects.csv still has."""
+    copy(V3 / "scan")
+    ilfb("gate scan --baseline", V3 / "baseline.json")
+    ilfb("export scan clean --data", DATA)
+    assert Path("clean/changes.csv").read_bytes() == (V3 / "changes.csv").read_bytes()
