@@ -127,7 +127,7 @@ def test_a_decision_whose_line_is_deleted_after_a_rescan_is_gone(ilfb, data, cho
     found = exported(ilfb, "--on-suspect relabel --keep-issue duplicate")
     assert {RIGHT, "train/bag/copy.png", "train/bag/bag-1.png", *others} <= found
     checks = json.loads(ilfb("gate out --json", code=3).out)["checks"]
-    assert {OTHER, RIGHT} & {case["id"] for case in checks[0]["cases"]} == {OTHER}
+    assert checks[0]["count"] == 9 - len(others)
 
 
 def test_what_is_cleared_or_typed_while_a_scan_runs_counts(ilfb, data, monkeypatch):

@@ -9,6 +9,9 @@ from cleanlab_lite.report.decisions.matching import stored_decisions
 from cleanlab_lite.report.schema import SCORE_COLUMNS, Report
 from cleanlab_lite.report.text import plural
 
+_MUCH = 0.1
+"""A share of the decisions. Fewer hardly move other images, and the rest teach far more."""
+
 
 def withdrawn_rows(report: Report, decisions: Decisions) -> list[int]:
     """The rows that the scan scored by a decision which is not among `decisions`."""
@@ -23,20 +26,21 @@ def without_withdrawn(report: Report, decisions: Decisions) -> tuple[Report, lis
     """The report as far as `decisions` still bear it out, and a warning if that differs.
 
     A decision also settled its image's duplicates, and moved the scores of similar images. Those
-    moves stay until the next scan, unless all the decisions are gone.
+    moves are undone too, unless nearly all the decisions behind them still hold.
     """
     if not (withdrawn := withdrawn_rows(report, decisions)):
         return report, []
     rows = np.zeros(len(report), dtype=bool)
     rows[withdrawn] = True
-    if np.array_equal(rows, report.decided) and report.table["before_decisions"][0].is_valid:
-        rows[:] = True
+    is_much = len(withdrawn) >= _MUCH * report.decided.sum()
+    if is_much and report.table["before_decisions"][0].is_valid:
+        rows |= ~report.decided
     groups = report.numbers("copy_group")
     rows |= np.isin(groups, groups[withdrawn]) & ~report.decided
     cleared = sum(row not in decisions for row in withdrawn)
     warning = (
         f"The scan took {plural(cleared, 'decision')} as true that decisions.csv no longer has. "
-        "Those are not applied. To bring the other scores up to date, scan again."
+        "To bring the scores up to date, scan again."
     )
     return before_decisions(report, rows), [warning] if cleared else []
 
