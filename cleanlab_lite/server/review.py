@@ -46,7 +46,9 @@ class Review:
         self._lock, self._version, self._matched = RLock(), "", Matched()
         self._withdrawn: list[int] | None = None
         self._views: dict[str, View] = {}
-        self.status()  # Its slow parts are then done before the page first asks.
+        # The slow parts of these two are then done before the page first asks.
+        self.store.rows.find(Line())
+        self.status()
 
     def decisions(self) -> Decisions:
         """The files are read again if anything has written to them."""

@@ -155,7 +155,7 @@ class Merge:
         A line that is gone takes back nothing, since a file may be one batch of several.
         """
         made = {(old.id, old.sha256): new for old, new in before.items() if old not in now}
-        for line in (line for line in file.lines if not line.decides):
+        for line in (line for line in (file.lines if made else now) if not line.decides):
             if line.action == CLEAR and line not in before:
                 rows = self._rows.find(now[line])
             elif new := made.get((line.id, line.sha256)):

@@ -55,6 +55,7 @@ def read_incoming(path: Path, ids: Container[str] = (), in_folder: bool = False)
     notes = {
         line: {own[at]: cell for at, cell in entry.notes.items() if at in own}
         for line, entry in zip(lines, sheet.entries, strict=True)
+        if not own.keys().isdisjoint(entry.notes)
     }
     return Incoming(path.name, key, lines, in_folder, notes)
 

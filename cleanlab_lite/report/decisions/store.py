@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cached_property
 from pathlib import Path
 
 from cleanlab_lite.data.stamps import file_stamp
@@ -58,6 +59,7 @@ class DecisionStore:
         self._out, self.rows, self._scanned = out, rows, scanned
         self._seen = Rows.of(scanned) if scanned and pairs is not None else rows
         self._pairs = {row: row for row in range(len(rows))} if pairs is None else pairs
+        self._own: dict[Path, tuple[str | None, Incoming]] = {}
 
     @classmethod
     def of(cls, out: Path, report: Report) -> "DecisionStore":
@@ -142,14 +144,22 @@ class DecisionStore:
         path = self._out and self._out / DECISIONS
         return Sheet.read(path, self._ids) if path and path.is_file() else Sheet()
 
-    @property
+    def _read_own(self, path: Path) -> Incoming:
+        """suspects.csv can be long, so it is read again only if it has changed."""
+        stamp = file_stamp(path)
+        if path not in self._own or self._own[path][0] != stamp:
+            self._refuse_typed_labels(file := read_incoming(path, self._ids, in_folder=True))
+            self._own[path] = stamp, file
+        return self._own[path][1]
+
+    @cached_property
     def _ids(self) -> set[str]:
         """Those that start as a comment does."""
         return {name for rows in (self._seen, self.rows) for name in rows.ids if name[:1] == "#"}
 
     def _merge(self, given: Sequence[Path] | None) -> Merge:
         out, sheet, ids = self._out, self._sheet(), self._ids
-        own = {path: read_incoming(path, ids, True) for path in files_in_folder(out)} if out else {}
+        own = {path: self._read_own(path) for path in files_in_folder(out)} if out else {}
         files = [read_incoming(path, ids) for path in given_files(given, out)]
         follower = Follower(self._seen, self.rows, self._pairs, History.of(self._scanned))
         lines = [entry.line for entry in sheet.entries]
@@ -162,7 +172,6 @@ class DecisionStore:
             lines = [as_line(self._seen, row, decision, REPORT) for row, decision in stored]
             merge.add(Incoming(REPORT, REPORT, lines, in_folder=True))
         for path, file in own.items():
-            self._refuse_typed_labels(file)
             saved = path.with_name(DECISIONS)
             merge.add(file, saved.is_file() and saved.stat().st_mtime > path.stat().st_mtime)
         for file in files:
