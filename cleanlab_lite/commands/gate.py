@@ -35,7 +35,7 @@ class GateResult:
 
 def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
     """With `update_baseline`, accept all findings first, so that the gate passes."""
-    report, path = load_report(out), config.baseline
+    report, path = load_report(out, prefer_nearby=True), config.baseline
     issue_limits(config)
     if config.junit:
         claim_junit(config.junit, path)

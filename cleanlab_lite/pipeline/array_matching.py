@@ -83,7 +83,7 @@ class ArrayMatcher:
         totals = {order: self._label_fit(order).sum() for order in orders}
         best = max(orders, key=totals.__getitem__)
         if self._is_folder and len(self._names) > 1:
-            self._require_fit(best)
+            self._require_sorted_folders(best)
         best_fit = self._label_fit(best)
         orders = [o for o in orders if _sigmas(best_fit - self._label_fit(o)) < _CLEAR_SIGMAS]
         if len(orders) > 1 and self.images:
@@ -110,33 +110,25 @@ class ArrayMatcher:
     def _is_rival(self, other: RowOrder, first: RowOrder, fits_as_well: bool) -> bool:
         """Whether `other` leaves `first` in doubt, when neither is clearly the better.
 
-        A standard order is believed over one that only sorts each folder's files otherwise,
-        unless the pixels lean towards that one.
+        A standard order is believed over any other, unless the labels or the pixels lean to that.
         """
         if other.usage == "rare":
             return False
         if other.usage == first.usage == "standard":
             return True
-        same_folders = np.array_equal(self._folders[first.rows], self._folders[other.rows])
-        if first.usage != "standard" or not same_folders:
+        if first.usage != "standard":
             return fits_as_well
-        return (
-            self.images is not None
-            and _sigmas(self._pixel_fit(other) - self._pixel_fit(first)) >= _CHANCE_SIGMAS
-        )
+        fits = [self._label_fit, self._pixel_fit] if self.images else [self._label_fit]
+        return any(_sigmas(fit(other) - fit(first)) >= _CHANCE_SIGMAS for fit in fits)
 
-    def _require_fit(self, order: RowOrder) -> None:
-        """Refuse an array that fits the labels only by chance, or has the folders in some other
-        order. The order of the files in them is then unknown too."""
-        agreement, labels = self._agreement(order.rows), self._labels[order.rows]
-        chance = np.bincount(labels + 1)[labels + 1] / len(labels) * (labels != NO_LABEL)
-        if _sigmas(agreement - chance) < _CHANCE_SIGMAS:
-            cause = "in every usual order, they predict the labels no better than chance"
-        elif _sigmas(self._agreement(self._by_blocks(order.rows)) - agreement) >= _CLEAR_SIGMAS:
-            cause = "they seem to hold the class folders in an order that is not sorted"
-        else:
-            return
-        raise InputError(f"The rows of {self.path} do not fit the images: {cause}. {_WAY_OUT}")
+    def _require_sorted_folders(self, order: RowOrder) -> None:
+        """If the folders are in another order, that of the files in them is unknown too."""
+        gain = self._agreement(self._by_blocks(order.rows)) - self._agreement(order.rows)
+        if _sigmas(gain) >= _CLEAR_SIGMAS:
+            raise InputError(
+                f"The rows of {self.path} do not fit the images: they seem to hold the class "
+                f"folders in an order that is not sorted. {_WAY_OUT}"
+            )
 
     def _by_blocks(self, rows: Ints) -> Ints:
         """`rows`, with each split's folders put in the order that the array's neighbours suggest.

@@ -17,7 +17,7 @@ from cleanlab_lite.pipeline.run import Result, Run
 from cleanlab_lite.report.freshness import annotations_hash
 from cleanlab_lite.report.page.offline import render_offline
 from cleanlab_lite.report.page.views import PageData
-from cleanlab_lite.report.schema import SCORE_COLUMNS, Report
+from cleanlab_lite.report.schema import SCORE_COLUMNS, Report, places_from
 from cleanlab_lite.report.summary import summarise
 from cleanlab_lite.report.table import build_table
 from cleanlab_lite.report.write import write_report
@@ -49,7 +49,7 @@ def publish(
     table = build_table(index, scores, issues, command == "scan", decisions)
     source = {
         "stamp": file_stamp(run.source.data),
-        "out": str(out.absolute()),
+        "places": places_from(out, settings),
         "history": asdict(decided.history),
         "annotations": annotations_hash(index.samples, index.hashes if index.images else None),
     }

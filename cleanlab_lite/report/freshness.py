@@ -103,7 +103,6 @@ def check_data(report: Report, out: Path, progress: Progress) -> list[str]:
     in_reach = any(stamps) or report.source.get("stamp") == file_stamp(source.data)
     hashes = _hashes(report, samples, stamps, progress) if stamps and in_reach else None
     require_unchanged(report, samples, hashes)
-    progress.note(f"{report.settings['data']} is as it was scanned")
     only_ids = (
         "The images are out of reach, so only their names and labels were checked for changes."
     )

@@ -91,7 +91,7 @@ class Report:
     """Where the noise rate plausibly lies, if the scan gave that."""
     source: dict[str, Any] = field(default_factory=dict)
     """The data's `stamp`, a hash of its groups and votes as `annotations`, the `history` of its
-    changes, and the folder `out` that the report was written to."""
+    changes, and its `places` as seen from the scan's folder."""
     format_version: int = FORMAT_VERSION
 
     @property
@@ -237,8 +237,12 @@ class Report:
         return {}
 
 
-def load_report(out: Path) -> Report:
-    """Read the report in the folder `out`, or the file `out` itself."""
+def load_report(out: Path, prefer_nearby: bool = False) -> Report:
+    """Read the report in the folder `out`, or the file `out` itself.
+
+    If the data has moved together with that folder, the settings give its new place. With
+    `prefer_nearby` they also do if the two were copied, and the old place still exists.
+    """
     path = out if out.is_file() else out / REPORT
     if not path.is_file():
         here = [str(each) for each in (SCAN_OUT, GAN_OUT) if (each / REPORT).is_file()]
@@ -272,22 +276,29 @@ def load_report(out: Path) -> Report:
             bounds = float(header["noise_low"]), float(header["noise_high"])
             report = replace(report, noise_range=bounds)
         _validate(report)
-        return _relocated(report, path.parent)
+        return _relocated(report, path.parent, prefer_nearby)
     except InputError:
         raise
-    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
+    except (pa.ArrowException, AttributeError, OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Run the scan again.") from error
 
 
-def _relocated(report: Report, out: Path) -> Report:
-    """If the data has moved together with the scan's folder, the report with its new place."""
-    old, settings = report.source.get("out"), dict(report.settings)
-    if old and not Path(settings["data"]).exists():
-        for name in (name for name in ("data", "image_root") if settings.get(name)):
-            with suppress(ValueError):  # The two were on different drives.
-                moved = os.path.normpath(out.absolute() / os.path.relpath(settings[name], old))
-                if Path(moved).exists() and not Path(settings[name]).exists():
-                    settings[name] = moved
+def places_from(out: Path, settings: Mapping[str, Any]) -> dict[str, str]:
+    """The way from a scan's folder to its data, by which it finds data that moves with it."""
+    found = {}
+    for name in ("data", "image_root"):
+        if settings.get(name) and Path(settings[name]).is_absolute():
+            with suppress(ValueError):  # The two are on different drives.
+                found[name] = os.path.relpath(settings[name], out)
+    return found
+
+
+def _relocated(report: Report, out: Path, prefer_nearby: bool) -> Report:
+    settings = dict(report.settings)
+    for name, way in report.source.get("places", {}).items():
+        nearby = os.path.normpath(out.absolute() / way)
+        if Path(nearby).exists() and (prefer_nearby or not Path(settings[name]).exists()):
+            settings[name] = nearby
     return replace(report, settings=settings)
 
 

@@ -161,8 +161,9 @@ def test_a_scan_that_moves_with_its_data_finds_it(ilfb, data):
     for name in ("data", "out"):
         Path(name).rename(Path("new", name))
     ilfb("export new/out clean")
-    Path("new/data", NAME).unlink()
-    assert NAME in ilfb("gate new/out", code=2).err
+    shutil.copytree("new", "copy")
+    Path("copy/data", NAME).unlink()
+    assert NAME in ilfb("gate copy/out", code=2).err
 
 
 def test_a_table_whose_images_are_all_deleted_has_changed(ilfb, data):

@@ -172,7 +172,7 @@ def test_an_array_that_fits_no_order_is_refused(ilfb):
     features, _ = write_folders(PLASTIC)
     unsorted = sorted(features, key=lambda name: ("glass" not in name) ^ ("bag" in name))[::-1]
     shuffled = np.random.default_rng(0).permutation(list(features))
-    for names, cause in ((unsorted, "sorted"), (shuffled, "no better than chance")):
+    for names, cause in ((unsorted, "sorted"), (shuffled, "which is meant")):
         np.save("e.npy", [features[name] for name in names])
         said = ilfb("scan data --embeddings e.npy", code=2).err
         assert cause in said and "column id" in said
