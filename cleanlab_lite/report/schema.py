@@ -289,17 +289,25 @@ def places_from(out: Path, settings: Mapping[str, Any]) -> dict[str, str]:
     for name in ("data", "image_root"):
         if settings.get(name) and Path(settings[name]).is_absolute():
             with suppress(ValueError):  # The two are on different drives.
-                found[name] = os.path.relpath(settings[name], out)
+                found[name] = os.path.relpath(settings[name], out.resolve())
     return found
 
 
 def _relocated(report: Report, out: Path, prefer_nearby: bool) -> Report:
-    settings = dict(report.settings)
-    for name, way in report.source.get("places", {}).items():
-        nearby = os.path.normpath(out.absolute() / way)
-        if Path(nearby).exists() and (prefer_nearby or not Path(settings[name]).exists()):
-            settings[name] = nearby
+    settings, ways = dict(report.settings), report.source.get("places", {})
+    nearby = {name: Path(os.path.normpath(out.resolve() / way)) for name, way in ways.items()}
+    is_copy = prefer_nearby and "data" in nearby and _could_hold(nearby["data"], report)
+    for name, path in nearby.items():
+        if path.exists() and (is_copy or not Path(settings[name]).exists()):
+            settings[name] = str(path)
     return replace(report, settings=settings)
+
+
+def _could_hold(data: Path, report: Report) -> bool:
+    """Whether `data` is a file, or a folder with most of some of the report's images."""
+    names = report.texts("image_id" if report.has_boxes else "id")[:: len(report) // 50 + 1]
+    found = sum(os.path.exists(data / name) for name in names)  # noqa: PTH110 (it never raises)
+    return data.is_file() or 2 * found > len(names)
 
 
 def _validate(report: Report) -> None:
