@@ -122,15 +122,19 @@ class Report:
         """This report with no secret and no absolute path in its ids and details."""
         ids, details = self.redactor.ids(), self.texts("detail")
         columns = {"id": ids, "detail": [each and self.redactor.text(each) for each in details]}
-        stored = self.table["before_decisions"].combine_chunks()
-        if stored[0].is_valid:
-            own = pa.Table.from_struct_array(stored)
+        if (own := self.scores_before_decisions) is not None:
             texts = [each and self.redactor.text(each) for each in own["detail"].to_pylist()]
             own = own.set_column(
                 SCORE_COLUMNS.index("detail"), "detail", pa.array(texts, pa.string())
             )
             columns["before_decisions"] = own.to_struct_array()
         return self.with_columns(columns)
+
+    @cached_property
+    def scores_before_decisions(self) -> pa.Table | None:
+        """The `SCORE_COLUMNS` without any decision, if the scan stored those."""
+        stored = self.table["before_decisions"].combine_chunks()
+        return pa.Table.from_struct_array(stored) if stored[0].is_valid else None
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Report":
         found = {name: columns.get(name, self.table[name]) for name in SCHEMA.names}

@@ -6,6 +6,7 @@ import pyarrow as pa
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.report.decisions.decision import Decisions
 from cleanlab_lite.report.decisions.matching import stored_decisions
+from cleanlab_lite.report.open_findings import mark
 from cleanlab_lite.report.schema import SCORE_COLUMNS, Report
 from cleanlab_lite.report.text import plural
 
@@ -30,10 +31,9 @@ def without_withdrawn(report: Report, decisions: Decisions) -> tuple[Report, lis
     """
     if not (withdrawn := withdrawn_rows(report, decisions)):
         return report, []
-    rows = np.zeros(len(report), dtype=bool)
-    rows[withdrawn] = True
+    rows = mark(withdrawn, len(report))
     is_much = len(withdrawn) >= _MUCH * report.decided.sum()
-    if is_much and report.table["before_decisions"][0].is_valid:
+    if is_much and report.scores_before_decisions is not None:
         rows |= ~report.decided
     groups = report.numbers("copy_group")
     rows |= np.isin(groups, groups[withdrawn]) & ~report.decided
@@ -49,10 +49,7 @@ def before_decisions(report: Report, rows: Mask) -> Report:
     """The report with the model's own scores for `rows`. Where it lacks those, there are none."""
     if not rows.any():
         return report
-    stored = report.table["before_decisions"].combine_chunks()
-    if stored[0].is_valid:
-        own = pa.Table.from_struct_array(stored)
-    else:
+    if (own := report.scores_before_decisions) is None:
         unknown = (
             "inlier_prob",
             "suggested_label",

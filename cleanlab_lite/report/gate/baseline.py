@@ -12,7 +12,7 @@ import numpy as np
 
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.data.redaction import without_folders, without_secrets
-from cleanlab_lite.data.samples import is_held_out, split_key
+from cleanlab_lite.data.samples import split_key
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.storage import check_format, replacing
@@ -102,7 +102,7 @@ def missing_classes(report: Report) -> dict[str, list[str]]:
     """For `train` and for each held-out split, the classes that it has no image of."""
     found = defaultdict[str, set[str]](set)
     for split, label in set(zip(report.texts("split"), report.texts("label"), strict=True)):
-        found[split_key(split) if is_held_out(split) else "train"].update(report.names_in(label))
+        found[split_key(split)].update(report.names_in(label))
     return {split: sorted(report.class_sizes.keys() - own) for split, own in sorted(found.items())}
 
 
