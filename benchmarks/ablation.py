@@ -18,7 +18,9 @@ import pandas as pd
 
 from calibrate import constants
 from cleanlab_lite.arrays import l2_normalize
-from cleanlab_lite.pipeline import extra_views, label_scoring, name_scoring, rounds
+from cleanlab_lite.scoring import class_scorer as label_scoring
+from cleanlab_lite.scoring import rounds
+from cleanlab_lite.scoring.views import class_names as name_scoring
 from cleanlab_lite.selection.label_noise import calibration, em, noise_model, posterior
 from cleanlab_lite.selection.label_noise.transition import Transition
 from labellings import KINDS, Labelling, in_parallel, labellings

@@ -28,7 +28,7 @@ from cases import (
     theirs,
 )
 from cleanlab_lite import gate, scan
-from cleanlab_lite.pipeline import probing
+from cleanlab_lite.scoring.views import probes as probing
 from sets import column, f1, features_of, load, print_table, save, scratch
 
 PEOPLE = [*(("cifar10n", c) for c in ("aggre", "random1", "worst")), ("cifar100n_25", "human")]

@@ -12,12 +12,11 @@ from sklearn.metrics import average_precision_score
 
 import peers
 from cleanlab_lite import scan
-from cleanlab_lite.data.boxes.crops import open_images
-from cleanlab_lite.data.boxes.placement import areas, overlaps
-from cleanlab_lite.data.files import read_file
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.pipeline.prepare import load_extractor
+from cleanlab_lite.formats.detection.placement import areas, overlaps
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images.sources.files import read_file
 from cleanlab_lite.progress import SILENT
+from cleanlab_lite.scoring.prepare.inputs import load_extractor
 from cleanlab_lite.settings import ModelConfig, Source
 from sets import DATA, f1, print_table, scratch
 from speed import timed_scan

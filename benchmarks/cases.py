@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score
 
 import peers
 from cleanlab_lite import scan
-from cleanlab_lite.pipeline.run import Result
+from cleanlab_lite.commands.result import Result
 from sets import Found, column, corrupt, f1, features_of, load, save, scratch
 
 PEERS = ("cleanlab", "Datalab", "differs")

@@ -12,8 +12,8 @@ import pyarrow as pa
 from timm.models import BasicBlock, ResNet, generate_default_cfgs, register_model
 from torch import Tensor, nn
 
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.stream import read_bytes
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images.stream import read_bytes
 from cleanlab_lite.settings import Source
 from sets import corrupt, print_table, save, scratch
 from training import four_ways

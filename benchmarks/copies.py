@@ -22,9 +22,9 @@ from imagededup.methods import PHash
 from PIL import Image
 
 from cleanlab_lite.commands.scan import run_scan
-from cleanlab_lite.data.folds import connected_groups
-from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.images.folds import connected_groups
 from cleanlab_lite.progress import Advance, Progress
+from cleanlab_lite.run import Run
 from cleanlab_lite.settings import ModelConfig, SelectionConfig, Source
 from edits import EDITS, ENCODINGS, encoded
 from sets import column, load, path_of, print_table, scratch

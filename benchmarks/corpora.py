@@ -18,7 +18,7 @@ from PIL import Image
 
 from cleanlab_lite import filter_corpus
 from cleanlab_lite.arrays import Mask
-from cleanlab_lite.commands import gan
+from cleanlab_lite.commands import filter as gan
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import LowestLoss
 from sets import IMAGES, column, features_of, load, print_table, save, scratch

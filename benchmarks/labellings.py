@@ -19,12 +19,10 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 
-from cleanlab_lite.data.folds import ReadableRows
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.pipeline import extra_views, label_scoring
-from cleanlab_lite.pipeline.prepare import prepare_data
-from cleanlab_lite.pipeline.probing import probe_view
-from cleanlab_lite.pipeline.run import Run
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images.folds import ReadableRows
+from cleanlab_lite.run import Run
+from cleanlab_lite.scoring import class_scorer as label_scoring
 from cleanlab_lite.selection.label_noise.posterior import View
 from cleanlab_lite.settings import ModelConfig, SelectionConfig, Source
 from cleanlab_lite.storage import cache_folder

@@ -20,7 +20,7 @@ from sklearn.metrics import average_precision_score
 import peers
 from calibrate import constants
 from cleanlab_lite import gate, scan
-from cleanlab_lite.data.memmap import center_and_normalize
+from cleanlab_lite.images.memmap import center_and_normalize
 from cleanlab_lite.selection.scores import SampleScores
 from labellings import (
     KINDS,

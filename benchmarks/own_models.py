@@ -15,7 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 
 from cleanlab_lite import gate, scan
-from cleanlab_lite.data.memmap import center_and_normalize
+from cleanlab_lite.images.memmap import center_and_normalize
 from sets import column, features_of, load, path_of, print_table, scratch
 
 ROWS = 1000

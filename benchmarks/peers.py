@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, KFold
 
 from cleanlab_lite.arrays import Floats, Ints
-from cleanlab_lite.data.memmap import center_and_normalize
+from cleanlab_lite.images.memmap import center_and_normalize
 from sets import Found
 
 STRENGTHS = (1, 3, 10, 30)

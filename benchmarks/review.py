@@ -18,10 +18,10 @@ from playwright.sync_api import sync_playwright
 from scipy.stats import beta
 
 from cleanlab_lite import scan
+from cleanlab_lite.cleaning.plan import default_export
 from cleanlab_lite.commands.audit import run_audit
+from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.progress import SILENT
-from cleanlab_lite.report.cleaning.rules import default_export
-from cleanlab_lite.report.decisions.store import DecisionStore
 from cleanlab_lite.report.schema import load_report
 from cleanlab_lite.server.rescoring import Rescorer
 from cleanlab_lite.settings import AuditConfig

@@ -19,10 +19,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cleanlab_lite.arrays import Floats, Mask
-from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.pipeline.prepare import load_extractor
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.progress import SILENT
+from cleanlab_lite.scoring.prepare.inputs import load_extractor
 from cleanlab_lite.settings import ModelConfig, Source
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -70,7 +70,7 @@ def scratch() -> Iterator[Path]:
 
 def features_of(path: Path, image_size: int) -> Floats:
     """The default backbone's features, for the peers. ilfb's cache may have them."""
-    images = Images(read_samples(Source(path), labels=False), SILENT)
+    images = WholeImages(read_samples(Source(path), labels=False), SILENT)
     return load_extractor(ModelConfig(), SILENT).extract(images, images.readable_rows(), image_size)
 
 

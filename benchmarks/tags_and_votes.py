@@ -13,7 +13,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 import peers
 from cleanlab_lite import scan
-from cleanlab_lite.data.memmap import center_and_normalize
+from cleanlab_lite.images.memmap import center_and_normalize
 from sets import column, f1, features_of, load, path_of, print_table, save, scratch
 
 

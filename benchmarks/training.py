@@ -22,8 +22,7 @@ from sklearn.metrics import average_precision_score
 import peers
 from cleanlab_lite import scan, train
 from cleanlab_lite.arrays import l2_normalize
-from cleanlab_lite.data.memmap import center_and_normalize
-from cleanlab_lite.pipeline.label_scoring import LabelScorer
+from cleanlab_lite.images.memmap import center_and_normalize
 from cleanlab_lite.selection.label_noise.truncation import EpochWeights
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.vision.training import trainer

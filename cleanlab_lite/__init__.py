@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cleanlab_lite.api.learning import filter_corpus, scan, train
     from cleanlab_lite.api.reports import export, gate
+    from cleanlab_lite.commands.result import Result
     from cleanlab_lite.errors import InputError
-    from cleanlab_lite.pipeline.run import Result
+
+    pass
 
 __all__ = ["InputError", "Result", "export", "filter_corpus", "gate", "scan", "train"]
 
-_MODULES = {"InputError": "errors", "Result": "pipeline.run"}
+_MODULES = {"InputError": "errors", "Result": "commands.result"}
 _MODULES |= dict.fromkeys(("export", "gate"), "api.reports")
 
 

@@ -17,6 +17,9 @@ class Progress:
     def note(self, text: str) -> None:
         """Report one finished step."""
 
+    def detail(self, text: str) -> None:
+        """Report a step within a fit, such as a round."""
+
     def warn(self, text: str) -> None:
         """Report something that the user may want to stop the run for."""
 

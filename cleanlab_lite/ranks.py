@@ -1,15 +1,12 @@
-"""Share work among the processes of torchrun. With a single process, these functions do nothing.
+"""The processes of torchrun, which are called ranks. `vision.distributed` connects them.
 
-Every rank runs the whole command, and rank 0 writes the outputs. All ranks must call the functions
-that exchange values in the same order. `vision.distributed` connects them.
+Only `executor` and the training of networks use this module. All ranks must call the functions that
+exchange values in the same order.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
 
 Value = TypeVar("Value")
 
@@ -41,37 +38,12 @@ def world_size() -> int:
     return _group.size
 
 
-def local_slice() -> slice:
-    """This rank's share of any list."""
-    return slice(rank(), None, world_size())
-
-
 def all_gather(value: Value) -> list[Value]:
     """Every rank's `value`, in the order of the ranks."""
     return _group.exchange(value)
 
 
-def barrier() -> None:
-    all_gather(None)
-
-
 def broadcast(value: Value) -> Value:
-    """Rank 0's `value`, for a choice that rounding or a local disk could make differ."""
+    """Rank 0's `value`."""
     values: list[Any] = all_gather(None if rank() else value)
     return values[0]
-
-
-def total(own: NDArray[Any]) -> NDArray[Any]:
-    """The sum of every rank's array."""
-    return np.sum(all_gather(own), axis=0)
-
-
-def gather_rows(own: NDArray[Any]) -> NDArray[Any]:
-    """Assemble an array of which each rank has the rows of its `local_slice`."""
-    parts = all_gather(own)
-    if len(parts) == 1:
-        return own
-    whole = np.zeros((sum(map(len, parts)), *own.shape[1:]), own.dtype)
-    for number, part in enumerate(parts):
-        whole[number :: len(parts)] = part
-    return whole

@@ -3,16 +3,18 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.annotations import Annotation
+from cleanlab_lite.errors import InputError, listing
 
 Method = Literal["rlvi", "ilfb"]
 Tune = Literal["head", "full"]
-Scorer = Literal["features", "discriminator"]
+CorpusLoss = Literal["features", "discriminator"]
 Precision = Literal["auto", "float32"]
 OnSuspect = Literal["relabel", "drop", "weight", "keep"]
 ExportFormat = Literal[
@@ -29,6 +31,12 @@ MAX_IMAGE_SIZE = 2048
 SCAN_OUT = Path("ilfb-scan")
 TRAIN_OUT = Path("ilfb-train")
 GAN_OUT = Path("ilfb-gan")
+NOT_FOR_TRAIN = ("embeddings", "pred_probs", "folds")
+NOT_FOR_FILTER = (
+    *("annotator_column", "multi_label", "text_model", "class_names", "pred_probs"),
+    *("tune", "epochs", "lr", "batch_size", "folds", "threshold"),
+)
+"""The options of `scan` that these commands lack."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,17 @@ class Source:
         columns |= {"vote_columns": record.get("vote_columns")}
         columns |= {"multi_label": bool(record.get("multi_label"))}
         return cls(Path(record["data"]), image_root=as_path(record.get("image_root")), **columns)
+
+    def read_as(self, annotation: type[Annotation]) -> "Source":
+        """This source, with no doubt left about its type of label."""
+        return replace(self, multi_label=annotation.multiple)
+
+    def filled_from(self, other: "Source") -> "Source":
+        """This source, with the options that it leaves unset taken from `other`."""
+        unset = {name for name, value in vars(self).items() if value is None}
+        if self.label_column or self.vote_columns:
+            unset -= {"label_column", "vote_columns"}
+        return replace(self, **{name: vars(other)[name] for name in unset})
 
     def record(self) -> dict[str, object]:
         """The fields as JSON values, with absolute paths."""
@@ -211,6 +230,16 @@ class CleaningConfig:
 
     def __post_init__(self) -> None:
         one_of("--on-suspect", self.on_suspect, OnSuspect)
+        if both := sorted(self.kinds_to_drop & self.kinds_to_keep):
+            raise InputError(f"--drop and --keep-issue both name {listing(both)}. Give only one.")
+
+    @cached_property
+    def kinds_to_drop(self) -> set[str]:
+        return _issue_kinds(self.drop)
+
+    @cached_property
+    def kinds_to_keep(self) -> set[str]:
+        return _issue_kinds(self.keep_issue)
 
 
 @dataclass(frozen=True)
@@ -266,20 +295,25 @@ class AuditConfig:
 
 @dataclass(frozen=True)
 class CorpusConfig:
-    """How `gan` gives an unlabeled image its loss."""
+    """How `filter` gives an unlabeled image its loss."""
 
-    scorer: Scorer = "features"
+    scorer: CorpusLoss = "features"
     like: Path | None = None
     steps: int | None = None
 
     def __post_init__(self) -> None:
-        one_of("--scorer", self.scorer, Scorer)
+        one_of("--scorer", self.scorer, CorpusLoss)
         at_least("--steps", self.steps, 1)
         if self.steps and self.scorer != "discriminator":
             raise InputError("--steps counts a GAN's updates. Add --scorer discriminator.")
 
     def record(self) -> dict[str, object]:
         return asdict(self) | {"like": self.like and str(self.like.absolute())}
+
+
+def _issue_kinds(given: Sequence[str] | None) -> set[str]:
+    words = ",".join([given] if isinstance(given, str) else given or ()).split(",")
+    return {word.strip().lower().replace("-", "_") for word in words} - {""}
 
 
 def as_path(path: AnyPath | None) -> Path | None:

@@ -88,7 +88,9 @@ library.impl("_copy_from", copy_from, "PrivateUse1")
 
 
 def run(commands):
-    from cleanlab_lite.pipeline import extra_views, rounds
+    from cleanlab_lite.scoring import rounds
+
+    pass
     from cleanlab_lite.vision import runtime
     from cleanlab_lite.vision.training import pixel_cnn
     from ilfb.main import app

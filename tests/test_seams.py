@@ -8,7 +8,7 @@ from types import ModuleType
 import pandas as pd
 
 from cleanlab_lite import issues
-from cleanlab_lite.data import readers
+from cleanlab_lite.formats import registry as readers
 from making import (
     ROOT,
     SMALL,

@@ -6,25 +6,25 @@ from typing import Any
 
 import numpy as np
 
+from cleanlab_lite.audit.design import data_fingerprint, load_design
+from cleanlab_lite.audit.estimate import draw_sample, estimate_rates
+from cleanlab_lite.cleaning.plan import default_export
+from cleanlab_lite.decisions.open_findings import mark
+from cleanlab_lite.decisions.sheet import Sheet
+from cleanlab_lite.decisions.store import DecisionStore
+from cleanlab_lite.decisions.withdrawal import without_withdrawn
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.audit.design import data_fingerprint, load_design
-from cleanlab_lite.report.audit.estimate import draw_sample, estimate_rates
-from cleanlab_lite.report.cleaning.rules import default_export
-from cleanlab_lite.report.decisions.sheet import Sheet
-from cleanlab_lite.report.decisions.store import DecisionStore
-from cleanlab_lite.report.decisions.withdrawal import without_withdrawn
-from cleanlab_lite.report.open_findings import mark
-from cleanlab_lite.report.schema import load_report
 from cleanlab_lite.settings import AuditConfig
 from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN
+from cleanlab_lite.tasks.registry import open_report
 
 _FIGURES = ("error_rate", "low", "high", "remaining_rate", "remaining_low", "remaining_high")
 
 
 def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, Any]:
     """The figures are None for as long as any row of the sample is undecided."""
-    report, out = load_report(out), out.parent if out.is_file() else out
+    report, out = open_report(out), out.parent if out.is_file() else out
     store, design = DecisionStore.of(out, report), load_design(out)
     matched = store.update(config.decisions, progress)
     report, warnings = without_withdrawn(report, verdicts := matched.decisions)

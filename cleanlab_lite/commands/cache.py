@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from cleanlab_lite.data.cache import cached_files
+from cleanlab_lite.images.cache import cached_files
 from cleanlab_lite.storage import cache_folder
 
 

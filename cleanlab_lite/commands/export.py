@@ -7,79 +7,76 @@ from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.data.decode import pillow_settings
-from cleanlab_lite.data.images import PictureSet
-from cleanlab_lite.data.readers.opening import is_pattern
+from cleanlab_lite.cleaning.announce import announce, count_changes, count_images
+from cleanlab_lite.cleaning.classes import count_by_class
+from cleanlab_lite.cleaning.plan import CleaningPlan
+from cleanlab_lite.decisions.decision import Decision
+from cleanlab_lite.decisions.reopen import reopen
+from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.pipeline.cleaning import announce, areas_of, count_changes, count_pictures
-from cleanlab_lite.pipeline.reopen import reopen
+from cleanlab_lite.exporting.changes import write_changes
+from cleanlab_lite.exporting.destination import BY_SUFFIX, LABEL_STUDIO, Destination, destination
+from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
+from cleanlab_lite.formats.label_studio.writer import write_tasks
+from cleanlab_lite.formats.opening import is_pattern
+from cleanlab_lite.formats.registry import choose_writer
+from cleanlab_lite.images.decode import pillow_settings
+from cleanlab_lite.images.images import Images
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.cleaning.classes import count_by_class
-from cleanlab_lite.report.cleaning.plan import Overrides
-from cleanlab_lite.report.cleaning.rules import plan_cleaning
-from cleanlab_lite.report.decisions.decision import Decision
-from cleanlab_lite.report.decisions.sources import check_files
-from cleanlab_lite.report.export import formats
-from cleanlab_lite.report.export.changes import write_changes
-from cleanlab_lite.report.export.destination import Destination
-from cleanlab_lite.report.export.items import CleanedSet
-from cleanlab_lite.report.export.label_studio import write_tasks
-from cleanlab_lite.report.schema import Report, load_report
+from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import CleaningConfig, ExportConfig, Source, address_of
+from cleanlab_lite.tasks.registry import check_issue_names, open_report
 
 
 @pillow_settings()
 def run_export(
     out: Path, config: ExportConfig, cleaning: CleaningConfig, progress: Progress
 ) -> dict[str, Any]:
-    stored = load_report(out)
+    stored = open_report(out)
     source = Source(config.data or Path(stored.settings["data"]), image_root=config.image_root)
     if not (source.data.exists() or address_of(source.data) or is_pattern(source.data)):
         raise InputError(f"{source.data} does not exist. Say where the data is now with --data.")
-    Overrides.of(cleaning)
+    check_issue_names(cleaning)
     check_files(cleaning.decisions, out)
-    dest = formats.destination(config, source.data)
+    dest = destination(config, source.data)
     dest.check(source.data)
 
     now = reopen(stored, out, source, cleaning.decisions, out, progress)
     report, images, decisions = now.report, now.images, now.decisions
     assert report is not None
-    form = formats.choose_format(config, images.samples)
-    summary: dict[str, Any] = {"format": form, "dest": str(dest.path), "changes": {}}
+    wanted = config.format or BY_SUFFIX.get(config.dest.suffix.lower())
+    summary: dict[str, Any] = {"format": wanted, "dest": str(dest.path), "changes": {}}
     summary |= {"changes_file": None, "warnings": now.warnings}
-    if form == "label-studio":
+    if wanted == LABEL_STUDIO:
         tasks = _export_tasks(report, images, decisions, config.threshold, dest, progress)
-        return summary | {
-            "written": len(tasks.rows),
-            "warnings": summary["warnings"] + tasks.warnings,
-        }
-
-    if report.has_boxes and dest.one_file:
-        raise InputError(f"A detection set is written to a folder, and {dest.path} names a file.")
+        return summary | {"written": len(tasks.rows), "warnings": now.warnings + tasks.warnings}
+    form, write = choose_writer(wanted, images.samples)
     # Only the source's own layout has a place for an image that has no label.
-    plan = plan_cleaning(
-        report, decisions, cleaning, config.threshold, areas_of(images), form == "source"
+    plan = CleaningPlan(
+        report, decisions, cleaning, images.areas, config.threshold, form == "source"
     )
-    cleaned = CleanedSet(images, np.flatnonzero(plan.weights), plan.labels, progress)
-    if not len(cleaned.rows):
+    rows = np.flatnonzero(plan.apply_rules().weights)
+    cleaned = CleanedSet(images, rows, plan.labels, progress, plan.without_image)
+    if not len(rows):
         raise InputError("No image is left to export. Lower --threshold, or keep some.")
     announce(plan, progress)
     with dest.staged() as stage:
-        formats.write(form, cleaned, plan, dest, stage)
-        log = write_changes(plan, report, dest, stage)
+        write(cleaned, Target(stage, dest.home, dest.path.name if dest.one_file else None))
+        log = write_changes(plan, dest, stage)
     return summary | {
-        "written": len(cleaned.rows),
-        **({"pictures": count_pictures(plan, report)} if report.has_boxes else {}),
+        "format": form,
+        "written": len(rows),
+        **({} if report.task.one_row_per_image else {"pictures": count_images(plan)}),
         "changes": count_changes(plan),
         "changes_file": str(log),
         "classes": {name: asdict(counts) for name, counts in count_by_class(plan).items()},
-        "warnings": summary["warnings"] + plan.warnings + cleaned.warnings,
+        "warnings": now.warnings + plan.warnings + cleaned.warnings,
     }
 
 
 def _export_tasks(
     report: Report,
-    images: PictureSet,
+    images: Images,
     decisions: Mapping[int, Decision],
     threshold: float | None,
     dest: Destination,
@@ -89,5 +86,5 @@ def _export_tasks(
     tasks = CleanedSet(images, rows, report.texts("label"), progress)
     with dest.staged() as stage:
         path = stage / (dest.path.name if dest.one_file else "tasks.json")
-        write_tasks(tasks, report, path)
+        write_tasks(tasks, report.shared.table, path)
     return tasks

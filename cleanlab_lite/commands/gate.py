@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cleanlab_lite.decisions.store import DecisionStore
+from cleanlab_lite.decisions.withdrawal import without_withdrawn
+from cleanlab_lite.gating.baseline import Baseline, load_baseline, scan_settings
+from cleanlab_lite.gating.checks import Check, findings, findings_to_accept, run_checks
+from cleanlab_lite.gating.ci import claim_junit, write_junit
+from cleanlab_lite.gating.limits import issue_limits
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.decisions.store import DecisionStore
-from cleanlab_lite.report.decisions.withdrawal import without_withdrawn
 from cleanlab_lite.report.freshness import check_data
-from cleanlab_lite.report.gate.baseline import Baseline, load_baseline, scan_settings
-from cleanlab_lite.report.gate.checks import Check, findings, findings_to_accept, run_checks
-from cleanlab_lite.report.gate.ci import claim_junit, write_junit
-from cleanlab_lite.report.gate.limits import issue_limits
-from cleanlab_lite.report.schema import Report, load_report
+from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import GateConfig
+from cleanlab_lite.tasks.registry import all_issue_kinds, open_report
 
 _WEAK = (
     "The scan's reliability is weak, so the number of suspects says little about how many labels "
@@ -35,8 +36,8 @@ class GateResult:
 
 def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
     """With `update_baseline`, accept all findings first, so that the gate passes."""
-    report, path = load_report(out, prefer_nearby=True), config.baseline
-    issue_limits(config)
+    report, path = open_report(out, prefer_nearby=True), config.baseline
+    limits = issue_limits(config, all_issue_kinds())
     if config.junit:
         claim_junit(config.junit, path)
     warnings = check_data(report, out, progress)
@@ -48,10 +49,12 @@ def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
             load_baseline(path)  # Never write over a file that is something else.
         Baseline.of(report, findings_to_accept(report, config.threshold)).save(path)
     baseline = load_baseline(path) if path else None
-    checks = run_checks(report, found, config, baseline)
+    checks = run_checks(report, found, config, limits, baseline)
     if config.junit:
         write_junit(config.junit, checks)
-    warnings += matched.warnings + withdrawn + [_WEAK] * (report.reliability == "weak")
+    warnings += matched.warnings + withdrawn
+    if report.reliability == "weak":
+        warnings.append(_WEAK)
     return GateResult(checks, warnings + (_differences(baseline, report) if baseline else []))
 
 
@@ -66,4 +69,4 @@ def _differences(baseline: Baseline, report: Report) -> list[str]:
         "This baseline records only suspects, unreadable files and unedited leaks, so no other "
         "issue and no new class is checked. To check them too, run once with --update-baseline."
     )
-    return warnings + [old] * (baseline.images is None)
+    return [*warnings, old] if baseline.images is None else warnings

@@ -5,16 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cleanlab_lite import ranks
-from cleanlab_lite.data.decode import pillow_settings
-from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.samples import NO_SPLITS
-from cleanlab_lite.data.tags import names_in
+from cleanlab_lite import executor
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.predictions import claim_predictions, write_predictions
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images.decode import pillow_settings
+from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.predictions import claim_predictions, write_predictions
 from cleanlab_lite.settings import ModelConfig, Source
+from cleanlab_lite.splits import NO_SPLITS
 from cleanlab_lite.storage import ensure_writable
 from cleanlab_lite.vision.classifier import load_classifier
 from cleanlab_lite.vision.predictions import predict
@@ -36,11 +35,11 @@ def run_predict(
     progress.note(runtime.description)
     ensure_writable(out.parent)
 
-    images = Images(samples, progress)
+    images = WholeImages(samples, progress)
     images.require_mostly_readable()
     tried = images.readable_rows()
     best, prob = predict(classifier, images, tried, runtime, progress, config.batch_size)
-    images.require_mostly_readable()
+    images.decoded()
     answers = dict(zip(tried.tolist(), zip(best, prob.tolist(), strict=True), strict=True))
     lines = [
         (name, fault.status, None, None)
@@ -48,20 +47,17 @@ def run_predict(
         else (name, "ok", *answers[row])
         for row, name in enumerate(samples.ids)
     ]
-    if ranks.rank() == 0:
-        write_predictions(out, lines, classifier.multi_label)
+    if executor.is_driver():
+        write_predictions(out, lines, classifier.annotation)
     status = Counter(line[1] for line in lines)
+    classes = Counter(name for line in lines for name in classifier.annotation.names_in(line[2]))
     return {
         "samples": len(lines),
         "predicted": status["ok"],
         "unreadable": status["unreadable"],
         "missing": status["missing"],
         "ignored": samples.ignored.total(),
-        "classes": dict(
-            Counter(
-                n for line in lines for n in names_in(line[2], classifier.multi_label)
-            ).most_common()
-        ),
+        "classes": dict(classes.most_common()),
         "file": str(out),
         "warnings": [*samples.warnings, *filter(None, [runtime.warning])],
     }

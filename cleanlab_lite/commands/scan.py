@@ -1,38 +1,56 @@
-"""ilfb scan: find the suspect samples of a labelled set."""
+"""ilfb scan: find the suspect samples of a set."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
-from cleanlab_lite.data.decode import pillow_settings
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.samples import Samples
-from cleanlab_lite.pipeline.classes import require_labels
-from cleanlab_lite.pipeline.label_scoring import Scorer, make_scorer
-from cleanlab_lite.pipeline.prepare import prepare_data
-from cleanlab_lite.pipeline.prepared import FeatureData
-from cleanlab_lite.pipeline.publish import publish
-from cleanlab_lite.pipeline.rescan import carry_decisions
-from cleanlab_lite.pipeline.rounds import count_folds
-from cleanlab_lite.pipeline.run import Result, Run
-from cleanlab_lite.report.decisions.sources import check_files
+import pyarrow as pa
+
+from cleanlab_lite import executor
+from cleanlab_lite.commands.result import Result
+from cleanlab_lite.decisions.decision import actions_of
+from cleanlab_lite.decisions.history import History
+from cleanlab_lite.decisions.rescan import carry_decisions
+from cleanlab_lite.decisions.sources import check_files
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images.decode import pillow_settings
+from cleanlab_lite.images.sources.stamps import file_stamp
+from cleanlab_lite.page.offline import render_offline
+from cleanlab_lite.page.tabs import PageData
+from cleanlab_lite.report.freshness import annotations_hash
+from cleanlab_lite.report.issues import ScanData, find_issues
+from cleanlab_lite.report.rows import Rows
+from cleanlab_lite.report.schema import SCORE_COLUMNS, Report, places_from
+from cleanlab_lite.report.summary import summarise
+from cleanlab_lite.report.table import build_table
+from cleanlab_lite.report.write import write_report
+from cleanlab_lite.run import Run
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.scoring.scorer import Scorer
+from cleanlab_lite.scoring.views.class_names import ClassNames
+from cleanlab_lite.selection.scores import METHOD_VERSIONS, SampleScores
+from cleanlab_lite.storage import PAGE, REPORT, SUSPECTS
+from cleanlab_lite.task import Task
+from cleanlab_lite.tasks.registry import stored_report, task_of
 from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
+from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
 
 
 def run_scan(run: Run, decisions: Sequence[Path] | None = None) -> Result:
     check_files(decisions, run.out)
-    samples = read_labelled(run)
+    samples = read_source(run)
     with run.exclusive():
         return finish_scan(prepare_scan(samples, run), run, decisions)
 
 
 @pillow_settings()
 @explain_device_errors()
-def read_labelled(run: Run) -> Samples:
-    runtime = choose_runtime(run.model)
-    samples = read_samples(run.source, run.out, run.progress, images=run.model.needs_images)
+def read_source(run: Run) -> Samples:
+    runtime, labels, images = choose_runtime(run.model), not run.corpus, run.model.needs_images
+    samples = read_samples(run.source, run.out, run.progress, labels=labels, images=images)
     run.progress.note(runtime.description)
     run.announce_replacement()
-    require_labels(samples)
+    task_of(samples).scorer().check(samples, run)
     return samples
 
 
@@ -40,15 +58,60 @@ def read_labelled(run: Run) -> Samples:
 @explain_device_errors()
 def prepare_scan(samples: Samples, run: Run) -> Scorer:
     """All that does not depend on decisions. `ilfb review` keeps it between rescores."""
-    return make_scorer(prepare_data(samples, run), run)
+    task = task_of(samples)
+    return task.scorer().prepare(task, samples, run)
 
 
 @pillow_settings()
 @explain_device_errors()
 def finish_scan(scorer: Scorer, run: Run, given: Sequence[Path] | None) -> Result:
-    data = scorer.data
-    decided = carry_decisions(data.index, run, given)
+    """Score the set with the decisions so far, and write the report's files."""
+    data, index, out = scorer.data, scorer.data.index, run.out
+    task = task_of(index.samples)
+    rows = Rows.of_samples(index.samples, index.hashes, task)
+    decided = carry_decisions(rows, index.images is not None, stored_report(out), run, given)
     decisions = decided.matched.decisions
-    before = scorer.score({}) if decisions and isinstance(data, FeatureData) else None
-    settings = {"folds": count_folds(data, run.selection)}
-    return publish("scan", run, data, decided, scorer.score(decisions), before, settings)
+    # Scores without the decisions hold again if those are withdrawn. A network would take too long.
+    before = scorer.score({}) if decisions and data.pixels is None else None
+    scores = scorer.score(decisions)
+    issues = find_issues(task.issue_kinds, ScanData(index, scores, decisions))
+    table = build_table(task, index, scores, issues, actions_of(decisions))
+    report = _report(task, table, scorer, scores, decided.history)
+    if before:
+        table = build_table(
+            task, index, before, find_issues(task.issue_kinds, ScanData(index, before)), {}
+        )
+        report = report.with_columns(
+            {"before_decisions": table.select(SCORE_COLUMNS).to_struct_array()}
+        )
+    summary = summarise(report, index, scores)
+    summary["warnings"] += data.all_warnings + decided.matched.warnings
+    summary["embedded"] = executor.total(data.extractor.embedded if data.extractor else 0)
+    if executor.is_driver():
+        grids = [content for name, content in scorer.files.items() if name.endswith(".png")]
+        shown = PageData(report.shared, decisions, issues)
+        page = render_offline(shown, report.redactor, summary, index.images, run.progress, grids)
+        summary["seconds"] = run.seconds
+        with decided.store.replacing_files([REPORT, SUSPECTS], given):
+            write_report(out, report, summary, {**scorer.files, PAGE: page})
+        clear_checkpoints(out)
+    return Result(out, summary, report.table)
+
+
+def _report(
+    task: Task, table: pa.Table, scorer: Scorer, scores: SampleScores, history: History
+) -> Report:
+    run, index = scorer.run, scorer.data.index
+    settings = scorer.data.record(run) | scorer.settings()
+    settings |= {"threshold": scores.threshold, "method_version": METHOD_VERSIONS[task.command]}
+    settings |= {} if ClassNames.name in scores.views else {"text_model": None}
+    settings |= {} if index.images else {"features_only": True}
+    source = {
+        "stamp": file_stamp(run.source.data),
+        "places": places_from(run.out, settings),
+        "history": asdict(history),
+        "annotations": annotations_hash(index.samples, index.hashes if index.images else None),
+    }
+    return Report(
+        table, task, settings, scores.reliability, run.options(), scores.noise_range, source
+    )

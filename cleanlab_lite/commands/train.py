@@ -7,50 +7,45 @@ from typing import Any
 
 import numpy as np
 
-from cleanlab_lite import ranks
-from cleanlab_lite.data.boxes.crops import open_images
-from cleanlab_lite.data.decode import pillow_settings
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.redaction import without_folders
-from cleanlab_lite.data.samples import NO_SPLITS, Samples, held_out
+from cleanlab_lite import executor
+from cleanlab_lite.cleaning.announce import announce
+from cleanlab_lite.cleaning.plan import CleaningPlan
+from cleanlab_lite.commands.result import Result
+from cleanlab_lite.decisions.decision import actions_of
+from cleanlab_lite.decisions.reopen import ReopenedData, reopen
+from cleanlab_lite.decisions.sources import check_files
+from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.errors import InputError, listing
-from cleanlab_lite.issues import ScanData, find_issues
-from cleanlab_lite.pipeline import fitting
-from cleanlab_lite.pipeline.classes import require_labels
-from cleanlab_lite.pipeline.cleaning import announce, areas_of
-from cleanlab_lite.pipeline.evaluation import EvalSet, read_eval_set
-from cleanlab_lite.pipeline.label_scoring import make_scorer
-from cleanlab_lite.pipeline.leaks import drop_leaks
-from cleanlab_lite.pipeline.model_folder import (
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images.decode import pillow_settings
+from cleanlab_lite.redaction import without_folders
+from cleanlab_lite.report.issues import ScanData, find_issues
+from cleanlab_lite.report.rows import Rows
+from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.summary import versions
+from cleanlab_lite.report.table import build_table
+from cleanlab_lite.run import Run
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.scoring.prepare.inputs import load_extractor
+from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.settings import CleaningConfig, EvalConfig
+from cleanlab_lite.splits import NO_SPLITS, held_out
+from cleanlab_lite.storage import MODEL_FILES, SUMMARY, claim_output, staged, write_json
+from cleanlab_lite.tasks.registry import check_issue_names, open_report, stored_report, task_of
+from cleanlab_lite.training.comparison import compare
+from cleanlab_lite.training.evaluation import EvalSet, read_eval_set
+from cleanlab_lite.training.fitting import Fitter
+from cleanlab_lite.training.leaks import drop_leaks
+from cleanlab_lite.training.model_folder import (
     data_identity,
     ignored_decisions,
     refuse_other_data,
 )
-from cleanlab_lite.pipeline.prepare import load_extractor, prepare_images
-from cleanlab_lite.pipeline.prepared import FineTuneData
-from cleanlab_lite.pipeline.reopen import ReopenedData, reopen
-from cleanlab_lite.pipeline.run import Result, Run
-from cleanlab_lite.pipeline.training_rows import count_rows, training_rows, usage_table
-from cleanlab_lite.report.cleaning.plan import Overrides
-from cleanlab_lite.report.cleaning.rules import plan_cleaning
-from cleanlab_lite.report.comparison import compare
-from cleanlab_lite.report.decisions.rows import Rows
-from cleanlab_lite.report.decisions.sources import check_files
-from cleanlab_lite.report.decisions.store import DecisionStore
-from cleanlab_lite.report.schema import Report, load_report
-from cleanlab_lite.report.summary import versions
-from cleanlab_lite.report.table import build_table
-from cleanlab_lite.selection.scores import SampleScores
-from cleanlab_lite.settings import CleaningConfig, EvalConfig
-from cleanlab_lite.storage import MODEL_FILES, SUMMARY, claim_output, staged, write_json
+from cleanlab_lite.training.rows import count_rows, training_rows, usage_table
 from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
 
 _SUMMARY_FORMAT_VERSION = 1
-_NO_DETECTOR = (
-    "ilfb trains no detector. This model tells the class of a crop of one object, and cannot find "
-    "objects. To train a detector, give it the set that ilfb export writes."
-)
 
 
 @pillow_settings()
@@ -58,7 +53,7 @@ _NO_DETECTOR = (
 def run_train(
     run: Run, report_path: Path | None, cleaning: CleaningConfig, evaluation: EvalConfig
 ) -> Result:
-    Overrides.of(cleaning)
+    check_issue_names(cleaning)
     check_files(cleaning.decisions, report_path)
     runtime = choose_runtime(run.model)
     opened = _open(run, report_path, cleaning.decisions, evaluation)
@@ -75,28 +70,32 @@ def _train(
     evaluation: EvalConfig,
 ) -> Result:
     images, samples, decisions = opened.images, opened.images.samples, opened.decisions
-    extractor = load_extractor(run.model, run.progress)
+    task, extractor = task_of(samples), load_extractor(run.model, run.progress)
     claim_output(run.out, MODEL_FILES)
     refuse_other_data(run, images.hashes)
-    eval_set = read_eval_set(evaluation.source, samples, run) if evaluation.source else None
-    data = prepare_images(images, extractor, run)
-
+    eval_set = (
+        read_eval_set(evaluation.source, task_of, samples, run) if evaluation.source else None
+    )
+    data = task.scorer().prepare_images(images, extractor, run)
+    scorer = task.scorer()(data, run, cap_epochs=True)
     # Without a report, the labels are scored here. ILFB on a whole network does so as it trains.
     selects = opened.report is None and cleaning.on_suspect != "keep"
     scores = SampleScores.all_inliers(len(data.index.readable))
-    if selects and not (isinstance(data, FineTuneData) and run.selection.method == "ilfb"):
-        scores = make_scorer(data, run, cap_epochs=True).score(decisions)
-    issues = find_issues(ScanData(data.index, scores))
-    table = build_table(data.index, scores, issues, True, decisions)
-    report = opened.report or Report(table, "scan", data.record(run), scores.reliability)
-    plan = plan_cleaning(report, decisions, cleaning, run.selection.threshold, areas_of(images))
+    if selects and not (data.pixels is not None and run.selection.method == "ilfb"):
+        scores = executor.agree(scorer.score(decisions))
+    issues = find_issues(task.issue_kinds, ScanData(data.index, scores))
+    table = build_table(task, data.index, scores, issues, actions_of(decisions))
+    report = opened.report or Report(table, task, data.record(run), scores.reliability)
+    plan = CleaningPlan(
+        report, decisions, cleaning, images.areas, run.selection.threshold
+    ).apply_rules()
     leaked = np.zeros(len(samples), dtype=bool)
-    if "leak" not in Overrides.of(cleaning).keep:
-        leaked = drop_leaks(plan, report, data, eval_set, run)
+    if "leak" not in cleaning.kinds_to_keep:
+        leaked = drop_leaks(plan, data, eval_set, run)
     announce(plan, run.progress)
     given, labels, weights = training_rows(data.index, plan, list(decisions))
 
-    fitter = fitting.Fitter(data, given, run)
+    fitter = Fitter(scorer, given)
     fit = fitter.fit("the model", labels, weights, selects)
     test_rows = held_out(samples.splits) & (plan.weights > 0)
     eval_set = eval_set or EvalSet.of(images, test_rows, plan.labels)
@@ -109,13 +108,8 @@ def _train(
             baseline = fitter.fit("the baseline", unleaked, unleaked.as_given().weights)
             metrics |= compare(eval_set.labels, correct, baseline.is_correct(eval_set, extractor))
 
-    warnings = [
-        *opened.warnings,
-        *samples.warnings,
-        *data.all_warnings,
-        *scores.warnings,
-    ]
-    warnings += plan.warnings + [_NO_DETECTOR] * bool(samples.pictures)
+    warnings = [*opened.warnings, *samples.warnings, *data.all_warnings, *scores.warnings]
+    warnings += plan.warnings + scorer.training_warnings()
     if evaluation.compare and not metrics:
         warnings.append("Nothing was compared, since no held-out image with a label can be read.")
     trained_on = images.digests(data.index.readable.rows[fit.weights > 0])
@@ -124,6 +118,7 @@ def _train(
     summary = {
         "format_version": _SUMMARY_FORMAT_VERSION,
         "command": "train",
+        "task": task.name,
         **count_rows(images, given, labels, fit),
         "leaked": int(np.sum(leaked[data.index.readable.rows] & given.training)),
         **metrics,
@@ -137,7 +132,7 @@ def _train(
         "versions": versions(),
         "seconds": run.seconds,
     }
-    if ranks.rank() == 0:
+    if executor.is_driver():
         with staged(run.out) as stage:
             fit.classifier.save(stage)
             write_json(stage / SUMMARY, summary)
@@ -150,9 +145,12 @@ def _open(
 ) -> ReopenedData:
     source, out, selection, progress = run.source, run.out, run.selection, run.progress
     if report_path is None:
-        images = open_images(read_samples(source, out, progress), progress)
-        matched = DecisionStore(None, Rows.of_samples(images.samples, images.hashes)).read(given)
-        for warning in (ignored := list(ignored_decisions(run))):
+        samples = read_samples(source, out, progress)
+        task = task_of(samples)
+        images = task.open_images(samples, progress)
+        matched = DecisionStore(None, Rows.of_samples(samples, images.hashes, task)).read(given)
+        ignored = list(ignored_decisions(run, stored_report))
+        for warning in ignored:
             progress.warn(warning)
         now = ReopenedData(images, None, matched.decisions, matched.warnings + ignored)
     else:
@@ -160,8 +158,8 @@ def _open(
             raise InputError(
                 "With --report, train selects no further. Leave out --keep and --rounds."
             )
-        stored = load_report(report_path)
-        if stored.command != "scan":
+        stored = open_report(report_path)
+        if not stored.task.is_labelled:
             raise InputError(f"{report_path} is a report of ilfb filter. Give one of ilfb scan.")
         now = reopen(stored, report_path, source, given, out, progress)
     samples = now.images.samples
@@ -169,7 +167,7 @@ def _open(
     labelled = np.array([label is not None for label in samples.labels])
     if labelled.any() and is_held_out[labelled].all():
         raise _nothing_to_train_on(samples, source.data)
-    require_labels(samples)
+    task_of(samples).scorer().check(samples, run)
     has_eval_rows = any(
         label for label, held in zip(samples.labels, is_held_out, strict=True) if held
     )

@@ -1,1 +1,1 @@
-"""What a run found, and the files made from it. Imports no torch."""
+"""What a scan found: the schema, the summary and the kinds of issue. Imports no torch."""

@@ -3,50 +3,57 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.data import remote
-from cleanlab_lite.data.boxes.crops import open_images
-from cleanlab_lite.data.cache import fingerprint
-from cleanlab_lite.data.decode import ImageFault
-from cleanlab_lite.data.images import PictureSet
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.readers.opening import is_pattern
-from cleanlab_lite.data.samples import Samples, split_key
-from cleanlab_lite.data.stamps import file_stamp, row_stamps
-from cleanlab_lite.data.stream import each_image, sha256
 from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.opening import is_pattern
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images.cache import fingerprint
+from cleanlab_lite.images.decode import ImageFault
+from cleanlab_lite.images.images import Images
+from cleanlab_lite.images.sources import remote
+from cleanlab_lite.images.sources.stamps import file_stamp, row_stamps
+from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import SILENT, Progress
-from cleanlab_lite.report.decisions.rows import Rows, pair_rows
+from cleanlab_lite.report.rows import Rows, pair_rows
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.report.table import box_columns
+from cleanlab_lite.samples import Samples
 from cleanlab_lite.settings import Source, address_of
+from cleanlab_lite.splits import split_key
 
 _SCAN_AGAIN = "Scan again with the same -o, which keeps the decisions."
 
 
 def annotations_hash(samples: Samples, hashes: Sequence[str | None] | None) -> str:
-    """Of the groups and the votes, which a report has no columns for. Row order plays no part."""
+    """Of the groups and the annotations' details, which no column has. Row order plays no part."""
     names = [digest or "" for digest in hashes] if hashes else samples.ids
     groups = sorted((name, g) for name, g in zip(names, samples.groups, strict=True) if g)
-    return fingerprint(groups, sorted((names[v.row], v.annotator, v.label) for v in samples.votes))
+    annotated = ((name, own) for name, own in zip(names, samples.annotations, strict=True) if own)
+    return fingerprint(groups, sorted((name, *x) for name, own in annotated for x in own.details))
+
+
+def require_same_task(report: Report, samples: Samples) -> None:
+    if samples.annotation_type is not report.task.annotation:
+        raise InputError(
+            f"The data has changed since the scan, which read it as {report.task.name}. "
+            + _SCAN_AGAIN
+        )
 
 
 def require_unchanged(
     report: Report, samples: Samples, hashes: Sequence[str | None] | None
 ) -> dict[int, int]:
     """Today's row for each of the report's. With no `hashes`, rows are known by their ids."""
-    old, new = Rows.of(report), Rows.of_samples(samples, hashes or [None] * len(samples))
+    old, new = (
+        Rows.of(report),
+        Rows.of_samples(samples, hashes or [None] * len(samples), report.task),
+    )
     old = old if hashes else replace(old, hashes=[None] * len(old))
     pairs = pair_rows(old, new)
-    if report.format_version == 1:  # Early reports hashed a broken box in another way.
-        broken = np.flatnonzero(report.with_issue("broken_box")).tolist()
-        unpaired = {new.ids[row]: row for row in set(range(len(new))) - set(pairs.values())}
-        pairs |= {
-            r: unpaired[old.ids[r]] for r in broken if r not in pairs and old.ids[r] in unpaired
-        }
+    if rehashed := np.flatnonzero(report.rehashed).tolist():
+        free = {new.ids[row]: row for row in set(range(len(new))) - set(pairs.values())}
+        pairs |= {r: free[old.ids[r]] for r in rehashed if r not in pairs and old.ids[r] in free}
     if not pairs:
         raise InputError(
             f"None of these images is in the report, which was made from {_name(report)}. "
@@ -70,7 +77,8 @@ def require_unchanged(
     ]
     if not found and bool(hashes) == report.saw_images:
         stored = report.source.get("annotations")
-        found = [] if stored in (None, annotations_hash(samples, hashes)) else ["groups or votes"]
+        if stored not in (None, annotations_hash(samples, hashes)):
+            found = ["groups or annotators' labels"]
     if found:
         raise InputError(f"The data has changed since the scan: {'; '.join(found)}. {_SCAN_AGAIN}")
     return pairs
@@ -92,12 +100,13 @@ def check_data(report: Report, out: Path, progress: Progress) -> list[str]:
         return [unchecked]
     try:
         samples = read_samples(
-            source, out, SILENT, labels=report.command == "scan", images=report.saw_images
+            source, out, SILENT, labels=report.task.is_labelled, images=report.saw_images
         )
     except InputError as error:
         if addresses:
             return [unchecked]
         raise InputError(f"The data has changed since the scan. {error} {_SCAN_AGAIN}") from error
+    require_same_task(report, samples)
     stamps = row_stamps(samples) if report.saw_images else []
     # A table that was checked out anew, with none of its images, has not lost them.
     in_reach = any(stamps) or report.source.get("stamp") == file_stamp(source.data)
@@ -109,11 +118,11 @@ def check_data(report: Report, out: Path, progress: Progress) -> list[str]:
     return [only_ids] if report.saw_images and not hashes else []
 
 
-def align(report: Report, images: PictureSet, pairs: dict[int, int]) -> Report:
+def align(report: Report, images: Images, pairs: dict[int, int]) -> Report:
     """The report with today's ids, in today's order."""
     samples = images.samples
     table = report.table.take(sorted(pairs, key=pairs.__getitem__))
-    today: dict[str, Any] = {"id": samples.ids, "split": samples.splits} | box_columns(images)
+    today = {"id": samples.ids, "split": samples.splits} | report.task.columns(table, images)
     report = replace(report, table=table).with_columns(today)
     if report.saw_images:
         return report
@@ -133,8 +142,8 @@ def _hashes(
     known = {(name, stamp): digest for name, stamp, digest in stored if stamp}
     hashes = [known.get(key) for key in zip(samples.ids, stamps, strict=True)]
     touched = [row for row, digest in enumerate(hashes) if stamps[row] and not digest]
-    if touched and samples.pictures:  # A box's hash also takes its image's size.
-        return open_images(samples, progress).hashes
+    if touched and samples.whole:  # A region's hash is more than that of its file.
+        return report.task.open_images(samples, progress).hashes
     if touched:
         with progress.task("Reading", len(touched)) as advance:
             for row, digest in each_image(samples, touched, sha256):

@@ -16,14 +16,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from cleanlab_lite.arrays import Floats, Ints, Mask, repeated
-from cleanlab_lite.data.redaction import Redactor
-from cleanlab_lite.data.tags import names_in
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.redaction import Redactor
 from cleanlab_lite.settings import GAN_OUT, SCAN_OUT, Source
 from cleanlab_lite.storage import REPORT, cache_folder, check_format
+from cleanlab_lite.task import Task
 
 FORMAT_VERSION = 2
 
+SUGGESTION_COLUMNS = ("suggested_label", "suggested_prob", "suggested_labels")
 SCORE_COLUMNS = (
     *("loss", "inlier_prob", "selected", "suspect", "suggested_label", "suggested_prob"),
     *("issues", "detail", "off_topic_prob", "decision", "suggested_labels"),
@@ -63,34 +64,27 @@ SCHEMA = _COLUMNS.append(
 ACTIONS = ("confirm", "keep", "relabel", "drop")
 _RELIABILITIES = (None, "good", "weak", "none")
 _OPTIONAL = (
-    "off_topic_prob",
-    "decision",
-    "cluster",
-    "image_id",
-    "box",
-    "labels",
-    "suggested_labels",
-    "file_stamp",
-    "before_decisions",
+    *("off_topic_prob", "decision", "cluster", "image_id", "box", "labels", "suggested_labels"),
+    *("file_stamp", "before_decisions"),
 )
 """Columns that a stored report may lack. They are read as null."""
 
 
 @dataclass(frozen=True)
 class Report:
-    """One row for each sample, and the `settings` of the `command` that made it."""
+    """One row for each sample, and the `settings` of the scan that made it."""
 
     table: pa.Table
-    command: str
+    task: Task
     settings: dict[str, Any]
     reliability: str | None = None
-    """Of the label scores. None for `gan`, and for a stored report that does not record it."""
+    """Of the label scores. None for a corpus, and for a stored report that does not record it."""
     options: dict[str, Any] | None = None
     """The options as they were given, from which the run can be repeated."""
     noise_range: tuple[float, float] | None = None
     """Where the noise rate plausibly lies, if the scan gave that."""
     source: dict[str, Any] = field(default_factory=dict)
-    """The data's `stamp`, a hash of its groups and votes as `annotations`, the `history` of its
+    """The data's `stamp`, a hash of its groups and further `annotations`, the `history` of its
     changes, and its `places` as seen from the scan's folder."""
     format_version: int = FORMAT_VERSION
 
@@ -137,8 +131,8 @@ class Report:
         return pa.Table.from_struct_array(stored) if stored[0].is_valid else None
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Report":
-        found = {name: columns.get(name, self.table[name]) for name in SCHEMA.names}
-        return replace(self, table=pa.table(found, schema=SCHEMA))
+        found = {name: columns.get(name, self.table[name]) for name in self.table.column_names}
+        return replace(self, table=pa.table(found, schema=schema_of(self.task)))
 
     def numbers(self, column: str) -> Floats:
         """A numeric column, with NaN for null."""
@@ -162,40 +156,38 @@ class Report:
         """Whether the column `decision` may be their only record. It is now a copy."""
         return self.format_version == 1
 
-    @property
-    def multi_label(self) -> bool:
-        return bool(self.settings.get("multi_label"))
-
-    @property
-    def has_votes(self) -> bool:
-        names = ("vote_columns", "annotator_column")
-        return self.command == "scan" and any(map(self.settings.get, names))
-
     def names_in(self, label: str | None) -> tuple[str, ...]:
-        return names_in(label, self.multi_label)
+        return self.task.annotation.names_in(label)
+
+    def with_class(self, column: str, name: str) -> Mask:
+        """The rows whose label in `column` has the class `name`."""
+        labels = [
+            each for each in self.table[column].unique().to_pylist() if name in self.names_in(each)
+        ]
+        return pc.is_in(self.table[column], pa.array(labels, pa.string())).to_numpy()
+
+    @property
+    def rehashed(self) -> Mask:
+        """The rows whose stored hash differs from the one that they would get today."""
+        return self.with_issue("broken_box") & (self.format_version == 1)
 
     @cached_property
     def class_sizes(self) -> Counter[str]:
-        """The number of rows of each class, or with each tag."""
+        """The number of rows of each class."""
         return Counter(name for label in self.texts("label") for name in self.names_in(label))
 
-    @property
-    def has_boxes(self) -> bool:
-        return self.table["image_id"].null_count < len(self)
-
     @cached_property
-    def picture_numbers(self) -> Ints:
-        """A number that the rows of one picture share. Only in a detection set do several."""
-        if not self.has_boxes:
+    def image_numbers(self) -> Ints:
+        """A number that the rows of one image share."""
+        if self.task.one_row_per_image:
             return np.arange(len(self))
         return self.table["image_id"].combine_chunks().dictionary_encode().indices.to_numpy()
 
     @property
     def saw_images(self) -> bool:
         """If not, `sha256` is the hash of the user's own features, or null."""
-        return not self.settings.get("features_only") and self.table["sha256"].null_count < len(
-            self
-        )
+        has_hashes = self.table["sha256"].null_count < len(self)
+        return has_hashes and not self.settings.get("features_only")
 
     def suspects(self, threshold: float | None = None) -> Mask:
         """The stored `suspect` flags, or those at another `threshold`."""
@@ -215,7 +207,8 @@ class Report:
     def most_doubtful(self, count: int) -> Ints:
         """The scored rows that come next after the suspects, in the order of review."""
         doubted = self.with_status("ok") & ~self.suspects() & ~self.decided
-        doubted &= (self.numbers("inlier_prob") < 1) | (self.command == "gan")
+        if self.task.is_labelled:
+            doubted &= self.numbers("inlier_prob") < 1
         return self.worst_first(doubted)[:count]
 
     def groups(self, column: str) -> list[list[int]]:
@@ -225,7 +218,8 @@ class Report:
     def save(self, path: Path) -> None:
         header = {
             "format_version": FORMAT_VERSION,
-            "command": self.command,
+            "command": self.task.command,
+            "task": self.task.name,
             "settings": self.settings,
             "reliability": self.reliability,
             "options": self.options,
@@ -241,7 +235,13 @@ class Report:
         return {}
 
 
-def load_report(out: Path, prefer_nearby: bool = False) -> Report:
+def schema_of(task: Task) -> pa.Schema:
+    """A report has all the columns of `SCHEMA`, and any further ones of its task."""
+    further = [item for item in task.column_types.items() if item[0] not in SCHEMA.names]
+    return pa.schema([*SCHEMA, *further])
+
+
+def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = False) -> Report:
     """Read the report in the folder `out`, or the file `out` itself.
 
     If the data has moved together with that folder, the settings give its new place. With
@@ -265,11 +265,14 @@ def load_report(out: Path, prefer_nearby: bool = False) -> Report:
             table = table.append_column(name, pa.nulls(len(table), SCHEMA.field(name).type))
         if "copy_group" not in table.column_names:  # Its groups hold no edited copies.
             table = table.append_column("copy_group", table["duplicate_group"])
-        table = table.select(SCHEMA.names).cast(SCHEMA)
+        name = header.get("task") or _task_of_old_report(header, table)
+        if name not in tasks:
+            raise InputError(f"{path} is of the task '{name}', which this ilfb lacks. Upgrade it.")
+        table = table.select(schema_of(tasks[name]).names).cast(schema_of(tasks[name]))
         table.validate(full=True)
         report = Report(
             table,
-            header["command"],
+            tasks[name],
             dict(header["settings"]),
             header.get("reliability"),
             header.get("options"),
@@ -285,6 +288,18 @@ def load_report(out: Path, prefer_nearby: bool = False) -> Report:
         raise
     except (pa.ArrowException, AttributeError, OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Run the scan again.") from error
+
+
+def _task_of_old_report(header: Mapping[str, Any], table: pa.Table) -> str:
+    """For a report that does not name its task."""
+    settings = header["settings"]
+    if header["command"] != "scan":
+        return {"gan": "corpus"}[header["command"]]
+    if table["image_id"].null_count < len(table):
+        return "boxes"
+    if settings.get("vote_columns") or settings.get("annotator_column"):
+        return "votes"
+    return "tags" if settings.get("multi_label") else "classes"
 
 
 def places_from(out: Path, settings: Mapping[str, Any]) -> dict[str, str]:
@@ -309,7 +324,9 @@ def _relocated(report: Report, out: Path, prefer_nearby: bool) -> Report:
 
 def _could_hold(data: Path, report: Report) -> bool:
     """Whether `data` is a file, or a folder with most of some of the report's images."""
-    names = report.texts("image_id" if report.has_boxes else "id")[:: len(report) // 50 + 1]
+    names = report.texts("id" if report.task.one_row_per_image else "image_id")[
+        :: len(report) // 50 + 1
+    ]
     found = sum(os.path.exists(data / name) for name in names)  # noqa: PTH110 (it never raises)
     return data.is_file() or 2 * found > len(names)
 
@@ -323,14 +340,12 @@ def _validate(report: Report) -> None:
     ok, prob = report.with_status("ok"), report.numbers("inlier_prob")
     if not ok.any() or np.any((prob < 0) | (prob > 1) | (np.isnan(prob) & report.suspects())):
         raise ValueError("its scored rows are gone, or inlier_prob is no probability")
-    if report.command not in ("scan", "gan") or report.reliability not in _RELIABILITIES:
-        raise ValueError("its command or reliability is unknown")
+    if report.reliability not in _RELIABILITIES:
+        raise ValueError("its reliability is unknown")
     if not {None, *ACTIONS}.issuperset(table["decision"].unique().to_pylist()):
         raise ValueError("the column decision has an unknown value")
     Source.from_record(settings)
-    for label in (
-        {*report.texts("label"), *report.texts("suggested_label")} if report.multi_label else ()
-    ):
+    for label in {*report.texts("label"), *report.texts("suggested_label")}:
         report.names_in(label)
     columns = [value for name, value in settings.items() if name.endswith("_column")]
     if not all(isinstance(value, str | None) for value in columns) or "keep" not in settings:

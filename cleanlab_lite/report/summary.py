@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.data.index import DatasetIndex
-from cleanlab_lite.issues import KINDS
+from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.selection.scores import SampleScores
 
@@ -20,14 +19,14 @@ _MAX_CONFUSIONS = 100
 def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict[str, Any]:
     samples, status = index.samples, Counter(report.texts("status"))
     issues = Counter(issue for issues in report.texts("issues") for issue in issues)
-    absent = {"box": not index.pictures, "votes": not samples.votes}
     suspects = int(report.open_suspects.sum())
     unscored = index.readable.rows[list(scores.unscored_reasons)]
     return {
         "format_version": _FORMAT_VERSION,
-        "command": report.command,
+        "command": report.task.command,
+        "task": report.task.name,
         "samples": len(report),
-        **({"pictures": len(index.pictures.samples)} if index.pictures else {}),
+        **({"pictures": len(index.whole.samples)} if index.whole else {}),
         "scored": status["ok"],
         "label_not_scored": int(report.with_status("ok")[unscored].sum()),
         **{name: status[name] for name in ("unreadable", "missing", "unlabeled")},
@@ -41,8 +40,8 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
         "reliability": scores.reliability,
         "views": scores.views,
         "classes": dict(sorted(samples.class_sizes().items())),
-        "shorter_sides": _shorter_sides(index.pictures or index),
-        "issues": {kind.name: issues[kind.name] for kind in KINDS if not absent.get(kind.about)},
+        "shorter_sides": _shorter_sides(index.whole or index),
+        "issues": {kind.name: issues[kind.name] for kind in report.task.issue_kinds},
         "confusions": [
             {"label": label, "suggested_label": suggested, "count": count}
             for (label, suggested), count in confusions(report).most_common(_MAX_CONFUSIONS)
@@ -66,10 +65,12 @@ def _shorter_sides(index: DatasetIndex) -> list[int] | None:
 
 def confusions(report: Report) -> Counter[tuple[str, str]]:
     """Count the suspects by their label and their suggested label."""
+    if not report.task.has_confusions:
+        return Counter()
     labels, suggested = report.texts("label"), report.texts("suggested_label")
     rows = np.flatnonzero(report.suspects() & report.with_issue("label"))
     differing = (row for row in rows if suggested[row] not in (None, labels[row]))
-    return Counter(sorted((labels[r], suggested[r]) for r in differing if not report.multi_label))
+    return Counter(sorted((labels[r], suggested[r]) for r in differing))
 
 
 def versions() -> dict[str, str]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from cleanlab_lite.data.tables import write_csv
+from cleanlab_lite.formats.table.files.csv_file import write_csv
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.storage import (
     GAN_FILES,

@@ -16,12 +16,12 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.routing import Route
 
 from cleanlab_lite.commands.export import run_export
-from cleanlab_lite.data.decode import ImageFault
+from cleanlab_lite.decisions.sources import read_incoming
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.cleaned_set import safe_name
+from cleanlab_lite.formats.decisions import Line
+from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.decisions.line import Line
-from cleanlab_lite.report.decisions.sources import read_incoming
-from cleanlab_lite.report.export.items import safe_name
 from cleanlab_lite.server.rescoring import Rescorer
 from cleanlab_lite.server.review import Review, scan_stamp
 from cleanlab_lite.settings import ExportCleaningConfig, ExportConfig
@@ -54,7 +54,7 @@ class ReviewServer:
     def app(self) -> Starlette:
         reads: dict[str, Handler] = {
             "/": self._page,
-            "/picture/{row:int}": self._picture,
+            "/picture/{row:int}": self._image,
             "/api/rows": lambda request, _: self._current().query(request.query_params),
             "/api/cluster/{number:int}": self._members,
             "/api/status": lambda *_: self._current().status(),
@@ -90,11 +90,11 @@ class ReviewServer:
                 self._rescorer = Rescorer(self._out, self._review.report)
             return self._review
 
-    def _picture(self, request: Request, _: Any) -> Response:
-        picture, kind = self._review.pictures.picture(
+    def _image(self, request: Request, _: Any) -> Response:
+        image, kind = self._review.previews.encoded(
             request.path_params["row"], "full" in request.query_params
         )
-        return Response(picture, media_type=kind)
+        return Response(image, media_type=kind)
 
     def _members(self, request: Request, _: Any) -> Any:
         return self._current().data.members(request.path_params["number"])

@@ -7,12 +7,11 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.pipeline.run import Run
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.settings import CorpusConfig, Source, as_path
+from cleanlab_lite.run import Run
 
 if TYPE_CHECKING:
-    from cleanlab_lite.pipeline.label_scoring import Scorer
+    from cleanlab_lite.scoring.scorer import Scorer
 
 
 class Rescorer:
@@ -24,39 +23,29 @@ class Rescorer:
 
     def warm_up(self) -> None:
         """Do ahead of time what does not depend on the decisions, unless that trains a network."""
-        if self._report.command == "scan" and self._report.settings["tune"] == "head":
+        if self._report.settings["tune"] == "head":
             with self._busy:
                 self._prepared().score({})
 
     def rescore(self) -> None:
-        settings = self._report.settings
+        from cleanlab_lite.commands.scan import finish_scan
+
         with self._busy:
-            if self._report.command == "gan":
-                from cleanlab_lite.commands.gan import run_gan
-
-                corpus = CorpusConfig(
-                    settings["scorer"], as_path(settings["like"]), settings["steps"]
-                )
-                run_gan(self._run(), corpus)
-                return
-            from cleanlab_lite.commands.scan import finish_scan
-
             scorer = self._prepared()
             with scorer.run.exclusive():
                 finish_scan(scorer, replace(scorer.run, started=monotonic()), None)
 
     def _prepared(self) -> "Scorer":
-        from cleanlab_lite.commands.scan import prepare_scan, read_labelled
+        from cleanlab_lite.commands.scan import prepare_scan, read_source
 
         if self._scorer is None:
             run = self._run()
-            self._scorer = prepare_scan(read_labelled(run), run)
+            self._scorer = prepare_scan(read_source(run), run)
         return self._scorer
 
     def _run(self) -> Run:
         try:
-            source = Source.from_record(self._report.settings)
-            return Run.from_options(source, self._out, self._report.options or {})
+            return Run.from_record(self._out, self._report.settings, self._report.options or {})
         except (KeyError, TypeError):
             raise InputError(
                 "This report does not record its scan's options. Run the scan again, with the same "

@@ -10,27 +10,25 @@ import numpy as np
 import pyarrow.compute as pc
 from jinja2 import UndefinedError
 
-from cleanlab_lite.arrays import Mask
-from cleanlab_lite.data.stamps import file_stamp
+from cleanlab_lite.audit.design import data_fingerprint, load_design
+from cleanlab_lite.decisions.decision import Decisions
+from cleanlab_lite.decisions.matching import Matched, as_line
+from cleanlab_lite.decisions.open_findings import mark
+from cleanlab_lite.decisions.store import DecisionStore
+from cleanlab_lite.decisions.withdrawal import withdrawn_rows, without_withdrawn
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.report.audit.design import data_fingerprint, load_design
-from cleanlab_lite.report.decisions.decision import Decisions
-from cleanlab_lite.report.decisions.line import Line
-from cleanlab_lite.report.decisions.matching import Matched, as_line
-from cleanlab_lite.report.decisions.store import DecisionStore
-from cleanlab_lite.report.decisions.withdrawal import withdrawn_rows, without_withdrawn
-from cleanlab_lite.report.open_findings import mark
-from cleanlab_lite.report.page.pictures import Pictures
-from cleanlab_lite.report.page.render import render_page
-from cleanlab_lite.report.page.views import PageData, View
-from cleanlab_lite.report.schema import load_report
+from cleanlab_lite.formats.decisions import Line
+from cleanlab_lite.images.sources.stamps import file_stamp
+from cleanlab_lite.page.previews import Previews
+from cleanlab_lite.page.render import render_page
+from cleanlab_lite.page.tabs import PageData, Tab
+from cleanlab_lite.report.schema import SUGGESTION_COLUMNS
 from cleanlab_lite.storage import AUDIT_DESIGN, GRID, REPORT, SUMMARY
+from cleanlab_lite.tasks.registry import open_report
 
 _SETS_PER_PAGE = 60
 _MAX_PER_SET = 100
-_BLIND: dict[str, Any] = dict.fromkeys(
-    ("inlier_prob", "detail", "suggested_label", "suggested_labels", "suggested_prob")
-)
+_BLIND: dict[str, Any] = dict.fromkeys(("inlier_prob", "detail", *SUGGESTION_COLUMNS))
 _BLIND |= {"suspect": False, "issues": [], "exported": True, "blind": True}
 
 
@@ -41,11 +39,11 @@ def scan_stamp(out: Path) -> str:
 
 class Review:
     def __init__(self, out: Path) -> None:
-        self.out, self.stamp, self.report = out, scan_stamp(out), load_report(out)
-        self.store, self.pictures = DecisionStore.of(out, self.report), Pictures(out, self.report)
+        self.out, self.stamp, self.report = out, scan_stamp(out), open_report(out)
+        self.store, self.previews = DecisionStore.of(out, self.report), Previews(out, self.report)
         self._lock, self._version, self._matched = RLock(), "", Matched()
         self._withdrawn: list[int] | None = None
-        self._views: dict[str, View] = {}
+        self._tabs: dict[str, Tab] = {}
         # The slow parts of these two are then done before the page first asks.
         self.store.rows.find(Line())
         self.status()
@@ -72,30 +70,28 @@ class Review:
                 if report.texts("decision")[row]
             }
             self.data, self._withdrawn = PageData(report, used), withdrawn
-            views = (*self._audit_view(), *self.data.views)
-            self._views |= {view.name: view for view in views}  # An open page may ask for any.
-            self.page = self._render(views)
+            tabs = (*self._audit_tab(), *self.data.tabs)
+            self._tabs |= {tab.name: tab for tab in tabs}  # An open page may ask for any.
+            self.page = self._render(tabs)
 
     def query(self, asked: Mapping[str, str]) -> dict[str, Any]:
-        """The sets of cards in a view that pass the filters, from set number `after` on."""
+        """The sets of cards in a tab that pass the filters, from set number `after` on."""
         decisions = self.decisions()
-        view, report = self._views[asked["view"]], self.data.report
+        tab, report = self._tabs[asked["view"]], self.data.report
         decided, passes = mark(decisions, len(report)), np.ones(len(report), bool)
         if text := asked.get("text"):
-            passes &= _true(pc.match_substring(report.table["id"], text, ignore_case=True))
+            passes &= pc.match_substring(report.table["id"], text, ignore_case=True).to_numpy()
         for column in ("label", "suggested_label"):
-            if asked.get(column) and report.multi_label:
-                passes &= [asked[column] in report.names_in(each) for each in report.texts(column)]
-            elif asked.get(column) and (column == "label" or view.name != "audit"):
-                passes &= _true(pc.equal(report.table[column], asked[column]))
+            if asked.get(column) and (column == "label" or tab.name != "audit"):
+                passes &= report.with_class(column, asked[column])
         if asked.get("cluster"):
             passes &= report.numbers("cluster") == int(asked["cluster"])
         passes &= {"decided": decided, "undecided": ~decided}.get(asked.get("state", ""), True)
-        wanted = np.unique(view.sets[passes[view.rows]])
+        wanted = np.unique(tab.sets[passes[tab.rows]])
         later = wanted[wanted >= int(asked.get("after", 0))]
-        sets = view.split(np.flatnonzero(np.isin(view.sets, later[:_SETS_PER_PAGE])))
+        sets = tab.split(np.flatnonzero(np.isin(tab.sets, later[:_SETS_PER_PAGE])))
         return {
-            "sets": [self._cards(rows[:_MAX_PER_SET], view.name == "audit") for rows in sets],
+            "sets": [self._cards(rows[:_MAX_PER_SET], tab.name == "audit") for rows in sets],
             "total": len(wanted),
             "next": int(later[_SETS_PER_PAGE]) if len(later) > _SETS_PER_PAGE else None,
         }
@@ -109,7 +105,7 @@ class Review:
             (row for row, each in decisions.items() if each.action == "confirm"), count
         )
         overruled = decided & (suspects | ~confirmed)
-        audit = self._views.get("audit")
+        audit = self._tabs.get("audit")
         return {
             "scan": self.stamp,
             "version": self._version,
@@ -126,23 +122,23 @@ class Review:
         cards = self.data.cards(rows)
         if len(rows) > 1:
             return [
-                card | self.pictures.describe(card["row"]) | self.data.siblings(card["row"])
+                card | self.previews.describe(card["row"]) | self.data.siblings(card["row"])
                 for card in cards
             ]
         return [card | _BLIND for card in cards] if blind else cards
 
-    def _audit_view(self) -> list[View]:
+    def _audit_tab(self) -> list[Tab]:
         """The sample, in its random order."""
         design = load_design(self.out)
         if design is None or design.data != data_fingerprint(self.report):
             return []
-        return [View.of("audit", "Audit", np.array(design.sample))]
+        return [Tab.of("audit", "Audit", np.array(design.sample))]
 
-    def _render(self, views: Sequence[View]) -> bytes:
-        outlines = [view.outline for view in views]
+    def _render(self, tabs: Sequence[Tab]) -> bytes:
+        outlines = [tab.outline for tab in tabs]
         data = self.data.outline() | {"views": outlines, "typical": list(self.data.typical.items())}
         data |= {"scan": self.stamp, "has_pictures": self.report.saw_images}
-        notes = [*self._matched.warnings, *filter(None, [self.pictures.problem()])]
+        notes = [*self._matched.warnings, *filter(None, [self.previews.problem()])]
         try:
             summary = json.loads((self.out / SUMMARY).read_bytes())
             summary["warnings"] = list(dict.fromkeys(summary["warnings"] + notes))
@@ -153,7 +149,3 @@ class Review:
             raise InputError(
                 f"{self.out / SUMMARY} is missing or damaged ({error}). Run the scan again."
             ) from error
-
-
-def _true(values: Any) -> Mask:
-    return values.fill_null(False).to_numpy()

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import uvicorn
 
-from cleanlab_lite.data.decode import pillow_settings
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.server.app import ReviewServer
 from cleanlab_lite.storage import ensure_writable

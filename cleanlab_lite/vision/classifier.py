@@ -1,20 +1,22 @@
 """A trained model as an ordinary timm folder: its last layer, saving it, and loading it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.special import expit, softmax
-from torch import nn
+from scipy.special import expit, log_expit, softmax
+from torch import Tensor, nn
+from torch.nn.functional import softplus
 
-from cleanlab_lite.arrays import Floats
-from cleanlab_lite.data.tags import join_tags
+from cleanlab_lite.annotations import Annotation, ClassLabel, Tags
+from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.tags import Tags
-from cleanlab_lite.selection.loop import Targets
+from cleanlab_lite.selection.loop import FitOutput, Targets
+from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.storage import CONFIG, WEIGHTS, write_json
 from cleanlab_lite.vision.backbone import (
     MODEL_FORMAT_VERSION,
@@ -26,11 +28,37 @@ from cleanlab_lite.vision.backbone import (
 from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.training.checkpoints import as_safetensors
 from cleanlab_lite.vision.training.linear_probe import LinearProbes
-from cleanlab_lite.vision.training.tag_probe import TagProbes
 
 _STEPS = 100
 _EMPTY_CLASS_BIAS = -30.0
 """Low enough that a class with no rows is never predicted."""
+
+
+class SigmoidProbes(LinearProbes):
+    """Linear classifiers with a sigmoid for each column of `given` (n, T).
+
+    Soft labels and log-probabilities are (n, 2T): each column is true, and then each is false.
+    """
+
+    def __init__(
+        self, features: Floats, given: Mask, training: Mask, folds: Ints, runtime: Runtime
+    ) -> None:
+        super().__init__(
+            features, np.where(training, 0, NO_LABEL), np.ones(given.shape[1]), folds, runtime
+        )
+        self._given = np.c_[given, ~given].astype(np.float32)
+
+    def _loss(self, logits: Tensor, shares: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+        true = wanted[: logits.shape[1]]
+        loss = (shares * (softplus(logits) - true * logits)).sum()
+        return loss, shares * (logits.sigmoid() - true)
+
+    def _class_weights(self, soft_labels: Floats | None) -> Floats:
+        return np.ones(1)
+
+    def _output(self, logits: Floats) -> FitOutput:
+        log_probs = log_expit(np.c_[logits, -logits])
+        return FitOutput(-np.vecdot(self._given, log_probs), log_probs)
 
 
 @dataclass(frozen=True)
@@ -56,32 +84,44 @@ class LastLayer:
 
 
 def fit_last_layer(
-    features: Floats, labels: Labels | Tags, targets: Targets, runtime: Runtime
+    features: Floats, labels: Labels, targets: Targets, runtime: Runtime
 ) -> LastLayer:
-    """Fit on centred and scaled features, then fold that scaling into the layer.
+    """The biases leave out the classes' `log_prior`, so that no class is favoured for its size."""
+    numbers, even = labels.fitted, np.ones(len(labels.names), np.float32)
+    if targets.soft_labels is not None and not labels.candidates.complete:
+        numbers, targets = labels.candidates.best(targets.soft_labels), Targets(targets.weights)
+    log_prior = labels.log_prior(targets)
 
-    The biases leave out the classes' `log_prior`, so that a class is not favoured for its size.
-    """
-    used = features[targets.weights > 0]
-    centre, scale = used.mean(axis=0), max(float(np.sqrt(used.var(axis=0).sum())), 1e-12)
-    features, one_fold = (features - centre) / scale, np.zeros(len(features), np.int64)
-    if isinstance(labels, Tags):
-        probes: LinearProbes = TagProbes(features, labels, one_fold, runtime)
-        targets = replace(labels.as_given(), weights=targets.weights)
-        log_prior = np.zeros(len(labels.names), np.float32)
-    else:
-        numbers, even = labels.fitted, np.ones(len(labels.names), np.float32)
-        if targets.soft_labels is not None and not labels.candidates.complete:
-            numbers, targets = labels.candidates.best(targets.soft_labels), Targets(targets.weights)
-        probes = LinearProbes(features, numbers.astype(int), even, one_fold, runtime)
-        log_prior = labels.log_prior(targets)
+    def probes(scaled: Floats, folds: Ints) -> LinearProbes:
+        made = LinearProbes(scaled, numbers.astype(int), even, folds, runtime)
         # A rare class's bias converges slowly from 0, and an empty class's never does.
         start = np.where(labels.class_weights(targets) > 0, log_prior, _EMPTY_CLASS_BIAS)
-        probes.weights[0, :, -1] = runtime.send(start)
+        made.weights[0, :, -1] = runtime.send(start)
+        return made
+
+    return _fit_scaled(features, targets, probes, log_prior)
+
+
+def fit_sigmoid_layer(
+    features: Floats, given: Mask, training: Mask, targets: Targets, runtime: Runtime
+) -> LastLayer:
+    def probes(scaled: Floats, folds: Ints) -> LinearProbes:
+        return SigmoidProbes(scaled, given, training, folds, runtime)
+
+    return _fit_scaled(features, targets, probes, np.zeros(given.shape[1], np.float32))
+
+
+def _fit_scaled(
+    features: Floats, targets: Targets, make: Callable[[Floats, Ints], LinearProbes], prior: Floats
+) -> LastLayer:
+    """Fit one probe on centred and scaled features, then fold that scaling into the layer."""
+    used = features[targets.weights > 0]
+    centre, scale = used.mean(axis=0), max(float(np.sqrt(used.var(axis=0).sum())), 1e-12)
+    probes = make((features - centre) / scale, np.zeros(len(features), np.int64))
     probes.fit(targets, _STEPS)
     fitted = probes.weights[0].cpu().numpy()
     weight = np.ascontiguousarray(fitted[:, :-1] / scale)
-    return LastLayer(weight, fitted[:, -1] - log_prior - weight @ centre)
+    return LastLayer(weight, fitted[:, -1] - prior - weight @ centre)
 
 
 @dataclass(frozen=True)
@@ -90,15 +130,15 @@ class Classifier:
     backbone: Backbone
     image_size: int
     classes: list[str]
-    multi_label: bool = False
-    """Whether each class is a tag, with a sigmoid of its own."""
+    annotation: type[Annotation] = ClassLabel
+    """With tags, each class has a sigmoid of its own."""
 
     def decide(self, logits: Floats) -> tuple[list[str], Floats]:
         """Each row's label, and its probability."""
-        if not self.multi_label:
+        if self.annotation is not Tags:
             return [self.classes[n] for n in logits.argmax(axis=1)], softmax(logits, 1).max(axis=1)
         lists = (compress(self.classes, row) for row in logits > 0)
-        return [*map(join_tags, lists)], expit(np.abs(logits)).prod(axis=1)
+        return [*map(Tags.label_of, lists)], expit(np.abs(logits)).prod(axis=1)
 
     def save(self, folder: Path) -> None:
         """The config gives timm the same whole-image resize that ilfb uses."""
@@ -120,7 +160,7 @@ class Classifier:
             "pretrained_cfg": preprocessing,
             "ilfb": {"format_version": 1},
         }
-        if self.multi_label:  # Only such a model needs the newer format.
+        if self.annotation is Tags:  # Only such a model needs the newer format.
             config["ilfb"] = {"format_version": MODEL_FORMAT_VERSION, "multi_label": True}
         write_json(folder / CONFIG, config)
 
@@ -141,5 +181,5 @@ def load_classifier(folder: Path) -> Classifier:
         raise InputError(
             f"The weights in {folder} do not fit its {CONFIG}. Train again."
         ) from error
-    multi_label = bool(dict(config["ilfb"]).get("multi_label"))
-    return Classifier(model, backbone, backbone.image_size, [*map(str, classes)], multi_label)
+    annotation = Tags if dict(config["ilfb"]).get("multi_label") else ClassLabel
+    return Classifier(model, backbone, backbone.image_size, [*map(str, classes)], annotation)

@@ -18,9 +18,9 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, blocks, l2_normalize
-from cleanlab_lite.data.cache import CacheStore
-from cleanlab_lite.data.stream import sha256
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.images.cache import CacheStore
+from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import DEFAULT_TEXT_MODEL
 from cleanlab_lite.vision import hub

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cleanlab_lite import ranks
+from cleanlab_lite import executor
 from cleanlab_lite.arrays import Floats, Ints, Mask
-from cleanlab_lite.data import memmap
-from cleanlab_lite.data.cache import CacheStore
-from cleanlab_lite.data.images import PictureSet
+from cleanlab_lite.images import memmap
+from cleanlab_lite.images.cache import CacheStore
+from cleanlab_lite.images.images import Images
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines import choose_engine
@@ -33,16 +33,12 @@ class FeatureExtractor:
     """Chosen at the first extraction."""
     title: str = "Embedding"
 
-    def extract(
-        self, images: PictureSet, rows: Ints, image_size: int, patches: bool = False
-    ) -> Floats:
+    def extract(self, images: Images, rows: Ints, image_size: int, patches: bool = False) -> Floats:
         """Features (len(rows), d), which are zero for a row that turns out not to decode.
 
         With `patches`, they are the pooled patch tokens. One pass caches both, where a backbone
         has both, so the second view costs no further pass.
 
-        Each rank embeds its share, and reads the rest from the cache. What is still missing, as
-        when machines have a cache each, it embeds as well.
         """
         if self.engine is None:
             self.engine = choose_engine(self.backbone, self.runtime, self.batch_size)
@@ -51,7 +47,7 @@ class FeatureExtractor:
         stores = [CacheStore("features", *key)]
         stores += [CacheStore("patches", *key)] * self.backbone.has_patch_view
         found = _Found(np.ones(len(distinct), dtype=bool))
-        for wanted in (np.arange(len(distinct))[ranks.local_slice()], np.arange(len(distinct))):
+        for wanted in executor.passes(np.arange(len(distinct))):
             wanted = wanted[found.missing[wanted]]
             for places, values in stores[patches].find(images.digests(distinct[wanted])):
                 found.add(wanted[places], values)
@@ -60,12 +56,11 @@ class FeatureExtractor:
             ]
             for done, views in self._embed(images, missing, image_size, stores):
                 found.add(np.searchsorted(distinct, done), views[patches])
-            ranks.barrier()
         in_order = np.array_equal(spread, np.arange(len(distinct)))
         return found.values if in_order else memmap.take(found.values, spread)
 
     def _embed(
-        self, images: PictureSet, rows: list[int], size: int, stores: list[CacheStore]
+        self, images: Images, rows: list[int], size: int, stores: list[CacheStore]
     ) -> Iterator[tuple[Ints, tuple[Floats, ...]]]:
         if not (rows and self.engine):
             return

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
-from cleanlab_lite.data.stream import in_threads
+from cleanlab_lite.images.stream import in_threads
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.runtime import Runtime, is_out_of_device_memory
 

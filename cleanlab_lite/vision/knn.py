@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, blocks
-from cleanlab_lite.data.cache import array_digest, memoized
+from cleanlab_lite.images.cache import array_digest, memoized
 from cleanlab_lite.vision.runtime import Runtime
 
 MAX_EXACT_ROWS = 30_000
@@ -32,19 +31,19 @@ def nearest(
     """For each unit vector, or for the rows `of`, find the `count` nearest of the rows `among`.
 
     Rows of one group are never neighbours. Returns rows and cosines, both (n, count) and nearest
-    first. The cosine is minus infinity where there are too few neighbours. Ranks share the rows.
+    first. The cosine is minus infinity where there are too few neighbours.
     """
     count, of = min(count, len(among)), np.arange(len(vectors)) if of is None else of
     approximate = runtime.on_cpu and min(len(among), len(of)) > MAX_EXACT_ROWS
 
     def compute() -> Ints:
-        own, search = of[ranks.local_slice()], _Search(vectors, group_ids, runtime)
-        found = np.full((len(own), count), among[0], np.int32)
-        cosines = np.full((len(own), count), -np.inf, np.float32)
-        parts = search.cells(among, own) if approximate else [(among, np.arange(len(own)))]
+        search = _Search(vectors, group_ids, runtime)
+        found = np.full((len(of), count), among[0], np.int32)
+        cosines = np.full((len(of), count), -np.inf, np.float32)
+        parts = search.cells(among, of) if approximate else [(among, np.arange(len(of)))]
         for members, queries in parts:
-            search.improve(members, own, queries, found, cosines)
-        return ranks.gather_rows(np.hstack([found, cosines.view(np.int32)]))
+            search.improve(members, of, queries, found, cosines)
+        return np.hstack([found, cosines.view(np.int32)])
 
     inputs = array_digest(vectors, among, group_ids, of)
     both = memoized(compute, inputs, "nearest", count, approximate, _PROBES, runtime.device)
@@ -83,7 +82,7 @@ class _Search:
             cell = torch.from_numpy(self._closest(sample, centres, 1)[:, 0])
             sums = (1e-6 * centres).index_add_(0, cell, torch.from_numpy(self._vectors[sample]))
             centres = torch.nn.functional.normalize(sums)
-        home = ranks.gather_rows(self._closest(among[ranks.local_slice()], centres, 1))
+        home = self._closest(among, centres, 1)
         probed = _by_cell(self._closest(of, centres, min(_PROBES, count)), count)
         cells = zip(_by_cell(home, count), probed, strict=True)
         return [(among[members], queries) for members, queries in cells if len(members)]

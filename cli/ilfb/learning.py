@@ -11,9 +11,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cleanlab_lite import settings
-from cleanlab_lite.pipeline.run import Run
-from cleanlab_lite.report.text import plural
+from cleanlab_lite.run import Run
 from cleanlab_lite.settings import ModelConfig, SelectionConfig
+from cleanlab_lite.text import plural
 from ilfb import options, show
 from ilfb.options import MODEL, SELECTION, only, option, without
 
@@ -29,7 +29,7 @@ _EVALUATION = {
 }
 _CORPUS = {
     "scorer": _discriminator(
-        settings.Scorer,
+        settings.CorpusLoss,
         "discriminator trains a GAN in place of using the backbone. It needs --keep.",
     ),
     "like": option(Path | None, "About 20 images of the kinds that you want.", "DATA"),
@@ -55,7 +55,7 @@ def scan(
     decisions: options.Decisions = None,
     model: Annotated[ModelConfig, MODEL],
     selection: Annotated[SelectionConfig, SELECTION],
-    terminal: options.Output,
+    terminal: options.VerboseOutput,
 ) -> None:
     """Find wrong labels, off-topic images, duplicates and leaks in a labelled set.
 
@@ -78,9 +78,9 @@ def train(
     ] = None,
     cleaning: Annotated[settings.CleaningConfig, options.CLEANING],
     evaluation: Annotated[settings.EvalConfig, _EVALUATION],
-    model: Annotated[ModelConfig, without(MODEL, "embeddings", "pred_probs")],
-    selection: Annotated[SelectionConfig, without(SELECTION, "folds")],
-    terminal: options.Output,
+    model: Annotated[ModelConfig, without(MODEL, *settings.NOT_FOR_TRAIN)],
+    selection: Annotated[SelectionConfig, without(SELECTION, *settings.NOT_FOR_TRAIN)],
+    terminal: options.VerboseOutput,
 ) -> None:
     """Train a classifier on the cleaned set, and save it as a timm model.
 
@@ -114,29 +114,24 @@ def predict(
     terminal.finish(summary, lambda: show.predictions(terminal, summary))
 
 
-def gan(
+def filter_corpus(
     *,
     source: options.UnlabeledSource,
     out: options.Out = settings.GAN_OUT,
     decisions: options.Decisions = None,
     corpus: Annotated[settings.CorpusConfig, _CORPUS],
-    model: Annotated[
-        ModelConfig,
-        without(
-            MODEL, "pred_probs", "tune", "epochs", "lr", "batch_size", "text_model", "class_names"
-        ),
-    ],
-    selection: Annotated[SelectionConfig, without(SELECTION, "folds", "threshold")],
-    terminal: options.Output,
+    model: Annotated[ModelConfig, without(MODEL, *settings.NOT_FOR_FILTER)],
+    selection: Annotated[SelectionConfig, without(SELECTION, *settings.NOT_FOR_FILTER)],
+    terminal: options.VerboseOutput,
 ) -> None:
     """Find the junk among unlabeled images, such as a scrape for a generative model.
 
     Example: ilfb filter scraped/
     """
     with _collector_paused():
-        from cleanlab_lite.commands.gan import run_gan
+        from cleanlab_lite.commands.filter import run_filter
 
-    result = run_gan(Run(source, out, model, selection, terminal), corpus, decisions)
+    result = run_filter(Run(source, out, model, selection, terminal), corpus, decisions)
     terminal.finish(result.summary, lambda: show.report(terminal, result))
 
 
@@ -145,7 +140,7 @@ def demo(
     out: options.Out = Path("ilfb-demo"),
     model: Annotated[ModelConfig, only(MODEL, "device", "precision")],
     selection: Annotated[SelectionConfig, only(SELECTION, "seed")],
-    terminal: options.Output,
+    terminal: options.VerboseOutput,
 ) -> None:
     """Scan 400 bundled images, and count the planted errors that were found."""
     from ilfb_samples import MANIFEST, planted_ids

@@ -35,7 +35,7 @@ app = typer.Typer(
 _COMMANDS: dict[str, Command] = {
     "demo": learning.demo,
     "scan": learning.scan,
-    "filter": learning.gan,
+    "filter": learning.filter_corpus,
     "review": reports.review,
     "audit": reports.audit,
     "export": reports.export,
@@ -46,7 +46,7 @@ _COMMANDS: dict[str, Command] = {
 }
 for name, command in _COMMANDS.items():
     app.command(name)(expand(command))
-app.command("gan", short_help="Another name for filter.")(expand(learning.gan))
+app.command("gan", short_help="Another name for filter.")(expand(learning.filter_corpus))
 
 
 def _show_version(wanted: bool) -> None:

@@ -127,9 +127,9 @@ OUTPUT = {
 }
 
 LabelledSource = Annotated[settings.Source, SOURCE]
-UnlabeledSource = Annotated[
-    settings.Source, without(SOURCE, "annotator_column", "multi_label") | _IGNORED
-]
+UnlabeledSource = Annotated[settings.Source, without(SOURCE, *settings.NOT_FOR_FILTER) | _IGNORED]
 Output = Annotated[Terminal, OUTPUT]
+_VERBOSE = option(bool, "Also print each round of selection.", None, "--verbose", "-v")
+VerboseOutput = Annotated[Terminal, OUTPUT | {"verbose": _VERBOSE}]
 ScanFolder = Annotated[Path, Argument(metavar="OUT", help="The folder that scan or filter wrote.")]
 Out = Annotated[Path, Option("--out", "-o", metavar="OUT", help="The folder to write.")]

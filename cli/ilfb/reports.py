@@ -74,7 +74,7 @@ def gate(
     Example: ilfb gate ilfb-scan --max-suspect-rate 2%
     """
     from cleanlab_lite.commands.gate import run_gate
-    from cleanlab_lite.report.gate import ci
+    from cleanlab_lite.gating import ci
 
     result = run_gate(out, config, terminal)
     if config.update_baseline:

@@ -1,45 +1,44 @@
 """Each command's result, in words."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cleanlab_lite.pipeline.run import Result
-from cleanlab_lite.report.text import plural
+from cleanlab_lite.commands.result import Result
+from cleanlab_lite.text import plural
 from ilfb.terminal import Terminal, duration
 
 if TYPE_CHECKING:
     from cleanlab_lite.commands.gate import GateResult
+    from cleanlab_lite.report.schema import Report
 
 _MAX_PAIRS = 5
 _MAX_SUSPECTS = 10
 _MAX_CLASSES = 3
-_BOX_STATUSES = {"unreadable": "broken or unreadable", "unlabeled": "with no box"}
 _VIEWS = {
     "features": "features",
     "patch_tokens": "patch tokens",
     "pixel_cnn": "a CNN on the pixels",
     "class_names": "the class names",
     "pred_probs": "your probabilities",
-    "context": "size and surroundings",
     "network": "the trained network",
 }
 
 
 def report(terminal: Terminal, result: Result) -> None:
-    summary, out = result.summary, result.out
-    labelled, void = summary["command"] == "scan", summary["reliability"] == "none"
+    from cleanlab_lite.tasks.registry import open_report  # Late, since --help needs none of it.
+
+    summary, out, found = result.summary, result.out, open_report(result.out)
+    task, labelled, unscored = found.task, found.task.is_labelled, found.reliability == "none"
     terminal.say()
-    classes = f" in {len(summary['classes']):,} classes" if labelled else ""
-    classes = f" with {plural(len(summary['tags']), 'tag')}" if "tags" in summary else classes
     skipped = summary["label_not_scored"]
     tally = summary | {"scored": summary["scored"] - skipped, "not_scored": skipped}
-    counts = _counts(tally, "scored", "not_scored", "unreadable", "missing", "unlabeled")
-    size = plural(summary["samples"], "row" if "pictures" in summary else "image")
-    size += f" of {plural(summary['pictures'], 'image')}" if "pictures" in summary else ""
-    terminal.say(f"{size}{classes}, {duration(summary['seconds'])}: {counts}")
+    statuses = ("scored", "not_scored", "unreadable", "missing", "unlabeled")
+    counts = _counts(tally, *statuses, word=task.word)
+    terminal.say(f"{task.describe(summary)}, {duration(summary['seconds'])}: {counts}")
     # A discriminator's losses rank the images, but do not show where the junk begins.
-    unknown = void or summary["settings"].get("scorer") == "discriminator"
+    unknown = unscored or summary["settings"].get("scorer") == "discriminator"
     terminal.say(
         f"Estimated {'noise rate' if labelled else 'share of junk'}: ",
         ("unknown" if unknown else f"{summary['noise_rate']:.1%}", "bold"),
@@ -53,29 +52,32 @@ def report(terminal: Terminal, result: Result) -> None:
         terminal.say(f"Decided already, and not listed again: {summary['decided']:,}.")
     if labelled:
         views = ", ".join(
-            f"{_VIEWS[name]} ({share:.0%})" for name, share in summary["views"].items()
+            f"{_VIEWS.get(name, task.word(name))} ({share:.0%})"
+            for name, share in summary["views"].items()
         )
         terminal.say("Reliability: ", (summary["reliability"], "bold"), f". Scored by: {views}.")
     elif sides := summary["shorter_sides"]:
         terminal.say(
             f"Shorter sides: {sides[0]:,} to {sides[-1]:,} px, with a median of {sides[2]:,}."
         )
-    _other_issues(terminal, result, but="label" if labelled else "outlier")
-    if pairs := summary["confusions"][:_MAX_PAIRS]:
-        lines = [(f"{p['count']:,}", p["label"], p["suggested_label"]) for p in pairs]
-        terminal.table("Most confused", ("suspects", "label", "suggested"), lines)
-    _rates(terminal, summary)
-    if summary["issues"].get("needs_vote"):
-        _least_sure(terminal, result)
-    if summary["suspects"]:
-        _worst(terminal, result, ["id", "label", "suggested_label"] if labelled else ["id"])
-    if not void and summary["suspects"] < _MAX_SUSPECTS:
-        _next_most_doubtful(terminal, result, _MAX_SUSPECTS - summary["suspects"], labelled)
+    _other_issues(terminal, found, but="label" if labelled else "outlier")
+    pairs = summary["confusions"][:_MAX_PAIRS]
+    lines = [(f"{p['count']:,}", p["label"], p["suggested_label"]) for p in pairs]
+    terminal.table("Most confused", ("suspects", "label", "suggested"), lines)
+    for table in task.terminal_tables(summary, found):
+        terminal.table(table.title, table.header, table.rows)
+    worst = found.worst_first(found.open_suspects)[:_MAX_SUSPECTS]
+    title = "Worst suspects" if labelled else "Rejected, worst first"
+    _rows(terminal, found, title, worst, ["id", "label", "suggested_label"] if labelled else ["id"])
+    if not unscored:
+        doubtful = found.most_doubtful(_MAX_SUSPECTS - len(worst))
+        title = "Next most doubtful, not flagged" if labelled else "Least typical, but kept"
+        _rows(terminal, found, title, doubtful, ["id", "label"] if labelled else ["id"])
     terminal.say()
     _next(terminal, "Review: ", "review", out)
     terminal.say("         or open ", (str(out / "report.html"), "cyan"))
     _next(terminal, "Export: ", "export", out, "cleaned")
-    if labelled and summary["settings"]["backbone"] and "pictures" not in summary:
+    if labelled and summary["settings"]["backbone"] and task.one_row_per_image:
         _next(terminal, "Train:  ", "train", _near(summary["settings"]["data"]), "--report", out)
 
 
@@ -113,9 +115,8 @@ def training(terminal: Terminal, result: Result) -> None:
         gains = list(summary["class_gains"].items())
         moved = [pair for pair in gains[:_MAX_CLASSES] if pair[1] > 0]
         moved += [pair for pair in gains[-_MAX_CLASSES:] if pair[1] < 0]
-        if moved:
-            lines = [(f"{100 * gain:+.1f}", name) for name, gain in moved]
-            terminal.table("Classes that gained or lost most", ("points", "class"), lines)
+        lines = [(f"{100 * gain:+.1f}", name) for name, gain in moved]
+        terminal.table("Classes that gained or lost most", ("points", "class"), lines)
     terminal.say()
     _next(terminal, "Next:", "predict", result.out, "IMAGES")
 
@@ -182,72 +183,30 @@ def gate(terminal: Terminal, result: "GateResult", out: Path, baseline: Path | N
         _next(terminal, "If they are fine: ", "gate", out, *accept)
 
 
-def _other_issues(terminal: Terminal, result: Result, but: str) -> None:
-    """With the page's titles. In a detection set, an issue of a whole image counts once."""
-    from cleanlab_lite.issues import KINDS  # Late, since --help needs none of it.
-
-    counts, lines = result.summary["issues"], []
-    frame = result.to_pandas() if "pictures" in result.summary else None
-    for kind in (kind for kind in KINDS if counts.get(kind.name) and kind.name != but):
-        count = counts[kind.name]
-        if frame is not None and kind.about == "picture":
-            count = frame.image_id[[kind.name in issues for issues in frame.issues]].nunique()
-        lines.append((f"{count:,}", kind.title, kind.name))
-    if lines:
-        terminal.table("Other issues", ("count", "issue", "name"), lines)
+def _other_issues(terminal: Terminal, found: "Report", but: str) -> None:
+    """With the page's titles. An issue of a whole image counts once, however many rows it has."""
+    lines = []
+    for kind in found.task.issue_kinds:
+        images = found.image_numbers[found.with_issue(kind.name)]
+        if len(images) and kind.name != but:
+            count = len(set(images)) if kind.of_image else len(images)
+            lines.append((f"{count:,}", kind.title, kind.name))
+    terminal.table("Other issues", ("count", "issue", "name"), lines)
 
 
-def _rates(terminal: Terminal, summary: dict[str, Any]) -> None:
-    tags = [tag for tag in summary.get("tags", ()) if tag["missed"] is not None]
-    tags.sort(key=lambda tag: -tag["missed"])
-    if lines := [(f"{t['missed']:.1%}", f"{t['added']:.1%}", t["name"]) for t in tags]:
-        terminal.table("Tags most often missed", ("missed", "added", "tag"), lines[:_MAX_PAIRS])
-    rated = [each for each in summary.get("annotators", ()) if each["accuracy"] is not None]
-    if lines := [(f"{a['accuracy']:.1%}", f"{a['count']:,}", a["name"]) for a in rated]:
-        terminal.table(
-            "Annotators, least accurate first", ("accuracy", "votes", "name"), lines[:_MAX_SUSPECTS]
-        )
-
-
-def _least_sure(terminal: Terminal, result: Result) -> None:
-    frame = result.to_pandas()
-    doubted = frame[["needs_vote" in issues for issues in frame.issues]]
-    worst = doubted.nsmallest(_MAX_PAIRS, "suggested_prob")[
-        ["suggested_prob", "id", "suggested_label"]
-    ]
-    lines = [(f"{prob:.2f}", *texts) for prob, *texts in worst.itertuples(index=False)]
-    terminal.table("Most in need of another vote", ("sure", "id", "best label"), lines)
-
-
-def _worst(terminal: Terminal, result: Result, columns: list[str]) -> None:
-    frame = result.to_pandas()
-    frame.loc[["outlier" in issues for issues in frame.issues], "suggested_label"] = "(off-topic)"
-    worst = frame[frame.suspect & frame.decision.isna()].sort_values(
-        ["inlier_prob", "loss"], ascending=[True, False]
-    )
-    rows = worst[["inlier_prob", *columns]].head(_MAX_SUSPECTS).itertuples(index=False)
+def _rows(terminal: Terminal, found: "Report", title: str, rows: Any, columns: list[str]) -> None:
+    lines = []
+    for row in found.table.take(rows).to_pylist():
+        if "outlier" in row["issues"]:
+            row["suggested_label"] = "(off-topic)"
+        lines.append((f"{row['inlier_prob']:.4f}", *(row[name] for name in columns)))
     header = ["inlier_prob", *(name.removesuffix("_label") for name in columns)]
-    title = "Worst suspects" if "label" in columns else "Rejected, worst first"
-    terminal.table(title, header, [(f"{prob:.4f}", *texts) for prob, *texts in rows])
+    terminal.table(title, header, lines)
 
 
-def _next_most_doubtful(terminal: Terminal, result: Result, count: int, labelled: bool) -> None:
-    frame = result.to_pandas()
-    doubted = frame[
-        frame.selected & frame.decision.isna() & ((frame.inlier_prob < 1) | (not labelled))
-    ]
-    columns = ["id", "label"] if labelled else ["id"]
-    worst = doubted.sort_values(["inlier_prob", "loss"], ascending=[True, False]).head(count)
-    rows = worst[["inlier_prob", *columns]].itertuples(index=False)
-    if lines := [(f"{prob:.4f}", *texts) for prob, *texts in rows]:
-        title = "Next most doubtful, not flagged" if labelled else "Least typical, but kept"
-        terminal.table(title, ("inlier_prob", *columns), lines)
-
-
-def _counts(summary: dict[str, Any], *names: str) -> str:
-    words = {name: name.replace("_", " ") for name in names}
-    words |= _BOX_STATUSES if "pictures" in summary else {}
-    counts = ", ".join(f"{summary[name]:,} {words[name]}" for name in names if summary[name])
+def _counts(summary: dict[str, Any], *names: str, word: Callable[[str], str] = str) -> str:
+    found = (name for name in names if summary[name])
+    counts = ", ".join(f"{summary[name]:,} {word(name).replace('_', ' ')}" for name in found)
     ignored = f" {plural(summary['ignored'], 'other file')} ignored." if summary["ignored"] else ""
     return f"{counts or 'no changes'}.{ignored}"
 

@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cleanlab_lite.progress import Advance, Progress
-from cleanlab_lite.report.text import printable
+from cleanlab_lite.text import printable
 
 _SECONDS_BETWEEN_LINES = 15
 _SECONDS_WORTH_A_LINE = 1
@@ -26,7 +26,8 @@ Part = str | tuple[str, str]
 class Terminal(Progress):
     """Bars and tables on a terminal. Plain lines, never wrapped, in a pipe or a CI log."""
 
-    def __init__(self, as_json: bool = False, quiet: bool = False) -> None:
+    def __init__(self, as_json: bool = False, quiet: bool = False, verbose: bool = False) -> None:
+        self._verbose = verbose
         self._warned: set[str] = set()
         self._first_rank = os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
         self._as_json, self._quiet = as_json, quiet or not self._first_rank
@@ -64,6 +65,10 @@ class Terminal(Progress):
         if not self._quiet:
             self._err.print(_text((text, "dim")))
 
+    def detail(self, text: str) -> None:
+        if self._verbose:
+            self.note(text)
+
     def warn(self, text: str) -> None:
         if self._first_rank and text not in self._warned:
             self._warned.add(text)
@@ -92,7 +97,12 @@ class Terminal(Progress):
         print(line, file=sys.stderr if self._as_json else sys.stdout)
 
     def table(self, title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-        """Print a table. Its first column must be a number, so that no line starts with `::`."""
+        """Print a table, unless it is empty.
+
+        Its first column must be a number, so that no line starts with `::`.
+        """
+        if not rows:
+            return
         self.say()
         self.say((title, "bold"))
         table = Table(box=None, header_style="dim")

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cleanlab_lite.report.audit import sampling
+from cleanlab_lite.audit import sampling
 from making import blobs, decide, report_of, with_embeddings
 
 

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from pycocotools.coco import COCO
 
 from cleanlab_lite import scan
-from cleanlab_lite.data import images
+from cleanlab_lite.images import images
 from making import contents, decide, report_of, summary_of
 from making_boxes import CLASSES, FORMATS, SLOTS, pictures, voc, yolo
 

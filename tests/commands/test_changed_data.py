@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from cleanlab_lite.data import stream
+from cleanlab_lite.images import stream
 from making import blobs, clothes, contents, wardrobe, with_embeddings, write_tree
 
 SCAN = "-o out --text-model none"

@@ -11,10 +11,10 @@ import pytest
 import torch
 from PIL import Image
 
-from cleanlab_lite.data.class_names import class_words, read_class_names
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.pipeline import name_scoring
+from cleanlab_lite.formats.class_names import class_words, read_class_names
 from cleanlab_lite.progress import SILENT, Progress
+from cleanlab_lite.scoring.views import class_names as name_scoring
 from cleanlab_lite.settings import DEFAULT_TEXT_MODEL
 from cleanlab_lite.vision import clip, dinov2, hub
 from cleanlab_lite.vision.engines.int8 import Int8Engine

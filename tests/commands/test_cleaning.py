@@ -70,7 +70,7 @@ def test_edited_copies_share_a_group_and_leak_but_never_conflict(ilfb, messy):
 
 def test_a_rescan_compares_no_pair_again(ilfb, messy, monkeypatch):
     for name in ("compare", "align"):
-        monkeypatch.setattr(f"cleanlab_lite.data.copies.matcher.{name}", None)
+        monkeypatch.setattr(f"cleanlab_lite.images.duplicates.matcher.{name}", None)
     ilfb("scan", messy / "data", *SMALL)
     assert report_of("ilfb-scan").equals(report_of(messy / "out"))
 

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cleanlab_lite.pipeline import publish
-from cleanlab_lite.report.decisions.line import Line
-from cleanlab_lite.report.decisions.store import DecisionStore
+from cleanlab_lite.decisions.store import DecisionStore
+from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.report.schema import load_report
 from cleanlab_lite.storage import exclusive
 from making import (

@@ -152,7 +152,7 @@ def test_a_write_that_finds_no_room_leaves_the_old_outputs(ilfb, installed, scan
 
 
 def test_no_room_to_map_features_names_the_way_out(empty_cache):
-    code = "from cleanlab_lite.data import memmap; memmap.zeros(1_000_000, 384)"
+    code = "from cleanlab_lite.images import memmap; memmap.zeros(1_000_000, 384)"
     done = subprocess.run(
         [sys.executable, "-c", code],
         capture_output=True,

@@ -117,11 +117,11 @@ def test_a_clean_set_offers_its_most_doubtful_rows(page, ilfb, tmp_path):
 def test_a_full_page_of_the_least_compressible_pictures_stays_under_25_mb():
     from PIL import Image
 
-    from cleanlab_lite.data.thumbnails import SIDE, data_uri, small_jpeg
-    from cleanlab_lite.report.page.offline import MAX_PICTURES
+    from cleanlab_lite.images.thumbnails import SIDE, data_uri, small_jpeg
+    from cleanlab_lite.page.offline import MAX_IMAGES
 
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (176, 176, 3), np.uint8))
-    assert MAX_PICTURES * (len(data_uri(small_jpeg(noise, SIDE))) + 2000) < 25e6
+    assert MAX_IMAGES * (len(data_uri(small_jpeg(noise, SIDE))) + 2000) < 25e6
 
 
 def test_a_whole_cluster_is_dropped_at_a_key(page, ilfb, tmp_path):

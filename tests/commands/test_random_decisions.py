@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from cleanlab_lite.report.decisions.line import Line
-from cleanlab_lite.report.decisions.store import DecisionStore
+from cleanlab_lite.decisions.store import DecisionStore
+from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.report.schema import load_report
 from making import annotated, clothes, contents, decide, fill_in, report_of, wardrobe, write_tree
 

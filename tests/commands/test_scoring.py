@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cleanlab_lite.data import memmap
+from cleanlab_lite.images import memmap
 from cleanlab_lite.report.schema import load_report
 from making import blobs, f1, report_of, summary_of, with_embeddings
 

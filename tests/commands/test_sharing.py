@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from cleanlab_lite.data.redaction import Redactor, without_secrets
+from cleanlab_lite.redaction import Redactor, without_secrets
 from making import clothes, report_of, wardrobe, write_tree
 
 ADDRESSES = {

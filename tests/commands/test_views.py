@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from cleanlab_lite.pipeline import extra_views
 from cleanlab_lite.vision.training import pixel_cnn
 from making import SMALL, arrows, misplaced, report_of, summary_of, suspects_of, write_tree
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
-from cleanlab_lite.data.copies.alignment import best_direction
-from cleanlab_lite.data.copies.comparison import compare
-from cleanlab_lite.data.copies.groups import Match, confirm, find_leaders
-from cleanlab_lite.data.decode import decode
-from cleanlab_lite.data.image_stats import measure
+from cleanlab_lite.images.decode import decode
+from cleanlab_lite.images.duplicates.alignment import best_direction
+from cleanlab_lite.images.duplicates.comparison import compare
+from cleanlab_lite.images.duplicates.groups import Match, confirm, find_leaders
+from cleanlab_lite.images.stats import measure
 from making import encoded, scene
 
 

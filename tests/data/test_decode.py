@@ -10,10 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageFilter
 
-from cleanlab_lite.data import decode as decoding
-from cleanlab_lite.data.decode import ImageFault, decode
-from cleanlab_lite.data.image_stats import measure
-from cleanlab_lite.issues import blurry
+from cleanlab_lite.images import decode as decoding
+from cleanlab_lite.images.decode import ImageFault, decode
+from cleanlab_lite.images.stats import measure
 from making import encoded, photo, scene, shared
 
 PHOTO = photo(0)

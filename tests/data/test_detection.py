@@ -9,12 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from cleanlab_lite.data.boxes.crops import open_images
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.samples import split_kind
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.settings import Source
+from cleanlab_lite.splits import split_kind
 from making import encoded, photo, write_tree
 from making_boxes import CLASSES, FORMATS, coco, pictures, voc, yolo
 

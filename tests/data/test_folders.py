@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.readers import read_samples
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.settings import Source
 from making import contents, write_tree
@@ -71,7 +71,7 @@ def test_links_are_followed_and_labelled_by_their_own_place(tmp_path):
     (data / "cat/link.png").symlink_to(tmp_path / "store/dog/1.png")
     (data / "cat/gone.png").symlink_to(tmp_path / "nothing")
     (data / "cat/loop").symlink_to(data)
-    images = Images(read_samples(Source(data)), SILENT)
+    images = WholeImages(read_samples(Source(data)), SILENT)
     assert images.samples.ids == ["cat/2.png", "cat/gone.png", "cat/link.png", "fox/1.png"]
     assert images.samples.labels == ["cat", "cat", "cat", "fox"]
     assert images.fault(1).status == "missing"
@@ -87,7 +87,7 @@ def test_a_pipe_and_a_huge_file_are_refused_unread(tmp_path):
     write_tree(tmp_path, ["a/1.png", "b/huge.tif"])
     os.mkfifo(tmp_path / "a/pipe.png")
     os.truncate(tmp_path / "b/huge.tif", 3 << 30)
-    images = Images(read_samples(Source(tmp_path)), SILENT)
+    images = WholeImages(read_samples(Source(tmp_path)), SILENT)
     assert "not a regular file" in images.fault(1).detail
     assert "limit of 1 GiB" in images.fault(2).detail
 

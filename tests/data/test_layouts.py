@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 from PIL import PngImagePlugin
 
-from cleanlab_lite.data.decode import decode, pillow_settings
-from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.samples import held_out
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images.decode import decode, pillow_settings
+from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.settings import Source
+from cleanlab_lite.splits import held_out
 from making import decide, encoded, photo, report_of, write_tree
 
 ONE_HOT = "filename, cat, dog\n1.png, 1, 0\n2.png, 0, 1\n"
@@ -85,7 +85,7 @@ def build(root, name):
 def test_every_row_has_its_picture_split_and_label(tmp_path, name):
     samples = read_samples(Source(build(tmp_path, name)))
     assert list(zip(samples.splits, samples.labels, strict=True)) == LAYOUTS[name][3]
-    assert len(Images(samples, SILENT).readable_rows()) == len(samples)
+    assert len(WholeImages(samples, SILENT).readable_rows()) == len(samples)
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
@@ -101,7 +101,7 @@ def test_a_relabelled_export_reads_back_with_the_new_label(ilfb, tmp_path, name)
     decide("d.csv", "ilfb-scan", {cat: "dog", dog: "cat"})
     ilfb("export ilfb-scan new --format source --decisions d.csv")
     samples = read_samples(Source(Path("new", LAYOUTS[name][2])))
-    labels = dict(zip(Images(samples, SILENT).hashes, samples.labels, strict=True))
+    labels = dict(zip(WholeImages(samples, SILENT).hashes, samples.labels, strict=True))
     assert [labels[report_of("ilfb-scan").sha256[each]] for each in (cat, dog)] == ["dog", "cat"]
     assert len(samples) == len(rows)
 

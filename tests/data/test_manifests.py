@@ -12,14 +12,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cleanlab_lite.data.images import Images
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.samples import held_out
-from cleanlab_lite.data.stream import sha256
-from cleanlab_lite.data.tables import read_csv, write_csv
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.formats.table.files.csv_file import read_csv, write_csv
+from cleanlab_lite.images.images import WholeImages
+from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.settings import Source
+from cleanlab_lite.splits import held_out
 from making import encoded, photo, write_tree
 
 FILES = ["a.png", "b.png", "c.png"]
@@ -57,21 +57,21 @@ def test_images_are_read_in_every_form(tmp_path, images, ids):
     write_tree(tmp_path, {"x/1.png": ONE, "x/2.png": TWO})
     samples = read(parquet(tmp_path / "m.parquet", image=images, label=["a", "b"]))
     assert samples.ids == ids
-    assert Images(samples, SILENT).hashes == [sha256(ONE), sha256(TWO)]
+    assert WholeImages(samples, SILENT).hashes == [sha256(ONE), sha256(TWO)]
 
 
 def test_paths_start_at_the_image_root_and_a_miss_shows_what_was_tried(tmp_path):
     write_tree(tmp_path / "store", FILES)
     path = parquet(tmp_path / "m.parquet", image=FILES, label=list("abc"))
-    assert len(Images(read(path, image_root=tmp_path / "store"), SILENT).readable_rows()) == 3
+    assert len(WholeImages(read(path, image_root=tmp_path / "store"), SILENT).readable_rows()) == 3
     with pytest.raises(InputError, match=f"no file at {tmp_path}/a.png.*--image-root"):
-        Images(read(path), SILENT).require_mostly_readable()
+        WholeImages(read(path), SILENT).require_mostly_readable()
 
 
 def test_web_addresses_are_never_fetched(tmp_path):
     path = parquet(tmp_path / "m.parquet", url=["http://example.invalid/a.png"], label=["a"])
     with pytest.raises(InputError, match="download the images first"):
-        Images(read(path), SILENT).require_mostly_readable()
+        WholeImages(read(path), SILENT).require_mostly_readable()
 
 
 @pytest.mark.parametrize(
@@ -270,4 +270,6 @@ def test_mutated_manifests_give_samples_or_a_message(suffix, changes):
         path.write_bytes(data)
         with contextlib.suppress(InputError):
             samples = read(path)
-            assert len(Images(samples, SILENT).hashes) == len(samples.labels) == len(samples.ids)
+            assert (
+                len(WholeImages(samples, SILENT).hashes) == len(samples.labels) == len(samples.ids)
+            )

@@ -8,11 +8,11 @@ import datasets
 import pandas as pd
 import pytest
 
-from cleanlab_lite.data.in_memory import as_source
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.samples import held_out, is_held_out
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.in_memory import as_source
+from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.settings import Source
+from cleanlab_lite.splits import held_out, is_held_out
 from making import write_tree
 from making_boxes import FORMATS, pictures
 

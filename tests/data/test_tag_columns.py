@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cleanlab_lite.data.readers import read_samples
-from cleanlab_lite.data.tags import join_tags, parse_list, tags_of
+from cleanlab_lite.annotations import Tags, parse_list
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.settings import Source
 
 TAGS = ["haze", "primary", "road", "water"]
@@ -26,11 +26,11 @@ def read(tmp_path, columns, metadata=None, **options):
 @pytest.mark.parametrize("spell", [list, json.dumps, str, " ".join, "|".join, ", ".join, "; ".join])
 def test_each_spelling_of_a_list_gives_the_same_tags(tmp_path, spell):
     samples = read(tmp_path, {"labels": [spell(each[::-1]) for each in LISTS]})
-    assert samples.multi_label and [list(tags_of(each)) for each in samples.labels] == LISTS
+    assert samples.multi_label and [list(Tags.names_in(each)) for each in samples.labels] == LISTS
 
 
 def test_one_hot_columns_and_numbered_tags(tmp_path):
-    wanted = [*map(join_tags, LISTS)]
+    wanted = [*map(Tags.label_of, LISTS)]
     assert read(tmp_path, {t: [int(t in each) for each in LISTS] for t in TAGS}).labels == wanted
     feature = {"labels": {"feature": {"names": TAGS, "_type": "ClassLabel"}, "_type": "List"}}
     metadata = {"huggingface": json.dumps({"info": {"features": feature}})}
@@ -64,7 +64,7 @@ def test_where_it_is_in_doubt_the_user_is_asked(tmp_path):
     columns = {"label": ["apple", "apple rotten", "pear", "pear rotten"]}
     samples = read(tmp_path, columns)
     assert samples.labels == columns["label"] and "--multi-label" in samples.warnings[0]
-    assert tags_of(read(tmp_path, columns, multi_label=True).labels[1]) == ("apple", "rotten")
+    assert Tags.names_in(read(tmp_path, columns, multi_label=True).labels[1]) == ("apple", "rotten")
     assert not read(tmp_path, columns, multi_label=False).warnings
     with pytest.raises(InputError, match="Leave out --single-label"):
         read(tmp_path, {"label": LISTS}, multi_label=False)
@@ -72,7 +72,7 @@ def test_where_it_is_in_doubt_the_user_is_asked(tmp_path):
 
 @given(st.sets(st.text(min_size=1).filter(lambda text: text == text.strip())))
 def test_any_tags_survive_being_a_label(tags):
-    assert parse_list(join_tags(tags)) == sorted(tags)
+    assert parse_list(Tags.label_of(tags)) == sorted(tags)
 
 
 def test_votes_as_columns_and_as_rows_are_read_alike(tmp_path):
@@ -91,4 +91,4 @@ def test_votes_as_columns_and_as_rows_are_read_alike(tmp_path):
 
 def test_one_stray_mark_does_not_change_the_separator(tmp_path):
     samples = read(tmp_path, {"tags": [*map(" ".join, LISTS), "road;"]})
-    assert samples.labels[:-1] == [*map(join_tags, LISTS)]
+    assert samples.labels[:-1] == [*map(Tags.label_of, LISTS)]

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import torch
 
-from cleanlab_lite.data.decode import decode
-from cleanlab_lite.pipeline.prepare import load_extractor
+from cleanlab_lite.images.decode import decode
 from cleanlab_lite.progress import SILENT
+from cleanlab_lite.scoring.prepare.inputs import load_extractor
 from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.vision.engines import choose_engine
 from making import (
@@ -92,7 +92,7 @@ def test_many_classes_on_a_gpu_score_as_on_a_processor(ilfb, tmp_path):
 
 
 def test_pixel_cnn_on_a_gpu_scores_drawings(ilfb, tmp_path, monkeypatch):
-    monkeypatch.setattr("cleanlab_lite.pipeline.extra_views.PIXELS_ABOVE_ERROR", 0)
+    monkeypatch.setattr("cleanlab_lite.scoring.views.pixel_cnn.PIXELS_ABOVE_ERROR", 0)
     ilfb("scan", write_tree(tmp_path / "data", files := arrows()), *SMALL, "--device cuda")
     assert summary_of("ilfb-scan")["views"]["pixel_cnn"] > 0.1
     assert len(suspects_of("ilfb-scan") ^ misplaced(files)) <= 2

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from cleanlab_lite import ranks
+from cleanlab_lite import executor
 from cleanlab_lite.arrays import Floats, Pixels, l2_normalize
-from cleanlab_lite.data.cache import engine_file
+from cleanlab_lite.images.cache import engine_file
 from cleanlab_lite.storage import locked, replacing, write_json
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines.base import Engine
@@ -36,8 +36,7 @@ def choose_engine(backbone: Backbone, runtime: Runtime, batch_size: int | None =
     if not runtime.on_cpu or runtime.precision == "float32" or not backbone.is_transformer:
         return usual
     int8 = Int8Engine(backbone)
-    wins = not ranks.rank() and _int8_wins(int8, usual)
-    return int8 if ranks.broadcast(wins) else usual
+    return int8 if executor.on_driver(lambda: _int8_wins(int8, usual)) else usual
 
 
 def _int8_wins(int8: Int8Engine, usual: TorchEngine) -> bool:

@@ -17,8 +17,8 @@ import torch
 from torch import nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
-from cleanlab_lite.data.cache import engine_file
-from cleanlab_lite.data.stream import in_threads
+from cleanlab_lite.images.cache import engine_file
+from cleanlab_lite.images.stream import in_threads
 from cleanlab_lite.storage import replacing
 from cleanlab_lite.vision.engines.base import Engine
 

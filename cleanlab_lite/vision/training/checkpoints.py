@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from cleanlab_lite import ranks
-from cleanlab_lite.data.cache import fingerprint
+from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.storage import replacing
 
 State = dict[str, Tensor]

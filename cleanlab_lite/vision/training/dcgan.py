@@ -14,7 +14,7 @@ from torchvision.utils import make_grid
 
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, blocks
-from cleanlab_lite.data.pixel_memmap import PixelMemmap
+from cleanlab_lite.images.pixel_memmap import PixelMemmap
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.vision.distributed import all_reduce

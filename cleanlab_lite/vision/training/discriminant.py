@@ -12,7 +12,6 @@ import torch
 from scipy import linalg
 from torch import Tensor
 
-from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.selection.label_noise.candidates import N_CANDIDATES, REST_SCALE, Candidates
 from cleanlab_lite.selection.label_noise.labels import Labels
@@ -39,28 +38,26 @@ class Discriminants:
 
     def __init__(self, features: Floats, labels: Labels, runtime: Runtime) -> None:
         self._features, self._labels, self._send = features, labels, runtime.send
-        own = np.arange(len(features))[ranks.local_slice()]
-        self._folds = [own[labels.folds[own] == fold] for fold in range(labels.folds.max() + 1)]
-        self._count = len(own)
+        self._folds = [np.flatnonzero(labels.folds == k) for k in range(labels.folds.max() + 1)]
 
     def shortlist(self) -> Candidates:
         """Each row's label, and its likeliest classes by a fit on the labels as given."""
-        labels, chosen = self._labels, np.empty((self._count, N_CANDIDATES), np.int32)
+        labels, chosen = self._labels, np.empty((len(self._features), N_CANDIDATES), np.int32)
         for rows, logits in self._logits(labels.as_given()):
             for label in (labels.noisy[rows], labels.given[rows]):  # They differ if corrected.
                 places = np.flatnonzero(label != NO_LABEL)
                 logits[self._send(places), self._send(label[places])] = torch.inf
-            chosen[rows // ranks.world_size()] = logits.topk(N_CANDIDATES).indices.cpu().numpy()
-        return Candidates(ranks.gather_rows(chosen), len(labels.names))
+            chosen[rows] = logits.topk(N_CANDIDATES).indices.cpu().numpy()
+        return Candidates(chosen, len(labels.names))
 
     def step(self, targets: Targets) -> FitOutput:
         candidates = self._labels.candidates
-        own = np.empty((self._count, len(candidates.sizes)), np.float32)
+        scores = np.empty((len(self._features), len(candidates.sizes)), np.float32)
         for rows, logits in self._logits(targets):
             if not candidates.complete:
                 logits = self._listed(logits, candidates[rows])
-            own[rows // ranks.world_size()] = logits.cpu().numpy()
-        log_probs = candidates.normalize(ranks.gather_rows(own))
+            scores[rows] = logits.cpu().numpy()
+        log_probs = candidates.normalize(scores)
         return FitOutput(self._labels.losses(log_probs), log_probs)
 
     def _listed(self, logits: Tensor, candidates: Candidates) -> Tensor:
@@ -71,9 +68,9 @@ class Discriminants:
         return listed
 
     def _logits(self, targets: Targets) -> Iterator[tuple[Ints, Tensor]]:
-        """Yield blocks of this rank's rows with their logits for every class."""
+        """Yield blocks of rows with their logits for every class."""
         moments = [self._moments(rows, targets) for rows in self._folds]
-        by_fold = [ranks.total(np.stack(each)) for each in zip(*moments, strict=True)]
+        by_fold = [np.stack(each) for each in zip(*moments, strict=True)]
         for fold, rows in enumerate(self._folds):
             others = (x.sum(axis=0) - (len(self._folds) > 1) * x[fold] for x in by_fold)
             weight, bias = (self._send(each.astype(np.float32)) for each in _solve(*others))

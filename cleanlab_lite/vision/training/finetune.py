@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from cleanlab_lite.arrays import Floats, Ints
-from cleanlab_lite.data.pixel_memmap import PixelMemmap
+from cleanlab_lite.images.pixel_memmap import PixelMemmap
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import FitOutput, Targets

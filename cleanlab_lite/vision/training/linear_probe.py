@@ -8,13 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, blocks
-from cleanlab_lite.data import memmap
-from cleanlab_lite.data.cache import array_digest, memoized
+from cleanlab_lite.images import memmap
+from cleanlab_lite.images.cache import array_digest, memoized
 from cleanlab_lite.selection.label_noise.labels import label_losses
 from cleanlab_lite.selection.loop import FitOutput, Targets
-from cleanlab_lite.vision.distributed import all_reduce
 from cleanlab_lite.vision.runtime import Runtime
 
 _C = 3.0
@@ -39,7 +37,7 @@ class LinearProbes:
     """A learner of cross-validated logistic regressions on `features` (n, d).
 
     Each row is scored by the probe that left its fold out. `balance` (K,) holds class weights. Each
-    fit is warm-started from the one before. The ranks share the rows.
+    fit is warm-started from the one before.
     """
 
     def __init__(
@@ -62,18 +60,16 @@ class LinearProbes:
         start = array_digest(self.weights.cpu().numpy(), *wanted)
         inputs = (self._inputs, steps, _C, _VERSION)
         self.weights = self._send(memoized(fitted, start, *inputs, self.weights.device))
-        own = np.arange(len(self._labels))[ranks.local_slice()]
-        logits = np.empty((len(own), len(self._balance)), np.float32)
-        for block in blocks(len(own), self._block):
-            rows = own[block]
-            every = self._logits(self._send(self._features[rows])).cpu()
-            logits[block] = every[self._folds[rows], :, np.arange(len(rows))]
-        return self._output(ranks.gather_rows(logits))
+        logits = np.empty((len(self._labels), len(self._balance)), np.float32)
+        for block in blocks(len(logits), self._block):
+            every = self._logits(self._send(self._features[block])).cpu()
+            logits[block] = every[self._folds[block], :, np.arange(every.shape[2])]
+        return self._output(logits)
 
     def fit(self, targets: Targets, steps: int) -> None:
         """Minimise the weighted cross-entropy by L-BFGS, in blocks of rows to bound the memory."""
         parts = list(self._blocks(targets))
-        penalty = 1 / (_C * max(int((self._labels >= 0).sum()), 1) * ranks.world_size())
+        penalty = 1 / (_C * max(int((self._labels >= 0).sum()), 1))
 
         def objective() -> Tensor:
             gradient = penalty * self.weights
@@ -84,20 +80,20 @@ class LinearProbes:
                 loss += value
                 gradient[..., :-1] += error @ features
                 gradient[..., -1] += error.sum(2)
-            self.weights.grad = all_reduce(gradient)
-            return all_reduce(loss)
+            self.weights.grad = gradient
+            return loss
 
         _LBFGS([self.weights], max_iter=steps, history_size=10, line_search_fn="strong_wolfe").step(
             objective
         )
 
     def _blocks(self, targets: Targets) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """This rank's features (m, d), shares (folds, 1, m), and labels: (m,), or soft (K, m)."""
+        """Blocks of features (m, d), shares (folds, 1, m), and labels: (m,), or soft (K, m)."""
         soft_labels, n_folds = targets.soft_labels, len(self.weights)
         others = (self._folds != np.arange(n_folds)[:, None]) | (n_folds == 1)
         shares = targets.weights * self._class_weights(soft_labels) * others
         shares = (shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
-        used = np.flatnonzero(targets.weights)[ranks.local_slice()]
+        used = np.flatnonzero(targets.weights)
         features = memmap.take(self._features, used)
         for block in blocks(len(used), self._block):
             rows = used[block]

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, Ints, blocks
-from cleanlab_lite.data.pixel_memmap import PixelMemmap
-from cleanlab_lite.data.stream import in_threads
+from cleanlab_lite.images.pixel_memmap import PixelMemmap
+from cleanlab_lite.images.stream import in_threads
 from cleanlab_lite.progress import Advance
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.vision.runtime import Runtime

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Floats, Ints, blocks
-from cleanlab_lite.data.pixel_memmap import PixelMemmap
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.images.pixel_memmap import PixelMemmap
 from cleanlab_lite.progress import Advance
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import Targets

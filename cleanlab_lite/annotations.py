@@ -1,0 +1,127 @@
+"""What a row is labelled with: nothing, a class, tags, votes or a box.
+
+Reports and decisions store an annotation as its `label`, which is text.
+"""
+
+import ast
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from typing import ClassVar
+
+SEPARATORS = "|;, "
+"""What people type between tags."""
+
+Corners = tuple[float, float, float, float]
+
+
+class Annotation:
+    plural: ClassVar[str]
+    """What messages call a set's annotations."""
+    multiple: ClassVar[bool] = False
+    """Whether one label can name several classes."""
+
+    label: str | None
+
+    @property
+    def details(self) -> tuple[tuple[str, ...], ...]:
+        """What it holds that neither `label` nor the row's hash shows."""
+        return ()
+
+    @staticmethod
+    def names_in(label: str | None) -> tuple[str, ...]:
+        """The classes that a stored label names."""
+        return (label,) if label else ()
+
+    @staticmethod
+    def label_of(names: Iterable[str]) -> str:
+        """The inverse of `names_in`."""
+        return next(iter(names))
+
+
+class Unlabeled(Annotation):
+    """The type of a set whose labels are not read. None of its rows has an annotation."""
+
+    plural = "unlabeled images"
+
+
+@dataclass(frozen=True)
+class ClassLabel(Annotation):
+    plural = "classes"
+
+    label: str
+
+
+@dataclass(frozen=True)
+class Votes(ClassLabel):
+    """`cast` has each annotator with their class. `label` is the majority's."""
+
+    cast: tuple[tuple[str, str], ...]
+
+    @property
+    def details(self) -> tuple[tuple[str, ...], ...]:
+        return self.cast
+
+
+@dataclass(frozen=True)
+class Tags(Annotation):
+    """Any number of classes. The label is their sorted list, as JSON."""
+
+    plural = "tags"
+    multiple = True
+
+    names: frozenset[str]
+
+    @cached_property
+    def label(self) -> str:  # type: ignore[override]
+        return self.label_of(self.names)
+
+    @staticmethod
+    @lru_cache(maxsize=1 << 16)
+    def names_in(label: str | None) -> tuple[str, ...]:
+        return tuple(json.loads(label or "[]"))
+
+    @staticmethod
+    def label_of(names: Iterable[str]) -> str:
+        return json.dumps(sorted(set(names)), ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Box(Annotation):
+    """`entry` is its position in its file. `corners` are None if they do not parse."""
+
+    plural = "boxes"
+
+    entry: int
+    label: str | None
+    corners: Corners | None
+    problem: str | None = None
+    is_crowd: bool = False
+
+
+def class_labels(names: Iterable[str | None]) -> list[Annotation | None]:
+    """The rows of one class share one object, since a set can have millions of rows."""
+    shared = cache(ClassLabel)
+    return [None if name is None else shared(name) for name in names]
+
+
+def split_tags(text: str, separator: str) -> list[str]:
+    return [tag for part in text.split(separator) if (tag := part.strip())]
+
+
+def parse_list(text: str) -> list[str] | None:
+    """A list as JSON, Python or NumPy writes it. None if the text is anything else."""
+    if not re.fullmatch(r"\s*\[.*\]\s*", text, re.DOTALL):
+        return None
+    for parse in (
+        json.loads,
+        lambda each: ast.literal_eval(re.sub(r"'\s+'", "', '", each.strip())),
+    ):
+        with suppress(MemoryError, RecursionError, SyntaxError, ValueError):
+            values = parse(text)
+            if isinstance(values, list) and all(isinstance(each, str | int) for each in values):
+                return [tag for each in values if (tag := str(each).strip())]
+    return None

@@ -1,0 +1,99 @@
+"""What a cleaning plan does to each class, and the guard against emptying one."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats
+from cleanlab_lite.cleaning.duplicates import leaked_rows
+from cleanlab_lite.cleaning.plan import CleaningPlan
+from cleanlab_lite.errors import listing
+
+_NOTABLE_LOSS = 1 / 3
+
+
+@dataclass
+class ClassCounts:
+    """`relabelled` rows leave the class, and `gained` rows join it."""
+
+    before: int = 0
+    dropped: int = 0
+    relabelled: int = 0
+    gained: int = 0
+
+    @property
+    def lost(self) -> int:
+        return self.dropped + self.relabelled
+
+
+def count_by_class(plan: CleaningPlan) -> dict[str, ClassCounts]:
+    """With the classes that lose the largest share first."""
+    sizes = Counter(name for label in plan.given for name in plan.names(label))
+    counts = defaultdict(ClassCounts, {name: ClassCounts(size) for name, size in sizes.items()})
+    for change in plan.changes():
+        old, new = plan.names(plan.given[change.row]), plan.names(change.new_label)
+        for name in old - new:
+            if change.new_label is None:
+                counts[name].dropped += 1
+            else:
+                counts[name].relabelled += 1
+        for name in new - old:
+            counts[name].gained += 1
+    named = sorted(counts.items())
+    return dict(sorted(named, key=lambda item: -item[1].lost / max(item[1].before, 1)))
+
+
+def rescue_emptied_classes(plan: CleaningPlan) -> None:
+    """Undo the changes that nobody asked for, in each class that would have no training row.
+
+    A leaked row never comes back.
+    """
+    report, training, version = plan.report, ~plan.held_out, plan.report.texts("copy_group")
+    undoable = [r for r in np.flatnonzero(report.with_status("ok")).tolist() if r in plan.reasons]
+    rescued: set[str] = set()
+    leaked = leaked_rows(plan)
+
+    def classes_of(weights: Floats) -> set[str]:
+        return set().union(*map(plan.names, {plan.labels[row] for row in np.flatnonzero(weights)}))
+
+    while True:  # A relabelled row that goes back can leave its new class empty in turn.
+        safe = classes_of(plan.weights * training) | rescued
+        rows = {
+            (name, version[row] or -row): row
+            for row in reversed(undoable)
+            for name in plan.names(plan.given[row]) - safe
+            if row not in plan.asked and row not in leaked
+        }
+        if not rows:
+            break
+        for (name, _), row in rows.items():
+            plan.relabel(row, plan.given[row], "kept")
+            rescued.add(name)
+    if rescued:
+        plan.warnings.append(
+            "Cleaning would empty these classes, so their images are kept as they are: "
+            f"{listing(sorted(rescued))}. Review them, and drop them by a decision or "
+            "with --drop."
+        )
+
+
+def warn_of_losses(plan: CleaningPlan) -> None:
+    counts = count_by_class(plan)
+    if losing := [
+        f"{name} ({own.lost:,} of {own.before:,})"
+        for name, own in counts.items()
+        if own.lost > _NOTABLE_LOSS * own.before
+    ]:
+        plan.warnings.append(f"These classes lose over a third of their images: {listing(losing)}.")
+
+
+def warn_of_missing_folders(plan: CleaningPlan) -> None:
+    splits = plan.report.texts("split")
+    after = {(splits[row], plan.labels[row]) for row in np.flatnonzero(plan.weights)}
+    gone = {(split, name) for split, name in zip(splits, plan.given, strict=True) if name} - after
+    if names := sorted(f"{name} in {split}" if split else name for split, name in gone):
+        plan.warnings.append(
+            f"These classes are left with no image: {listing(names)}. A loader that counts class "
+            "folders, as ImageFolder does, will number the other classes differently."
+        )

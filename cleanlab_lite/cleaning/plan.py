@@ -1,0 +1,96 @@
+"""A cleaning plan. `export` writes its rows, and `train` trains on them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cleanlab_lite.decisions.decision import Decisions
+from cleanlab_lite.report.schema import Report
+from cleanlab_lite.settings import CleaningConfig, ExportCleaningConfig
+from cleanlab_lite.splits import held_out
+
+Areas = Callable[[list[int]], Mapping[int, Any]]
+"""Gives the number of pixels of each of some rows. Of duplicates, the largest stays."""
+
+
+class Change(NamedTuple):
+    """`new_label` is None if the row is dropped. `reason` is a kind, and perhaps `: detail`."""
+
+    row: int
+    new_label: str | None
+    reason: str
+
+    @property
+    def action(self) -> str:
+        return "dropped" if self.new_label is None else "relabelled"
+
+    @property
+    def kind(self) -> str:
+        return self.reason.partition(":")[0]
+
+
+@dataclass
+class CleaningPlan:
+    """Each row's label and weight. A weight of 0 drops it. `reasons` explain every change.
+
+    It starts with every row kept, and the rules of the report's task change it.
+    """
+
+    report: Report
+    decisions: Decisions
+    config: CleaningConfig
+    areas: Areas
+    threshold: float | None = None
+    keep_unlabeled: bool = False
+
+    def __post_init__(self) -> None:
+        self.given: Sequence[str | None] = self.report.texts("label")
+        self.labels, self.weights = list(self.given), np.ones(len(self.report))
+        self.held_out = held_out(self.report.texts("split"))
+        self.usable = self.report.with_status("ok")
+        if self.keep_unlabeled:
+            self.usable = self.report.with_status("ok", "unlabeled")
+        self.reasons: dict[int, str] = {}
+        self.asked: set[int] = set()
+        """The rows whose change the user asked for, by a decision or by --drop."""
+        self.without_image: set[int] = set()
+        """If rows are regions: the dropped rows whose image goes too."""
+        self.warnings: list[str] = []
+
+    def apply_rules(self) -> Self:
+        for rule in self.report.task.cleaning_rules:
+            rule(self)
+        return self
+
+    def drop(self, row: int, reason: str, asked: bool = False) -> None:
+        self.weights[row], self.reasons[row] = 0, reason
+        if asked:
+            self.asked.add(row)
+
+    def relabel(self, row: int, label: str | None, reason: str, asked: bool = False) -> None:
+        self.labels[row], self.weights[row], self.reasons[row] = label, 1, reason
+        if asked:
+            self.asked.add(row)
+
+    def names(self, label: str | None) -> set[str]:
+        return set(self.report.names_in(label))
+
+    def changes(self) -> Iterator[Change]:
+        for row, reason in sorted(self.reasons.items()):
+            if not self.weights[row]:
+                yield Change(row, None, reason)
+            elif self.labels[row] != self.given[row]:
+                yield Change(row, self.labels[row], reason)
+
+
+def default_export(report: Report, decisions: Decisions) -> CleaningPlan:
+    """The plan of an export with no options, as far as the report tells it.
+
+    The report has no image sizes, so of equal duplicates another one may stay.
+    """
+    config = ExportCleaningConfig()
+    return CleaningPlan(
+        report, decisions, config, lambda rows: dict.fromkeys(rows, 0)
+    ).apply_rules()

@@ -1,1 +1,0 @@
-"""Folders and manifests in, one row per sample out. Imports no torch."""

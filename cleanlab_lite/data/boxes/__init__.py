@@ -1,1 +1,0 @@
-"""Detection sets: their annotations, and each box as a picture of its own."""

@@ -1,0 +1,169 @@
+"""The samples that an export writes, and safe file names for them."""
+
+import io
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+import pyarrow as pa
+from PIL import Image
+
+from cleanlab_lite.annotations import Tags
+from cleanlab_lite.arrays import Ints
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.table.files.csv_file import column_key
+from cleanlab_lite.images.decode import EXTENSIONS, ImageFault
+from cleanlab_lite.images.images import Images
+from cleanlab_lite.images.stream import each_image, sha256
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.redaction import Redactor
+
+_MAX_NAME_BYTES = 200
+_SUFFIXES = {"jpeg": "jpg", "jpeg2000": "jp2"}
+_TORCHVISION_SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
+# What would leave the folder, hide the name, or be refused by the file system.
+_UNSAFE = re.compile(
+    r'[\x00-\x1f/\\:*?"<>|]|^\.|[. ]$' if os.name == "nt" else r"[\x00-\x1f/\\]|^\."
+)
+
+
+@dataclass(frozen=True)
+class Item:
+    """`file` is where the source keeps the bytes, if they are a file of their own."""
+
+    row: int
+    label: str | None
+    split: str | None
+    name: str
+    data: bytes
+    file: Path | None
+
+
+@dataclass(frozen=True)
+class Target:
+    """Writers fill `folder`, whose content then moves to `home`. `name` is set for one file."""
+
+    folder: Path
+    home: Path
+    name: str | None
+
+
+@dataclass(frozen=True)
+class CleanedSet:
+    """The `rows` to write, in rising order. `labels` has an item for every sample."""
+
+    images: Images
+    rows: Ints
+    labels: list[str | None]
+    progress: Progress
+    without_image: Collection[int] = ()
+    """If rows are regions: the dropped rows whose image goes too."""
+    warnings: list[str] = field(default_factory=list)
+    """Writers add to these."""
+
+    @cached_property
+    def classes(self) -> list[str]:
+        labels = {self.labels[row] for row in self.rows}
+        return sorted({name for label in labels for name in self.names_in(label)})
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """Every sample's id, without the start of an absolute path."""
+        return Redactor(self.images.samples.ids).ids()
+
+    def names_in(self, label: str | None) -> tuple[str, ...]:
+        return self.images.samples.annotation_type.names_in(label)
+
+    @property
+    def has_tags(self) -> bool:
+        return self.images.samples.annotation_type is Tags
+
+    @property
+    def differs(self) -> bool:
+        """Whether any row is dropped or relabelled."""
+        return len(self.rows) < len(self.labels) or self.labels != self.images.samples.labels
+
+    @property
+    def has_splits(self) -> bool:
+        return any(self.images.samples.splits) and not self.images.samples.is_one_split
+
+    def items(self) -> Iterator[Item]:
+        samples = self.images.samples
+        files = [where if isinstance(where, Path) else None for where in samples.locations()]
+        with self.progress.task("Writing", len(self.rows)) as advance:
+            for row, data in each_image(samples, self.rows, bytes):
+                if isinstance(data, ImageFault) or sha256(data) != self.images.hashes[row]:
+                    raise InputError(f"{samples.ids[row]} changed during the export. Run it again.")
+                file = files[row]
+                own = file.name if file else re.sub(r"#\d+$", "", samples.ids[row])
+                name = _with_extension(PurePosixPath(own), data)
+                yield Item(row, self.labels[row], samples.splits[row], name, data, file)
+                advance(1)
+
+    def other_columns(self) -> dict[str, pa.ChunkedArray]:
+        """A manifest's further columns, for `rows`, by their `exported_name`."""
+        table = self.images.samples.other_columns()
+        if table is None:
+            return {}
+        names = map(exported_name, table.column_names)
+        return dict(zip(names, table.take(self.rows).columns, strict=True))
+
+    def check_extensions(self, names: Iterable[str]) -> None:
+        """Warn of the files in class folders that torchvision would pass over."""
+        suffixes = (PurePosixPath(name).suffix.lower() for name in names)
+        skipped = Counter(suffix for suffix in suffixes if suffix not in _TORCHVISION_SUFFIXES)
+        if skipped and self.classes:
+            self.warnings.append(
+                f"torchvision's ImageFolder skips {skipped.total():,} of these files, for their "
+                f"extension ({listing(sorted(skipped))}). Give it is_valid_file, or export as "
+                "parquet."
+            )
+
+
+def exported_name(column: str) -> str:
+    """A further column's name, changed if it would clash with one of ours."""
+    return f"source_{column}" if column_key(column) in ("image", "label", "split") else column
+
+
+class Names:
+    """Makes file names that are unique in each folder, even ignoring letter case."""
+
+    def __init__(self) -> None:
+        self._taken: set[tuple[Path, str]] = set()
+        self._repeats: dict[tuple[Path, str], int] = {}
+
+    def reserve(self, path: Path) -> None:
+        self._taken.add((path.parent, path.name.casefold()))
+
+    def new(self, folder: Path, wanted: str) -> Path:
+        stem, suffix = os.path.splitext(safe_name(wanted, keep_suffix=True))  # noqa: PTH122
+        name, first = stem + suffix, (folder, (stem + suffix).casefold())
+        while (folder, name.casefold()) in self._taken:
+            self._repeats[first] = self._repeats.get(first, 1) + 1
+            name = f"{stem}-{self._repeats[first]}{suffix}"
+        self._taken.add((folder, name.casefold()))
+        return folder / name
+
+
+def safe_name(text: str, keep_suffix: bool = False) -> str:
+    """One part of a path. Unsafe characters become %XX, and a very long name is cut."""
+    name = _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", text)
+    encoded = os.fsencode(name)
+    if len(encoded) <= _MAX_NAME_BYTES:
+        return name
+    suffix = PurePosixPath(name).suffix[:8] if keep_suffix else ""
+    return f"{encoded[:_MAX_NAME_BYTES].decode(errors='ignore')}-{sha256(encoded)[:8]}{suffix}"
+
+
+def _with_extension(name: PurePosixPath, data: bytes) -> str:
+    if name.suffix.lower() in EXTENSIONS:
+        return name.name
+    try:
+        kind = (Image.open(io.BytesIO(data)).format or "").lower()
+    except OSError:
+        return name.name or "image"
+    return f"{name.name or 'image'}.{_SUFFIXES.get(kind, kind)}"

@@ -1,0 +1,1 @@
+"""Detection sets in COCO, YOLO or Pascal VOC format. They have a row for each box."""

@@ -1,0 +1,117 @@
+"""The rows of a detection set as images: each box, cut out with a little of its surroundings."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+from PIL import Image
+
+from cleanlab_lite.annotations import Corners
+from cleanlab_lite.arrays import Ints, Pixels
+from cleanlab_lite.formats.detection.drawing import BoxOverlay
+from cleanlab_lite.formats.detection.layout import DetectionLayout
+from cleanlab_lite.formats.detection.placement import Placed, place_boxes, window
+from cleanlab_lite.images.decode import DecodedImage, ImageFault, read_header
+from cleanlab_lite.images.images import REGION_DECODE_SIDE, Images, WholeImages
+from cleanlab_lite.images.sources.stamps import row_stamps
+from cleanlab_lite.images.stats import ImageStats
+from cleanlab_lite.images.stream import each_image, sha256
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.samples import Samples
+
+
+def region_key(digest: str, region: object) -> str:
+    """A row's hash covers its image and its place, so that two boxes are not duplicates."""
+    if isinstance(region, tuple):
+        region = " ".join(f"{each:.5f}" for each in region)
+    return sha256(f"{digest} {region}".encode()) if region else digest
+
+
+def box_key(digest: str, placed: Placed) -> str:
+    """A box that cannot be cropped is known by its corners and the kind of its fault."""
+    fault = placed.broken and f"{placed.corners} {placed.broken.partition(':')[0]}"
+    return region_key(digest, placed.shares or fault)
+
+
+class Regions(Images):
+    """Row r is the part `shares[r]` of the image `numbers[r]`, or with None all of it."""
+
+    unit = "crops"
+
+    def __init__(self, whole: WholeImages, numbers: Ints, shares: Sequence[Corners | None]) -> None:
+        self.whole, self.image_numbers, self.shares = whole, numbers, shares
+        digests = [whole.hashes[number] for number in numbers]
+        self.hashes = [d and region_key(d, each) for d, each in zip(digests, shares, strict=True)]
+        self._link_equal_rows()
+
+    def fault(self, row: int) -> ImageFault | None:
+        return self.whole.fault(int(self.image_numbers[row]))
+
+    def pixels(self, rows: Ints, image_size: int) -> Iterator[tuple[int, Pixels]]:
+        """Each image is decoded once, however many of its regions are wanted."""
+        ordered = sorted(rows.tolist(), key=self.image_numbers.__getitem__)
+        wanted = {int(n): list(own) for n, own in groupby(ordered, self.image_numbers.__getitem__)}
+
+        def cut(decoded: DecodedImage, row: int) -> tuple[int, Pixels]:
+            shares, size = self.shares[row], (image_size, image_size)
+            box = shares and tuple(window(shares, decoded.image.size))
+            return row, np.asarray(decoded.image.resize(size, Image.Resampling.BICUBIC, box))
+
+        for number, decoded in self.whole.each_decoded(
+            np.array([*wanted], int), REGION_DECODE_SIDE
+        ):
+            yield from (cut(decoded, row) for row in wanted[number])
+
+    def stats(self) -> ImageStats:
+        return self.whole.stats()[self.image_numbers]
+
+    def decoded(self) -> "Regions":
+        self.whole.decoded()
+        return self
+
+    def require_mostly_readable(self) -> None:
+        self.whole.require_mostly_readable()
+
+
+class Boxes(Regions):
+    """The rows of a detection set. `placed` has an item for each."""
+
+    def __init__(self, samples: Samples, progress: Progress) -> None:
+        layout = samples.layout
+        assert samples.whole and isinstance(layout, DetectionLayout)
+        self.samples, self.layout, self.stamps = samples, layout, row_stamps(samples)
+        whole = WholeImages(samples.whole, progress)
+        found = dict(each_image(whole.samples, whole.readable_rows(), read_header))
+        headers = (found.get(number) for number in range(len(layout.images)))
+        self.headers = [None if isinstance(each, ImageFault) else each for each in headers]
+        self.placed: list[Placed] = []
+        for image, header in zip(layout.images, self.headers, strict=True):
+            self.placed += place_boxes(image, header, layout.relative)
+        numbers = np.array([number for number, _ in layout.rows])
+        super().__init__(whole, numbers, [each.shares for each in self.placed])
+        for row, each in enumerate(self.placed):
+            if digest := whole.hashes[numbers[row]]:
+                self.hashes[row] = box_key(digest, each)
+        self._link_equal_rows()
+
+    def fault(self, row: int) -> ImageFault | None:
+        placed = self.placed[row]
+        has_no_crop = placed.broken and not placed.shares
+        return super().fault(row) or (ImageFault(placed.broken or "") if has_no_crop else None)
+
+    def box_rows(self) -> Ints:
+        """The readable rows, but for those of images that have no boxes."""
+        return np.array([row for row in self.readable_rows() if self.shares[row]], dtype=int)
+
+    def rows_of(self, number: int) -> range:
+        """The rows of one image."""
+        return range(*np.searchsorted(self.image_numbers, [number, number + 1]))
+
+    def overlay(self, row: int) -> BoxOverlay:
+        number, k = self.layout.rows[row]
+        outlines = [(self.shares[r], self.samples.labels[r]) for r in self.rows_of(number)]
+        return BoxOverlay(outlines, k or 0)
+
+    def remarks(self) -> dict[int, str]:
+        empty = (row for row, box in enumerate(self.samples.annotations) if box is None)
+        return dict.fromkeys(empty, "an image with no boxes")

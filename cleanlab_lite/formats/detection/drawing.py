@@ -1,0 +1,56 @@
+"""Show a box in its image, among the other boxes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from cleanlab_lite.annotations import Corners
+from cleanlab_lite.formats.detection.placement import window
+
+_CLOSE_MARGIN = 0.6
+_OWN, _OTHER = "#ff8a1e", "#39d0ff"
+_MIN_SIDE_FOR_NAMES = 400
+
+
+@dataclass(frozen=True)
+class BoxOverlay:
+    """`outlines` has each box as shares of its image, with its class. Number `own` stands out."""
+
+    outlines: list[tuple[Corners | None, str | None]]
+    own: int
+
+    @property
+    def key(self) -> str:
+        return str((self.own, self.outlines))
+
+    def draw(self, image: Image.Image, side: int, close: bool) -> Image.Image:
+        outlines, own = self.outlines, self.own
+        view = np.array((0, 0, *image.size), dtype=float)
+        if close and (shares := outlines[own][0]):
+            x0, y0, x1, y1 = window(shares, image.size, _CLOSE_MARGIN)
+            reach = max(x1 - x0, y1 - y0) / 2
+            view = np.clip(
+                np.tile([(x0 + x1) / 2, (y0 + y1) / 2], 2) + np.repeat([-reach, reach], 2),
+                0,
+                image.size * 2,
+            )
+        scale = side / (view[2:] - view[:2]).max()
+        width, height = np.maximum(((view[2:] - view[:2]) * scale).round(), 1).astype(int).tolist()
+        shown = image.resize((width, height), Image.Resampling.BICUBIC, tuple(view))
+        draw, line = ImageDraw.Draw(shown), max(round(side / 600), 1)
+        font = ImageFont.load_default(max(side // 56, 11))
+        for k in sorted(range(len(outlines)), key=lambda k: k == own):
+            shares, name = outlines[k]
+            if shares:
+                corners = (
+                    (np.multiply(shares, image.size * 2) - np.tile(view[:2], 2)) * scale
+                ).tolist()
+                colour = _OWN if k == own else _OTHER
+                draw.rectangle(corners, outline=colour, width=line * (3 if k == own else 1))
+                if side >= _MIN_SIDE_FOR_NAMES:
+                    text = f"{k} {name or '?'}".splitlines()[0][:40]
+                    at = (corners[0], max(corners[1], font.getbbox("Ag")[3]))
+                    draw.rectangle(draw.textbbox(at, text, font, "ld"), colour)
+                    draw.text(at, text, "black", font, "ld")
+        return shown

@@ -1,0 +1,71 @@
+"""A detection set as its files have it, whatever their format."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+from cleanlab_lite.annotations import Box
+from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.samples import Layout
+
+
+@dataclass
+class AnnotatedImage:
+    """The image at `place`, whose boxes are in `file`. `entry` is its position in a COCO file."""
+
+    place: Place
+    file: Place | None
+    split: str | None = None
+    boxes: list[Box] = field(default_factory=list)
+    declared_size: tuple[float, float] | None = None
+    entry: int | None = None
+    problem: str | None = None
+    """Why its file of boxes cannot be read at all."""
+
+
+@dataclass(frozen=True)
+class DetectionLayout(Layout):
+    root: Path
+    classes: list[str]
+    images: list[AnnotatedImage]
+    others: list[Place]
+    """Every other file that belongs to the set."""
+    class_file: Place | None = None
+    relative: bool = False
+    """Whether corners are shares of the image, as in YOLO. Otherwise they are pixels."""
+
+    @cached_property
+    def rows(self) -> list[tuple[int, int | None]]:
+        """Each row's image and box. An image with no boxes has one row."""
+        return [
+            (number, k)
+            for number, image in enumerate(self.images)
+            for k in range(len(image.boxes)) or [None]
+        ]
+
+    def stamps(self) -> list[tuple[int, int]]:
+        # Reports store these checksums, so the text that they are made from must stay as it is.
+        texts = (ascii(each).replace("AnnotatedImage", "Picture", 1) for each in self.images)
+        checksums = [crc32(text.encode()) for text in texts]
+        return [(number, checksums[number]) for number, _ in self.rows]
+
+    def box(self, row: int) -> Box | None:
+        number, k = self.rows[row]
+        return None if k is None else self.images[number].boxes[k]
+
+
+def numbers(values: Any) -> list[float] | None:
+    """None unless all are finite numbers."""
+    try:
+        found = [float(each) for each in values]
+    except (OverflowError, TypeError, ValueError):
+        return None
+    return found if all(abs(each) < 1e12 and math.isfinite(each) for each in found) else None
+
+
+def declared_size(width: Any, height: Any) -> tuple[float, float] | None:
+    size = numbers((width, height))
+    return (size[0], size[1]) if size else None

@@ -1,0 +1,122 @@
+"""Place an image's boxes on its pixels, and find those that are broken."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cleanlab_lite.annotations import Corners
+from cleanlab_lite.arrays import Floats
+from cleanlab_lite.formats.detection.layout import AnnotatedImage
+from cleanlab_lite.images.decode import Header
+
+MARGIN = 0.12
+"""Added on each side, as a share of the box. Raise DECODER_VERSION if it changes."""
+SAME_BOX = 0.9
+"""The intersection over union from which two boxes are one."""
+
+_SLACK = 0.02
+"""The share of its image by which a box may stick out, as labelling tools' rounding makes it."""
+_MIN_SIDE = 0.5
+"""In pixels. A narrower box rounds to no area."""
+_MIN_INSIDE = 0.5
+# For each EXIF orientation: whether to swap the axes, and then to mirror x and y.
+_TURNS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1)}
+_TURNS |= {8: (1, 0, 1)}
+
+
+@dataclass
+class Placed:
+    """`corners` are in pixels. `shares` are those of the upright image, if it can be cropped."""
+
+    corners: Corners | None = None
+    shares: Corners | None = None
+    broken: str | None = None
+    oddities: list[str] = field(default_factory=list)
+    unscored: str | None = None
+    """Why it is not scored."""
+    conflicts_with: int | None = None
+    """A box at the same place that has another class."""
+
+
+def place_boxes(image: AnnotatedImage, header: Header | None, relative: bool) -> list[Placed]:
+    """One item for each box, or one for an image that has none. No `header` means no image."""
+    placed = [Placed(None if relative else box.corners, broken=box.problem) for box in image.boxes]
+    whole = placed or [Placed(broken=image.problem)]
+    if header is None:
+        return whole
+    size, orientation, known = header.upright_size, 1, True
+    if (declared := image.declared_size) not in (None, size):
+        assert declared
+        sizes = "declared as {:g} x {:g}, but the image is {} x {}".format(*declared, *size)
+        if declared == header.size:
+            size = header.size
+            orientation = header.orientation
+            sizes = f"{sizes} after its EXIF turn"
+        else:
+            known = min(declared) <= 0  # Labelling tools write 0 where they do not know.
+        for each in whole:
+            each.oddities.append(sizes)
+    limits = size if known or not declared else np.maximum(size, declared)
+    for box, each in zip(image.boxes, placed, strict=False):
+        if box.corners:
+            pixels = np.multiply(box.corners, size * 2 if relative else 1.0)
+            each.corners = tuple(pixels.tolist())
+            _check_extent(each, pixels, np.tile(limits, 2), orientation)
+        if not known or box.is_crowd:
+            each.unscored = "a crowd" if known else "the declared size leaves its place in doubt"
+    _find_repeats(image, placed)
+    return whole
+
+
+def overlaps(one: Floats, other: Floats) -> Floats:
+    """The areas (m, n) that boxes (m, 4) and (n, 4) have in common."""
+    sides = np.minimum(one[:, None, 2:], other[:, 2:]) - np.maximum(one[:, None, :2], other[:, :2])
+    return sides.clip(0).prod(axis=2)
+
+
+def areas(boxes: Floats) -> Floats:
+    return (boxes[..., 2:] - boxes[..., :2]).clip(0).prod(axis=-1)
+
+
+def _check_extent(placed: Placed, pixels: Floats, limits: Floats, orientation: int) -> None:
+    inside = pixels.clip(0, limits)
+    if (pixels[2:] - pixels[:2]).min() < _MIN_SIDE:
+        placed.broken = placed.broken or "has no area"
+        return
+    if areas(inside) < _MIN_INSIDE * areas(pixels):
+        where = "mostly outside" if areas(inside) else "outside"
+        placed.broken = placed.broken or f"lies {where} the image"
+        return
+    if (np.abs(pixels - inside) > np.maximum(_SLACK * limits, 2)).any():
+        placed.oddities.append("reaches outside the image")
+    swap, *mirrored = _TURNS.get(orientation, (0, 0, 0))
+    points = (inside / limits).reshape(2, 2)[:, :: -1 if swap else 1]
+    placed.shares = tuple(np.sort(np.abs(mirrored - points), axis=0).ravel().tolist())
+
+
+def _find_repeats(image: AnnotatedImage, placed: list[Placed]) -> None:
+    usable = [k for k, each in enumerate(placed) if each.shares and not each.broken]
+    boxes = np.array([placed[k].shares for k in usable]).reshape(-1, 4)
+    for at, k in enumerate(usable[1:], start=1):
+        common = overlaps(boxes[at, None], boxes[:at])[0]
+        same = common > SAME_BOX * (areas(boxes[at]) + areas(boxes[:at]) - common)
+        for first in (usable[each] for each in np.flatnonzero(same)):
+            labels = image.boxes[first].label, image.boxes[k].label
+            if placed[first].broken or placed[k].broken:
+                continue
+            if labels[0] == labels[1]:
+                placed[k].broken, placed[k].shares = f"drawn twice: repeats box {first}", None
+                placed[first].oddities.append(f"drawn twice: box {k} repeats it")
+                continue
+            for own, other in ((first, k), (k, first)):
+                placed[own].conflicts_with = other
+                placed[own].oddities.append(
+                    f"one box with two classes: box {other} says {image.boxes[other].label}"
+                )
+
+
+def window(shares: Corners, size: tuple[int, int], margin: float = MARGIN) -> Floats:
+    """A box with its margin, in pixels, cut off at the image's edges."""
+    pixels = np.multiply(shares, size * 2)
+    pad = margin * np.maximum(pixels[2:] - pixels[:2], 4)
+    return np.clip(pixels + np.r_[-pad, pad], 0, size * 2)

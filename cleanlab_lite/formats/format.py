@@ -1,0 +1,51 @@
+"""What a format consists of, and what its reader is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cleanlab_lite.annotations import Annotation, ClassLabel, Tags, Unlabeled
+from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
+from cleanlab_lite.formats.listing import Listing
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.settings import Source
+
+
+@dataclass(frozen=True)
+class ReadRequest:
+    """A local source, its `listing` if it is a folder or an archive, and the columns needed."""
+
+    source: Source
+    listing: Listing | None
+    needs_labels: bool
+    needs_images: bool
+    progress: Progress
+    infers_splits: bool = True
+    """False under `--split-column none`."""
+
+    @property
+    def is_folder(self) -> bool:
+        return self.listing is not None
+
+    @property
+    def files(self) -> Listing:
+        return self.listing or Listing()
+
+
+Writer = Callable[[CleanedSet, Target], None]
+
+
+@dataclass(frozen=True)
+class Format:
+    """`name` is its word in --format, if it has a `write`."""
+
+    name: str
+    recognises: Callable[[ReadRequest], bool]
+    read: Callable[[ReadRequest], Samples]
+    write: Writer | None = None
+    """Writes any set whose type of annotation it `holds`."""
+    rewrite: Writer | None = None
+    """Writes a set that it has read, in that set's own layout."""
+    holds: tuple[type[Annotation], ...] = (Unlabeled, ClassLabel, Tags)
+    suffix: str | None = None
+    """Set for a table, which can be exported as one file. By default it becomes class folders."""

@@ -1,0 +1,55 @@
+"""The layouts of folders, tables and shards."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.samples import Layout
+
+
+@dataclass(frozen=True)
+class FolderLayout(Layout):
+    """Each row is the file at one of `places`. Part number `label_depth` of it is the class."""
+
+    root: Path
+    places: list[Place]
+    label_depth: int
+    others: list[Place]
+    """The visible files that are no sample."""
+
+
+@dataclass(frozen=True)
+class TablePart:
+    """One manifest file, with the image path of each of its rows from its root."""
+
+    path: Path
+    image_column: str | None
+    label_column: str | None
+    paths: list[str | None]
+    one_hot: list[str]
+    """The columns that stand in for `label_column`."""
+
+
+@dataclass(frozen=True)
+class TableLayout(Layout):
+    """The rows are those of the `parts`, in order. `root` is set if the source is a folder."""
+
+    parts: list[TablePart]
+    root: Path | None
+    others: list[Place]
+    """The visible files below `root`, some of which may be the parts or their images."""
+    tag_separator: str | None = None
+
+
+@dataclass(frozen=True)
+class ShardLayout(Layout):
+    """Each row is one of `samples`: its shard, and its members with the image first.
+
+    Its label is the value of `label_key` in its .json member, or else its .cls member's text.
+    """
+
+    root: Path
+    shards: list[Path]
+    samples: list[tuple[int, list[Place]]]
+    label_key: str | None
+    others: list[Place]

@@ -1,0 +1,112 @@
+"""List the files below a data folder, sorted into images, tables and the rest."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.table.files.table_file import TABLE_SUFFIXES
+from cleanlab_lite.images.decode import EXTENSIONS, open_image
+from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.stream import read_bytes
+from cleanlab_lite.storage import own_files
+from cleanlab_lite.text import as_text
+
+_SYSTEM_FOLDERS = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "lost+found"}
+
+
+@dataclass
+class Listing:
+    """Every file under a folder is in exactly one of the first three fields."""
+
+    images: list[Place] = field(default_factory=list)
+    tables: list[Place] = field(default_factory=list)
+    ignored: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+    others: list[Place] = field(default_factory=list)
+    """The `ignored` files that are not hidden."""
+
+    def add(self, root: Path, place: Place) -> None:
+        suffix = os.path.splitext(place[-1])[1].lower()  # noqa: PTH122 (Path is slower)
+        if any(map(_is_hidden, place)):
+            self.ignored["hidden"] += 1
+        elif suffix in EXTENSIONS or (not suffix and _is_image(root.joinpath(*place))):
+            self.images.append(place)
+        elif suffix in TABLE_SUFFIXES:
+            self.tables.append(place)
+        else:
+            self.ignored[as_text(suffix) or "no extension"] += 1
+            self.others.append(place)
+
+    def sorted(self) -> "Listing":
+        self.images.sort(key=lambda place: as_text("/".join(place)))
+        self.tables.sort()
+        self.others.sort()
+        return self
+
+
+def list_places(root: Path, places: Iterable[Place]) -> Listing:
+    listing = Listing()
+    for place in places:
+        listing.add(root, place)
+    return listing.sorted()
+
+
+def list_files(root: Path, out: Path | None) -> Listing:
+    """List `root`, following links but not loops, and passing over the files that ilfb wrote."""
+    listing = Listing()
+    skipped = out.resolve() if out else None
+    pending: list[tuple[Place, tuple[Path, ...]]] = [((), (root.resolve(),))]
+    while pending:
+        place, ancestors = pending.pop()
+        ours = own_files(folder := root.joinpath(*place))
+        for entry in _entries(folder):
+            if (name := entry.name) in ours:
+                continue
+            if not os.path.isdir(entry):  # noqa: PTH112 (DirEntry.is_dir raises on a link loop)
+                if skipped and name == skipped.name and Path(entry).resolve() == skipped:
+                    continue
+                listing.add(root, (*place, name))
+                if (
+                    entry.is_symlink()
+                    and listing.others[-1:] == [(*place, name)]
+                    and not Path(entry).exists()
+                ):
+                    listing.warnings.append(f"The link {as_text(entry.path)} leads nowhere.")
+                continue
+            real = Path(entry).resolve()
+            if any(above.is_relative_to(real) for above in ancestors):
+                continue
+            if real == skipped:
+                foreign = set(real.rglob("*")) - {real / own for own in own_files(real)}
+                if any(path.suffix.lower() in EXTENSIONS for path in foreign):
+                    raise InputError(f"{out} holds images of the data. Choose another -o.")
+                continue
+            if _is_hidden(name):
+                listing.ignored["hidden"] += sum(len(files) for _, _, files in os.walk(entry))
+            else:
+                pending.append(((*place, name), (*ancestors, real)))
+    return listing.sorted()
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
+
+
+def _is_image(path: Path) -> bool:
+    try:
+        return bool(open_image(read_bytes(path)))
+    except Exception:  # Pillow raises all kinds on other files.
+        return False
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError as error:
+        raise InputError(
+            f"Cannot list {as_text(folder)}: {error.strerror}. Give this user read access to it."
+        ) from error

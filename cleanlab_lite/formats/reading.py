@@ -1,0 +1,67 @@
+"""Read any source as samples."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from cleanlab_lite.annotations import Tags, Unlabeled, Votes
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.format import ReadRequest
+from cleanlab_lite.formats.opening import open_source
+from cleanlab_lite.formats.registry import FORMATS
+from cleanlab_lite.formats.whole_splits import complete_splits
+from cleanlab_lite.progress import SILENT, Progress
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.settings import Source
+from cleanlab_lite.splits import NO_SPLITS
+
+
+def read_samples(
+    source: Source,
+    out: Path | None = None,
+    progress: Progress = SILENT,
+    *,
+    labels: bool = True,
+    images: bool = True,
+) -> Samples:
+    """Read each sample's id, label and split. No image is decoded, and `out` is never read.
+
+    `labels` and `images` say whether the command needs those columns.
+    """
+    path, files = open_source(source.data, out, progress)
+    infers_splits = source.split_column != NO_SPLITS
+    local = replace(source, data=path, split_column=source.split_column if infers_splits else None)
+    request = ReadRequest(local, files, labels, images, progress, infers_splits)
+    found = next((each for each in FORMATS if each.recognises(request)), None)
+    if found is None:
+        raise InputError(
+            f"{source.data} is not a folder, a zip or tar file, a data.yaml, or a manifest "
+            "(.parquet, .csv, .tsv, .txt, .json or .jsonl). Give the folder that holds the images."
+        )
+    samples = replace(found.read(request), format=found.name)
+    if not len(samples):
+        raise InputError(f"{source.data} has no rows. It needs one row for each image.")
+    samples = complete_splits(samples, request)
+    if not labels:
+        samples = replace(samples, annotations=[None] * len(samples), annotation_type=Unlabeled)
+    elif source.multi_label and samples.annotation_type is not Tags:
+        raise InputError(
+            f"--multi-label needs a table with a column of tags, and {source.data} has none."
+        )
+    _announce(samples, progress)
+    return samples
+
+
+def _announce(samples: Samples, progress: Progress) -> None:
+    """Say what was understood, so that a misreading shows before the slow work."""
+    progress.note(f"Read {len(samples):,} rows as {samples.description}")
+    classes = samples.class_sizes() + Counter({"": samples.labels.count(None)})
+    votes = (each for each in samples.annotations if isinstance(each, Votes))
+    for title, sizes in (
+        ("Splits", Counter(split or "" for split in samples.splits)),
+        ("Tags" if samples.annotation_type is Tags else "Classes", classes),
+        ("Annotators", Counter(name for each in votes for name, _ in each.cast)),
+    ):
+        if any(sizes):
+            counts = (f"{name or '(none)'} {n:,}" for name, n in sizes.most_common())
+            progress.note(f"{title}: {listing(counts)}")

@@ -1,0 +1,86 @@
+"""The files that are no samples: each image's sidecar files, and all the rest."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from cleanlab_lite.errors import listing
+from cleanlab_lite.images.decode import EXTENSIONS
+from cleanlab_lite.images.sources.files import file_names, find_member, open_file
+from cleanlab_lite.text import as_text
+
+_CARD_SIZES = ("splits", "download_size", "dataset_size")
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", "annotations.txt")
+
+
+def find_sidecars(images: Iterable[Path], exclude: set[Path]) -> dict[Path, list[Path]]:
+    """For each image `a.jpg`, the files beside it with a name such as `a.txt` or `a.jpg.json`.
+
+    A file goes with the longest name that fits, so `a.1.txt` is `a.1.jpg`'s and not `a.jpg`'s.
+    """
+    named: dict[Path, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    distinct = set(images)
+    for image in distinct:
+        for name in {image.stem, image.name}:
+            named[image.parent][name].append(image)
+    sidecars = defaultdict(list)
+    for folder, owners in named.items():
+        for path in map(folder.joinpath, file_names(folder)):
+            if path.suffix.lower() in EXTENSIONS or path in exclude or path in distinct:
+                continue
+            name = path.name.rpartition(".")[0]
+            while name and name not in owners:
+                name = name.rpartition(".")[0]
+            for image in owners.get(name, ()):
+                sidecars[image].append(path)
+    return sidecars
+
+
+def write_image(data: bytes, source: Path, sidecars: list[Path], target: Path) -> None:
+    """Write the image from `source` as `target`, and its sidecar files under its new name."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(data)
+    for path in sidecars:
+        _copy(path, target.with_name(target.stem + path.name[len(source.stem) :]))
+
+
+def copy_others(files: Iterable[Path], root: Path, folder: Path, changed: bool) -> list[str]:
+    """Copy `files` from below `root` to the same place below `folder`. Returns warnings."""
+    tables = []
+    for path in files:
+        place = path.relative_to(root)
+        if not (path.is_file() or find_member(path)) or (
+            changed and place == Path("dataset_infos.json")
+        ):
+            continue
+        (folder / place).parent.mkdir(parents=True, exist_ok=True)
+        _copy(path, folder / place)
+        if changed and place == Path("README.md"):
+            _forget_sizes(folder / place)
+        if changed and path.name.lower().endswith(_TABLES):
+            tables.append(as_text(place))
+    stale = f"Copied as they are, so they may still name what was changed: {listing(tables, 3)}."
+    return [stale] if tables else []
+
+
+def _copy(source: Path, target: Path) -> None:
+    with open_file(source) as old, target.open("wb") as new:
+        shutil.copyfileobj(old, new)
+
+
+def _forget_sizes(card: Path) -> None:
+    """Take the row counts out of a Hugging Face card. `load_dataset` would refuse other counts."""
+    if b"dataset_info" not in card.read_bytes():
+        return
+    from huggingface_hub import metadata_load, metadata_save
+    from yaml import YAMLError
+
+    try:
+        metadata = metadata_load(card) or {}
+    except (ValueError, YAMLError):
+        return
+    infos = metadata.get("dataset_info")
+    for info in infos if isinstance(infos, list) else [infos]:
+        if isinstance(info, dict) and [info.pop(key) for key in _CARD_SIZES if key in info]:
+            metadata_save(card, metadata)

@@ -1,0 +1,1 @@
+"""Manifests: parquet, CSV and JSON tables, alone or in a folder."""

@@ -1,0 +1,1 @@
+"""Find out what a manifest's columns hold, and read them."""

@@ -1,0 +1,180 @@
+"""What a manifest's columns look like, and their values as text."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+import pyarrow as pa
+
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.table.files.csv_file import IMAGE_KEYS, LABEL_KEYS, column_key
+from cleanlab_lite.images.decode import EXTENSIONS
+
+_ID_KEYS = {"id", "imageid", "imgid", "imagename", "idcode"}
+_TEXT_WORDS = {"note", "notes", "caption", "text", "description", "comment", "comments", "prompt"}
+_ROW_NUMBER_KEYS = {"id", "index", "indexlevel0", "imageid", "unnamed0"}
+_WHOLE_NUMBER = re.compile(r"-?\d+(\.0+)?")
+_NUMBER = re.compile(r"-?\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
+_MAX_DECIMAL_CLASSES = 20
+
+
+def holds_bytes(kind: pa.DataType) -> bool:
+    if pa.types.is_struct(kind):
+        return kind.get_field_index("bytes") >= 0
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+@dataclass(frozen=True)
+class Header:
+    """The columns of the manifest called `name`, with its first few rows in `head`."""
+
+    name: str
+    head: pa.Table
+
+    @property
+    def columns(self) -> list[str]:
+        return self.head.column_names
+
+    def find(self, wanted: str) -> str | None:
+        """The column with this name, or else the only one that differs in case or spacing."""
+        if wanted in self.columns:
+            return wanted
+        alike = [column for column in self.columns if column_key(column) == column_key(wanted)]
+        if len(alike) > 1:
+            raise InputError(
+                f"{self.name} spells one column in several ways: {listing(alike)}. Use just one."
+            )
+        return alike[0] if alike else None
+
+    def require(self, wanted: str, option: str) -> str:
+        if found := self.find(wanted):
+            return found
+        raise InputError(
+            f"{self.name} has no column '{wanted}'. It has: {listing(self.columns, 30)}. "
+            f"Pick one with {option}."
+        )
+
+    def unclear(self, role: str, taken: set[str | None], option: str) -> InputError:
+        left = listing((column for column in self.columns if column not in taken), 30)
+        advice = f"It has: {left}. Pick one with {option}." if left else "Add one."
+        return InputError(f"{self.name} has no clear {role} column. {advice}")
+
+    def image_candidates(self) -> list[str]:
+        """Columns of image bytes, or else of file names, or else with a name such as `path`."""
+        embedded = [column for column in self.columns if holds_bytes(self.head[column].type)]
+        files = [column for column in self.columns if self._names_image_files(column)]
+        named = [column for column in self.columns if column_key(column) in IMAGE_KEYS]
+        candidates = embedded or files or named
+        return [column for column in candidates if column in named] or candidates
+
+    def id_candidates(self) -> list[str]:
+        """Columns that may hold the files' names without their extensions, as on Kaggle."""
+        return [column for column in self.columns if column_key(column) in _ID_KEYS]
+
+    def label_candidates(self, taken: set[str | None]) -> tuple[list[str], list[str]]:
+        """The columns that are named as labels or declared as classes, and all that are left."""
+        left = [column for column in self.columns if column not in taken]
+        named = (
+            [column for column in left if column_key(column) == "label"]
+            or [column for column in left if column_key(column) in LABEL_KEYS]
+            or [column for column in left if class_names(self.head.schema, column)]
+            or [column for column in left if column_key(column) == "tags"]
+        )
+        return named, [column for column in left if column_key(column) not in _ROW_NUMBER_KEYS]
+
+    def _names_image_files(self, column: str) -> bool:
+        values = [value for value in self.head[column].to_pylist() if value]
+        files = [value for value in values if isinstance(value, str)]
+        return 2 * sum(PurePath(file).suffix.lower() in EXTENSIONS for file in files) > len(values)
+
+
+def declared_features(schema: pa.Schema) -> dict[str, Any]:
+    """Each column's Hugging Face feature, where the file declares one."""
+    try:
+        return dict(json.loads(schema.metadata[b"huggingface"])["info"]["features"])
+    except (KeyError, TypeError, ValueError):
+        return {}
+
+
+def class_names(schema: pa.Schema, column: str) -> list[str] | None:
+    """The names of a Hugging Face `ClassLabel` column, or of a column of lists of them."""
+    try:
+        feature = declared_features(schema)[column]
+        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        return [str(name) for name in feature["names"]]
+    except (AttributeError, LookupError, TypeError):
+        return None
+
+
+def as_names(table: pa.Table, column: str, source: str) -> list[str | None]:
+    """A column's values as text, with None for null, NaN and empty, and `3.0` as `3`."""
+    values = table[column].to_pylist()
+    if any(isinstance(value, list | dict) for value in values):
+        raise InputError(
+            f"Column '{column}' of {source} holds nested values, where plain ones are needed. "
+            "Pick another column."
+        )
+    texts = [_as_name(value) for value in values]
+    distinct = {text for text in texts if text is not None}
+    if not all(_WHOLE_NUMBER.fullmatch(text) for text in distinct):
+        return texts
+    renamed: dict[str | None, str | None] = {text: text.partition(".")[0] for text in distinct}
+    names = class_names(table.schema, column)
+    if names and not isinstance(next(filter(None, values), 0), str):
+        renamed = {text: _class_name(int(float(text)), names, column, source) for text in distinct}
+    return [renamed.get(text) for text in texts]
+
+
+def refuse_continuous(labels: list[str | None], column: str, source: str) -> None:
+    distinct = {label for label in labels if label is not None}
+    many = len(distinct) > min(_MAX_DECIMAL_CLASSES, len(labels) / 2)
+    fractions = not all(map(_WHOLE_NUMBER.fullmatch, distinct))
+    if many and fractions and all(map(_NUMBER.fullmatch, distinct)):
+        raise InputError(
+            f"Column '{column}' of {source} is a continuous target, which is not supported. "
+            "Bin it into classes, or pick another column with --label-column."
+        )
+
+
+def is_free_text(table: pa.Table) -> bool:
+    """Whether a table's one column is named like text, or has a value for nearly every row."""
+    words = re.split(r"[\W_]", table.column_names[0].casefold())
+    distinct = len(set(map(str, table[0].to_pylist())))
+    return not _TEXT_WORDS.isdisjoint(words) or distinct > max(0.8 * len(table), 20)
+
+
+def is_prose(labels: list[str | None]) -> bool:
+    distinct = set(filter(None, labels))
+    return sum(len(label.split()) for label in distinct) > 4 * len(distinct)
+
+
+def is_one_hot(table: pa.Table) -> bool:
+    return all(set(map(_flag, column.to_pylist())) <= {"0", "1"} for column in table.columns)
+
+
+def one_hot_names(table: pa.Table) -> list[list[str]]:
+    """The names of the columns that are set in each row."""
+    return [[n for n, value in row.items() if _flag(value) == "1"] for row in table.to_pylist()]
+
+
+def _flag(value: object) -> str:
+    text = str(value).lower().removesuffix(".0")
+    return {"true": "1", "false": "0", "": "0", "none": "0"}.get(text, text)
+
+
+def _as_name(value: object) -> str | None:
+    if value is None or value != value:
+        return None
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return text if text.strip() else None
+
+
+def _class_name(number: int, names: list[str], column: str, source: str) -> str | None:
+    if not -1 <= number < len(names):
+        raise InputError(
+            f"Column '{column}' of {source} holds class {number}, but declares only "
+            f"{len(names)} class names. Correct the row or the names."
+        )
+    return None if number == -1 else names[number]

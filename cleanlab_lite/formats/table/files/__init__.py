@@ -1,0 +1,1 @@
+"""Read and write one table file."""

@@ -1,0 +1,145 @@
+"""CSV files, as people write them by hand or save them from a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.images.decode import EXTENSIONS
+from cleanlab_lite.images.sources.files import read_text
+
+# A spreadsheet would run this as a formula, unless a quote mark stands before it.
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)'*\s*[-=+@]")
+_MAX_PREAMBLE_LINES = 30
+
+IMAGE_KEYS = {"image", "img", "path", "file", "filename", "filepath", "imagepath", "imagefile"}
+LABEL_KEYS = {"label", "labels", "class", "classname", "labelname", "category", "target", "y"}
+LABEL_KEYS |= {"choice"}  # Label Studio's.
+
+
+def column_key(name: str) -> str:
+    """A column's name without letter case and separators."""
+    return "".join(filter(str.isalnum, name)).casefold()
+
+
+class Record(NamedTuple):
+    """One row of a text table: the number of its last line, its own text, and its raw cells."""
+
+    number: int
+    text: str
+    cells: list[str]
+
+
+def csv_records(path: Path, comments: bool = False) -> tuple[str, list[Record]]:
+    """The separator, and every record that is not blank or a comment, with the header first.
+
+    The header's text has all that stands above it. A file that has no header is given one.
+    With `comments`, the comments below the header are records too.
+    """
+    lines = io.StringIO(read_text(path), newline="").readlines()
+    sample = [line for line in lines[:200] if line.strip() and line[0] != "#"][:_MAX_PREAMBLE_LINES]
+    separator = max(",;\t|", key=lambda mark: sum(mark in line for line in sample))
+    if path.suffix.lower() == ".txt" and 2 * sum(separator in line for line in sample) <= len(
+        sample
+    ):
+        # Caffe's lists: a path, which may hold spaces, and then the label.
+        rows = enumerate(lines, start=1)
+        return " ", _with_header([Record(n, t, t.rsplit(None, 1)) for n, t in rows if t.strip()])
+    # A cell may hold a whole picture, as in Label Studio's export.
+    csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines), 0))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    records, start = [], 0
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                text = "".join(lines[start : reader.line_num])
+                records.append(Record(reader.line_num, text, cells))
+            start = reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {reader.line_num}, is not valid CSV: {error}. Check its quotes."
+        ) from None
+    return separator, _with_header(records, comments)
+
+
+def _with_header(records: list[Record], comments: bool = False) -> list[Record]:
+    """The header is the first record with a usual column name, or else the first full one."""
+    top = records[:_MAX_PREAMBLE_LINES]
+    data = next((at for at, each in enumerate(top) if any(map(_names_image, each.cells))), None)
+    usual = IMAGE_KEYS | LABEL_KEYS | {"id", "sha256", "decision"}
+    filled = [sum(bool(cell.strip()) for cell in each.cells) for each in top]
+    above = [at for at in range(len(top[:data])) if filled[at] >= min(max(filled), 2)]
+    named = [at for at in above if not usual.isdisjoint(map(column_key, top[at].cells))]
+    plain = [at for at in above if not top[at].text.startswith(("#", "sep="))]
+    if named or plain:
+        named = [at for at in named if at in plain] or named
+        at = named[0] if named else plain[0 if data is None else -1]
+        header, body = top[at].cells, records[at + 1 :]
+    elif data is not None:
+        at, body = data - 1, records[data:]
+        header = ["image" if _names_image(cell) else "label" for cell in top[data].cells]
+        header = (
+            header
+            if len(set(header)) == len(header)
+            else [f"column{n + 1}" for n in range(len(header))]
+        )
+    else:
+        return records
+    text = "".join(record.text for record in records[: at + 1])
+    rows = (r for r in body if r.text[0] != "#" or any(r.cells[1:]) or _names_image(r.cells[0]))
+    return [Record(0, text, header), *(body if comments else rows)]
+
+
+def _names_image(cell: str) -> bool:
+    return f".{cell.strip().rpartition('.')[2].lower()}" in EXTENSIONS and "." in cell
+
+
+def cell_value(cell: str) -> str:
+    """A raw cell's text, without outer spaces and without the mark that `guard_formula` adds."""
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
+def guard_formula(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def read_csv(path: Path) -> pa.Table:
+    """Read every cell as text, so that `007` and `NA` stay as they were typed."""
+    return table_of(path, *csv_records(path))
+
+
+def table_of(path: Path, separator: str, records: list[Record]) -> pa.Table:
+    """`records` start with the header, and all the others must fit it."""
+    lines = [(record.number, [*map(cell_value, record.cells)]) for record in records]
+    if not lines:
+        raise InputError(f"{path} is empty. It needs a header line, then one line for each image.")
+    (_, header), *body = lines
+    for number, cells in body:
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, line {number}, has {len(cells)} cells, and the header has {len(header)}. "
+                f"Put quotes around text that holds '{separator}'."
+            )
+        if cells == header:
+            raise InputError(f"{path}, line {number}, repeats the header. Remove that line.")
+    named = [(place, name) for place, name in enumerate(header) if name]
+    names = [name for _, name in named]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"{path} has more than one column named {listing(repeated)}. Rename one.")
+    rows = [cells + [""] * (len(header) - len(cells)) for _, cells in body]
+    return pa.table({name: pa.array([row[at] for row in rows], pa.string()) for at, name in named})
+
+
+def write_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8"
+) -> None:
+    """Write a CSV, escaping cells that would run as formulas. Excel needs `utf-8-sig`."""
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file).writerows(map(guard_formula, row) for row in chain([header], rows))

@@ -1,0 +1,58 @@
+"""Choose among the configs of a Hugging Face repository, which must not be read as one set."""
+
+from collections import Counter
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.split_names import split_in
+from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.files import read_file
+from cleanlab_lite.splits import split_kind
+from cleanlab_lite.text import as_text
+
+
+def default_config(root: Path, shards: list[Place]) -> dict[Place, str | None]:
+    """The shards of the default config, each with the split that the card declares for it."""
+    configs = _declared(root, shards)
+    if len(configs) == 1 or "default" in configs:
+        return configs.get("default") or next(iter(configs.values()))
+    folders = {(p[0], split_in(p)) for p in shards if len(p) > 1 and not split_kind(p[0])}
+    repeats = Counter(split for _, split in folders if split)
+    if configs or max(repeats.values(), default=0) > 1:
+        names = listing(sorted(configs or {as_text(folder) for folder, _ in folders}))
+        raise InputError(
+            f"{root} holds several configs, and none is the default: {names}. Give the folder of "
+            "one, or a pattern that matches its files."
+        )
+    return dict.fromkeys(shards)
+
+
+def _declared(root: Path, shards: list[Place]) -> dict[str, dict[Place, str | None]]:
+    """The configs of the card that have any of `shards`. A card that is not readable has none."""
+    try:
+        configs = yaml.safe_load(read_file(root / "README.md").split(b"---")[1])["configs"]
+        found = {
+            "default" if config.get("default") else str(config["config_name"]): {
+                place: split
+                for split, pattern in _patterns(config)
+                for place in shards
+                if fnmatch("/".join(place), pattern.replace("**/", "*"))
+            }
+            for config in configs
+        }
+    except (AttributeError, LookupError, OSError, TypeError, yaml.YAMLError):
+        return {}
+    return {name: places for name, places in found.items() if places}
+
+
+def _patterns(config: dict[str, Any]) -> list[tuple[str | None, str]]:
+    def listed(value: Any) -> list[Any]:
+        return value if isinstance(value, list) else [value]
+
+    entries = listed(config.get("data_files") or f"{config.get('data_dir', '*')}/*")
+    entries = [each if isinstance(each, dict) else {"path": each} for each in entries]
+    return [(each.get("split"), path) for each in entries for path in listed(each["path"])]

@@ -1,0 +1,160 @@
+"""The findings that a team has accepted, in a file to commit."""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import SupportsIndex
+from zlib import crc32
+
+import numpy as np
+
+from cleanlab_lite.arrays import Mask
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.redaction import without_folders, without_secrets
+from cleanlab_lite.report.schema import Report
+from cleanlab_lite.splits import split_key
+from cleanlab_lite.storage import check_format, replacing
+
+FORMAT_VERSION = 2
+
+Key = tuple[str, str, str | None]
+"""The kind of finding, the image's hash, and its label. No path, so files can be renamed."""
+
+_SCAN_SETTINGS = ("backbone", "method", "method_version")
+_JUDGE = ("engine", "text_model", "method_version")
+_PREFIX = 10
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Format version 1 has no `classes` and no `images`, and records few kinds."""
+
+    scan: dict[str, object]
+    accepted: Counter[Key]
+    """Counted, since failed downloads and copies share their bytes."""
+    classes: list[str] | None = None
+    images: frozenset[str] | None = None
+    """The start of every image's hash, and perhaps a short hash of its label. Quality is judged
+    relative to the set, so an old image can cross a cut when others are added. It is then no new
+    finding."""
+    splits: dict[str, list[str]] = field(default_factory=dict)
+    """Each split, with the classes that it lacks."""
+
+    @classmethod
+    def of(cls, report: Report, findings: dict[str, Mask]) -> "Baseline":
+        rows = ((kind, row) for kind, found in findings.items() for row in np.flatnonzero(found))
+        return cls(
+            {name: _setting(report, name) for name in (*_SCAN_SETTINGS, *_JUDGE)},
+            Counter(keys(report, kind, row)[0] for kind, row in rows),
+            sorted(report.class_sizes),
+            frozenset(filter(None, _labelled_images(report))),
+            missing_classes(report),
+        )
+
+    def new_images(self, report: Report) -> Mask:
+        known = {each[:_PREFIX] for each in self.images or ()}
+        return np.array([(each or "")[:_PREFIX] not in known for each in report.texts("sha256")])
+
+    def changed_rows(self, report: Report) -> Mask:
+        """The rows that are new or have another label, as far as this baseline can tell."""
+        known = self.images or frozenset()
+        images = _labelled_images(report)
+        return np.array(
+            [each is not None and known.isdisjoint((each, each[:_PREFIX])) for each in images]
+        )
+
+    @property
+    def knows_labels(self) -> bool:
+        return any(len(each) > _PREFIX for each in self.images or ())
+
+    def judged_otherwise(self, report: Report) -> Mask:
+        """The rows that this baseline saw with the same label, if it scored them in another way.
+
+        Another engine's rounding, the class names or a new release can each turn such a row into a
+        suspect, though the data has not changed.
+        """
+        differs = any(self.scan.get(name) != _setting(report, name) for name in _JUDGE)
+        known = (self.images or frozenset()) if differs else frozenset()
+        return np.array([each in known for each in _labelled_images(report)])
+
+    def save(self, path: Path) -> None:
+        """JSON with one sorted finding on each line, so that a diff shows just what changed."""
+        findings = (
+            json.dumps({"kind": kind, "sha256": digest, "label": label}, ensure_ascii=False)
+            for kind, digest, label in self.accepted.elements()
+        )
+        images = groupby(sorted(self.images or ()), key=lambda prefix: prefix[:2])
+        lists = {
+            "classes": [json.dumps(name, ensure_ascii=False) for name in self.classes or ()],
+            "accepted": sorted(findings),
+            "images": [json.dumps(" ".join(prefixes)) for _, prefixes in images],
+        }
+        parts = [f'"format_version": {FORMAT_VERSION}', f'"scan": {json.dumps(self.scan)}']
+        parts += [f'"splits": {json.dumps(self.splits, ensure_ascii=False)}']
+        parts += [f'"{name}": [\n' + ",\n".join(lines) + "\n]" for name, lines in lists.items()]
+        with replacing(path) as new:
+            new.write_text("{\n" + ",\n".join(parts) + "\n}\n", encoding="utf-8")
+
+
+def missing_classes(report: Report) -> dict[str, list[str]]:
+    """For `train` and for each held-out split, the classes that it has no image of."""
+    found = defaultdict[str, set[str]](set)
+    for split, label in set(zip(report.texts("split"), report.texts("label"), strict=True)):
+        found[split_key(split)].update(report.names_in(label))
+    return {split: sorted(report.class_sizes.keys() - own) for split, own in sorted(found.items())}
+
+
+def _labelled_images(report: Report) -> list[str | None]:
+    rows = zip(report.texts("sha256"), report.texts("label"), strict=True)
+    return [
+        digest and f"{digest[:_PREFIX]}{crc32(ascii(label).encode()):08x}"[:-4]
+        for digest, label in rows
+    ]
+
+
+def keys(report: Report, kind: str, row: SupportsIndex, by_id: bool = False) -> list[Key]:
+    """The keys by which a baseline may know a finding. The first is the one to store.
+
+    A missing file has no hash, so its id is used. Older baselines have an absolute path whole.
+    """
+    digest, label = None if by_id else report.texts("sha256")[row], report.texts("label")[row]
+    if digest:
+        return [(kind, digest, label)]
+    ids = report.shared.texts("id")[row], without_secrets(report.texts("id")[row])
+    return [(kind, name, label) for name in ids]
+
+
+def scan_settings(report: Report) -> dict[str, object]:
+    return {name: _setting(report, name) for name in _SCAN_SETTINGS}
+
+
+def _setting(report: Report, name: str) -> object:
+    return without_folders(report.settings).get(name)
+
+
+def load_baseline(path: Path) -> Baseline:
+    if not path.is_file():
+        raise InputError(
+            f"There is no baseline {path}. To accept today's findings, add --update-baseline."
+        )
+    try:
+        stored = dict(json.loads(path.read_bytes()))
+        check_format(path, stored.get("format_version"), FORMAT_VERSION)
+        accepted = Counter(
+            (line["kind"], without_secrets(line["sha256"]), line["label"])
+            for line in stored["accepted"]
+        )
+        scan = without_folders(dict(stored["scan"]))
+        if stored["format_version"] == 1:
+            return Baseline(scan, accepted)
+        classes, images = [*map(str, stored["classes"])], " ".join(stored["images"]).split()
+        return Baseline(scan, accepted, classes, frozenset(images), dict(stored.get("splits", {})))
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path} is damaged, or is no ilfb baseline ({error}). Restore it from version "
+            "control, or delete it and run with --update-baseline."
+        ) from error

@@ -1,0 +1,1 @@
+"""Images: their sources, decoding, the cache, and duplicates. Imports no torch."""

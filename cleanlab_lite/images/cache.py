@@ -1,0 +1,134 @@
+"""What is computed from an image, stored by the hash of its bytes.
+
+A store is a folder of shards. Each is written whole, never changed, and named by the hash of its
+own content. So runs share a store without locks, and damage shows on reading.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from cleanlab_lite.arrays import Ints
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.images.decode import DECODER_VERSION
+from cleanlab_lite.storage import DOWNLOADS, cache_folder, ensure_cache, file_sha256, replacing
+
+Kind = Literal[
+    "features", "patches", "texts", "predictions", "traits", "thumbnails", "pairs", "results"
+]
+"""The cache's subfolders. `traits` holds the image statistics, and `pairs` their comparisons."""
+
+
+_ENGINES = "ilfb-engines"
+
+
+def fingerprint(*parts: object) -> str:
+    """A short hash of a list of settings."""
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]
+
+
+def engine_file(suffix: str, *key_parts: object) -> Path:
+    """Where a converted network, or the result of trying it, is kept."""
+    ensure_cache(cache_folder() / _ENGINES)
+    return cache_folder() / _ENGINES / f"{fingerprint(*key_parts)}{suffix}"
+
+
+def cached_files() -> list[Path]:
+    """The cache's own files. ILFB_CACHE may name a folder that holds others."""
+    patterns = [f"{DOWNLOADS}/**/*", f"{_ENGINES}/*"]
+    patterns += [f"{kind}/**/*.shard" for kind in get_args(Kind)]
+    return [path for each in patterns for path in cache_folder().glob(each) if path.is_file()]
+
+
+class CacheStore:
+    """Caches one array for each image. `key_parts` is whatever else the arrays depend on."""
+
+    def __init__(self, kind: Kind, *key_parts: object) -> None:
+        self._folder = cache_folder() / kind / fingerprint(DECODER_VERSION, *key_parts)
+        self._new: dict[str, NDArray[Any]] = {}
+
+    def find(self, hashes: Sequence[str]) -> Iterator[tuple[Ints, NDArray[Any]]]:
+        """Yield positions in `hashes`, which has no repeats, with their values, shard by shard."""
+        wanted = {bytes.fromhex(digest): position for position, digest in enumerate(hashes)}
+        for path in sorted(self._folder.glob("*.shard")):
+            if not wanted:
+                return
+            try:
+                with safetensors.safe_open(path, "numpy") as shard:
+                    keys = [key.tobytes() for key in shard.get_tensor("keys")]
+                    hits = [row for row, key in enumerate(keys) if key in wanted]
+                    if not hits:
+                        continue
+                    if file_sha256(path) != path.stem:
+                        raise safetensors.SafetensorError("checksum")
+                    values = shard.get_tensor("values")[hits]
+            except (OSError, safetensors.SafetensorError):
+                with suppress(OSError):
+                    path.unlink()
+                continue
+            yield np.array([wanted.pop(keys[row]) for row in hits]), values
+
+    def everything(self) -> dict[str, NDArray[Any]]:
+        """All that the store holds, by hash. This suits a store of few, small values."""
+        hashes: set[str] = set()
+        for path in self._folder.glob("*.shard"):
+            with (
+                suppress(OSError, safetensors.SafetensorError),
+                safetensors.safe_open(path, "numpy") as shard,
+            ):
+                hashes.update(key.tobytes().hex() for key in shard.get_tensor("keys"))
+        return self.lookup(list(hashes))
+
+    def lookup(self, hashes: Sequence[str]) -> dict[str, NDArray[Any]]:
+        """The values of those `hashes` that are stored."""
+        return {
+            hashes[place]: value
+            for places, values in self.find(hashes)
+            for place, value in zip(places, values, strict=True)
+        }
+
+    def prepare(self) -> None:
+        ensure_cache(self._folder)
+
+    def add(self, digest: str, value: NDArray[Any]) -> None:
+        self._new[digest] = value
+
+    def flush(self) -> None:
+        """Write all that was added since the last flush as one shard."""
+        if not self._new:
+            return
+        new, self._new = self._new, {}
+        keys = np.frombuffer(bytes.fromhex("".join(new)), dtype=np.uint8).reshape(-1, 32)
+        content = safetensors.numpy.save({"keys": keys, "values": np.stack(list(new.values()))})
+        with replacing(self._folder / f"{hashlib.sha256(content).hexdigest()}.shard") as path:
+            path.write_bytes(content)
+
+
+def array_digest(*arrays: NDArray[Any]) -> str:
+    digest = hashlib.sha256(str([(each.shape, each.dtype) for each in arrays]).encode())
+    for each in arrays:
+        digest.update(np.ascontiguousarray(each).data)
+    return digest.hexdigest()
+
+
+def memoized(compute: Callable[[], NDArray[Any]], digest: str, *key_parts: object) -> NDArray[Any]:
+    """An array that depends on the whole set, which a rescan of the same set need not compute.
+
+    `digest` and `key_parts` cover all of its inputs.
+    """
+    store = CacheStore("results", digest, *key_parts)
+    found = store.lookup([digest]).get(digest)
+    if found is not None:
+        return found
+    store.add(digest, result := compute())
+    with suppress(InputError, OSError):  # It only saves time.
+        store.flush()
+    return result

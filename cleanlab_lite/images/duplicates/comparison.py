@@ -1,0 +1,239 @@
+"""Decide whether two pictures are copies: align them exactly, and compare them everywhere."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Mask, Pixels, l2_normalize
+from cleanlab_lite.images.duplicates.groups import Match
+from cleanlab_lite.images.duplicates.overprint import blur, is_overprint
+from cleanlab_lite.images.duplicates.proposals import LUMA
+
+MAX_SIDE = 768
+_SIDES = (128, MAX_SIDE)
+"""The sizes at which pictures are compared. Most pairs fail at the first."""
+
+_ALIGNMENT_SIDES = (40, 128, 320)
+_MIN_FIT = 0.85
+_MAX_SHEAR = 0.02
+_MARGIN = 0.03
+"""The rim that is not compared after an alignment, where padding and blank corners bleed in."""
+
+_MIN_OVERLAP = 0.6
+_MIN_CORRELATION = 0.85
+_ALIGNED_CORRELATION = 0.985
+_AMPLE_DETAIL = 4000
+_MAX_CODEC_ERROR = 2.5
+_MIN_CODEC_CORRELATION = 0.995
+
+_MAX_TONE_SHIFT = 4.0
+_MAX_GREY_SPREAD = 1.0
+_CHANNELS = ((1, 0), (2, 10), (2, 10))
+"""The blur and the added tolerance for Y, Cr and Cb. Codecs keep colour less exactly."""
+
+_NOISE_SIGMAS = 5
+_TOLERANCE = (7.0, 16.0)
+_EDGE_TOLERANCE = 0.2
+_RINGING_TOLERANCE = 0.08
+_MAX_STRAY_PIXELS = 4
+
+
+def compare(outer: Pixels, inner: Pixels, warp: Floats) -> Match:
+    """Compare two RGB pictures, given the rough `warp` that `alignment.align` found."""
+    if np.array_equal(warp, warp.round()):  # It is at most mirrored or given a quarter turn.
+        moved = not np.array_equal(warp, np.eye(2, 3))
+        match, correlation = _compare_aligned(outer, inner, warp, 0, moved)
+        if match or correlation > _ALIGNED_CORRELATION:
+            return match
+    refined = _refine(outer, inner, warp)
+    if refined is None or _shear(outer, inner, refined) > _MAX_SHEAR:
+        return Match.NONE
+    return _compare_aligned(outer, inner, refined, _MARGIN, moved=True)[0]
+
+
+def _compare_aligned(
+    outer: Pixels, inner: Pixels, warp: Floats, margin: float, moved: bool
+) -> tuple[Match, float]:
+    """The match, and the correlation of the detail in which the pictures do not differ."""
+    one, other, overlap = _overlay(outer, inner, warp, _SIDES[0], margin)
+    if overlap.mean() < _MIN_OVERLAP:
+        return Match.NONE, 0
+    difference = _Difference.of(one, other, overlap)
+    detail = difference.shared_detail()
+    match = difference.match() if detail.correlation > _MIN_CORRELATION else Match.NONE
+    if match and max(overlap.shape) == _SIDES[0]:
+        match = min(match, _Difference.of(*_overlay(outer, inner, warp, _SIDES[1], margin)).match())
+    if match == Match.SAME and not moved and detail.proves_same:
+        return match, detail.correlation
+    return min(match, Match.EDITED if detail.proves_edit else Match.NONE), detail.correlation
+
+
+def _common_scale(
+    outer: Pixels, inner: Pixels, warp: Floats, side: int
+) -> tuple[Pixels, Pixels, Floats]:
+    """Shrink both to the resolution of the coarser, and give `warp` in their pixels."""
+    outer_size, inner_size = (np.array(each.shape[1::-1], float) for each in (outer, inner))
+    size = np.minimum(inner_size, np.linalg.norm(warp[:, :2] * outer_size[:, None], axis=0))
+    size = np.maximum(np.rint(size * min(1, side / size.max())), 1)
+    spanned = np.linalg.norm(np.linalg.inv(warp[:, :2]) * size[:, None], axis=0)
+    spanned = np.maximum(np.rint(np.minimum(spanned, outer_size)), 1)
+    outer, inner = (
+        cv2.resize(each, (int(width), int(height)), interpolation=cv2.INTER_AREA)
+        for each, (width, height) in ((outer, spanned), (inner, size))
+    )
+    return outer, inner, (_to_pixels(outer) @ _square(warp) @ np.linalg.inv(_to_pixels(inner)))[:2]
+
+
+def _to_pixels(picture: Pixels) -> Floats:
+    height, width = picture.shape[:2]
+    return _square(np.array([[width, 0, width - 1], [0, height, height - 1]]) / 2)
+
+
+def _square(warp: Floats) -> Floats:
+    return np.vstack([warp, [0, 0, 1]])
+
+
+def _refine(outer: Pixels, inner: Pixels, warp: Floats) -> Floats | None:
+    """Improve `warp` by maximising the correlation, from coarse to fine. None if that fails."""
+    greys = [cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (outer, inner)]
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 3e-4)
+    for side in _ALIGNMENT_SIDES:
+        one, other, in_pixels = _common_scale(greys[0], greys[1], warp, side)
+        # The margin may be a rotation's blank corners, which would pull the fit.
+        x, y = (length // 10 for length in other.shape[::-1])
+        centre, offset = other[y : -y or None, x : -x or None], _square(np.c_[np.eye(2), [x, y]])
+        start = (in_pixels @ offset).astype(np.float32)
+        try:
+            fit, found = cv2.findTransformECC(centre, one, start, cv2.MOTION_AFFINE, stop, None, 3)
+        except cv2.error:  # It did not converge.
+            return None
+        whole = _square(found) @ np.linalg.inv(offset)
+        warp = (np.linalg.inv(_to_pixels(one)) @ whole @ _to_pixels(other))[:2]
+        scales = np.linalg.svd(np.nan_to_num(warp[:, :2]), compute_uv=False)
+        if not (fit > _MIN_FIT and 0.4 < scales.min() <= scales.max() < 1.6):
+            return None
+        if max(other.shape) < side:
+            break
+    return warp
+
+
+def _shear(outer: Pixels, inner: Pixels, warp: Floats) -> float:
+    """How far `warp` is from a rotation and a stretch, in either order. No edit gives more."""
+    linear = (_to_pixels(outer) @ _square(warp) @ np.linalg.inv(_to_pixels(inner)))[:2, :2]
+    return min(abs(float(np.dot(*l2_normalize(axes)))) for axes in (linear, linear.T))
+
+
+def _overlay(
+    outer: Pixels, inner: Pixels, warp: Floats, side: int, margin: float
+) -> tuple[Floats, Floats, Mask]:
+    """Both pictures on the inner one's grid, and where they overlap, less a `margin` of it."""
+    outer, inner, in_pixels = _common_scale(outer, inner, warp, side)
+    size, flags = inner.shape[1::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    moved = cv2.warpAffine(outer, in_pixels, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    covered = cv2.warpAffine(np.full(outer.shape[:2], 255, np.uint8), in_pixels, size, flags=flags)
+    width = 2 * int(np.ceil(margin * max(size))) + 1
+    overlap = cv2.erode(covered, np.ones((width, width)), borderValue=(0,)) > 200
+    return moved.astype(np.float32), inner.astype(np.float32), overlap
+
+
+@dataclass(frozen=True)
+class _Difference:
+    """Two overlaid pictures (h, w, 3) whose tones are matched, and where they differ (h, w)."""
+
+    one: Floats
+    other: Floats
+    overlap: Mask
+    differs: Mask
+    retouched: bool
+    """Whether one was brighter than the other, or had lost its colour."""
+
+    @classmethod
+    def of(cls, one: Floats, other: Floats, overlap: Mask) -> "_Difference":
+        step = 1 + max(overlap.shape) // 64
+        samples = [each[::step, ::step][overlap[::step, ::step]] for each in (one, other)]
+        greys = [np.ptp(each, axis=1).mean() < _MAX_GREY_SPREAD for each in samples]
+        shifts = (samples[1] - samples[0]) @ LUMA
+        # The largest shifts may be an overprint.
+        shift = shifts.clip(*np.percentile(shifts, [7, 93])).mean()
+        toned = abs(shift) > _MAX_TONE_SHIFT
+        if toned and shift > 0:
+            one = _brighten(one, samples[0].ravel(), samples[1].ravel())
+        elif toned:
+            other = _brighten(other, samples[1].ravel(), samples[0].ravel())
+        other = cv2.copyTo(one, (~overlap).view(np.uint8), other.copy())
+        made_grey = greys[0] != greys[1] and not toned
+        first, second = (cv2.split(cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb)) for p in (one, other))
+        differs = np.zeros_like(overlap)
+        for at, (sigma, slack) in enumerate(_CHANNELS[: 1 if made_grey else 3]):
+            differs |= _beyond_noise(blur(first[at], sigma), blur(second[at], sigma), slack)
+        return cls(one, other, overlap, differs & overlap, bool(toned or made_grey))
+
+    @cached_property
+    def near(self) -> Mask:
+        """Where they differ, and a little around."""
+        return cv2.dilate(self.differs.view(np.uint8), np.ones((7, 7))).view(bool)
+
+    def shared_detail(self) -> "_Detail":
+        lumas = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (self.one, self.other))
+        one, other = ((blur(y, 1) - blur(y, 2.5))[self.overlap & ~self.near] for y in lumas)
+        correlation = one @ other / np.sqrt((one @ one) * (other @ other) + 1e-6)
+        error = np.sqrt(np.square(one - other).sum() / max(len(one), 1))
+        area = np.sum(np.minimum(np.abs(one), np.abs(other)) > 1.5)
+        return _Detail(float(correlation), float(error), int(area))
+
+    def match(self) -> Match:
+        if self.differs.sum() > _MAX_STRAY_PIXELS:
+            printed = is_overprint(self.one, self.other, self.differs, self.near)
+            return Match.EDITED if printed else Match.NONE
+        return Match.EDITED if self.retouched else Match.SAME
+
+
+@dataclass(frozen=True)
+class _Detail:
+    """How well two pictures' band-passed luma agrees, outside the regions where they differ.
+
+    `error` is in levels, and `area` counts the pixels at which both have any detail. With a small
+    area, distinct pictures such as two digits or two plain shirts can agree closely by chance.
+    """
+
+    correlation: float
+    error: float
+    area: int
+
+    @property
+    def proves_same(self) -> bool:
+        close = self.error < _MAX_CODEC_ERROR or self.correlation > _MIN_CODEC_CORRELATION
+        return close or self.area > _AMPLE_DETAIL / 2
+
+    @property
+    def proves_edit(self) -> bool:
+        return 1 - self.correlation < (1 - _MIN_CORRELATION) * (self.area / _AMPLE_DETAIL) ** 2
+
+
+def _brighten(picture: Floats, dark: Floats, bright: Floats) -> Floats:
+    """Apply the parabola that best maps the levels `dark` to `bright`, in all channels."""
+    powers = np.vander(dark / 255, 3).astype(float)
+    used = np.ones(len(dark), dtype=bool)
+    for _ in range(6):
+        # The ridge draws the curve towards no change, where the levels are too few to fix it.
+        x = powers[used]
+        change = np.linalg.solve(x.T @ x + 0.01 * np.eye(3), x.T @ (bright - dark)[used])
+        levels = dark + powers @ change
+        errors = np.abs(np.clip(levels, 0, 255) - bright)
+        # A level that is clipped to white shows only that the curve is at least that high.
+        used = (levels < 258) & (errors <= 2 + 4 * errors[used].sum() / max(used.sum(), 1))
+    square, linear, constant = (change / [255**2, 255, 1]).tolist()
+    return np.clip((square * picture + linear + 1) * picture + constant, 0, 255)
+
+
+def _beyond_noise(one: Floats, other: Floats, slack: float) -> Mask:
+    """Mark where two channels differ by more than noise, and than a codec makes them at edges."""
+    error = np.abs(one - other)
+    noise = 1.48 * float(np.median(error[::3, ::3]))
+    edges = [cv2.morphologyEx(each, cv2.MORPH_GRADIENT, np.ones((5, 5))) for each in (one, other)]
+    tolerance = slack + min(max(_NOISE_SIGMAS * noise, _TOLERANCE[0]), _TOLERANCE[1])
+    shared = np.minimum(*edges)
+    ringing = _RINGING_TOLERANCE * cv2.dilate(shared, np.ones((13, 13)))
+    return error > tolerance + _EDGE_TOLERANCE * shared + ringing

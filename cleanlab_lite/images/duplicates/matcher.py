@@ -1,0 +1,114 @@
+"""Score and compare pairs of a set's images, through the cache."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Ints, Pixels, blocks
+from cleanlab_lite.images.cache import CacheStore
+from cleanlab_lite.images.decode import ImageFault, decode
+from cleanlab_lite.images.duplicates.alignment import align, best_direction
+from cleanlab_lite.images.duplicates.comparison import MAX_SIDE, compare
+from cleanlab_lite.images.duplicates.groups import Match, Pair
+from cleanlab_lite.images.images import WholeImages
+from cleanlab_lite.images.random_access import RandomAccess
+from cleanlab_lite.images.stats import STATS_VERSION
+from cleanlab_lite.images.stream import THREADS, in_threads, sha256
+from cleanlab_lite.progress import Advance
+
+VERSION = 1
+"""Raise it when the same two images come to give another score or match."""
+
+_PAIRS_PER_SHARD = 4096
+_SCORES_PER_SHARD = 1 << 18
+
+
+def rough_scores(images: WholeImages, rows: Ints, thumbs: Pixels, pairs: Ints) -> Floats:
+    """How well the second thumbnail of each of `pairs` (2, m) fits somewhere inside the first.
+
+    `pairs` are sorted, and index into the sample `rows` and their `thumbs`.
+    """
+    digests = images.digests(rows)
+    store = CacheStore("pairs", "rough", VERSION, STATS_VERSION)
+    keys = [_key(digests[outer], digests[inner]) for outer, inner in pairs.T.tolist()]
+    scores = np.full(len(keys), np.nan, np.float32)
+    for places, values in store.find(keys):
+        scores[places] = values
+    missing = np.flatnonzero(np.isnan(scores))
+    by_outer = np.split(missing, np.unique(pairs[0, missing], return_index=True)[1])[1:]
+
+    def score(block: slice) -> None:
+        lists = by_outer[block]
+        outers = thumbs[[pairs[0, places[0]] for places in lists]]
+        fits = align(outers, [thumbs[pairs[1, places]] for places in lists])
+        for places, (found, _) in zip(lists, fits, strict=True):
+            scores[places] = found
+
+    if len(missing):
+        store.prepare()
+        list(in_threads(score, blocks(len(by_outer), 32), THREADS, 4 * THREADS))
+    for block in blocks(len(missing), _SCORES_PER_SHARD):
+        for place in missing[block]:
+            store.add(keys[place], scores[place])
+        store.flush()
+    return scores
+
+
+class Matcher:
+    """Compares pictures at full detail. Pairs index into the sample `rows` and their `thumbs`.
+
+    Only those in `among` may be asked for. Call `flush` at the end.
+    """
+
+    def __init__(
+        self, images: WholeImages, rows: Ints, thumbs: Pixels, among: Ints, advance: Advance
+    ) -> None:
+        self._samples, self._digests = images.samples, images.digests(rows)
+        self._rows, self._thumbs, self._among, self._advance = rows, thumbs, among, advance
+        self._store = CacheStore("pairs", "match", VERSION, STATS_VERSION)
+        self._known = {key: Match(int(kind)) for key, kind in self._store.everything().items()}
+        self._picture = lru_cache(maxsize=64)(self._decode)
+
+    def __call__(self, pairs: Sequence[Pair]) -> list[Match]:
+        keys = [_key(*sorted(self._digests[at] for at in pair)) for pair in pairs]
+        missing = {k: pair for k, pair in zip(keys, pairs, strict=True) if k not in self._known}
+        if missing and self._access:
+            self._store.prepare()
+            results = in_threads(self._compare, missing.values(), THREADS, 4 * THREADS)
+            for key, match in zip(missing, results, strict=True):
+                self._known[key] = match or Match.NONE
+                if match is not None:
+                    self._store.add(key, np.array(match, np.uint8))
+                if len(self._known) % _PAIRS_PER_SHARD == 0:
+                    self.flush()
+                self._advance(1)
+        return [self._known[key] for key in keys]
+
+    def flush(self) -> None:
+        self._store.flush()
+
+    @cached_property
+    def _access(self) -> RandomAccess:
+        return RandomAccess(self._samples, self._rows[self._among])
+
+    def _compare(self, pair: Pair) -> Match | None:
+        """None if an image can no longer be read."""
+        both = sorted(pair, key=self._digests.__getitem__)
+        flipped, warp = best_direction(self._thumbs[both])
+        outer, inner = both[::-1] if flipped else both
+        try:
+            return compare(self._picture(outer), self._picture(inner), warp)
+        except ImageFault:
+            return None
+
+    def _decode(self, at: int) -> Pixels:
+        data = self._access.read(self._rows[at])
+        if sha256(data) != self._digests[at]:
+            raise ImageFault("changed during the run")
+        image = decode(data, MAX_SIDE).image
+        return np.asarray(image.reduce(max(min(image.size) // MAX_SIDE, 1)))
+
+
+def _key(first: str, second: str) -> str:
+    return sha256((first + second).encode())

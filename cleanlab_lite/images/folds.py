@@ -1,0 +1,102 @@
+"""The readable rows, in an order and in folds that depend only on their content."""
+
+import hashlib
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from cleanlab_lite.arrays import Ints, repeated
+
+_MIN_GROUPS_PER_FOLD = 10
+_NO_PAIRS = np.zeros((2, 0), dtype=int)
+
+
+def seeded_hash(texts: Iterable[str], seed: int) -> Ints:
+    """A pseudo-random uint64 for each text, which depends only on the text and the seed."""
+    digests = (hashlib.sha256(f"{seed}:{text}".encode()).digest()[:8] for text in texts)
+    return np.frombuffer(b"".join(digests), dtype="<u8")
+
+
+def equal_pairs(values: Sequence[Hashable]) -> Ints:
+    """Pairs (2, m) that link each row to the first row with the same value. None is skipped."""
+    first: dict[Hashable, int] = {}
+    pairs = [(row, first.setdefault(v, row)) for row, v in enumerate(values) if v is not None]
+    return np.array(pairs, dtype=int).reshape(-1, 2).T
+
+
+def connected_groups(count: int, *pairs: Ints) -> Ints:
+    """A group id for each of `count` rows: the connected components of the `pairs` (2, m)."""
+    left, right = np.concatenate(pairs, axis=1)
+    graph = coo_array((np.ones(len(left), dtype=bool), (left, right)), shape=(count, count))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def content_order(contents: list[str], labels: list[str | None], seed: int) -> Ints:
+    """A shuffled order of the rows that does not depend on file names or on the input's order."""
+    return np.lexsort(
+        (seeded_hash((label or "" for label in labels), seed), seeded_hash(contents, seed))
+    )
+
+
+@dataclass(frozen=True)
+class ReadableRows:
+    """The rows that can be fitted. `rows` holds sample row numbers, and the rest follow it."""
+
+    rows: Ints
+    contents: list[str]
+    """The hash of the image, or of the user's own features."""
+    duplicates: Ints
+    """An id shared by copies of one picture that were at most resized or re-encoded."""
+    near_duplicates: Ints
+    """An id shared by those, and by edited copies too."""
+    group_ids: Ints
+    """An id shared by copies and by rows of one --group-column value. A group is never split."""
+    group_hash: Ints
+    """A seeded hash of the group, which decides its fold."""
+
+    @classmethod
+    def of(
+        cls,
+        rows: Ints,
+        contents: list[str],
+        groups: list[str | None],
+        seed: int,
+        same: Ints = _NO_PAIRS,
+        edited: Ints = _NO_PAIRS,
+    ) -> "ReadableRows":
+        """`groups` has an item for every sample. `same` and `edited` (2, m) link copies."""
+        groups = [groups[row] for row in rows]
+        duplicates = connected_groups(len(rows), equal_pairs(contents), same)
+        near = connected_groups(len(rows), equal_pairs(duplicates.tolist()), edited)
+        group_ids = connected_groups(len(rows), equal_pairs(near.tolist()), equal_pairs(groups))
+        own = seeded_hash(
+            (group or text for group, text in zip(groups, contents, strict=True)), seed
+        )
+        group_hash = np.full(len(rows), np.iinfo(np.uint64).max)
+        np.minimum.at(group_hash, group_ids, own)
+        return cls(rows, contents, duplicates, near, group_ids, group_hash[group_ids])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def duplicate_sets(self) -> list[list[int]]:
+        """The sample rows of each picture that occurs more than once, in rising order."""
+        return repeated(sorted(zip(self.rows.tolist(), self.duplicates.tolist(), strict=True)))
+
+    @cached_property
+    def near_duplicate_sets(self) -> list[list[int]]:
+        """Like `duplicate_sets`, with the edited copies too."""
+        return repeated(sorted(zip(self.rows.tolist(), self.near_duplicates.tolist(), strict=True)))
+
+    def folds(self, count: int) -> Ints:
+        """Each row's fold, from 0. With few groups there can be fewer than `count` folds."""
+        distinct, rank = np.unique(self.group_hash, return_inverse=True)
+        # Left to chance, a few large groups could all land in one fold.
+        few = len(distinct) < _MIN_GROUPS_PER_FOLD * count
+        folds = rank % count if few else self.group_hash % np.uint64(count)
+        return np.unique(folds, return_inverse=True)[1]

@@ -1,0 +1,88 @@
+"""The report's images, by row."""
+
+import io
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from threading import Lock
+
+from PIL import Image
+
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images import thumbnails
+from cleanlab_lite.images.decode import ImageFault, decode
+from cleanlab_lite.images.images import REGION_DECODE_SIDE, Overlay
+from cleanlab_lite.images.stream import read_bytes
+from cleanlab_lite.report.freshness import require_same_task
+from cleanlab_lite.report.schema import Report
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.settings import Source
+
+_CARD_SIDE = 320
+_FULL_SIDE = 4096
+_MIN_OVERLAY_SIDE = 1024
+_LOSSLESS_PIXELS = 1_000_000
+
+
+class Previews:
+    """Only bytes that have the row's hash are served, and only after being encoded anew."""
+
+    def __init__(self, out: Path, report: Report) -> None:
+        self._out, self._report, self._opening = out, report, Lock()
+
+    def encoded(self, row: int, full: bool) -> tuple[bytes, str]:
+        """The content and its media type. Raises ImageFault if the row has no image."""
+        image = self.image(row, _FULL_SIDE if full else _CARD_SIDE, close=not full)
+        if max(image.size) > _CARD_SIDE and not (
+            full and image.width * image.height < _LOSSLESS_PIXELS
+        ):
+            return thumbnails.as_jpeg(image, _FULL_SIDE if full else _CARD_SIDE, 90), "image/jpeg"
+        image.info.clear()
+        image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
+        return buffer.getvalue(), "image/png"
+
+    def image(self, row: int, side: int, close: bool) -> Image.Image:
+        """A region is drawn in its image: whole, or with `close` only its surroundings."""
+        data, overlay = self._open(row)
+        if overlay is None:
+            return decode(data, side).image
+        image = decode(data, max(side, REGION_DECODE_SIDE)).image
+        return overlay.draw(image, min(side, max(*image.size, _MIN_OVERLAY_SIDE)), close)
+
+    def describe(self, row: int) -> dict[str, int]:
+        with suppress(ImageFault):
+            return thumbnails.describe(self._open(row)[0])
+        return {}
+
+    def problem(self) -> str | None:
+        """Why no image can be shown."""
+        with self._opening:
+            source = self._source
+        return f"No image can be shown. {source}" if isinstance(source, InputError) else None
+
+    def _open(self, row: int) -> tuple[bytes, Overlay | None]:
+        with self._opening:
+            source, report = self._source, self._report
+        name, stored, status = (report.texts(each)[row] for each in ("id", "sha256", "status"))
+        if not isinstance(source, InputError) and (today := source[1].get(name)) is not None:
+            data = read_bytes(source[0].location(today))
+            digest, overlay = report.task.identify(source[0], today, data)
+            if digest == stored and (overlay or status in ("ok", "unlabeled")):
+                return data, overlay
+        raise ImageFault("changed or gone since the scan")
+
+    @cached_property
+    def _source(self) -> tuple[Samples, dict[str, int]] | InputError:
+        if not self._report.saw_images:
+            return InputError("The scan had only features.")
+        try:
+            samples = read_samples(
+                Source.from_record(self._report.settings),
+                self._out,
+                labels=self._report.task.is_labelled,
+            )
+            require_same_task(self._report, samples)
+        except InputError as error:
+            return error
+        return samples, {name: row for row, name in enumerate(samples.ids)}

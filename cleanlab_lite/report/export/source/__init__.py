@@ -1,1 +1,0 @@
-"""Write the cleaned set in its source's own format and layout."""

@@ -1,0 +1,84 @@
+"""A data set as rows. Every reader returns this, and later steps keep its row numbers."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+
+import pyarrow as pa
+
+from cleanlab_lite.annotations import Annotation, ClassLabel
+
+Location = Path | bytes | str | None
+"""A file, the image's own bytes, a web address (never fetched), or nothing."""
+
+
+class Layout:
+    """How a source is laid out, so that `export` can write the cleaned set in the same way."""
+
+    def stamps(self) -> list[tuple[int, int]]:
+        """If rows are regions: each row's image, and a checksum of that image's annotations."""
+        return []
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Each list has one item for each row."""
+
+    ids: list[str]
+    annotations: Sequence[Annotation | None]
+    splits: list[str | None]
+    groups: list[str | None]
+    locations: Callable[[], Iterator[Location]]
+    """Yields every row's image in order. Embedded images can only be streamed."""
+    other_columns: Callable[[], pa.Table | None] = lambda: None
+    """Loads a manifest's columns, except those of the image and the label, and `split`."""
+    ignored: Counter[str] = field(default_factory=Counter)
+    """Files that are not samples, counted by kind."""
+    warnings: list[str] = field(default_factory=list)
+    layout: Layout | None = None
+    description: str = "a list of images"
+    """What the source was taken for, and which of its columns are used."""
+    locate: Callable[[int], Location] | None = None
+    """Gives one row's image, where that is quicker than streaming up to it."""
+    annotation_type: type[Annotation] = ClassLabel
+    whole: "Samples | None" = None
+    """If the rows are regions of images: the same set with a row for each image."""
+    format: str = ""
+    """The name of the format that read the set."""
+    tables: list[Path] = field(default_factory=list)
+    """The manifest files that the rows are from."""
+    is_one_split: bool = False
+    """Whether `splits` only repeats the set's own name, as for `data/test`."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def labels(self) -> list[str | None]:
+        return [each.label if each else None for each in self.annotations]
+
+    def class_sizes(self) -> Counter[str]:
+        """The number of rows of each class."""
+        return Counter(chain.from_iterable(map(self.annotation_type.names_in, self.labels)))
+
+    def location(self, row: int) -> Location:
+        return self.locate(row) if self.locate else next(islice(self.locations(), row, None))
+
+
+def unique_ids(names: list[str]) -> list[str]:
+    """Give the repeats of a name #2, #3 and so on, skipping names that are taken."""
+    taken = set(names)
+    seen: Counter[str] = Counter()
+    ids = []
+    for name in names:
+        seen[name] += 1
+        if seen[name] == 1:
+            ids.append(name)
+            continue
+        while f"{name}#{seen[name]}" in taken:
+            seen[name] += 1
+        ids.append(f"{name}#{seen[name]}")
+    return ids

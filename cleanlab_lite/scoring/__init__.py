@@ -1,0 +1,1 @@
+"""Score labels: views of the images, folds, fitting and feedback."""

@@ -1,0 +1,68 @@
+"""What the commands that learn ask of a task."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+from cleanlab_lite.arrays import Floats
+from cleanlab_lite.decisions.decision import Decisions
+from cleanlab_lite.images.images import Images
+from cleanlab_lite.run import Run
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.scoring.labels import require_classes
+from cleanlab_lite.scoring.prepare.data import PreparedData
+from cleanlab_lite.scoring.prepare.inputs import load_extractor, prepare_images, prepare_own_model
+from cleanlab_lite.scoring.rounds import count_folds
+from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.loop import Targets
+from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.storage import claim_output
+from cleanlab_lite.task import Task
+from cleanlab_lite.vision.classifier import LastLayer, fit_last_layer
+from cleanlab_lite.vision.features import FeatureExtractor
+
+
+class Scorer(ABC):
+    """Prepares a set, and then scores it as often as its decisions change.
+
+    `cap_epochs` limits each round to the default epochs, since a long one memorises wrong labels.
+    """
+
+    def __init__(self, data: PreparedData, run: Run, cap_epochs: bool = False) -> None:
+        self.data, self.run, self.cap_epochs = data, run, cap_epochs
+        self.files: dict[str, bytes] = {}
+        """Further outputs of the last `score`, by name. The page shows those that are PNGs."""
+
+    @classmethod
+    def check(cls, samples: Samples, run: Run) -> None:
+        """Refuse labels or options that this scorer cannot use, before any slow work."""
+        require_classes(samples.labels, samples.splits)
+
+    @classmethod
+    def prepare(cls, task: Task, samples: Samples, run: Run) -> Self:
+        """Do all that does not depend on decisions."""
+        extractor = load_extractor(run.model, run.progress) if run.model.needs_images else None
+        claim_output(run.out)
+        if extractor is None:
+            return cls(prepare_own_model(samples, run), run)
+        return cls(cls.prepare_images(task.open_images(samples, run.progress), extractor, run), run)
+
+    @classmethod
+    def prepare_images(cls, images: Images, extractor: FeatureExtractor, run: Run) -> PreparedData:
+        return prepare_images(images.whole, extractor, run)
+
+    @abstractmethod
+    def score(self, decisions: Decisions) -> SampleScores:
+        """The scores of the readable rows, with `decisions` taken as true."""
+
+    def settings(self) -> dict[str, Any]:
+        """What a report records beside the options."""
+        return {"folds": count_folds(self.data, self.run.selection)}
+
+    def fit_head(
+        self, features: Floats, labels: Labels, weights: Floats
+    ) -> tuple[LastLayer, list[str]]:
+        """The last layer that `train` saves, and its classes."""
+        return fit_last_layer(features, labels, Targets(weights), self.data.runtime), labels.names
+
+    def training_warnings(self) -> list[str]:
+        return []

@@ -1,0 +1,1 @@
+"""The views of the images from which classes are scored."""

@@ -1,0 +1,143 @@
+"""Score each image against the names of the classes, a view that owes nothing to the labels."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cleanlab_lite import executor
+from cleanlab_lite.arrays import Floats, Ints, blocks
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.class_names import class_words
+from cleanlab_lite.scoring.views.provider import Stack, ViewProvider
+from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.label_noise.posterior import LabelScores
+from cleanlab_lite.settings import DEFAULT_TEXT_MODEL
+from cleanlab_lite.vision.clip import TextModel, find_text_model
+from cleanlab_lite.vision.features import FeatureExtractor
+
+PROMPT = "a photo of a {}."
+"""Averaging several prompts gained nothing on the sets of the benchmarks."""
+
+SMALL_SET = 1000
+"""Up to this many images, the text model sees them all. The next three limit its cost beyond."""
+
+SAMPLE_ROWS = 256
+MIN_DOUBT = 0.03
+MAX_DOUBTFUL = {5000: 2500, 10_000: 600}
+"""The most doubtful rows to see, by the set's size, and beyond that the same share as at the last.
+A large set has better heads, and its scan is long already."""
+
+_TRIAL_ROWS = 64
+_MIN_RELATIVE_SKILL = 0.6
+"""Photos and clothes reach 0.7 or more of the head's skill, and digits or scans under 0.5."""
+
+_LOGIT_SCALE = 100
+"""CLIP's own."""
+
+_BLOCK_VALUES = 1 << 22
+
+
+@dataclass(frozen=True)
+class NameView:
+    """Unit vectors for the `images` of the rising `rows`, and for the classes' `texts`.
+
+    The rows `sample` are the training rows, or a random few of them.
+    """
+
+    rows: Ints
+    sample: Ints
+    images: Floats
+    texts: Floats
+
+    def log_probs(self, labels: Labels) -> Floats:
+        """Each class's mean score is taken off, since some names are near to every image."""
+        centre = self.images[np.searchsorted(self.rows, self.sample)].mean(axis=0)
+        return np.concatenate(
+            [
+                labels.candidates[self.rows[block]].shorten(
+                    _LOGIT_SCALE * (self.images[block] - centre) @ self.texts.T
+                )
+                for block in blocks(len(self.rows), _BLOCK_VALUES // len(self.texts))
+            ]
+        )
+
+    def add_to(self, scores: LabelScores) -> LabelScores:
+        return scores.refined(
+            ClassNames.name, self.rows, self.log_probs(scores.labels), self.sample
+        )
+
+
+class ClassNames(ViewProvider):
+    """Loads the text model when it is first needed. `warnings` says so if it could not."""
+
+    name = "class_names"
+
+    def applies(self) -> bool:
+        return self.may_add_to_backbone and self.run.model.text_model != "none"
+
+    def is_worthwhile(self, stack: Stack) -> bool:
+        return bool(stack.scores.doubt.max() > MIN_DOUBT)
+
+    def fit(self, stack: Stack) -> NameView | None:
+        """None if the names are no words, or predict the labels of a few rows badly."""
+        labels, scores = stack.labels, stack.scores
+        words = class_words(labels.names, self.data.class_names)
+        if not (words and self._model):
+            return None
+        texts = self._model.embed_texts([PROMPT.format(each) for each in words])
+        rows, sample = np.arange(len(labels.given)), executor.agree(np.flatnonzero(labels.training))
+        trial = sample[:_TRIAL_ROWS]
+        if not executor.agree(_says_enough(self._look(self._model, trial, trial, texts), scores)):
+            return None
+        if len(rows) > SMALL_SET:
+            sample = sample[:SAMPLE_ROWS]
+            rows = np.union1d(sample, executor.agree(_most_doubtful(scores)))
+        return self._look(self._model, rows, sample, texts)
+
+    def _look(self, model: TextModel, rows: Ints, sample: Ints, texts: Floats) -> NameView:
+        own, size = self.data.index.readable.rows[rows], model.image_tower.image_size
+        features = self._extractor.extract(self.data.images, own, size)
+        return NameView(rows, sample, model.embed_images(features), texts)
+
+    @cached_property
+    def _extractor(self) -> FeatureExtractor:
+        assert self._model and self.data.extractor
+        tower, title = self._model.image_tower, "Comparing with the class names"
+        return replace(self.data.extractor, backbone=tower, engine=None, title=title)
+
+    @cached_property
+    def _model(self) -> TextModel | None:
+        """A model that the user chose must load. The default one may be out of reach."""
+        name, model = self.run.model.text_model, None
+        try:
+            model = find_text_model(name, self.run.progress)
+        except InputError as error:
+            if name != DEFAULT_TEXT_MODEL:
+                raise
+            self.warnings.append(
+                f"The class names were not used, so fewer errors are found. {error}"
+            )
+        return None if executor.total(model is None) else model
+
+
+def _says_enough(view: NameView, scores: LabelScores) -> bool:
+    """Whether the names predict the labels of the view's rows nearly as well as the heads do."""
+    labels, chance = scores.labels, 1 / len(scores.labels.names)
+    by_names, by_heads = (
+        np.mean(each.argmax(axis=1) == labels.columns[view.rows]) - chance
+        for each in (view.log_probs(labels), scores.log_probs[view.rows])
+    )
+    error = np.sqrt(chance * (1 - chance) / len(view.rows))
+    return bool(by_names > max(_MIN_RELATIVE_SKILL * by_heads, 2 * error))
+
+
+def _most_doubtful(scores: LabelScores) -> Ints:
+    """Training rows are chosen apart from the others, so that those cannot affect them."""
+    chosen, sizes, counts = [], [*MAX_DOUBTFUL], [*MAX_DOUBTFUL.values()]
+    for part in (scores.labels.training, ~scores.labels.training):
+        rows = np.flatnonzero(part & (scores.doubt > MIN_DOUBT))
+        order = np.argsort(-scores.doubt[rows], kind="stable")
+        most = np.interp(len(part), sizes, counts) * max(len(part) / sizes[-1], 1)
+        chosen.append(rows[order[: int(most * part.mean())]])
+    return np.concatenate(chosen)

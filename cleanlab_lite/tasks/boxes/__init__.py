@@ -1,0 +1,1 @@
+"""Object detection: each row is a box."""

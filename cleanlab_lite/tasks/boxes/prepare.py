@@ -1,0 +1,77 @@
+"""Prepare a detection set for fitting."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.formats.detection.crops import Boxes, Regions
+from cleanlab_lite.images import memmap
+from cleanlab_lite.images.folds import ReadableRows, content_order
+from cleanlab_lite.images.index import DatasetIndex
+from cleanlab_lite.run import Run
+from cleanlab_lite.scoring.prepare.data import PreparedData
+from cleanlab_lite.scoring.prepare.indexing import index_images
+from cleanlab_lite.scoring.prepare.inputs import require_head, resolve_model
+from cleanlab_lite.tasks.boxes.background import draw_background
+from cleanlab_lite.vision.features import FeatureExtractor
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoxData(PreparedData):
+    """An example of background was drawn beside each of `background_rows`.
+
+    `layouts` has the readable rows, and then those examples. It holds patch tokens if the backbone
+    has them, since they show whether an object is centred in its crop.
+    """
+
+    boxes: Boxes
+    image_features: Floats
+    layouts: Floats
+    background_rows: Ints
+
+
+def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run) -> BoxData:
+    """Embed the boxes, the whole images and some background in one pass over the images."""
+    model, seed = resolve_model(run.model, extractor.backbone), run.selection.seed
+    require_head(model, "Boxes")
+    boxes.require_mostly_readable()
+    size, numbers = cast(int, model.image_size), boxes.image_numbers
+    rows, whole = boxes.box_rows(), boxes.whole.readable_rows()
+    beside, places = draw_background(boxes, rows, seed)
+    shares = [*(boxes.shares[row] for row in rows), *[None] * len(whole), *places]
+    regions = Regions(boxes.whole, np.r_[numbers[rows], whole, numbers[beside]], shares)
+    features = extractor.extract(regions, np.arange(len(shares)), size)
+    of_whole = features[len(rows) :][: len(whole)]
+    index = _index(
+        boxes, index_images(boxes.whole, extractor.runtime, run, (whole, of_whole)), seed
+    )
+    readable, position = index.readable.rows, np.full(len(boxes.first), -1)
+    position[readable] = np.arange(len(readable))
+    kept = np.flatnonzero(position[beside] >= 0)
+    kept = kept[np.argsort(position[beside[kept]])]
+    own, layouts = np.searchsorted(rows, readable), features
+    if extractor.backbone.has_patch_view:
+        layouts = extractor.extract(regions, np.arange(len(shares)), size, patches=True)
+    return BoxData(
+        index,
+        extractor.runtime,
+        model,
+        extractor=extractor,
+        features=memmap.take(features, own),
+        boxes=boxes,
+        image_features=memmap.take(of_whole, np.searchsorted(whole, numbers[readable])),
+        layouts=memmap.take(layouts, np.r_[own, len(rows) + len(whole) + kept]),
+        background_rows=position[beside[kept]],
+    )
+
+
+def _index(boxes: Boxes, images: DatasetIndex, seed: int) -> DatasetIndex:
+    """The boxes of an image and of its duplicates form one group, and so share a fold."""
+    samples, whole, rows = boxes.samples, images.readable, boxes.box_rows()
+    rows = rows[content_order(boxes.digests(rows), [samples.labels[row] for row in rows], seed)]
+    group_of = dict(zip(whole.rows.tolist(), map(str, whole.group_hash), strict=True))
+    groups = [group_of.get(number) for number in boxes.image_numbers.tolist()]
+    readable = ReadableRows.of(rows, boxes.digests(rows), groups, seed)
+    return DatasetIndex(samples, boxes, readable, images)

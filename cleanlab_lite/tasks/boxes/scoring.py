@@ -1,0 +1,121 @@
+"""Score boxes as classes, with their context, and with examples of background."""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, l2_normalize
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.detection.crops import Boxes
+from cleanlab_lite.images import memmap
+from cleanlab_lite.images.images import Images
+from cleanlab_lite.run import Run
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.scoring.class_scorer import ClassScorer
+from cleanlab_lite.scoring.feedback import Feedback
+from cleanlab_lite.scoring.flagging import LabelFit
+from cleanlab_lite.scoring.views.probes import Features, ProbeProvider
+from cleanlab_lite.scoring.views.provider import ViewProvider
+from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.loop import Targets
+from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.tasks.boxes.model import background_prob
+from cleanlab_lite.tasks.boxes.prepare import BoxData, prepare_boxes
+from cleanlab_lite.vision.features import FeatureExtractor
+from cleanlab_lite.vision.training.linear_probe import LinearProbes
+
+_SIZE_CENTRES = np.linspace(-5, 0, 11)
+_ASPECT_CENTRES = np.linspace(-1.5, 1.5, 7)
+_MIN_BACKGROUND = 20
+_ROUNDS = 2
+
+
+_NO_DETECTOR = (
+    "ilfb trains no detector. This model tells the class of a crop of one object, and cannot find "
+    "objects. To train a detector, give it the set that ilfb export writes."
+)
+
+
+class Context(ProbeProvider):
+    name = "context"
+    data: BoxData
+
+    def applies(self) -> bool:
+        return self.may_add_to_backbone
+
+    def features(self) -> Floats:
+        """Each box's size and shape, and the features of its whole image."""
+        data = self.data
+        shares = np.array([data.boxes.shares[row] for row in data.index.readable.rows])
+        width, height = np.log(shares[:, 2:] - shares[:, :2] + 1e-6).T
+        size, aspect = (width + height)[:, None] / 2, (width - height)[:, None]
+        bumps = np.exp(-2 * np.c_[size - _SIZE_CENTRES, aspect - _ASPECT_CENTRES] ** 2)
+        surroundings = memmap.center_and_normalize(data.image_features, np.arange(len(shares)))
+        return np.c_[l2_normalize(bumps), surroundings].astype(np.float32)
+
+
+class BoxScorer(ClassScorer):
+    data: BoxData
+    off_topic_needs_labels = False
+
+    @classmethod
+    def check(cls, samples: Samples, run: Run) -> None:
+        super().check(samples, run)
+        if not run.model.needs_images:
+            raise InputError(
+                "Boxes are scored from their pixels. Leave out --embeddings and --pred-probs."
+            )
+
+    @classmethod
+    def prepare_images(cls, images: Images, extractor: FeatureExtractor, run: Run) -> BoxData:
+        return prepare_boxes(cast(Boxes, images), extractor, run)
+
+    def providers(self) -> list[ViewProvider]:
+        return [Features(self.data, self.run), Context(self.data, self.run)]
+
+    def training_warnings(self) -> list[str]:
+        return [_NO_DETECTOR]
+
+    def off_topic_prob(self, labels: Labels) -> Floats:
+        """The probability that a box holds only background, by held-out probes of box or not."""
+        count, beside = len(labels.given), self.data.background_rows
+        drawn = np.arange(count + len(beside)) >= count
+        training = np.r_[labels.training, labels.training[beside]]
+        if np.sum(training & drawn) < _MIN_BACKGROUND:
+            return np.zeros(count)
+        features = memmap.center_and_normalize(self.data.layouts, np.flatnonzero(training))
+        folds = np.r_[labels.folds, labels.folds[beside]]
+        two = Labels(
+            ["box", "background"], drawn.astype(np.int64), training, folds, np.zeros_like(drawn)
+        )
+        probes = LinearProbes(features, two.fitted, two.balance, folds, self.data.runtime)
+        prob: Floats = np.zeros(len(drawn))
+        for _ in range(_ROUNDS):
+            log_probs = probes.step(Targets(training * np.where(drawn, 1, 1 - prob))).log_probs
+            prob = background_prob(log_probs[:, 1] - log_probs[:, 0], drawn, training)
+        return prob[:count] * ~labels.confirmed
+
+    def flag(self, fit: LabelFit, feedback: Feedback) -> SampleScores:
+        """Crowd boxes, and boxes whose place is in doubt, are not scored."""
+        scores = super().flag(fit, feedback)
+        reasons = [self.data.boxes.placed[row].unscored for row in self.data.index.readable.rows]
+        unscored = np.array([*map(bool, reasons)])
+        reliability, warnings = scores.reliability, scores.warnings
+        if unscored.mean() > 0.5 and reliability != "none":
+            reliability = "none" if unscored.all() else "weak"
+            warning = (
+                f"{unscored.sum():,} of {len(unscored):,} boxes are not scored, since they are "
+                "crowds or their place is in doubt. Check iscrowd and the images' declared sizes."
+            )
+            warnings = [warning, *warnings]
+        return replace(
+            scores,
+            inlier_prob=np.where(unscored, 1, scores.inlier_prob),
+            suspect=scores.suspect & ~unscored,
+            outlier=scores.outlier & ~unscored,
+            unscored_reasons=scores.unscored_reasons
+            | {at: f"not scored: {reason}" for at, reason in enumerate(reasons) if reason},
+            reliability=reliability,
+            warnings=warnings,
+        )

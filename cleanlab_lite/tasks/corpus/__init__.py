@@ -1,0 +1,1 @@
+"""Unlabeled images, from which `ilfb filter` removes the junk."""

@@ -1,0 +1,1 @@
+"""Multi-label classification: each image has a list of tags."""

@@ -1,0 +1,152 @@
+"""RLVI for tags: each tag has its own rates of being missed and of being added.
+
+P(tag is true | image, other tags) is a logistic function of held-out logits and of the row's other
+tags. Its weights and the rates maximise the likelihood of the tags as given.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from cleanlab_lite.arrays import Floats, Mask
+from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE
+from cleanlab_lite.selection.loop import FitOutput, Targets
+from cleanlab_lite.selection.rules import lowest_loss
+
+_MAX_VALUES = 2_000_000
+_RATE_SPREAD = 0.5
+"""How far the log-odds of one tag's rates are expected to lie from those of all tags."""
+
+_HIDDEN_ERRORS = 1.3
+"""Maximum likelihood sets the rates too low, since an error on a hard image also fits as doubt."""
+
+_FIRST_RATES = (0.1, 0.02)
+_MIN_RATE = 1e-3
+_MIN_SIGMAS = 3.0
+
+
+@dataclass(frozen=True)
+class TagMatrix:
+    """`given` is (n, T). Rows that are `confirmed` are known to be right."""
+
+    names: list[str]
+    given: Mask
+    training: Mask
+    confirmed: Mask
+
+    def as_given(self) -> Targets:
+        return Targets(self.training.astype(float), both_sides(self.given))
+
+    @cached_property
+    def context(self) -> list[Floats]:
+        """For each row and tag: how its other tags go with that one, and whether it has none."""
+        given, seen = self.given.astype(np.float32), self.given[self.training].astype(np.float32)
+        expected = np.outer(seen.sum(axis=0), seen.mean(axis=0))
+        lift = np.log((seen.T @ seen + MIN_CLASS_SIZE) / (expected + MIN_CLASS_SIZE))
+        np.fill_diagonal(lift, 0)
+        return [given @ lift, (given.sum(axis=1, keepdims=True) == given).astype(np.float32)]
+
+    def separation(self, logits: Floats) -> Floats:
+        """Each tag's AUC, or 0 if it is too rare, or too common, to be told from chance."""
+        from scipy.stats import rankdata  # Late, since it takes half a second to load.
+
+        given, ranks = self.given[self.training], rankdata(logits[self.training], axis=0)
+        with_tag, without = given.sum(axis=0), (~given).sum(axis=0)
+        pairs = np.maximum(with_tag * without, 1)
+        auc = ((ranks * given).sum(axis=0) - with_tag * (with_tag + 1) / 2) / pairs
+        clear = auc > 0.5 + _MIN_SIGMAS * np.sqrt((len(given) + 1) / (12 * pairs))
+        return auc * (clear & (np.minimum(with_tag, without) >= MIN_CLASS_SIZE))
+
+
+@dataclass(frozen=True)
+class TagScores:
+    """Each is (n, T), but for the rates (T,). `prior` does not depend on that tag's own label."""
+
+    prior: Floats
+    posterior: Floats
+    missed: Floats
+    added: Floats
+
+
+def both_sides(probs: Floats | Mask) -> Floats:
+    """(n, 2T): each tag's probability of being true, and then of being false."""
+    return np.c_[probs, 1 - probs.astype(np.float32)].astype(np.float32)
+
+
+def logits_of(log_probs: Floats) -> Floats:
+    return np.subtract(*np.split(log_probs, 2, axis=1))
+
+
+def infer_tags(logits: Sequence[Floats], tags: TagMatrix, scored: Mask) -> TagScores:
+    """Tags that are not `scored` are taken as they are given."""
+    inputs = np.stack([each[:, scored] for each in (*logits, *tags.context)], axis=2)
+    given, count = tags.given[:, scored], int(scored.sum())
+    rows = np.flatnonzero(tags.training)[: _MAX_VALUES // max(count, 1)]
+    ends = np.cumsum([inputs.shape[2], count, 2])
+
+    def unpack(weights: Floats, inputs: Floats) -> tuple[Floats, Floats]:
+        scales, biases, pooled, own = np.split(weights, ends)
+        return expit(inputs @ scales + biases), expit(pooled[:, None] + own.reshape(2, -1)) / 2
+
+    def update(prior: Floats, rates: Floats, given: Mask) -> tuple[Floats, Floats]:
+        true = prior * np.where(given, 1 - rates[0], rates[0])
+        total = true + (1 - prior) * np.where(given, rates[1], 1 - rates[1])
+        return true / total, total
+
+    def loss(weights: Floats, inputs: Floats, given: Mask) -> tuple[float, Floats]:
+        prior, rates = unpack(weights, inputs)
+        posterior, total = update(prior, rates, given)
+        wrong = posterior * (~given - rates[0]), (1 - posterior) * (given - rates[1])
+        by_rate = -np.sum(wrong, axis=1) * (1 - 2 * rates) / (1 - rates)
+        error, own = prior - posterior, weights[ends[-1] :] / _RATE_SPREAD
+        slopes = (np.tensordot(error, inputs, 2), error.sum(axis=0), by_rate.sum(axis=1))
+        slope = np.concatenate([*slopes, by_rate.ravel() + own / _RATE_SPREAD])
+        return float(own @ own / 2 - np.log(total).sum()), slope
+
+    start = np.zeros(ends[-1] + 2 * count)
+    start[0], start[ends[1] : ends[2]] = 1, logit(_FIRST_RATES)
+    lowest = np.full(len(start), -30.0)
+    lowest[: len(logits)], lowest[ends[1] : ends[2]] = 0, logit(2 * _MIN_RATE)
+    bounds = [(low, 30) for low in lowest]
+    fit = minimize(loss, start, (inputs[rows], given[rows]), "L-BFGS-B", True, bounds=bounds)
+    prior, posterior, rates = tags.given * 1.0, tags.given * 1.0, np.zeros((2, len(scored)))
+    prior[:, scored], rates[:, scored] = unpack(fit.x, inputs)
+    posterior[:, scored] = update(prior[:, scored], _HIDDEN_ERRORS * rates[:, scored], given)[0]
+    posterior[tags.confirmed] = tags.given[tags.confirmed]
+    return TagScores(prior, posterior, *rates)
+
+
+def right_prob(posterior: Floats, tags: Mask) -> Floats:
+    """The probability that a whole list is right."""
+    return np.where(tags, posterior, 1 - posterior).prod(axis=1)
+
+
+@dataclass
+class TagPosterior:
+    """RLVI's rule: refit on each tag's probability of being true."""
+
+    tags: TagMatrix
+    name: str = "rlvi"
+
+    def update(self, output: FitOutput) -> Targets:
+        tags, logits = self.tags, logits_of(output.log_probs)
+        posterior = infer_tags([logits], tags, tags.separation(logits) > 0).posterior
+        noise_rate = 1 - right_prob(posterior, tags.given)[tags.training].mean()
+        return Targets(tags.training.astype(float), both_sides(posterior), float(noise_rate))
+
+
+@dataclass
+class LowestLists:
+    """ILFB's rule: keep the share of the training rows whose lists have the lowest loss."""
+
+    tags: TagMatrix
+    keep: float
+    name: str = "ilfb"
+
+    def update(self, output: FitOutput) -> Targets:
+        kept = lowest_loss(output.losses, self.tags.training - 1, self.keep)
+        return Targets(kept.astype(float), both_sides(self.tags.given))

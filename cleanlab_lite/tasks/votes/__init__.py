@@ -1,0 +1,1 @@
+"""Classification with several annotators for each image."""

@@ -1,0 +1,1 @@
+task.leftOut += " A training image gets its best label instead, where that is sure.";
