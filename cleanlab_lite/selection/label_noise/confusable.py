@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.selection.chance import mann_whitney
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE, Labels
 from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
 
@@ -77,8 +78,6 @@ def _near_chance(log_probs: Floats, labels: Labels) -> list[tuple[int, ...]]:
 
 
 def _no_better_than_chance(higher: Floats, lower: Floats) -> bool:
-    ordered = np.sort(lower)
-    below = np.searchsorted(ordered, higher, "left") + np.searchsorted(ordered, higher, "right")
-    auc = below.mean() / (2 * len(lower))
-    error = np.sqrt((len(higher) + len(lower) + 1) / (12 * len(higher) * len(lower)))
+    wins, error = mann_whitney(higher, lower)
+    auc = wins / len(higher) / len(lower)
     return bool(auc < min(_CHANCE_AUC + 2 * error, _USEFUL_AUC - 1.5 * error))

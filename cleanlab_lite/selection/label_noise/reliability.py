@@ -3,11 +3,11 @@
 import numpy as np
 
 from cleanlab_lite.arrays import Floats
+from cleanlab_lite.selection.chance import MIN_SIGMAS
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
 from cleanlab_lite.selection.scores import Reliability
 
-_MIN_SIGMAS = 3.0
 _MIN_SKILL = 0.05
 _MAX_NOISE_RATE = 0.5
 _MAX_ERROR = 0.3
@@ -29,7 +29,7 @@ def beats_chance(log_probs: Floats, labels: Labels) -> bool:
     hits = np.bincount(labels.given[rows], best == labels.given[rows], len(sizes))
     accuracy, chance = np.mean(hits[classes] / sizes[classes]), 1 / len(classes)
     error = np.sqrt(chance * (1 - chance) * np.sum(1 / sizes[classes])) / len(classes)
-    return bool(accuracy - chance > max(_MIN_SIGMAS * error, _MIN_SKILL * (1 - chance)))
+    return bool(accuracy - chance > max(MIN_SIGMAS * error, _MIN_SKILL * (1 - chance)))
 
 
 def error_rate(scores: LabelScores) -> float:

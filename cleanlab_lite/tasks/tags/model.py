@@ -13,6 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from cleanlab_lite.arrays import Floats, Mask
+from cleanlab_lite.selection.chance import MIN_SIGMAS, mann_whitney
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import lowest_loss
@@ -26,7 +27,6 @@ _HIDDEN_ERRORS = 1.3
 
 _FIRST_RATES = (0.1, 0.02)
 _MIN_RATE = 1e-3
-_MIN_SIGMAS = 3.0
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,14 @@ class TagMatrix:
 
     def separation(self, logits: Floats) -> Floats:
         """Each tag's AUC, or 0 if it is too rare, or too common, to be told from chance."""
-        from scipy.stats import rankdata  # Late, since it takes half a second to load.
-
-        given, ranks = self.given[self.training], rankdata(logits[self.training], axis=0)
-        with_tag, without = given.sum(axis=0), (~given).sum(axis=0)
-        pairs = np.maximum(with_tag * without, 1)
-        auc = ((ranks * given).sum(axis=0) - with_tag * (with_tag + 1) / 2) / pairs
-        clear = auc > 0.5 + _MIN_SIGMAS * np.sqrt((len(given) + 1) / (12 * pairs))
-        return auc * (clear & (np.minimum(with_tag, without) >= MIN_CLASS_SIZE))
+        aucs = np.zeros(len(self.names))
+        for tag, given in enumerate(self.given[self.training].T):
+            scores, with_tag, without = logits[self.training, tag], given.sum(), (~given).sum()
+            if min(with_tag, without) >= MIN_CLASS_SIZE:
+                wins, error = mann_whitney(scores[given], scores[~given])
+                auc = wins / (with_tag * without)
+                aucs[tag] = auc if auc > 0.5 + MIN_SIGMAS * error else 0
+        return aucs
 
 
 @dataclass(frozen=True)
