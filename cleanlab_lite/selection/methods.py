@@ -186,7 +186,7 @@ class _Refit(Generic[Model]):
                 f"loss returned shape {losses.shape}. Return one loss for every sample, whatever "
                 f"its weight: {targets.weights.shape}."
             )
-        undefined = np.flatnonzero(~(losses > -np.inf))
+        undefined = np.flatnonzero(np.isnan(losses) | np.isneginf(losses))
         if len(undefined):
             raise InputError(
                 f"loss returned {losses[undefined[0]]} for sample {undefined[0]}. Check the data "

@@ -35,6 +35,7 @@ _CORE_ROUNDS = 4
 _REFERENCE_ROWS = 1500
 _BROAD_SHARE = 0.25
 _NEAREST = 3
+_CLOSE = 5
 _EM_STEPS = 20
 _PRIOR_ROWS = 3
 """Off-topic rows that every set is taken to have, so that a small set's few strays stand out."""
@@ -70,7 +71,7 @@ class OffTopicModel:
         """The STATISTICS (n, 7) against the rows taken to be `on_topic`. Lower is odder."""
         breadth, nearest = self._to_reference(on_topic)
         own, other, classes = self._to_centres(self._cores(self.fitted))
-        agrees = (classes[self.neighbours[:, :5]] == classes[:, None]).sum(axis=1)
+        agrees = (classes[self.neighbours[:, :_CLOSE]] == classes[:, None]).sum(axis=1)
         best = np.maximum(own, other)  # A wrong label alone does not make an image off-topic.
         unit = max(float(np.median(breadth[self.fitted])), 1e-3)
 
@@ -85,7 +86,7 @@ class OffTopicModel:
             return np.clip(excess(values) / max(spread, 1e-6), -8, 1)
 
         def around(values: Floats) -> Floats:
-            return values[self.neighbours[:, :5]].mean(axis=1)[self.neighbours].mean(axis=1)
+            return values[self.neighbours[:, :_CLOSE]].mean(axis=1)[self.neighbours].mean(axis=1)
 
         columns = [np.ones(len(own)), in_units(breadth), in_spreads(best), in_spreads(nearest)]
         columns += [around(in_spreads(breadth)), around(in_units(other))]
@@ -97,14 +98,12 @@ class OffTopicModel:
         The odd photos in a clean set then do not raise the share that would condemn them. A corpus
         can spare such photos, but a classifier learns from them.
         """
-        share, power = 0.05, 3 if self.classes.any() else 1
+        share = 0.05
+        power = 3 if self.classes.any() else 1
         for _ in range(_EM_STEPS):
-            prob = expit(log_ratios + logit(share)) * ~self.approved
-            share = float(
-                np.clip(
-                    (np.sum(prob[self.fitted] ** power) + _PRIOR_ROWS) / self.fitted.sum(), *_SHARES
-                )
-            )
+            prob = np.where(self.approved, 0, expit(log_ratios + logit(share)))
+            expected = np.sum(prob[self.fitted] ** power) + _PRIOR_ROWS
+            share = float(np.clip(expected / self.fitted.sum(), *_SHARES))
         return prob
 
     def _cores(self, among: Mask) -> Mask:
@@ -115,8 +114,9 @@ class OffTopicModel:
             cosines = np.concatenate(
                 [np.vecdot(self.vectors[b], sums[self.classes[b]]) for b in self._blocks(sums)]
             )
-            cosines = (cosines - core) / np.maximum(sizes[self.classes] - core, 1)
-            core = lowest_loss(-cosines, classes, _CORE_SHARE)
+            core = lowest_loss(
+                -_mean_of_others(cosines, sizes[self.classes], core), classes, _CORE_SHARE
+            )
         return core | (self.approved & among)
 
     def _class_sums(self, rows: Mask) -> tuple[Floats, Floats]:
@@ -136,8 +136,8 @@ class OffTopicModel:
             totals = self.vectors[block] @ sums.T
             means = totals / np.maximum(sizes, 1)
             classes[block] = np.where(classes[block] == NO_LABEL, means.argmax(1), classes[block])
-            places, inside = (np.arange(len(means)), classes[block]), core[block]
-            own[block] = (totals[places] - inside) / np.maximum(sizes[places[1]] - inside, 1)
+            places = np.arange(len(means)), classes[block]
+            own[block] = _mean_of_others(totals[places], sizes[classes[block]], core[block])
             means[places] = -1
             other[block] = means.max(axis=1)
         return own, other, classes
@@ -168,3 +168,8 @@ class OffTopicModel:
 
     def _blocks(self, others: Floats) -> list[slice]:
         return blocks(len(self.vectors), _BLOCK_VALUES // max(others.shape))
+
+
+def _mean_of_others(totals: Floats, sizes: Floats, member: Mask) -> Floats:
+    """Turn summed cosines to a core into means. A `member` leaves out its own cosine of 1."""
+    return np.where(member, totals - 1, totals) / np.maximum(np.where(member, sizes - 1, sizes), 1)

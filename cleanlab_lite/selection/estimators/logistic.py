@@ -94,7 +94,8 @@ class RobustLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[
             raise InputError(f"C is {self.C!r}. Give a number above 0: larger for less penalty.")
         if len(classes) < 2:
             raise InputError("The labels have only one class. Give samples of two or more.")
-        if len(unknown := np.setdiff1d(given, classes)):
+        unknown = np.setdiff1d(given, classes)
+        if len(unknown):
             raise InputError(
                 f"y has labels that are not in classes: {listing(map(str, unknown))}. "
                 "List every label in the first call to partial_fit."

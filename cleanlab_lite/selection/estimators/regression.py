@@ -56,9 +56,8 @@ class RobustLinearRegression(RegressorMixin, BaseEstimator):  # type: ignore[mis
         design = points / scale
         joint = np.column_stack([design, target / spread(target)])
         problem = _least_squares(design, target, self.fit_intercept)
-        (coef, intercept, _), self.inlier_prob_ = robust_fit(
-            problem, self.keep, [central_half(joint)]
-        )
+        line, self.inlier_prob_ = robust_fit(problem, self.keep, [central_half(joint)])
+        coef, intercept, _ = line
         self.coef_, self.intercept_ = coef / scale, intercept
         self.noise_rate_ = float(1 - self.inlier_prob_.mean())
         return self
@@ -72,7 +71,7 @@ def _least_squares(design: Floats, target: Floats, fit_intercept: bool) -> Probl
     floor = MIN_NOISE * float(spread(target))
 
     def solve(weights: Floats) -> tuple[Floats, float, int]:
-        shares = weights / weights.sum() * fit_intercept
+        shares = weights / weights.sum() if fit_intercept else np.zeros(len(weights))
         x_mean, y_mean = shares @ design, shares @ target
         root = np.sqrt(weights)
         coef, _, rank, _ = lstsq(
@@ -81,7 +80,7 @@ def _least_squares(design: Floats, target: Floats, fit_intercept: bool) -> Probl
             cond=1e-12,
             lapack_driver="gelsy",
         )
-        return coef, float(y_mean - x_mean @ coef), int(rank) + fit_intercept
+        return coef, float(y_mean - x_mean @ coef), int(rank) + (1 if fit_intercept else 0)
 
     def fit(weights: Floats) -> Line:
         coef, intercept, rank = solve(weights)

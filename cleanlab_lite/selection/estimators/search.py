@@ -9,15 +9,8 @@ from typing import Generic
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
-from cleanlab_lite.selection.methods import (
-    ROUNDS,
-    Model,
-    NoInliersError,
-    SelectionResult,
-    check_keep,
-    ilfb,
-    rlvi,
-)
+from cleanlab_lite.selection import methods
+from cleanlab_lite.selection.methods import Model, NoInliersError, SelectionResult, ilfb, rlvi
 from cleanlab_lite.selection.rules import inlier_posterior
 
 WARM_UP_ROUNDS = 5
@@ -63,7 +56,7 @@ def robust_fit(
     `starts`, and the one that explains the data best goes on.
     """
     if keep is not None:
-        check_keep(keep)
+        methods.check_keep(keep)
     n = len(problem.log_q)
     plain = problem.fit(np.ones(n))
     if keep == 1:
@@ -81,9 +74,7 @@ def robust_fit(
     models = [plain, *(problem.fit(start.astype(float)) for start in starts)]
     warmed = [problem.run(share, WARM_UP_ROUNDS, model).model for model in models]
     # Not by the kept samples' loss: the cores of two clouds can be as compact as one whole cloud.
-    best = max(
-        warmed, key=lambda m: max(_penalized_loglik(each, m) for each in _variants(problem, m))
-    )
+    best = max(warmed, key=lambda model: _best_loglik(problem, model))
     if keep is not None:
         run = problem.run(keep, FINAL_ROUNDS, best)
         return run.model, run.inlier_prob
@@ -93,7 +84,7 @@ def robust_fit(
         best = problem.run(None, WIDENING_ROUNDS, best).model
     attempts = [(each, FINAL_ROUNDS, best) for each in _variants(problem, best)]
     # From a fit on half, RLVI is slow to take back nearly everything. From the plain fit it is not.
-    attempts.append((problem, ROUNDS, plain))
+    attempts.append((problem, methods.ROUNDS, plain))
     candidates: list[tuple[float, Model, Floats]] = [
         (-problem.loss(plain).sum(), plain, np.ones(n))
     ]
@@ -116,6 +107,10 @@ def _variants(problem: Problem[Model], model: Model) -> list[Problem[Model]]:
     share, _ = inlier_posterior(-log_component[outliers], problem.log_q[outliers])
     log_q = _mix(min(share, MAX_COMPONENT_SHARE), log_component, problem.log_q)
     return [problem, replace(problem, log_q=log_q, penalty=problem.penalty + problem.exact_fit)]
+
+
+def _best_loglik(problem: Problem[Model], model: Model) -> float:
+    return max(_penalized_loglik(each, model) for each in _variants(problem, model))
 
 
 def _penalized_loglik(problem: Problem[Model], model: Model) -> float:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import erf
 
 from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.selection.label_noise import em
 from cleanlab_lite.selection.label_noise.candidates import Candidates, heaviest_pairs
 from cleanlab_lite.selection.label_noise.em import NoiseFit, Observed, fit_rates, fit_scales
 from cleanlab_lite.selection.label_noise.labels import Labels
@@ -77,12 +78,12 @@ def calibrate(log_probs: Sequence[Floats], labels: Labels) -> Calibration:
 
 
 def most_likely(
-    log_probs: Sequence[Floats], observed: Observed, **options: int
+    log_probs: Sequence[Floats], observed: Observed, steps: int = em.SCALE_STEPS
 ) -> tuple[NoiseFit, Floats]:
     """The fit of greatest likelihood, and its logits. It starts from the first classifier."""
     start = np.zeros(len(log_probs))
     start[0] = gaussian_scale(log_probs[0], observed.candidates) / 2
-    fit = fit_scales(log_probs, observed, observed.first_guess(start.tolist()), True, **options)
+    fit = fit_scales(log_probs, observed, observed.first_guess(start.tolist()), steps=steps)
     return fit, fit.noise.combine(log_probs)
 
 
@@ -137,7 +138,7 @@ def gaussian_scale(logits: Floats, candidates: Candidates) -> float:
     folded_mean = np.sqrt(2 / np.pi) * np.exp(-(t**2) / 2) + t * erf(t / np.sqrt(2))
     folded_spread = np.sqrt(1 + t**2 - folded_mean**2)
     seen = gaps.mean() / spread
-    separation = max(np.interp(seen, folded_mean / folded_spread, t), seen * (seen > t[-1]))
+    separation = seen if seen > t[-1] else np.interp(seen, folded_mean / folded_spread, t)
     scale = 2 * separation * np.interp(separation, t, folded_spread) / spread
     return float(np.clip(scale, 1 / _MAX_GAUSSIAN_SCALE, _MAX_GAUSSIAN_SCALE))
 

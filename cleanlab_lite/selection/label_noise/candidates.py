@@ -65,14 +65,15 @@ class Candidates:
             return self.normalize(logits)
         listed, rest = np.take_along_axis(logits, self.classes, 1), logits.copy()
         np.put_along_axis(rest, self.classes[:, :-1], -np.inf, 1)
-        rest -= (top := rest.max(axis=1, keepdims=True))
+        top = rest.max(axis=1, keepdims=True)
+        rest -= top
         mean = np.exp(REST_SCALE * rest).sum(axis=1) / self.sizes[-1]
         listed[:, -1] = top[:, 0] + np.log(mean) / REST_SCALE
         return self.normalize(listed)
 
     def named(self, posterior: Floats) -> Floats:
         """A copy of a posterior, without the share that no one class has."""
-        return posterior * (self.sizes == 1)
+        return np.where(self.sizes == 1, posterior, 0)
 
     def __getitem__(self, rows: Ints | Mask | slice) -> "Candidates":
         if self.complete:

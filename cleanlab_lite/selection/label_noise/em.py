@@ -14,7 +14,8 @@ from cleanlab_lite.selection.label_noise.transition import Transition
 from cleanlab_lite.selection.rules import NO_LABEL
 
 _FIRST_SCATTERED, _FIRST_GUESSING = 0.15, 0.1
-_STEPS = 8
+SCALE_STEPS = 20
+_RATE_STEPS = 8
 _SHARE_STEPS = 20
 _MAX_ROWS = 20_000
 _MAX_ROWS_PER_CLASS = 40
@@ -64,7 +65,7 @@ def fit_rates(logits: Floats, observed: Observed, scale: float) -> NoiseFit:
     """
     noise = observed.first_guess([scale])
     step = _Expectation(noise, [logits], observed)
-    for _ in range(_STEPS):
+    for _ in range(_RATE_STEPS):
         noise = step.update_rates(noise)
         step.infer(noise)
     return step.result(noise)
@@ -75,7 +76,7 @@ def fit_scales(
     observed: Observed,
     noise: NoiseModel,
     rates: bool = True,
-    steps: int = 20,
+    steps: int = SCALE_STEPS,
 ) -> NoiseFit:
     """Fit each classifier's weight from `noise` onwards, and with `rates` the error rates too."""
     for _ in range(steps):
@@ -98,7 +99,7 @@ class _Expectation:
 
     def infer(self, noise: NoiseModel) -> None:
         observed = self._observed
-        probs, guesses = self._probs * observed.possible, self._guesses[self._own]
+        probs, guesses = np.where(observed.possible, self._probs, 0), self._guesses[self._own]
         self._through_t, self._guessed = noise.joint(
             probs, guesses, observed.given, observed.candidates
         )

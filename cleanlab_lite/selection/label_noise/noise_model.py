@@ -58,8 +58,8 @@ class NoiseModel:
         for rows in blocks(len(logits), _BLOCK_VALUES // logits.shape[1]):
             own, label = candidates[rows], np.maximum(given[rows], 0)
             probs, guesses = own.softmax(logits[rows]), own.softmax(GUESS_SCALE * logits[rows])
-            joint = np.add(*self.joint(probs, own.pick(guesses, label), label, own))
-            result[rows] = np.where(given[rows, None] == NO_LABEL, probs, joint)
+            through_t, guessed = self.joint(probs, own.pick(guesses, label), label, own)
+            result[rows] = np.where(given[rows, None] == NO_LABEL, probs, through_t + guessed)
         return result
 
     def posterior(self, logits: Floats, given: Ints, candidates: Candidates) -> Floats:

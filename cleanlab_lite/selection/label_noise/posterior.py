@@ -179,6 +179,5 @@ def beyond_keep(losses: Floats, labels: Labels, keep: float, original: Ints) -> 
     """
     groups = labels.given + np.where(labels.training, 0, len(labels.names))
     counted = (labels.given != NO_LABEL) & (original == np.arange(len(original)))
-    return (
-        ~lowest_loss(losses, np.where(counted, groups, NO_LABEL), keep)[original] & ~labels.trusted
-    )
+    kept = lowest_loss(losses, np.where(counted, groups, NO_LABEL), keep)
+    return ~kept[original] & ~labels.trusted

@@ -37,7 +37,7 @@ class Transition:
         """T[true, label]. The two broadcast against each other."""
         diagonal = 1 - self.scattered - self.systematic
         errors = (self.scattered / (1 - self.frequencies))[true] * self.frequencies[label]
-        errors += self.systematic[true] * (self.partner[true] == label)
+        errors += np.where(self.partner[true] == label, self.systematic[true], 0)
         return np.where(true == label, diagonal[true], errors).astype(np.float32)
 
     def likelihood(self, given: Ints, candidates: Candidates) -> Floats:
@@ -66,7 +66,7 @@ class Transition:
         named, errors = candidates.named(shares), shares.sum(dtype=float)
         errors -= candidates.pick(shares, given).sum(dtype=float)
         sizes = candidates.totals(named) + 1e-9
-        wrong = named * (candidates.classes != given[:, None])
+        wrong = np.where(candidates.classes == given[:, None], 0, named)
         rows, columns = np.nonzero(wrong > _NEGLIGIBLE_COUNT)
         true = candidates.classes[rows, columns]
         partner, peak = heaviest_pairs(true, given[rows], wrong[rows, columns], count)

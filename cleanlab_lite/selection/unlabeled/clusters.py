@@ -66,7 +66,8 @@ def separate_groups(sample: Floats) -> Ints:
             if ratio > (_APART_IF_ALIKE if np.median(inside) < _ALIKE else _APART):
                 # The tree also hangs strays on the group that is nearest to them.
                 own[own] = np.minimum(outside, np.median(outside)) > _MIN_MEMBER_RATIO * inside
-                found += [(ratio, own)] if own.any() else []
+                if own.any():
+                    found.append((ratio, own))
     for best, own in sorted(found, key=lambda each: -each[0]):
         if not groups[own].any() and groups.max() < _MAX_GROUPS:
             # Taking in its nearest strangers makes a group seem further apart, so start from

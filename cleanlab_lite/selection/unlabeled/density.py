@@ -42,13 +42,13 @@ class HeldOutGaussian:
                 centred = self.features[rows[block]] - mean.astype(np.float32)
                 distances[rows[block]] = np.square(centred @ whiten).sum(axis=1)
         losses = np.log1p(distances)
-        return FitOutput(losses + self.unreachable * np.ptp(losses))
+        return FitOutput(np.where(self.unreachable, losses + np.ptp(losses), losses))
 
     def _moments(self, rows: Ints, weights: Floats) -> Floats:
         """Weighted sums of products of the features and a last column of ones."""
         total, used = np.zeros((self.features.shape[1] + 1,) * 2), rows[weights[rows] > 0]
-        for block in (used[block] for block in blocks(len(used), _BLOCK_ROWS)):
-            scaled = np.c_[self.features[block], np.ones(len(block))]
-            scaled *= np.sqrt(weights[block, None])
+        for block in blocks(len(used), _BLOCK_ROWS):
+            scaled = np.c_[self.features[used[block]], np.ones(len(used[block]))]
+            scaled *= np.sqrt(weights[used[block], None])
             total += scaled.T @ scaled
         return total

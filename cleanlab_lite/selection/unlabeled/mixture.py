@@ -16,6 +16,7 @@ _BINS = 200
 _SMOOTHING_BINS = 4.0
 _MAX_VALLEY_RATIO = 0.45
 _MIN_VALLEY_SIGMAS = 3.5
+_Z_95 = 1.645  # The 95th percentile of the standard normal distribution.
 
 
 def valley(scores: Floats, above: float) -> float | None:
@@ -48,13 +49,13 @@ def score_posterior(scores: Floats, typical: float) -> tuple[float, Floats]:
     cut = valley(scores, typical)
     bulk = scores if cut is None else scores[scores < cut]
     centre = np.median(bulk)
-    spread = max(float(np.quantile(bulk, 0.95) - centre), 1e-9) / 1.645
+    spread = max(float(np.quantile(bulk, 0.95) - centre), 1e-9) / _Z_95
     losses = _half_gaussian_loss(scores - centre, spread)
     if cut is None:
         log_q = np.where(scores > centre + 2 * spread, -np.log(4 * spread), -np.inf)
     else:
         beyond = scores[scores >= cut]
-        width = max(float(np.median(beyond) - np.quantile(beyond, 0.05)), 1e-9) / 1.645
+        width = max(float(np.median(beyond) - np.quantile(beyond, 0.05)), 1e-9) / _Z_95
         log_q = -_half_gaussian_loss(np.median(beyond) - scores, width)
     return inlier_posterior(losses, log_q)
 
@@ -78,7 +79,7 @@ class ScorePosterior:
 
     def update(self, output: FitOutput) -> Targets:
         share, posterior = self.posterior(output.losses)
-        return Targets(posterior * (posterior >= INLIER_CUT), noise_rate=1 - share)
+        return Targets(np.where(posterior >= INLIER_CUT, posterior, 0), noise_rate=1 - share)
 
 
 def _half_gaussian_loss(excess: Floats, spread: float) -> Floats:

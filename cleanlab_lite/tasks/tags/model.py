@@ -16,7 +16,7 @@ from cleanlab_lite.arrays import Floats, Mask
 from cleanlab_lite.selection.chance import MIN_SIGMAS, mann_whitney
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE
 from cleanlab_lite.selection.loop import FitOutput, Targets
-from cleanlab_lite.selection.rules import lowest_loss
+from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
 _MAX_VALUES = 2_000_000
 _RATE_SPREAD = 0.5
@@ -48,7 +48,8 @@ class TagMatrix:
         expected = np.outer(seen.sum(axis=0), seen.mean(axis=0))
         lift = np.log((seen.T @ seen + MIN_CLASS_SIZE) / (expected + MIN_CLASS_SIZE))
         np.fill_diagonal(lift, 0)
-        return [given @ lift, (given.sum(axis=1, keepdims=True) == given).astype(np.float32)]
+        other_tags = given.sum(axis=1, keepdims=True) - given
+        return [given @ lift, (other_tags == 0).astype(np.float32)]
 
     def separation(self, logits: Floats) -> Floats:
         """Each tag's AUC, or 0 if it is too rare, or too common, to be told from chance."""
@@ -78,7 +79,8 @@ def both_sides(probs: Floats | Mask) -> Floats:
 
 
 def logits_of(log_probs: Floats) -> Floats:
-    return np.subtract(*np.split(log_probs, 2, axis=1))
+    true, false = np.split(log_probs, 2, axis=1)
+    return true - false
 
 
 def infer_tags(logits: Sequence[Floats], tags: TagMatrix, scored: Mask) -> TagScores:
@@ -112,8 +114,9 @@ def infer_tags(logits: Sequence[Floats], tags: TagMatrix, scored: Mask) -> TagSc
     lowest = np.full(len(start), -30.0)
     lowest[: len(logits)], lowest[ends[1] : ends[2]] = 0, logit(2 * _MIN_RATE)
     bounds = [(low, 30) for low in lowest]
-    fit = minimize(loss, start, (inputs[rows], given[rows]), "L-BFGS-B", True, bounds=bounds)
-    prior, posterior, rates = tags.given * 1.0, tags.given * 1.0, np.zeros((2, len(scored)))
+    fit = minimize(loss, start, (inputs[rows], given[rows]), "L-BFGS-B", jac=True, bounds=bounds)
+    prior, posterior = tags.given.astype(float), tags.given.astype(float)
+    rates = np.zeros((2, len(scored)))
     prior[:, scored], rates[:, scored] = unpack(fit.x, inputs)
     posterior[:, scored] = update(prior[:, scored], _HIDDEN_ERRORS * rates[:, scored], given)[0]
     posterior[tags.confirmed] = tags.given[tags.confirmed]
@@ -148,5 +151,5 @@ class LowestLists:
     name: str = "ilfb"
 
     def update(self, output: FitOutput) -> Targets:
-        kept = lowest_loss(output.losses, self.tags.training - 1, self.keep)
+        kept = lowest_loss(output.losses, np.where(self.tags.training, 0, NO_LABEL), self.keep)
         return Targets(kept.astype(float), both_sides(self.tags.given))

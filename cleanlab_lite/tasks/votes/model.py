@@ -70,7 +70,7 @@ def weigh(
         weighted = z + np.log(candidates.sizes)
         posterior = softmax(weighted + by_row @ np.log(likelihood), axis=1).astype(np.float32)
         posterior[known] = labels.columns[known, None] == np.arange(z.shape[1])
-        mass = candidates.named(posterior[votes.rows]) * teaches
+        mass = np.where(teaches, candidates.named(posterior[votes.rows]), 0)
         guessed = mass * guess / usual
         lucky, cast = (np.bincount(votes.annotators, x.sum(axis=1)) for x in (guessed, mass))
         guessing = (lucky + _GUESS_PRIOR[0]) / (cast + _GUESS_PRIOR[1])
