@@ -19,7 +19,7 @@ def blocks(count: int, size: int) -> list[slice]:
 
 
 def row_norms(vectors: Floats) -> Floats:
-    """The L2 norm of each row, clamped above 0."""
+    """The L2 norm of each row of `vectors` (n, d). It is at least 1e-12, so it can be a divisor."""
     return np.maximum(np.sqrt(np.einsum("nd,nd->n", vectors, vectors)), 1e-12)
 
 

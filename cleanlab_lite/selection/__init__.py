@@ -1,12 +1,7 @@
 """Sample selection for any model that has a loss. Imports no torch.
 
-ILFB (Iteratively Learning From the Best) keeps a fixed share of the samples with the lowest loss:
-Shen and Sanghavi, "Learning with Bad Training Data via Iterative Trimmed Loss Minimization", ICML
-2019, first circulated as "Iteratively Learning from the Best".
-
-RLVI (Robust Learning using Variational Inference) infers each sample's probability of being an
-inlier, and so the noise rate: Karakulev, Zachariah and Singh, "Adaptive Robust Learning using
-Latent Bernoulli Variables", arXiv:2312.00585.
+`ilfb` keeps a fixed share of the samples with the lowest loss. `rlvi` infers each sample's
+probability of being an inlier, and so the noise rate. Their docstrings cite the papers.
 """
 
 import sys

@@ -47,7 +47,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Round:
-    """One fit. `kept` is its total weight as a share of the whole, `loss` its mean loss."""
+    """A record of one fit. `kept` is the share of the weight that it used, `loss` its mean loss."""
 
     round: int
     rule: str
@@ -76,8 +76,8 @@ def run_loop(
     """Fit on `start`, which is round 0, then refit once for each step of each stage.
 
     A rule's state depends only on the outputs that it has seen, so a run resumes after any step if
-    the learner replays them. `whole` is the total weight that `Round.kept` is relative to, if that
-    is not the weight of `start`.
+    the learner replays them. `Round.kept` is relative to the total weight `whole`, which by default
+    is that of `start`.
     """
     rounds: list[Round] = []
 

@@ -15,7 +15,7 @@ from cleanlab_lite.selection.rules import LowestLoss, inlier_posterior
 
 Model = TypeVar("Model")
 
-ROUNDS = 15
+ROUNDS = 15  # A judgement: more rounds converge further, and each costs a fit.
 
 
 class NoInliersError(InputError):
@@ -112,16 +112,10 @@ def rlvi(
         Takes weights of shape (n_samples,), from 0 to 1, and returns a model.
     loss : callable
         Takes a model and returns negative log-likelihoods (n_samples,), constants included.
-    n_samples : int
-        The number of samples.
     log_q : float, or array of shape (n_samples,)
         A sample's log-likelihood as an outlier. For labels in K classes, use -log(K).
-    rounds : int
-        The number of refits.
-    model : optional
-        The model to start from. The default is a fit on all samples.
-    trusted : row numbers, or a mask of shape (n_samples,), optional
-        Start from a fit on these samples alone.
+    n_samples, rounds, model, trusted
+        As in `ilfb`.
 
     Returns
     -------

@@ -10,14 +10,13 @@ from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.selection.loop import FitOutput, Targets
 
 NO_LABEL = -1
-"""The label of a row that is measured but takes no part in a fit."""
+"""The label of a row that gets a loss, but is left out of every fit."""
 
 
 def lowest_loss(losses: Floats, labels: Ints, keep: float) -> Mask:
-    """Mark the `keep` share of each class that has the lowest loss, and one row at least.
+    """Mark the `keep` share of each class with the lowest `losses` (n,), and at least one row.
 
-    Per class, because one global cut would empty the hard classes first. The earlier row wins a
-    tie.
+    One cut for all classes would empty the hard ones first. The earlier row wins a tie.
     """
     order = np.lexsort((losses, labels))
     _, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)

@@ -11,7 +11,7 @@ from cleanlab_lite.selection.loop import Round
 Reliability = Literal["good", "weak", "none"]
 
 METHOD_VERSIONS = {"scan": 4, "gan": 3}
-"""Raise one when the same data and settings come to give other flags. Baselines record it."""
+"""Increase a version when the same data and settings give other flags. Baselines record it."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,14 @@ class SampleScores:
     reliability: Reliability | None = None
     """How far the label scores can be trusted. None if no label was scored."""
     noise_range: tuple[float, float] | None = None
-    """Where the noise rate plausibly lies. Only labels of one class a row have it."""
+    """Where the noise rate plausibly lies. None unless each row has one class."""
     views: dict[str, float] = field(default_factory=dict)
-    """Each view that scored the labels, with its share of the stack."""
+    """Each view that scored the labels, with its share of the stacked classifier's weight."""
 
     details: dict[str, Any] = field(default_factory=dict)
-    """More for the summary: what was learnt of each tag, or of each annotator."""
+    """Further entries that a task adds to the summary."""
     clusters: Ints | None = None
-    """For an unlabeled corpus, a number that similar images share."""
+    """For an unlabeled corpus, each row's cluster number."""
 
     def share_wrong(self, rows: Mask) -> float:
         """The expected share of wrong labels among those of `rows` that were scored."""

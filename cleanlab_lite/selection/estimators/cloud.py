@@ -7,13 +7,13 @@ from cleanlab_lite.selection.estimators.centre import central_half, spread
 from cleanlab_lite.selection.estimators.search import Problem
 
 SAMPLES_PER_AXIS = 10
-"""With fewer, a covariance fits the kept samples so closely that all others look like outliers."""
+"""A judgement. With fewer, the covariance overfits the kept samples and rejects all the others."""
 
 MIN_BOX_WIDTH = 10
-"""In units of `spread`. The tight box of a small clean sample fits as well as a Gaussian does."""
+"""A judgement, in units of `spread`. A tighter box fits a small clean sample like a Gaussian."""
 
 RESOLUTION = 1e-6
-"""A direction this much thinner than the cloud is rounding error."""
+"""A judgement: a direction with this share of the widest one's spread is rounding error."""
 
 Gaussian = tuple[Floats, Floats, Floats]
 """The mean (d,), the variances (d,) and their axes as columns (d, d)."""
@@ -50,14 +50,12 @@ def cloud_problem(points: Floats, max_axes: int) -> Problem[Gaussian]:
 
 
 def _coordinates(points: Floats, n_axes: int) -> Floats:
-    """Give positions along the first `n_axes` principal axes, then the distance from those axes.
-
-    Directions in which no point varies are dropped, since a density there would be infinite.
-    """
+    """Positions along the first `n_axes` principal axes, and then the distance from those axes."""
     centred = points - points[central_half(points)].mean(axis=0)
     norms = np.linalg.norm(centred, axis=1, keepdims=True)
-    # Every point pulls on the axes equally hard, however far out it lies.
+    # The SVD is of unit vectors, so that a far outlier has no more influence than any other point.
     _, strengths, axes = np.linalg.svd(centred / np.where(norms > 0, norms, 1), full_matrices=False)
+    # Directions in which no point varies are dropped, since a density there would be infinite.
     scores = centred @ axes[strengths > RESOLUTION * strengths[0]].T
     if scores.shape[1] <= n_axes + 1:
         return scores

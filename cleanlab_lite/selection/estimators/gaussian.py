@@ -15,7 +15,7 @@ from cleanlab_lite.selection.estimators.search import robust_fit
 class RobustGaussian(BaseEstimator):  # type: ignore[misc]
     """A Gaussian fitted to the inliers of `X` (n_samples, n_features).
 
-    `cleanlab_lite.selection` describes both methods and cites their papers.
+    It uses RLVI (Karakulev and others, arXiv:2312.00585) or ILFB (Shen and Sanghavi, ICML 2019).
 
     Parameters
     ----------
@@ -26,10 +26,8 @@ class RobustGaussian(BaseEstimator):  # type: ignore[misc]
     ----------
     location_, covariance_ : arrays of shape (n_features,) and (n_features, n_features)
         The inliers' mean and covariance.
-    inlier_prob_ : array of shape (n_samples,)
-        Each training sample's probability of being an inlier.
-    noise_rate_ : float
-        1 minus the mean of `inlier_prob_`.
+    inlier_prob_, noise_rate_ : array of shape (n_samples,), and float
+        Each training sample's probability of being an inlier, and 1 minus their mean.
     """
 
     def __init__(self, *, keep: float | None = None) -> None:

@@ -15,14 +15,14 @@ from cleanlab_lite.selection.estimators.search import Problem, robust_fit
 from cleanlab_lite.selection.estimators.softmax import Memory, Softmax, log_probs
 from cleanlab_lite.selection.methods import NoInliersError
 
-BATCH_ROUNDS = 5
-NEVER_AN_OUTLIER = -100.0
+BATCH_ROUNDS = 5  # Refits for each batch. A judgement: more converge further, but take longer.
+NEVER_AN_OUTLIER = -100.0  # An outlier log-likelihood so low that the label is taken as right.
 
 
 class RobustLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Logistic regression on `X` (n_samples, n_features) and labels `y` of which some are wrong.
 
-    `cleanlab_lite.selection` describes both methods and cites their papers.
+    It uses RLVI (Karakulev and others, arXiv:2312.00585) or ILFB (Shen and Sanghavi, ICML 2019).
 
     Parameters
     ----------
@@ -35,10 +35,8 @@ class RobustLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[
     ----------
     classes_, coef_, intercept_
         As in scikit-learn's `LogisticRegression`.
-    inlier_prob_ : array of shape (n_samples,)
-        The probability that each label is right. After `partial_fit`, for the latest batch.
-    noise_rate_ : float
-        1 minus the mean of `inlier_prob_`.
+    inlier_prob_, noise_rate_ : array of shape (n_samples,), and float
+        Each label's probability of being right, and 1 minus their mean, in the latest batch.
     """
 
     classes_: NDArray[Any]
@@ -105,9 +103,9 @@ class RobustLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[
         # An outlier's label is drawn at random from all the classes.
         log_q = np.full(len(labels), -np.log(len(classes)))
         if memory is not None:
-            # The model cannot judge a class that it has never met, and would never learn it.
+            # Trust the labels of a new class. Otherwise all are rejected, and it is never learnt.
             log_q[memory.counts[labels] == 0] = NEVER_AN_OUTLIER
-        # The BIC's penalty. With no variance to shrink, a classifier gains little by chance.
+        # BIC's penalty for one parameter is enough, since a classifier has no variance to overfit.
         problem = Problem(softmax.fit, softmax.loss, log_q, penalty=0.5, labels=labels)
         if memory is None:
             params, weights = robust_fit(problem, self.keep)

@@ -18,7 +18,7 @@ from cleanlab_lite.selection.estimators.search import robust_fit
 class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Principal component analysis of the inliers of `X` (n_samples, n_features).
 
-    `cleanlab_lite.selection` describes both methods and cites their papers.
+    It uses RLVI (Karakulev and others, arXiv:2312.00585) or ILFB (Shen and Sanghavi, ICML 2019).
 
     Parameters
     ----------
@@ -33,10 +33,8 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         The principal axes, with their `explained_variance_` (n_components,).
     mean_ : array of shape (n_features,)
         The inliers' mean.
-    inlier_prob_ : array of shape (n_samples,)
-        Each training sample's probability of being an inlier.
-    noise_rate_ : float
-        1 minus the mean of `inlier_prob_`.
+    inlier_prob_, noise_rate_ : array of shape (n_samples,), and float
+        Each training sample's probability of being an inlier, and 1 minus their mean.
     """
 
     def __init__(self, n_components: int | None = None, *, keep: float | None = None) -> None:

@@ -14,9 +14,10 @@ from cleanlab_lite.selection.estimators.centre import central_half, spread
 from cleanlab_lite.selection.estimators.search import Problem, robust_fit
 
 MIN_NOISE = 1e-6
-"""As a share of the target's spread. It keeps an exact fit's likelihood finite."""
+"""A judgement, as a share of the target's spread. It keeps an exact fit's likelihood finite."""
 
 TAIL_SHARE = 0.05
+"""The outlier density's Cauchy part. A judgement: more suits wild targets, less ordinary ones."""
 
 Line = tuple[Floats, float, float]
 """Coefficients, intercept, and the noise's standard deviation."""
@@ -25,7 +26,7 @@ Line = tuple[Floats, float, float]
 class RobustLinearRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Linear regression of `y` (n_samples,) on `X` (n_samples, n_features), ignoring outliers.
 
-    `cleanlab_lite.selection` describes both methods and cites their papers.
+    It uses RLVI (Karakulev and others, arXiv:2312.00585) or ILFB (Shen and Sanghavi, ICML 2019).
 
     Parameters
     ----------
@@ -38,10 +39,8 @@ class RobustLinearRegression(RegressorMixin, BaseEstimator):  # type: ignore[mis
     ----------
     coef_, intercept_ : array of shape (n_features,), and float
         The fitted plane.
-    inlier_prob_ : array of shape (n_samples,)
-        Each training sample's probability of being an inlier.
-    noise_rate_ : float
-        1 minus the mean of `inlier_prob_`.
+    inlier_prob_, noise_rate_ : array of shape (n_samples,), and float
+        Each training sample's probability of being an inlier, and 1 minus their mean.
     """
 
     def __init__(self, *, keep: float | None = None, fit_intercept: bool = True) -> None:
@@ -92,7 +91,7 @@ def _least_squares(design: Floats, target: Floats, fit_intercept: bool) -> Probl
         errors = (target - design @ coef - intercept) / noise
         return (errors**2 + np.log(2 * np.pi * noise**2)) / 2
 
-    # An outlier's target has nothing to do with its features. The heavy tail is for a lone wild
+    # An outlier's target is independent of its features. The heavy tail covers a single extreme
     # value, which barely widens the Gaussian.
     shape = target.mean(), max(float(target.std()), floor)
     log_q = np.logaddexp(

@@ -13,15 +13,16 @@ from cleanlab_lite.selection import methods
 from cleanlab_lite.selection.methods import Model, NoInliersError, SelectionResult, ilfb, rlvi
 from cleanlab_lite.selection.rules import inlier_posterior
 
-WARM_UP_ROUNDS = 5
-WIDENING_ROUNDS = 2
-FINAL_ROUNDS = 30
+# These values are judgements, with no recorded measurement.
+WARM_UP_ROUNDS = 5  # ILFB rounds from each start. More choose better, but take longer.
+WIDENING_ROUNDS = 2  # RLVI rounds that undo the narrowness of a fit on half of the samples.
+FINAL_ROUNDS = 30  # More converge further, but take longer.
 
 CLEAR_OUTLIER = 0.05
-"""The inlier probability under which a sample helps to fit the outlier component."""
+"""Samples under this inlier probability fit the outlier component. Higher lets inliers in."""
 
 MAX_COMPONENT_SHARE = 0.99
-"""The rest stays with the broad outlier density, for outliers far from the component too."""
+"""The broad outlier density keeps the rest, to cover outliers that are far from the component."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,11 @@ class Problem(Generic[Model]):
     outlier_component: Callable[[Model, Floats], Model] | None = None
     """Fits the inliers' model family to the weighted outliers, using `exact_fit` parameters."""
     penalty: float = 1
-    """How much log-likelihood outliers must gain over the plain fit, in units of log n."""
+    """The log-likelihood, in units of log n, that a mixture must gain over the plain fit."""
     labels: Ints | None = None
 
     def run(self, keep: float | None, rounds: int, model: Model) -> SelectionResult[Model]:
-        """Go on from `model`: by ILFB, or by RLVI without `keep`."""
+        """Continue from `model` by ILFB, or by RLVI if `keep` is None."""
         fit, loss, n = self.fit, self.loss, len(self.log_q)
         if keep is None:
             return rlvi(fit, loss, n, log_q=self.log_q, rounds=rounds, model=model)
@@ -50,10 +51,10 @@ class Problem(Generic[Model]):
 def robust_fit(
     problem: Problem[Model], keep: float | None, starts: Sequence[Mask] = ()
 ) -> tuple[Model, Floats]:
-    """Give the model and each sample's chance of being an inlier: by ILFB, or RLVI without `keep`.
+    """The model and the inlier probabilities (n,), by ILFB, or by RLVI if `keep` is None.
 
     Both methods find a local optimum. So a few ILFB rounds run from the plain fit and from each of
-    `starts`, and the one that explains the data best goes on.
+    the subsets `starts`, and the search continues from the most likely result.
     """
     if keep is not None:
         methods.check_keep(keep)
@@ -61,7 +62,7 @@ def robust_fit(
     plain = problem.fit(np.ones(n))
     if keep == 1:
         return plain, np.ones(n)
-    # The least share that still outvotes the rest, as in least trimmed squares.
+    # The smallest share that is still a majority, as in least trimmed squares.
     share = (n + problem.exact_fit + 1) / (2 * n) if keep is None else keep
     if share > 1 or share * n < 2 * problem.exact_fit:
         warnings.warn(
@@ -73,17 +74,18 @@ def robust_fit(
 
     models = [plain, *(problem.fit(start.astype(float)) for start in starts)]
     warmed = [problem.run(share, WARM_UP_ROUNDS, model).model for model in models]
-    # Not by the kept samples' loss: the cores of two clouds can be as compact as one whole cloud.
-    best = max(warmed, key=lambda model: _best_loglik(problem, model))
+    # The kept samples' loss would mislead: two clouds' cores can be as compact as one whole cloud.
+    logliks = [max(_penalized_loglik(each, m) for each in _variants(problem, m)) for m in warmed]
+    best = warmed[logliks.index(max(logliks))]
     if keep is not None:
         run = problem.run(keep, FINAL_ROUNDS, best)
         return run.model, run.inlier_prob
 
-    # A fit on half is too narrow, and would hand the inliers' tails to the outlier component.
+    # A fit on half of the samples is too narrow, so the inliers' tails would count as outliers.
     with suppress(NoInliersError):
         best = problem.run(None, WIDENING_ROUNDS, best).model
     attempts = [(each, FINAL_ROUNDS, best) for each in _variants(problem, best)]
-    # From a fit on half, RLVI is slow to take back nearly everything. From the plain fit it is not.
+    # If there are few outliers, RLVI converges far sooner from the plain fit than from a half.
     attempts.append((problem, methods.ROUNDS, plain))
     candidates: list[tuple[float, Model, Floats]] = [
         (-problem.loss(plain).sum(), plain, np.ones(n))
@@ -96,10 +98,8 @@ def robust_fit(
 
 
 def _variants(problem: Problem[Model], model: Model) -> list[Problem[Model]]:
-    """Return the problem, and a copy whose outlier density has a component fitted to the outliers.
-
-    A broad density describes a tight group of outliers so badly that the model would bend to them.
-    """
+    """The problem, and a variant whose outlier density has a component fitted to the outliers."""
+    # A broad density fits a tight group of outliers so badly that the model would bend to them.
     outliers = inlier_posterior(problem.loss(model), problem.log_q)[1] < CLEAR_OUTLIER
     if problem.outlier_component is None or outliers.sum() <= 2 * problem.exact_fit:
         return [problem]
@@ -109,15 +109,9 @@ def _variants(problem: Problem[Model], model: Model) -> list[Problem[Model]]:
     return [problem, replace(problem, log_q=log_q, penalty=problem.penalty + problem.exact_fit)]
 
 
-def _best_loglik(problem: Problem[Model], model: Model) -> float:
-    return max(_penalized_loglik(each, model) for each in _variants(problem, model))
-
-
 def _penalized_loglik(problem: Problem[Model], model: Model) -> float:
-    """The log-likelihood of the inlier and outlier mixture, minus the problem's `penalty`.
-
-    Without the penalty, a mixture would always fit a little better than the plain model.
-    """
+    """The log-likelihood of the inlier and outlier mixture, minus the problem's `penalty`."""
+    # Without the penalty, a mixture would always fit a little better than the plain model.
     n, losses = len(problem.log_q), problem.loss(model)
     share, _ = inlier_posterior(losses, problem.log_q)
     if share * n <= problem.exact_fit:

@@ -18,9 +18,10 @@ def log_probs(logits: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Memory:
-    """The loss on earlier samples, `counts` of each class, as a quadratic around `params`.
+    """A quadratic approximation, around `params`, of the loss on all earlier batches.
 
-    It has the gradient `slope` there, and a block of `curvature` (d + 1, d + 1) for each row.
+    `slope` is its gradient, and `curvature` has a Hessian (d + 1, d + 1) for each row of `params`.
+    `counts` is the number of samples seen of each class.
     """
 
     params: Floats
@@ -48,12 +49,12 @@ class Softmax:
         self.counts = np.bincount(labels, minlength=n_classes)
         if memory is not None:
             self.counts += memory.counts
-        # Early batches were judged by a poor model. So a sample's weight is the square of its
-        # place in the stream.
+        # Early batches were weighted by a poor model, so they fade: a sample counts by the square
+        # of its position in the stream.
         self.fade = (1 - len(points) / self.counts.sum()) ** 2
 
     def fit(self, weights: Floats) -> Floats:
-        """Minimise the weighted loss, going on from the last fit."""
+        """Minimise the weighted loss, starting from the last fit."""
         self.params = minimize(
             self._objective,
             self.params.ravel(),
@@ -68,7 +69,7 @@ class Softmax:
         return -log_probs(self.design @ params.T)[np.arange(len(self.labels)), self.labels]
 
     def remember(self, params: Floats, weights: Floats) -> Memory:
-        """Sum up this batch and the earlier ones, given the `params` that `weights` lead to."""
+        """Add this batch to the memory. `params` must be the optimum for `weights`."""
         probs = np.exp(log_probs(self.design @ params.T))[:, -len(params) :]
         curvature = np.stack(
             [(self.design.T * (weights * p * (1 - p))) @ self.design for p in probs.T]
