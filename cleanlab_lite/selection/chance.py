@@ -1,4 +1,4 @@
-"""What is needed to test whether scores do better than chance."""
+"""The AUC statistic, and the limit for calling a score better than chance."""
 
 import numpy as np
 

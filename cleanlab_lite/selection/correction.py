@@ -8,10 +8,11 @@ from scipy.special import expit, logit
 
 from cleanlab_lite.arrays import Floats, Mask
 
-_MIN_PROB = 1e-4
-_PENALTY = 0.5
-_STATISTIC_SCALE = 0.5
-_UNDECIDED_WEIGHT = 0.5
+# These values are judgements, with no recorded measurement.
+_MIN_PROB = 1e-4  # Nearer to 0 or 1, a probability would be beyond the correction's reach.
+_PENALTY = 0.5  # The L2 penalty. A lower one follows the decisions more closely, and overfits.
+_STATISTIC_SCALE = 0.5  # Higher trusts the statistics more, relative to the features.
+_UNDECIDED_WEIGHT = 0.5  # A decided row has 1. Higher stays closer to the model's probabilities.
 
 
 def log_odds(prob: Floats) -> Floats:
@@ -27,9 +28,9 @@ def correct(
 ) -> Floats:
     """Add a linear function to the log-odds of `prob` (n,), fitted so that they predict `good`.
 
-    `good` counts where it is `known`. Every other row holds on to its own probability, so the
-    correction is local, and is 0 without decisions. `features` are centred unit vectors (n, d),
-    and `statistics` (n,) are any further scores.
+    The target is `good` (n,) in the `known` rows. In the others it is `prob` itself, so the
+    correction is local, and is 0 without decisions. `features` are centred unit vectors (n, d), and
+    `statistics` (n,) are any further scores.
     """
     offset = log_odds(prob)
     extra = np.stack([offset, *statistics], axis=1)
@@ -50,6 +51,6 @@ def correct(
         return float(value + _PENALTY * coefficients @ coefficients / 2), slope
 
     fit = minimize(loss, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options={"maxiter": 50})
-    # The surest rows keep their order, though they were all fitted as equally sure.
+    # `log_odds` clips the extremes to one value. Adding back a little of the rest keeps the order.
     beyond = logit(np.clip(prob, 1e-12, 1 - 1e-12)) - offset
     return expit(offset + 0.05 * beyond + shift(fit.x))

@@ -14,8 +14,8 @@ from scipy.special import expit, logit
 from cleanlab_lite.arrays import Floats, Ints, Mask, blocks
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
-OFF_TOPIC_CUT = 0.5
-NEIGHBOURS = 10
+OFF_TOPIC_CUT = 0.5  # Even odds.
+NEIGHBOURS = 10  # A judgement: more are steadier, but reach beyond a small group.
 
 STATISTICS = (
     "constant",
@@ -30,17 +30,16 @@ WITH_LABELS = np.array([-3.0, -7.31, -0.26, -0.28, -0.47, -5.56, -0.84])
 WITHOUT_LABELS = np.array([-4.32, -8.46, -0.26, -0.48, -0.67, 0, 0])
 """A weight for each of STATISTICS, fitted by `benchmarks/off_topic.py`."""
 
-_CORE_SHARE = 0.6
-_CORE_ROUNDS = 4
-_REFERENCE_ROWS = 1500
-_BROAD_SHARE = 0.25
-_NEAREST = 3
-_CLOSE = 5
-_EM_STEPS = 20
-_PRIOR_ROWS = 3
-"""Off-topic rows that every set is taken to have, so that a small set's few strays stand out."""
-
-_SHARES = (0.002, 0.45)
+# These values are judgements. The weights above were fitted with them, so refit after a change.
+_CORE_SHARE = 0.6  # Lower withstands more junk in a class, but describes less of the class.
+_CORE_ROUNDS = 4  # ILFB rounds for the cores. More take longer.
+_REFERENCE_ROWS = 1500  # The on-topic sample that rows are compared with. More are slower.
+_BROAD_SHARE = 0.25  # "breadth" is the mean cosine to this nearest share of the sample,
+_NEAREST = 3  # and "nearest" is that to this many rows.
+_CLOSE = 5  # The neighbours that each of the neighbours' statistics is first averaged over.
+_EM_STEPS = 20  # For the off-topic share. More converge further.
+_PRIOR_ROWS = 3  # Off-topic rows assumed in every set, so that a few in a small set are found.
+_SHARES = (0.002, 0.45)  # The limits of the off-topic share: never 0, and always a minority.
 _BLOCK_VALUES = 1 << 22
 
 
@@ -48,8 +47,8 @@ _BLOCK_VALUES = 1 << 22
 class OffTopicModel:
     """`vectors` (n, d) have unit length, and their rows are in random order.
 
-    Only the `fitted` rows teach the model, and `neighbours` (n, k) are the nearest of those. Rows
-    of one of the `groups` do not vouch for each other. `approved` rows are known to belong.
+    The model is fitted on the `fitted` rows, and `neighbours` (n, k) are the nearest of those. The
+    similarity of two rows in one of the `groups` is ignored. `approved` rows are known to belong.
     """
 
     vectors: Floats
@@ -60,15 +59,16 @@ class OffTopicModel:
     approved: Mask
 
     def probabilities(self, weights: Floats) -> Floats:
+        """Each row's probability (n,) of being off-topic, given a weight for each of STATISTICS."""
         return self._infer(self.statistics(self.probably_on_topic(weights)) @ weights)
 
     def probably_on_topic(self, weights: Floats) -> Mask:
-        """A first pass, against the cores alone. Its typical images then vouch for the rest."""
+        """A first pass, against the cores alone. The second compares with the rows it accepts."""
         core = self._cores(self.fitted)
         return core | (self.fitted & (self._infer(self.statistics(core) @ weights) < OFF_TOPIC_CUT))
 
     def statistics(self, on_topic: Mask) -> Floats:
-        """The STATISTICS (n, 7) against the rows taken to be `on_topic`. Lower is odder."""
+        """The STATISTICS (n, 7), relative to the `on_topic` rows. Lower is more unusual."""
         breadth, nearest = self._to_reference(on_topic)
         own, other, classes = self._to_centres(self._cores(self.fitted))
         agrees = (classes[self.neighbours[:, :_CLOSE]] == classes[:, None]).sum(axis=1)
@@ -93,12 +93,10 @@ class OffTopicModel:
         return np.stack([*columns, excess(around(np.log(agrees + 0.5)))], axis=1)
 
     def _infer(self, log_ratios: Floats) -> Floats:
-        """With labels, a row adds the cube of its probability to the share.
-
-        The odd photos in a clean set then do not raise the share that would condemn them. A corpus
-        can spare such photos, but a classifier learns from them.
-        """
-        share = 0.05
+        """Turn log-likelihood ratios into probabilities, inferring the off-topic share by EM."""
+        share = 0.05  # Where EM starts.
+        # With labels, a row adds only its probability cubed to the share, so that a clean set keeps
+        # its unusual images. A corpus can spare those, but a classifier learns from them.
         power = 3 if self.classes.any() else 1
         for _ in range(_EM_STEPS):
             prob = np.where(self.approved, 0, expit(log_ratios + logit(share)))
@@ -107,7 +105,7 @@ class OffTopicModel:
         return prob
 
     def _cores(self, among: Mask) -> Mask:
-        """ILFB on the cosine to the class's mean. Junk stays out while it is under 40% of it."""
+        """Each class's core, by ILFB on the cosine to its mean. It withstands up to 40% of junk."""
         core, classes = among, np.where(among, self.classes, NO_LABEL)
         for _ in range(_CORE_ROUNDS):
             sums, sizes = self._class_sums(core)
@@ -126,15 +124,13 @@ class OffTopicModel:
         return matrix @ self.vectors, matrix.sum(axis=1)
 
     def _to_centres(self, core: Mask) -> tuple[Floats, Floats, Ints]:
-        """The mean cosine to the core of a row's own class, and to the nearest other core.
-
-        A row with no label is taken to be of the class that is nearest.
-        """
+        """Mean cosines to the row's own core and to the nearest other one, and the row's class."""
         (sums, sizes), classes = self._class_sums(core), self.classes.copy()
         own, other = np.empty((2, len(core)), np.float32)
         for block in self._blocks(sums):
             totals = self.vectors[block] @ sums.T
             means = totals / np.maximum(sizes, 1)
+            # A row with no label gets the nearest class.
             classes[block] = np.where(classes[block] == NO_LABEL, means.argmax(1), classes[block])
             places = np.arange(len(means)), classes[block]
             own[block] = _mean_of_others(totals[places], sizes[classes[block]], core[block])
@@ -143,7 +139,7 @@ class OffTopicModel:
         return own, other, classes
 
     def _to_reference(self, on_topic: Mask) -> tuple[Floats, Floats]:
-        """The mean cosine to the nearest quarter of a sample of those rows, and the nearest 3."""
+        """The statistics "breadth" and "nearest", from a sample of the `on_topic` rows."""
         rows = np.flatnonzero(on_topic)[:_REFERENCE_ROWS]
         rows = np.union1d(rows, np.flatnonzero(on_topic & self.approved)[:_REFERENCE_ROWS])
         reference, count = self.vectors[rows], max(int(_BROAD_SHARE * len(rows)), 1)
@@ -156,10 +152,8 @@ class OffTopicModel:
         return breadth, nearest
 
     def _usual(self, values: Floats, classes: Ints) -> Floats:
-        """The median of the set, or of the row's class if that is lower.
-
-        A class such as "other" is spread widely or lies apart, and is not off-topic for that.
-        """
+        """The median of the set, or of the row's class if that is lower."""
+        # A class such as "other" is spread widely or lies apart, which does not make it off-topic.
         known, labels = values[self.fitted], self.classes[self.fitted]
         sizes = np.bincount(labels, minlength=self.classes.max() + 1)
         middles = np.minimum(np.cumsum(sizes) - (sizes + 1) // 2, len(known) - 1)

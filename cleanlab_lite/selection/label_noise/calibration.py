@@ -1,8 +1,8 @@
 """Choose the classifier's temperature, which decides how many labels it may contradict.
 
-The likelihood cannot do that alone. People err where the classifier is unsure, so a softer
-classifier with no noise explains their labels as well as the true one with its noise. The spread
-of the logits gives a second estimate, which owes nothing to any row's own label.
+The likelihood alone cannot choose it. People err where the classifier is unsure, so a softer
+classifier with no noise explains their labels as well as the true one with its noise. The spread of
+the logits gives a second, label-free estimate. A scale is an inverse temperature.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from scipy.special import erf
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.selection.label_noise import em
 from cleanlab_lite.selection.label_noise.candidates import Candidates, heaviest_pairs
-from cleanlab_lite.selection.label_noise.em import NoiseFit, Observed, fit_rates, fit_scales
+from cleanlab_lite.selection.label_noise.em import NoiseFit, Observed
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import FitOutput, Targets
 
@@ -28,13 +28,11 @@ class Sharpening:
 
     trust: float = 0.898
     caution: float = 8.214
-    """Both scales are too sharp on a small set."""
+    """Softens the logits of a small set, on which both estimates are too sharp."""
 
     def __call__(self, log_ratio: Floats, error: Floats, guesses: Floats, rows: Floats) -> Floats:
-        """The arguments are those that `temperature_evidence` gives.
-
-        Errors can hide only among the classifier's own mistakes, and only if they are guesses.
-        """
+        """The log of the factor for the logits, from the four values of `temperature_evidence`."""
+        # Wrong labels pass for the classifier's own mistakes only as far as they are guesses.
         weight = self.trust * np.minimum(guesses / _ENOUGH_GUESSES, 1)
         moved = weight * np.clip(log_ratio, *_LOG_RATIOS) - self.caution / np.sqrt(rows)
         return np.clip(np.sqrt(error) * moved, -_MAX_SHARPENING, _MAX_SHARPENING)
@@ -42,17 +40,18 @@ class Sharpening:
 
 SHARPENING = Sharpening()
 SPREAD = (0.3, 0.3)
-"""How far the log of the scale may be below and above that, for the range. Fitted likewise."""
+"""The log-scale's shifts for the ends of the noise range. Fitted by `benchmarks/calibrate.py`."""
 
 _ENOUGH_GUESSES = 0.3
-"""A share of the errors. In the benchmark, scripts' errors stay under it and people's exceed it."""
+"""A share of the errors. In the benchmark, planted errors stay under it and people's exceed it."""
 
-_LOG_RATIOS = (-0.5, 1.5)
-_MAX_SHARPENING = 0.7
-_MAX_GAUSSIAN_SCALE = 100.0
-_ROUND_STEPS = 8
+# These values are judgements, with no recorded measurement.
+_LOG_RATIOS = (-0.5, 1.5)  # Wider limits give an extreme label-free estimate more influence.
+_MAX_SHARPENING = 0.7  # The likelihood's scale is at most about doubled or halved.
+_MAX_GAUSSIAN_SCALE = 100.0  # Keeps the scale finite if the gaps hardly vary.
+_ROUND_STEPS = 8  # EM steps in each RLVI round: fewer than in the final fit, to save time.
 _SEPARATIONS = np.linspace(0.5, 6, 56)
-"""A Gaussian's mean over its standard deviation."""
+"""A grid of a Gaussian's mean over its standard deviation. Beyond 6, folding changes nothing."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,8 @@ def calibrate(log_probs: Sequence[Floats], labels: Labels) -> Calibration:
     likeliest, logits = most_likely([each[observed.rows] for each in log_probs], observed)
     scale = float(np.exp(SHARPENING(*temperature_evidence(likeliest, logits, observed))))
     soft, fit, sharp = (
-        fit_rates(logits, observed, scale * np.exp(shift)) for shift in (-SPREAD[0], 0, SPREAD[1])
+        em.fit_rates(logits, observed, scale * np.exp(shift))
+        for shift in (-SPREAD[0], 0, SPREAD[1])
     )
     low, high = noise_range(logits, observed, soft, sharp)
     noise = replace(fit.noise, scales=scale * likeliest.noise.scales)
@@ -80,32 +80,32 @@ def calibrate(log_probs: Sequence[Floats], labels: Labels) -> Calibration:
 def most_likely(
     log_probs: Sequence[Floats], observed: Observed, steps: int = em.SCALE_STEPS
 ) -> tuple[NoiseFit, Floats]:
-    """The fit of greatest likelihood, and its logits. It starts from the first classifier."""
+    """The maximum-likelihood fit, and its stacked logits. EM starts from the first classifier."""
     start = np.zeros(len(log_probs))
     start[0] = gaussian_scale(log_probs[0], observed.candidates) / 2
-    fit = fit_scales(log_probs, observed, observed.first_guess(start.tolist()), steps=steps)
+    fit = em.fit_scales(log_probs, observed, observed.first_guess(start.tolist()), steps=steps)
     return fit, fit.noise.combine(log_probs)
 
 
 def temperature_evidence(likeliest: NoiseFit, logits: Floats, observed: Observed) -> Floats:
-    """Four figures of the likeliest fit, whose `logits` are given.
+    """The four inputs of `Sharpening`, from the maximum-likelihood fit and its `logits` (n, C).
 
-    They are the log of the Gaussian scale, the rate of mistakes that the classifier expects of
-    itself, the share of the errors that are guesses, and the number of rows.
+    They are the log of the Gaussian scale, the classifier's expected error rate, the share of the
+    wrong labels that are guesses, and the number of rows.
     """
     candidates = observed.candidates
     error = 1 - candidates.named(candidates.softmax(logits)).max(axis=1).mean()
     log_ratio = np.log(gaussian_scale(logits, candidates))
-    guesses = likeliest.guessed / (likeliest.rate + 0.003)
+    guesses = likeliest.guessed / (likeliest.rate + 0.003)  # Near 0 if there are hardly any errors.
     return np.array([log_ratio, max(error, 0), guesses, len(logits)])
 
 
 def noise_range(
     logits: Floats, observed: Observed, soft: NoiseFit, sharp: NoiseFit
 ) -> tuple[float, float]:
-    """From the labels that are wrong even at a soft temperature, to the rate at a sharp one.
+    """The lowest and the highest plausible noise rate, each widened by three standard deviations.
 
-    Each end is widened by three standard deviations of the count, given the posterior.
+    They are the share of labels that are probably wrong even under `soft`, and the rate of `sharp`.
     """
 
     def wrong(fit: NoiseFit) -> Floats:
@@ -144,7 +144,7 @@ def gaussian_scale(logits: Floats, candidates: Candidates) -> float:
 
 
 def _rivals(behind: Floats, best: Ints, candidates: Candidates) -> Ints:
-    """For each class, the other class that is least far `behind` it where it is predicted."""
+    """For each class, the class that is closest `behind` it in the rows where it is predicted."""
     # A class that is not on a row's shortlist is as far behind as the last column.
     furthest = behind.max(axis=1, keepdims=True) if candidates.complete else behind[:, -1:]
     closeness = candidates.named(furthest - behind + 1e-6)
@@ -162,10 +162,10 @@ def infer_classes(log_probs: Floats, labels: Labels) -> Floats:
 
 @dataclass
 class LabelPosterior:
-    """RLVI's rule: refit on each training row's probable true classes, as soft labels.
+    """RLVI's rule: refit on each training row's posterior over classes, as soft labels.
 
-    A learner that `memorises` would learn its own guesses, and drift further in each round. For
-    it, a row counts only as far as its label is believed.
+    A learner that `memorises` would learn its own predictions, and drift further in each round. For
+    such a learner, each row is weighted by the probability that its label is right.
     """
 
     labels: Labels

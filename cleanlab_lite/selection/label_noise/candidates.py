@@ -10,10 +10,11 @@ from scipy.sparse import csr_array
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.selection.rules import NO_LABEL
 
-MAX_DENSE_CLASSES = 128
-N_CANDIDATES = 16
+# These values are judgements, with no recorded measurement.
+MAX_DENSE_CLASSES = 128  # With more classes, rows get shortlists: quicker, a little less accurate.
+N_CANDIDATES = 16  # A shortlist's columns. More are closer to scoring every class, but slower.
 REST_SCALE = 0.25
-"""The unlisted classes' typical logit is a soft maximum at this scale. The noise model often
+"""The unlisted classes share one logit: their log-mean-exp at this scale. The noise model often
 scales logits down, and at 1 it would then give those classes far too much probability."""
 
 _MIN_LOG_PROB = -35.0
@@ -22,11 +23,11 @@ _MIN_LOG_PROB = -35.0
 
 @dataclass(frozen=True)
 class Candidates:
-    """`classes` (n, C) names the columns of every array of class scores.
+    """`classes` (n, C) gives the class of each column of a row's scores, out of K `n_classes`.
 
-    A shortlist has the row's label first, and then its likeliest classes in falling order. The
-    last column stands for all the rest: a logit there is a typical one's, and a posterior there is
-    their total. Without them, a label would seem likely just for being listed.
+    A shortlist has the row's label first, and then its likeliest classes in falling order. The last
+    column stands for all other classes: it holds their typical logit, or their total probability.
+    Without that column, a label would seem likely just for being listed.
     """
 
     classes: Ints
@@ -47,7 +48,7 @@ class Candidates:
         return np.append(np.ones(width - 1), self.n_classes - width + 1).astype(np.float32)
 
     def normalize(self, logits: Floats) -> Floats:
-        """Log-probabilities."""
+        """Turn `logits` (n, C) into log-probabilities."""
         logits = logits - logits.max(axis=1, keepdims=True)
         logits -= np.log(np.exp(logits) @ self.sizes)[:, None]
         return logits
@@ -72,7 +73,7 @@ class Candidates:
         return self.normalize(listed)
 
     def named(self, posterior: Floats) -> Floats:
-        """A copy of a posterior, without the share that no one class has."""
+        """The `posterior` (n, C), with 0 in a shortlist's column for all other classes."""
         return np.where(self.sizes == 1, posterior, 0)
 
     def __getitem__(self, rows: Ints | Mask | slice) -> "Candidates":
@@ -115,15 +116,15 @@ class Candidates:
 
 
 def heaviest_pairs(first: Ints, second: Ints, weights: Floats, count: int) -> tuple[Ints, Floats]:
-    """Add up the weights of pairs of classes. For each first class, give its heaviest second.
+    """For each class in `first`, the class in `second` with which its `weights` sum highest.
 
-    Returns those classes and their totals, both (count,). A class that is in no pair gets its
-    predecessor, and 0.
+    Returns those classes and sums, both (count,). A class c that is in no pair gets c - 1 and 0.
     """
+    # One integer for each pair, since np.unique is slow on rows.
     pairs, pair_of = np.unique(first.astype(np.int64) * count + second, return_inverse=True)
     totals = np.bincount(pair_of, weights, len(pairs))
     rising = np.argsort(totals, kind="stable")
     firsts, seconds = np.divmod(pairs[rising], count)
     heaviest, total = np.roll(np.arange(count), 1), np.zeros(count)
-    heaviest[firsts], total[firsts] = seconds, totals[rising]  # Of repeated places, the last stays.
+    heaviest[firsts], total[firsts] = seconds, totals[rising]  # The last write is the largest.
     return heaviest, total

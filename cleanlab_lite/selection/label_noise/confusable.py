@@ -11,21 +11,22 @@ from cleanlab_lite.selection.chance import mann_whitney
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE, Labels
 from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
 
-_PARTNERS = 3
-_MUTUAL_SHARE = 0.5
-_CHANCE_AUC = 0.53
-_USEFUL_AUC = 0.66
-_SWAP_RATE = 0.25
+# Except for the last, these values are judgements. Joining classes hides the errors between them.
+_PARTNERS = 3  # The likeliest partners that are tested for each class. More take longer.
+_MUTUAL_SHARE = 0.5  # Test a pair if its mix-ups are this common, relative to right predictions.
+_CHANCE_AUC = 0.53  # Join a pair whose AUC is not clearly above this,
+_USEFUL_AUC = 0.66  # and is clearly below this.
+_SWAP_RATE = 0.25  # Test for one cloud if two classes swap more than this share of their labels.
 _MIN_SEPARATION = 1.55
 """The mean absolute margin over its standard deviation. One Gaussian cloud gives 1.32, and two
 that overlap on a tenth of their rows give 1.6."""
 
 
 def confusable_groups(plain: Floats, stacked: Floats, noise: NoiseModel, labels: Labels) -> Ints:
-    """A group id for each class, shared by classes that the model does not separate.
+    """A group number (K,) for each class, shared by classes that the model does not separate.
 
-    `plain` and `stacked` are the logits (n, C) without and with selection. Two classes
-    are also joined if they seem to swap many labels, and their images form one cloud.
+    `plain` and `stacked` are the logits (n, C) without and with selection. Two classes are joined
+    if their AUC is near chance, or if they swap many labels and their images form one cloud.
     """
     joined, transition = _near_chance(plain, labels), noise.transition
     often, partner = transition.systematic > _SWAP_RATE, transition.partner
@@ -48,10 +49,8 @@ def _one_cloud(logits: Floats, labels: Labels, pair: Ints) -> bool:
 
 
 def _near_chance(log_probs: Floats, labels: Labels) -> list[tuple[int, ...]]:
-    """The pairs where each class is often predicted for the other, at an AUC near chance.
-
-    Label noise alone lowers the AUC, but never that far.
-    """
+    """The pairs of classes that are often predicted for each other, at an AUC near chance."""
+    # Label noise alone lowers the AUC, but never that far.
     rows = np.flatnonzero(labels.training)
     members = np.split(rows[np.argsort(labels.given[rows])], np.cumsum(labels.counts)[:-1])
     predicted = np.maximum(labels.candidates[rows].totals(np.exp(log_probs[rows])), 1e-12)

@@ -13,14 +13,15 @@ from cleanlab_lite.selection.label_noise.noise_model import GUESS_SCALE, NoiseMo
 from cleanlab_lite.selection.label_noise.transition import Transition
 from cleanlab_lite.selection.rules import NO_LABEL
 
-_FIRST_SCATTERED, _FIRST_GUESSING = 0.15, 0.1
-SCALE_STEPS = 20
-_RATE_STEPS = 8
-_SHARE_STEPS = 20
-_MAX_ROWS = 20_000
-_MAX_ROWS_PER_CLASS = 40
-_MARGIN_ROWS = 1000
-_MAX_SCALE = 1e3
+# These values are judgements, with no recorded measurement. More steps or rows are slower.
+_FIRST_SCATTERED, _FIRST_GUESSING = 0.15, 0.1  # The error rates that EM starts from.
+SCALE_STEPS = 20  # EM steps when the classifiers' weights are fitted.
+_RATE_STEPS = 8  # EM steps when only the error rates are fitted.
+_SHARE_STEPS = 20  # Cheap inner steps for each update of T.
+_MAX_ROWS = 20_000  # EM uses at most this many rows,
+_MAX_ROWS_PER_CLASS = 40  # or this many for each class if that is more.
+_MARGIN_ROWS = 1000  # The sample for the median margin in `newton_step`.
+_MAX_SCALE = 1e3  # Keeps a classifier's weight finite.
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,12 @@ class Observed:
     given: Ints
     candidates: Candidates
     possible: Mask
-    """(n, C): the classes that a row may have. Of a reviewed row, only one is left."""
+    """(n, C): the classes that a row may have. A reviewed row has only one."""
     sizes: Ints
 
     @classmethod
     def of(cls, labels: Labels, among: Ints | None = None) -> "Observed":
-        """Rows are in random order, so the first ones are a fair sample of a large set."""
+        """Take the first scored training rows. The order is random, so they are a fair sample."""
         rows = np.flatnonzero(labels.noisy != NO_LABEL)
         rows = rows if among is None else np.intersect1d(rows, among)
         rows = rows[: max(_MAX_ROWS, _MAX_ROWS_PER_CLASS * len(labels.names))]
@@ -59,9 +60,9 @@ class NoiseFit:
 
 
 def fit_rates(logits: Floats, observed: Observed, scale: float) -> NoiseFit:
-    """Fit the error rates, for a classifier whose `logits` are calibrated at this `scale`.
+    """Fit the error rates, for `logits` that are calibrated when multiplied by `scale`.
 
-    Here and below, class scores have a row for each of `observed.rows`.
+    In this module, class scores are (n, C), with a row for each of `observed.rows`.
     """
     noise = observed.first_guess([scale])
     step = _Expectation(noise, [logits], observed)
@@ -78,7 +79,7 @@ def fit_scales(
     rates: bool = True,
     steps: int = SCALE_STEPS,
 ) -> NoiseFit:
-    """Fit each classifier's weight from `noise` onwards, and with `rates` the error rates too."""
+    """Fit each classifier's weight, starting from `noise`, and with `rates` the error rates too."""
     for _ in range(steps):
         step = _Expectation(noise, log_probs, observed)
         scales = step.update_scales(noise, log_probs)
@@ -87,7 +88,7 @@ def fit_scales(
 
 
 class _Expectation:
-    """EM's E-step: each row's posterior, in its part through T and its part through a guess."""
+    """EM's E-step: each row's posterior, split by whether the label came through T or a guess."""
 
     def __init__(self, noise: NoiseModel, log_probs: Sequence[Floats], observed: Observed) -> None:
         self._observed, candidates = observed, observed.candidates
@@ -108,10 +109,9 @@ class _Expectation:
         self._guessed /= total
 
     def update_rates(self, noise: NoiseModel) -> NoiseModel:
-        """Guesses and errors through T explain much the same rows, so EM trades them slowly.
-
-        Their shares need only three numbers a row, and so take many steps for each update of T.
-        """
+        """The M-step for T and the rate of guessing."""
+        # Guesses and errors through T explain much the same rows, so EM converges slowly. The
+        # shares of right, wrong and guessed labels are cheap to update, and get inner steps.
         observed, transition = self._observed, noise.transition
         right = self._through_t[self._own].astype(float)
         wrong = np.maximum(self._through_t.sum(axis=1, dtype=float) - right, 0)
@@ -144,10 +144,11 @@ class _Expectation:
 def newton_step(
     scales: Floats, log_probs: Sequence[Floats], probs: Floats, targets: Floats
 ) -> Floats:
-    """A step on the cross-entropy of the stack's `probs` against `targets`. No scale goes below 0.
+    """New `scales`, after one Newton step on the cross-entropy of `probs` against `targets`.
 
-    The step is at most half of their sum. One pseudo-row at the decision boundary, with the
-    median margin, keeps them finite when classes never overlap.
+    `probs` (n, C) are the stacked classifier's. No scale goes below 0, and the step is at most half
+    of their sum. One pseudo-row at the decision boundary, with the median margin, keeps the scales
+    finite when classes never overlap.
     """
     rows = np.arange(len(probs))[:_MARGIN_ROWS]
     sample = np.stack([each[rows] for each in log_probs])

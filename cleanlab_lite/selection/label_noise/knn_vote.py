@@ -6,15 +6,16 @@ from scipy.sparse import csr_array
 from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.selection.label_noise.labels import Labels
 
-NEIGHBOURS = 20
+# These values are judgements, with no recorded measurement.
+NEIGHBOURS = 20  # More give a steadier vote, but outvote small classes.
 
-_VOTE_TEMPERATURE = 0.1
-_MIN_VOTE = 1e-3
+_VOTE_TEMPERATURE = 0.1  # Lower gives the nearest neighbours more of the vote.
+_MIN_VOTE = 1e-3  # With shortlists, smaller probabilities are dropped to keep the votes sparse.
 _BLOCK_ROWS = 16_384
 
 
 def neighbour_graph(neighbours: Ints, cosines: Floats) -> csr_array:
-    """The weight (n, n) of each neighbour's vote."""
+    """The weight (n, n) of each neighbour's vote, from `neighbours` and `cosines`, both (n, k)."""
     weights, count = np.exp((cosines - 1) / _VOTE_TEMPERATURE), len(neighbours)
     starts = np.arange(count + 1) * neighbours.shape[1]
     return csr_array((weights.ravel(), neighbours.ravel(), starts), (count, count))
@@ -24,7 +25,7 @@ def vote_logits(posterior: Floats, labels: Labels, neighbours: Ints, cosines: Fl
     """The log (n, C) of the neighbours' mean posterior, weighted by similarity."""
     count, candidates = len(posterior), labels.candidates
     graph = neighbour_graph(neighbours, cosines)
-    # A large class has more neighbours to offer.
+    # Weight the classes, or a large one would win the vote by its size alone.
     posterior = posterior * candidates.spread(labels.balance)
     if candidates.complete:
         vote = graph @ posterior
@@ -34,5 +35,5 @@ def vote_logits(posterior: Floats, labels: Labels, neighbours: Ints, cosines: Fl
             rows, classes = np.arange(len(vote[block]))[:, None], candidates.classes[block]
             vote[block] = (graph[block] @ votes)[rows, classes].toarray()
     vote /= (graph @ posterior.sum(axis=1))[:, None] + 1e-30
-    vote += 0.1 / candidates.n_classes
+    vote += 0.1 / candidates.n_classes  # Smoothing, so that a class with no vote has a finite log.
     return np.log(vote, out=vote)

@@ -12,6 +12,7 @@ from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
 MIN_CLASS_SIZE = 5
+"""Smaller classes are not scored. A judgement: lower scores more rows, with more false flags."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Labels:
     confirmed: Mask
     """Rows whose label a reviewer has settled."""
     observed: Ints | None = None
-    """Where `given` has a reviewer's corrections: `noisy` as it was before them."""
+    """If a reviewer has corrected `given`, this is `noisy` from before the corrections."""
     shortlist: Candidates | None = None
 
     @classmethod
@@ -59,11 +60,8 @@ class Labels:
 
     @cached_property
     def balance(self) -> Floats:
-        """Class weights: the square root of each class's rarity.
-
-        Without them, small classes are underfitted and look mislabelled. With full inverse
-        frequency, large ones would.
-        """
+        """Class weights (K,): the square root of each class's inverse frequency."""
+        # Unweighted, small classes look mislabelled. At the full inverse frequency, large ones do.
         return np.sqrt(self.counts.mean() / np.maximum(self.counts, 1)).astype(np.float32)
 
     @cached_property
@@ -84,8 +82,8 @@ class Labels:
     def noisy(self) -> Ints:
         """The labels from which the noise is estimated, with NO_LABEL for the other rows.
 
-        Reviewers correct the plainest errors first. Estimated from what is left, the noise would
-        seem too low, so a corrected row counts with its old label and its known class.
+        A corrected row counts with its old label and its known class. Reviewers correct the most
+        obvious errors first, so the remaining labels alone would give too low a noise rate.
         """
         if self.observed is not None:
             return self.observed
@@ -108,10 +106,10 @@ class Labels:
         return np.bincount(self.given[used], targets.weights[used], len(self.names)).astype(float)
 
     def log_prior(self, targets: Targets) -> Floats:
-        """The log (K,) of each class's weight, which counts as one row at least, less the mean.
+        """The centred log (K,) of each class's total weight, which is taken to be at least 1.
 
-        A classifier that is fitted with this added to its logits, and used without it, takes all
-        classes for equally likely. That is logit adjustment (Menon and others, ICLR 2021).
+        A classifier that is fitted with this added to its logits, and used without it, treats all
+        classes as equally likely. That is logit adjustment (Menon and others, ICLR 2021).
         """
         logs = np.log(np.maximum(self.class_weights(targets), 1), dtype=np.float32)
         return logs - logs.mean()

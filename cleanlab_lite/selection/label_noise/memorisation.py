@@ -9,24 +9,24 @@ import numpy as np
 from cleanlab_lite.arrays import Floats, Ints, Mask
 
 _FEW = 0.02
-"""A share of the labels. Models that memorise contradict under 1%. Honest ones contradict over 2%
-of every clean source of the benchmarks, except the cats and dogs."""
+"""A share of the labels. Models that memorise contradict under 1%. Out-of-sample ones contradict
+over 2% of every clean source of the benchmarks, except the cats and dogs."""
 
 _MODEST = 1 / 3
-"""Mistakes made, over mistakes expected. On noisy labels, out-of-sample ones are above this, and
-forests and logistic regressions that partly memorise are mostly below it."""
+"""The ratio of mistakes made to mistakes expected. On the benchmark's noisy labels, out-of-sample
+models are above it, and forests and logistic regressions that partly memorise are mostly below."""
 
 _PILE = 10
 _PILE_WIDTH = 1.2
 _BELOW_PILE = 0.1
-"""A neighbours' vote that counts the row itself puts dozens of labels at one lowest probability,
-though many other entries are 0. Honest probabilities thin out, with few labels in so narrow a band.
-"""
+"""A k-NN vote that counts the row itself gives many labels the same lowest probability. The sign is
+10 labels within 1.2 times the lowest, while a tenth of all entries are under half of it. These are
+judgements: looser ones catch more such models, and accuse more out-of-sample ones."""
 
 _UNSURE_QUANTILE = 0.05
 _UNSURE_SHARE = 0.2
 _MIN_HELD_OUT = 30
-"""With these three, chance alone makes the held-out rows seem unsure in about 1 set of 1,000."""
+"""With these three values, chance alone makes held-out rows seem unsure in about 1 set of 1,000."""
 
 
 def contradicted(scores: Floats, given: Ints) -> Mask:
@@ -35,7 +35,7 @@ def contradicted(scores: Floats, given: Ints) -> Mask:
 
 
 def sign_in_probabilities(probs: Floats, given: Ints) -> str | None:
-    """What shows that `probs` (n, K) have seen the labels `given`, if anything does."""
+    """The reason to think that `probs` (n, K) were fitted on the labels `given` (n,), or None."""
     own, best = probs[np.arange(len(given)), given], probs.max(axis=1)
     mistakes = contradicted(probs, given)
     if _are_few(mistakes):
@@ -49,10 +49,10 @@ def sign_in_probabilities(probs: Floats, given: Ints) -> str | None:
 
 
 def sign_in_features(log_probs: Floats, given: Ints, held_out: Floats) -> str | None:
-    """What shows that some features have seen the labels `given`, if anything does.
+    """The reason to think that some features were fitted on the labels `given` (n,), or None.
 
     A cross-validated head on them gave `log_probs` (n, K), and `held_out` for the held-out rows.
-    Honest features of a clean, easy set show no mistakes either, so that alone is no sign.
+    Few mistakes alone are no sign, since a clean, easy set has few with any good features.
     """
     if not _are_few(contradicted(log_probs, given)):
         return None

@@ -5,8 +5,8 @@ With z a weighted sum of classifiers' held-out log-probabilities for an image, t
     P(class c | image)          = softmax(z)[c]
     P(label y | class c, image) = (1 - guessing) T[c, y] + guessing softmax(GUESS_SCALE z)[y]
 
-T holds the errors of scripts and slips. A guess goes by what the image looks like, but less surely
-than the classifier does. That is how people err: on the images that are hard to tell.
+The transition matrix T holds errors that ignore the image, such as a script's. A guess is drawn
+from a softer form of the classifier. It models people, who err on the images that are ambiguous.
 """
 
 from collections.abc import Sequence

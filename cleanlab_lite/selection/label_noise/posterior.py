@@ -16,13 +16,13 @@ from cleanlab_lite.selection.loop import Round
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
 THRESHOLDS = (0.55, 0.75)
-"""For errors of which none are guesses, and all. Fitted by `benchmarks/calibrate.py`."""
+"""The threshold if no errors are guesses, and if all are. Fitted by `benchmarks/calibrate.py`."""
 
 _MIN_HEAD_WEIGHT = 0.6
-"""Relative to a view that is added last. In a sample with few mistakes, chance would otherwise
-give that view all the weight. Fits on whole sets mostly give 0.6 or more."""
+"""The earlier views' least weight, relative to a view that is added last. A sample with few
+mistakes could otherwise give that view all of it. Fits on whole sets mostly give 0.6 or more."""
 
-_SPREAD_ROWS = 1000
+_SPREAD_ROWS = 1000  # Enough rows for a rough mean.
 _FEW_ERRORS = 0.03
 """Clean labels show guesses at up to about half this rate, which must not raise the threshold."""
 
@@ -47,7 +47,7 @@ class LabelScores:
     views: Sequence[View]
     calibration: Calibration
     log_probs: Floats
-    """The stacked classifier's, (n, C). They do not depend on the row's own label."""
+    """The stacked classifier's log-probabilities (n, C), which ignore the row's own label."""
     posterior: Floats
     groups: Ints
     """A number for each class, shared by classes that cannot be told apart."""
@@ -71,10 +71,10 @@ class LabelScores:
         return cls(labels, views, calibration, log_probs, posterior, groups, weights)
 
     def refined(self, name: str, rows: Ints, log_probs: Floats, sample: Ints) -> "LabelScores":
-        """Stack in a view that has `log_probs` for the rising `rows`, at the temperature so far.
+        """Stack in one more view, which has `log_probs` only for the sorted `rows`.
 
-        The two weights are fitted on the `sample`, whose rows were not chosen by their labels. The
-        error rates stay as they are, or the likelihood would undo the temperature.
+        The old and the new weight are fitted on `sample`, whose rows were not chosen by their
+        labels. The error rates are held fixed, or maximum likelihood would undo the calibration.
         """
         labels, observed = self.labels, Observed.of(self.labels, sample)
         mixed = log_probs + _MIN_HEAD_WEIGHT * self.log_probs[rows]
@@ -93,7 +93,7 @@ class LabelScores:
         )
 
     def of_rows(self, rows: Ints) -> "LabelScores":
-        """Give each row the scores of another, which has the same label."""
+        """Give row i the scores of row `rows[i]`, which must have the same label."""
         labels = replace(self.labels, shortlist=self.labels.candidates[rows])
         log_probs, posterior = self.log_probs[rows], self.posterior[rows]
         return replace(self, labels=labels, log_probs=log_probs, posterior=posterior)
@@ -112,10 +112,7 @@ class LabelScores:
 
     @property
     def mean_confidence(self) -> float:
-        """The accuracy that the classifier expects of itself on the training rows.
-
-        Classes that it cannot tell apart count as one.
-        """
+        """The expected accuracy on the training rows. Confusable classes count as one."""
         candidates = self.labels.candidates
         best = self.groups[candidates.best(self.log_probs)]
         own = candidates.spread(self.groups) == best[:, None]
@@ -134,7 +131,7 @@ class LabelScores:
         return float(1 - self.inlier_prob[self.labels.training].mean())
 
     def suggestions(self, suspect: Mask) -> tuple[Ints, Floats]:
-        """The most probable class and its probability. For a suspect, other than its label."""
+        """Each row's most probable class and its probability. A suspect's own label is excluded."""
         probs = self.labels.candidates.named(self.posterior)
         probs[suspect, self.labels.columns[suspect]] = -1
         return self.labels.candidates.best(probs), probs.max(axis=1)
@@ -148,34 +145,31 @@ class LabelScores:
 
 
 def stacked_fits(views: Sequence[View], labels: Labels) -> list[tuple[str, Floats]]:
-    """Each fit's log-probabilities, with the name of its view.
-
-    Selection can turn a weak view's own mistakes into what looks like systematic noise. The plain
-    fit then explains the labels better, and takes the weight. With one fold no fit is held out,
-    and the plain fit would win by memorising, so it is left out.
-    """
+    """The fits to stack: each one's log-probabilities, with the name of its view."""
+    # Selection can turn a weak view's mistakes into what looks like systematic noise, so the plain
+    # fit competes too. With one fold it is left out, since it would win by memorising.
     fits = [(view.name, each) for view in views for each in view.robust]
     return fits + [(view.name, view.plain) for view in views if labels.folds.any()]
 
 
 def _spread(log_probs: Floats) -> float:
-    """How far a classifier's scores lie apart, so that the weights of two can be compared."""
+    """The mean standard deviation of a row's scores. It makes classifiers' weights comparable."""
     return float(log_probs[:_SPREAD_ROWS].std(axis=1).mean())
 
 
 def threshold_of(rate: float, guessed: float, ends: tuple[float, float]) -> float:
-    """The `inlier_prob` below which a label is a suspect.
+    """The `inlier_prob` below which a label is a suspect, between the two `ends`.
 
-    A script's errors stand out, and about even odds are the best cut for them. People's errors get
-    middling probabilities, so the cut rises with the part of the noise `rate` that is `guessed`.
+    A script's errors get probabilities near 0, so about even odds are the best cut. People's errors
+    get middling ones, so the cut rises with the part of the noise `rate` that is `guessed`.
     """
     return round(float(np.interp(guessed / (rate + _FEW_ERRORS), (0, 1), ends)), 2)
 
 
 def beyond_keep(losses: Floats, labels: Labels, keep: float, original: Ints) -> Mask:
-    """ILFB's suspects: the rows outside each class's `keep` share. Held-out rows rank apart.
+    """ILFB's suspects: the rows outside the `keep` share of their class.
 
-    A copy is not counted, and follows its `original` row.
+    Held-out rows are ranked separately. A duplicate gets the verdict of its `original` row.
     """
     groups = labels.given + np.where(labels.training, 0, len(labels.names))
     counted = (labels.given != NO_LABEL) & (original == np.arange(len(original)))

@@ -8,11 +8,12 @@ from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
 from cleanlab_lite.selection.scores import Reliability
 
-_MIN_SKILL = 0.05
-_MAX_NOISE_RATE = 0.5
+# These limits are judgements: stricter ones call more scans `weak` or `none`.
+_MIN_SKILL = 0.05  # The least balanced accuracy, on a scale where chance is 0 and perfect is 1.
+_MAX_NOISE_RATE = 0.5  # Beyond it, the right labels are no longer the majority.
 _MAX_ERROR = 0.3
 _MAX_RANGE = 0.2
-"""With `_MAX_ERROR`, a judgement. `benchmarks/labels.py` checks the scans that are `good`."""
+"""The limits of `error_rate` and of the noise range. `benchmarks/labels.py` checks `good` scans."""
 
 
 def beats_chance(log_probs: Floats, labels: Labels) -> bool:
@@ -33,12 +34,12 @@ def beats_chance(log_probs: Floats, labels: Labels) -> bool:
 
 
 def error_rate(scores: LabelScores) -> float:
-    """The error that the classifier expects of itself, where 1 is that of guessing."""
+    """The classifier's expected error rate, relative to that of random guessing."""
     return (1 - scores.mean_confidence) / (1 - 1 / len(scores.labels.names))
 
 
 def assess(scores: LabelScores) -> tuple[Reliability, str]:
-    """The scores' reliability, and unless that is `good` its cause."""
+    """The scores' reliability, and the cause if it is not `good`."""
     labels = scores.labels
     scored = ~labels.unscored[labels.training]
     if len(np.unique(labels.given[labels.training][scored])) < 2:

@@ -12,9 +12,10 @@ from scipy.special import expit, logit, xlogy
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.selection.label_noise.candidates import Candidates, heaviest_pairs
 
-_NEGLIGIBLE_COUNT = 1e-3
-_MIN_DIAGONAL = 1e-3
-_EM_STEPS = 10
+# These values are judgements, with no recorded measurement.
+_NEGLIGIBLE_COUNT = 1e-3  # Smaller shares of a row are skipped, for speed.
+_MIN_DIAGONAL = 1e-3  # Keeps T[c, c] above 0, so that a label can always be right.
+_EM_STEPS = 10  # For the share of classes with a systematic error. More converge further.
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Transition:
 
     @classmethod
     def even(cls, sizes: Ints, rate: float) -> "Transition":
-        """Scattered errors alone. `sizes` is the number of rows with each label."""
+        """A matrix with only scattered errors. `sizes` (K,) counts the rows with each label."""
         frequencies = np.maximum(sizes, 1) / np.maximum(sizes, 1).sum()
         partner = np.roll(np.arange(len(sizes)), 1)
         return cls(rate, frequencies, partner, np.zeros(len(sizes)))
@@ -55,12 +56,9 @@ class Transition:
     def refitted(self, shares: Floats, given: Ints, candidates: Candidates) -> "Transition":
         """EM's update. `shares` (n, C) is how much of each row counts towards each true class.
 
-        A class's commonest wrong label is systematic as far as it exceeds the scattered rate by
-        more than chance. The share of classes that have such an error is inferred too, so that
-        small classes lend each other evidence.
-
-        A class loses no more rows in this way than have its label. Otherwise a stray folder of two
-        images would claim a whole cluster of another class as its own, mislabelled.
+        A class's commonest wrong label is systematic as far as its count exceeds what scattered
+        errors explain. The share of classes with such an error is inferred too, which pools the
+        evidence of small classes.
         """
         count, frequencies = len(self.partner), self.frequencies
         named, errors = candidates.named(shares), shares.sum(dtype=float)
@@ -77,8 +75,10 @@ class Transition:
         else:
             rate = (max(errors - peak.sum(), 0) + 0.5) / (sizes @ (1 - by_chance) + 1)
         expected = rate * sizes * by_chance + 1e-9
+        # A class loses at most as many rows as have its label. Otherwise a stray folder of two
+        # images could claim a whole cluster of another class.
         excess = np.clip(peak - expected, 0, frequencies * len(given))
-        # A Poisson likelihood ratio, less the price of choosing a partner and a rate (BIC).
+        # A Poisson likelihood ratio, minus BIC's penalty for choosing a partner and a rate.
         evidence = xlogy(peak, 1 + excess / expected) - excess
         evidence -= np.log(count - 1) + np.log1p(sizes) / 2
         share = 0.5

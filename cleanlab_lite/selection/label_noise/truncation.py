@@ -8,6 +8,7 @@ from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.selection.loop import FitOutput, Targets
 
 TYPE_II_ERROR = 0.05
+"""The criterion is RLVI's (arXiv:2312.00585), and 0.05 is the usual level of a statistical test."""
 
 
 def type_ii_cut(weights: Floats) -> float:

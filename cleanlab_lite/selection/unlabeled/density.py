@@ -9,6 +9,8 @@ from cleanlab_lite.arrays import Floats, Ints, Mask, blocks
 from cleanlab_lite.selection.loop import FitOutput, Targets
 
 _SHRINKAGE = 0.6
+"""A judgement. With less, the Gaussian stretches to cover junk. With more, it loses its shape."""
+
 _BLOCK_ROWS = 16_384
 
 
@@ -16,8 +18,8 @@ _BLOCK_ROWS = 16_384
 class HeldOutGaussian:
     """A learner whose loss is the log squared Mahalanobis distance under the other folds' fit.
 
-    The covariance is shrunk strongly towards a sphere, because a free one stretches to cover junk.
-    The first fit includes all the junk, so it is a sphere. `unreachable` rows rank last.
+    `features` are (n, d). The covariance is shrunk towards a sphere, and fully so in the first fit,
+    which includes all the junk. `unreachable` rows get the highest losses.
     """
 
     features: Floats

@@ -10,12 +10,13 @@ from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import inlier_posterior
 
 INLIER_CUT = 0.7
-"""Above even odds, since a corpus can spare good images more easily than it can bear junk."""
+"""A judgement, above even odds: losing a good image costs a corpus less than keeping junk does."""
 
-_BINS = 200
-_SMOOTHING_BINS = 4.0
-_MAX_VALLEY_RATIO = 0.45
-_MIN_VALLEY_SIGMAS = 3.5
+# The next four are judgements. Stricter ones miss more junk, and looser ones reject rare kinds.
+_BINS = 200  # The histogram's bins.
+_SMOOTHING_BINS = 4.0  # The Gaussian kernel's width, which grows for under 1,000 scores.
+_MAX_VALLEY_RATIO = 0.45  # A valley is under this share of the lower peak beside it,
+_MIN_VALLEY_SIGMAS = 3.5  # and this many standard errors below it.
 _Z_95 = 1.645  # The 95th percentile of the standard normal distribution.
 
 
@@ -62,10 +63,7 @@ def score_posterior(scores: Floats, typical: float) -> tuple[float, Floats]:
 
 @dataclass
 class ScorePosterior:
-    """RLVI's rule for such scores. `known` rows are inliers, and `unreachable` ones outliers.
-
-    Probable outliers get no weight, since many small weights would still pull the fit to them.
-    """
+    """RLVI's rule for such scores. `known` rows are inliers, and `unreachable` ones outliers."""
 
     unreachable: Mask
     known: Ints | None = None
@@ -79,6 +77,7 @@ class ScorePosterior:
 
     def update(self, output: FitOutput) -> Targets:
         share, posterior = self.posterior(output.losses)
+        # Probable outliers get no weight, since many small weights would still pull the fit.
         return Targets(np.where(posterior >= INLIER_CUT, posterior, 0), noise_rate=1 - share)
 
 
