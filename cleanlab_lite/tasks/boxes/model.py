@@ -1,7 +1,7 @@
 """The probability that a box holds only background, given examples of background.
 
-Some boxes are background, and so are the examples. Among rows that are plainly background, the
-share that are boxes therefore tells how many of the boxes are.
+The examples are boxes that ilfb draws where the set has none. Among the rows that are clearly
+background, the share that are the set's own boxes tells how many of those are empty.
 """
 
 import numpy as np
@@ -10,24 +10,25 @@ from scipy.special import expit
 
 from cleanlab_lite.arrays import Floats, Mask
 
-_PLAIN_SHARE = 0.7
-_PLAIN_SIGMAS = 6
-_MIN_SHARE, _MAX_SHARE = 0.005, 0.6
+# The test was tuned on the two sets in docs/benchmarks.md. No value has a measurement of its own.
+_PLAIN_SHARE = 0.7  # A row is clear background if it scores like this top share of the examples,
+_PLAIN_SIGMAS = 6  # or lies this many standard deviations above the boxes' median.
+_MIN_SHARE, _MAX_SHARE = 0.005, 0.6  # The limits of the boxes' share of the clear background.
 
 
 def background_prob(scores: Floats, drawn: Mask, training: Mask) -> Floats:
-    """`scores` are held out, and rise towards background. `drawn` marks the examples.
+    """Each row's probability (n,) of being background, from held-out `scores` that rise with it.
 
-    The chance of being background is logistic in the score. A few examples are objects that have
-    no box, so those get a rate as well.
+    `drawn` (n,) marks the examples, and the model is fitted on the `training` rows. It is logistic
+    in the score, and allows for examples that hold an object which has no box.
     """
     values, is_drawn = scores[training].astype(float), drawn[training]
-    # Plain background scores like most of the examples, or else far beyond the bulk of the boxes.
+    # For a Gaussian, the 84th percentile is one standard deviation above the median.
     middle, upper = np.percentile(values[~is_drawn], [50, 84])
     beyond = middle + _PLAIN_SIGMAS * (upper - middle)
     plain = values >= min(np.quantile(values[is_drawn], 1 - _PLAIN_SHARE), beyond)
     in_boxes = max(float(np.mean(~is_drawn[plain])), _MIN_SHARE)
-    if in_boxes > _MAX_SHARE:  # The examples do not stand out, so they show nothing.
+    if in_boxes > _MAX_SHARE:  # The scores do not separate the examples from the boxes.
         return np.zeros(len(scores))
 
     def loss(weights: Floats) -> float:
@@ -40,5 +41,5 @@ def background_prob(scores: Floats, drawn: Mask, training: Mask) -> Floats:
     ).x
     background = expit(slope * scores + offset)
     prob = background * in_boxes / (background * in_boxes + (1 - background) * (1 - in_examples))
-    # Far beyond the other boxes, and on the examples' side, a box is no object.
+    # A box whose score is positive and far above the other boxes' is background in any case.
     return np.maximum(prob, expit(2 * (scores - max(beyond, 0))))

@@ -18,20 +18,22 @@ from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
-_MAX_VALUES = 2_000_000
+# No measurement is recorded for any one of these values, so take them as judgements.
+_MAX_VALUES = 2_000_000  # The fit uses at most this many pairs of a row and a tag, for speed.
 _RATE_SPREAD = 0.5
-"""How far the log-odds of one tag's rates are expected to lie from those of all tags."""
+"""The prior's standard deviation for the log-odds of a tag's rates. Lower pools the tags more."""
 
 _HIDDEN_ERRORS = 1.3
-"""Maximum likelihood sets the rates too low, since an error on a hard image also fits as doubt."""
+"""A factor on the fitted rates, which are too low because an error on a hard image also fits as the
+model's uncertainty. Higher finds more errors, and flags more right lists."""
 
-_FIRST_RATES = (0.1, 0.02)
-_MIN_RATE = 1e-3
+_FIRST_RATES = (0.1, 0.02)  # The fit starts at half of these rates of missed and added tags.
+_MIN_RATE = 1e-3  # Keeps the pooled rates above 0, so that a tag can always be wrong.
 
 
 @dataclass(frozen=True)
 class TagMatrix:
-    """`given` is (n, T). Rows that are `confirmed` are known to be right."""
+    """`given` (n, T) marks the tags of each row. `confirmed` rows are known to be right."""
 
     names: list[str]
     given: Mask
@@ -43,7 +45,7 @@ class TagMatrix:
 
     @cached_property
     def context(self) -> list[Floats]:
-        """For each row and tag: how its other tags go with that one, and whether it has none."""
+        """Two inputs (n, T): a tag's summed log-lift with the row's other tags, and 1 if none."""
         given, seen = self.given.astype(np.float32), self.given[self.training].astype(np.float32)
         expected = np.outer(seen.sum(axis=0), seen.mean(axis=0))
         lift = np.log((seen.T @ seen + MIN_CLASS_SIZE) / (expected + MIN_CLASS_SIZE))
@@ -52,7 +54,7 @@ class TagMatrix:
         return [given @ lift, (other_tags == 0).astype(np.float32)]
 
     def separation(self, logits: Floats) -> Floats:
-        """Each tag's AUC, or 0 if it is too rare, or too common, to be told from chance."""
+        """Each tag's AUC (T,), or 0 if it is too rare, too common, or not clearly above chance."""
         aucs = np.zeros(len(self.names))
         for tag, given in enumerate(self.given[self.training].T):
             scores, with_tag, without = logits[self.training, tag], given.sum(), (~given).sum()
@@ -65,7 +67,7 @@ class TagMatrix:
 
 @dataclass(frozen=True)
 class TagScores:
-    """Each is (n, T), but for the rates (T,). `prior` does not depend on that tag's own label."""
+    """Probabilities (n, T) before and after seeing the tag's own label, and error rates (T,)."""
 
     prior: Floats
     posterior: Floats
@@ -84,7 +86,7 @@ def logits_of(log_probs: Floats) -> Floats:
 
 
 def infer_tags(logits: Sequence[Floats], tags: TagMatrix, scored: Mask) -> TagScores:
-    """Tags that are not `scored` are taken as they are given."""
+    """Fit the model on the `logits`, each (n, T). Tags that are not `scored` (T,) stay as given."""
     inputs = np.stack([each[:, scored] for each in (*logits, *tags.context)], axis=2)
     given, count = tags.given[:, scored], int(scored.sum())
     rows = np.flatnonzero(tags.training)[: _MAX_VALUES // max(count, 1)]
@@ -124,7 +126,7 @@ def infer_tags(logits: Sequence[Floats], tags: TagMatrix, scored: Mask) -> TagSc
 
 
 def right_prob(posterior: Floats, tags: Mask) -> Floats:
-    """The probability that a whole list is right."""
+    """The probability (n,) that a row's whole list of `tags` (n, T) is right."""
     return np.where(tags, posterior, 1 - posterior).prod(axis=1)
 
 

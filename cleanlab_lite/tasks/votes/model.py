@@ -2,8 +2,8 @@
 
     P(class c | image, votes) ~ softmax(z)[c] * product over the votes (a, y) of T_a[c, y]
 
-Each annotator's T_a is shrunk towards a prior: the crowd's matrix, with that annotator's own share
-of answers at random. So a few votes tell how good an annotator is, and many tell how they err.
+Each annotator's confusion matrix T_a is shrunk towards the crowd's, mixed with that annotator's own
+share of random answers. So a few votes estimate their accuracy, and many the classes they confuse.
 """
 
 from collections.abc import Sequence
@@ -20,12 +20,13 @@ from cleanlab_lite.selection.label_noise.transition import Transition
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL
 
-_STEPS = 20
-_FIRST_RATE = 0.2
+# The model was tuned on cifar10n (docs/benchmarks.md). No value has a measurement of its own.
+_STEPS = 20  # EM steps. More converge further, but take longer.
+_FIRST_RATE = 0.2  # The error rate that EM starts from.
 _PRIOR_VOTES = 50
-"""For each true class, the prior of a matrix counts as much as this many votes."""
+"""The prior's weight in votes, for each true class. Lower follows an annotator's quirks sooner."""
 
-_GUESS_PRIOR = (0.2, 4)
+_GUESS_PRIOR = (0.2, 4)  # An annotator's prior: 0.2 random answers in 4 votes.
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,15 @@ class VoteTable:
 def weigh(
     log_probs: Sequence[Floats], votes: VoteTable, labels: Labels, start: Sequence[float] = (1,)
 ) -> tuple[Floats, Floats]:
-    """The stacked logits and the posterior, both (n, C). Only training rows teach the model."""
+    """Fit the model by EM, on the training rows. Returns stacked logits and the posterior (n, C).
+
+    `log_probs` has an array (n, C) for each classifier, and `start` their initial weights.
+    """
     candidates, count, given = labels.candidates, len(labels.names), votes.classes[:, None]
     true, teaches = candidates.classes[votes.rows], labels.training[votes.rows, None]
     sizes, who = np.bincount(votes.classes, minlength=count), votes.annotators[:, None]
     cell = true.astype(np.int64) * count + given
-    # Numbers for the cells and the rows of the crowd's matrix, and of each annotator's.
+    # Number the cells and the rows of the crowd's matrix, and of each annotator's, for np.bincount.
     crowd = [np.unique(keys, return_inverse=True)[1].reshape(true.shape) for keys in (cell, true)]
     own = [
         np.unique(keys.astype(np.int64) * (who.max() + 1) + who, return_inverse=True)[1]
@@ -81,7 +85,7 @@ def weigh(
 
 
 def _shrunk(mass: Floats, places: Sequence[Ints], prior: Floats) -> Floats:
-    """For each vote and true class: the rate of its cell among the other votes, near `prior`."""
+    """Each vote's matrix entry for each true class, from the other votes, shrunk to `prior`."""
     same, every = (np.bincount(n.ravel(), mass.ravel())[n] - mass for n in places)
     return (same.clip(0) + _PRIOR_VOTES * prior) / (every + _PRIOR_VOTES)
 
