@@ -182,7 +182,6 @@ def bucket(scanned, monkeypatch, empty_cache):
     for name, value in env.items():
         monkeypatch.setenv(f"AWS_{name}", value)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr("cleanlab_lite.images.sources.remote._RETRY_WAITS", (0.01, 0.01))
     bucket.client = boto3.client("s3")
     bucket.client.create_bucket(Bucket="sets")
     for name in contents(scanned / "data"):

@@ -2,10 +2,11 @@
 
 import hashlib
 import os
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.sources.archives import safe_place
@@ -13,12 +14,12 @@ from cleanlab_lite.images.stream import in_threads
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.storage import DOWNLOADS, cache_folder, ensure_cache, replacing
 
-Value = TypeVar("Value")
 Info = dict[str, Any]
 
-_THREADS = 32
-_RETRY_WAITS = (0.5, 2, 6)
+_THREADS = 32  # Chosen by judgement: the threads mostly wait for the network.
 _EXTRAS = {"s3": "s3", "gs": "gcs"}
+# s3fs resumes a download that breaks off only if it reads the file as one stream.
+_OPTIONS = {"s3": {"max_concurrency": 1}}
 _VERSION_KEYS = ("size", "ETag", "etag", "md5Hash", "blob_id", "LastModified", "updated", "mtime")
 
 
@@ -30,14 +31,17 @@ def local_path(address: str) -> Path:
 def origin_of(path: Path) -> str | None:
     """The address of which `path` is the local copy, if it is one."""
     downloads = cache_folder().absolute() / DOWNLOADS
-    scheme, *rest = path.relative_to(downloads).parts if downloads in path.parents else [""]
-    return f"{scheme}://{'/'.join(rest)}" if scheme else None
+    if downloads not in path.parents:
+        return None
+    scheme, *rest = path.relative_to(downloads).parts
+    return f"{scheme}://{'/'.join(rest)}"
 
 
 def download(address: str, progress: Progress) -> Path:
     """Bring a file, or all the files below a prefix, up to date. Returns the local copy."""
     store, target = _Store(address), local_path(address)
-    found = store.attempt(address, lambda: store.fs.find(address, detail=True))
+    with _explaining_errors(address):
+        found = store.fs.find(address, detail=True)
     infos = [info for name, info in found.items() if not name.endswith("/")]
     if not infos:
         raise InputError(f"There is nothing at {address}. Check the address.")
@@ -50,11 +54,7 @@ def download(address: str, progress: Progress) -> Path:
 
 def download_matches(patterns: list[str], progress: Progress) -> list[Path]:
     store = _Store(patterns[0])
-
-    def matches(pattern: str) -> list[Info]:
-        return list(store.attempt(pattern, lambda: store.fs.glob(pattern, detail=True)).values())
-
-    found = (info for each in in_threads(matches, patterns, _THREADS, _THREADS) for info in each)
+    found = chain.from_iterable(in_threads(store.matches, patterns, _THREADS, _THREADS))
     return store.update([info for info in found if info["type"] == "file"], progress)
 
 
@@ -65,9 +65,7 @@ def download_each(addresses: Iterable[str], progress: Progress) -> None:
         own = {path: each for path, each in wanted.items() if each.startswith(f"{scheme}:")}
         store = _Store(next(iter(own.values())))
         folders = {address.rpartition("/")[0] for address in own.values()}
-        listed = (
-            i for each in in_threads(store.listing, folders, _THREADS, _THREADS) for i in each
-        )
+        listed = chain.from_iterable(in_threads(store.listing, folders, _THREADS, _THREADS))
         current = store.update([info for info in listed if store.path_of(info) in own], progress)
         for path in own.keys() - set(current):
             if path.is_file():
@@ -79,8 +77,9 @@ class _Store:
         import fsspec
 
         self._scheme = address.partition(":")[0]
+        options = _OPTIONS.get(self._scheme, {})
         try:
-            self.fs = fsspec.filesystem(self._scheme, skip_instance_cache=True)
+            self.fs = fsspec.filesystem(self._scheme, skip_instance_cache=True, **options)
         except ImportError:
             extra = _EXTRAS.get(self._scheme)
             raise InputError(
@@ -90,19 +89,19 @@ class _Store:
     def path_of(self, info: Info) -> Path:
         return local_path(f"{self._scheme}://{info['name']}")
 
-    def listing(self, folder: str) -> list[Info]:
-        def files() -> list[Info]:
-            try:
-                return [info for info in self.fs.ls(folder, detail=True) if info["type"] == "file"]
-            except FileNotFoundError:
-                return []
+    def matches(self, pattern: str) -> list[Info]:
+        with _explaining_errors(pattern):
+            return list(self.fs.glob(pattern, detail=True).values())
 
-        return self.attempt(folder, files)
+    def listing(self, folder: str) -> list[Info]:
+        with _explaining_errors(folder), suppress(FileNotFoundError):
+            return [info for info in self.fs.ls(folder, detail=True) if info["type"] == "file"]
+        return []
 
     def update(self, infos: list[Info], progress: Progress) -> list[Path]:
         """Download those that are new or changed, and return the local paths of all."""
-        paths = [*map(self.path_of, infos)]
-        stale = [i for i, p in zip(infos, paths, strict=True) if _stored_version(p) != _version(i)]
+        paths = [self.path_of(info) for info in infos]
+        stale = [i for i, p in zip(infos, paths, strict=True) if not _is_current(p, i)]
         if stale:
             ensure_cache(cache_folder() / DOWNLOADS)
             with progress.task("Downloading", len(stale), "files") as advance:
@@ -111,42 +110,39 @@ class _Store:
         return paths
 
     def _fetch(self, info: Info) -> None:
-        with replacing(self.path_of(info)) as new:
-
-            def get() -> None:
+        address = f"{self._scheme}://{info['name']}"
+        with replacing(local_path(address)) as new:
+            with _explaining_errors(address):
                 self.fs.get_file(info["name"], str(new))
                 if new.stat().st_size != info["size"]:
                     raise ConnectionError("it came with another size than was listed")
-
-            self.attempt(f"{self._scheme}://{info['name']}", get)
-            os.utime(new, (_version(info)[0],) * 2)
-
-    def attempt(self, address: str, work: Callable[[], Value]) -> Value:
-        """Retry what may pass. Each store's client raises errors of its own kinds."""
-        waits = iter(_RETRY_WAITS)
-        while True:
-            try:
-                return work()
-            except Exception as error:
-                cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-                if isinstance(error, PermissionError) or "credential" in cause.lower():
-                    advice = "Set up your credentials for this store, and check their rights."
-                elif isinstance(error, FileNotFoundError):
-                    advice = "Check the address, and your credentials if it is private."
-                elif wait := next(waits, None):
-                    time.sleep(wait)
-                    continue
-                else:
-                    advice = "Check the network, and run again: what was downloaded is kept."
-                raise InputError(f"Cannot read {address} ({cause}). {advice}") from None
+            os.utime(new, (_stamp(info), _stamp(info)))
 
 
-def _version(info: Info) -> tuple[int, int]:
-    """A hash of the remote version, which the copy has as its modification time, and the size."""
+@contextmanager
+def _explaining_errors(address: str) -> Iterator[None]:
+    """Add advice to a store's error. Its client has already retried what is worth retrying."""
+    try:
+        yield
+    except Exception as error:  # Each client has its own kinds of error.
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        if isinstance(error, PermissionError) or "credential" in cause.lower():
+            advice = "Set up your credentials for this store, and check their rights."
+        elif isinstance(error, FileNotFoundError):
+            advice = "Check the address, and your credentials if it is private."
+        else:
+            advice = "Check the network, and run again: what was downloaded is kept."
+        raise InputError(f"Cannot read {address} ({cause}). {advice}") from None
+
+
+def _stamp(info: Info) -> int:
+    """A hash of the remote file's version, which its download keeps as its modification time."""
     digest = hashlib.sha256(str([info.get(key) for key in _VERSION_KEYS]).encode()).digest()
-    return int.from_bytes(digest[:4]) >> 2 << 1, info["size"]
+    return int.from_bytes(digest[:4]) // 4 * 2  # Even, and below 2**31, to suit more file systems.
 
 
-def _stored_version(path: Path) -> tuple[int, int] | None:
-    found = path.stat() if path.is_file() else None
-    return found and (int(found.st_mtime), found.st_size)
+def _is_current(path: Path, info: Info) -> bool:
+    if not path.is_file():
+        return False
+    found = path.stat()
+    return int(found.st_mtime) == _stamp(info) and found.st_size == info["size"]
