@@ -133,6 +133,8 @@ def test_of_several_configs_only_the_default_is_read(tmp_path):
     ]
     (tmp_path / "README.md").write_text(f"---\nconfigs: {json.dumps(configs)}\n---\n")
     assert read_samples(Source(tmp_path)).labels == ["full/train-00000-of-00001.parquet"]
+    (tmp_path / "README.md").write_text(f"---\nname: a --- b\nconfigs: {json.dumps(configs)}\n---")
+    assert read_samples(Source(tmp_path)).labels == ["full/train-00000-of-00001.parquet"]
 
 
 def test_a_png_with_megabytes_of_metadata_is_read():

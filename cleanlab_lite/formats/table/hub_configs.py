@@ -32,9 +32,9 @@ def default_config(root: Path, shards: list[Place]) -> dict[Place, str | None]:
 
 
 def _declared(root: Path, shards: list[Place]) -> dict[str, dict[Place, str | None]]:
-    """The configs of the card that have any of `shards`. A card that is not readable has none."""
+    """The configs in the dataset card that match any of `shards`. A broken card declares none."""
     try:
-        configs = yaml.safe_load(read_file(root / "README.md").split(b"---")[1])["configs"]
+        front_matter = read_file(root / "README.md").lstrip().partition(b"\n---")[0]
         found = {
             "default" if config.get("default") else str(config["config_name"]): {
                 place: split
@@ -42,9 +42,9 @@ def _declared(root: Path, shards: list[Place]) -> dict[str, dict[Place, str | No
                 for place in shards
                 if fnmatch("/".join(place), pattern.replace("**/", "*"))
             }
-            for config in configs
+            for config in yaml.safe_load(front_matter)["configs"]
         }
-    except (AttributeError, LookupError, OSError, TypeError, yaml.YAMLError):
+    except (AttributeError, LookupError, OSError, TypeError, ValueError, yaml.YAMLError):
         return {}
     return {name: places for name, places in found.items() if places}
 
