@@ -16,11 +16,12 @@ from cleanlab_lite.images.sources.files import read_text
 
 # A spreadsheet would run this as a formula, unless a quote mark stands before it.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)'*\s*[-=+@]")
-_MAX_PREAMBLE_LINES = 30
+_MAX_PREAMBLE_LINES = 30  # How far down the header may be. Chosen by judgement.
 
 IMAGE_KEYS = {"image", "img", "path", "file", "filename", "filepath", "imagepath", "imagefile"}
 LABEL_KEYS = {"label", "labels", "class", "classname", "labelname", "category", "target", "y"}
 LABEL_KEYS |= {"choice"}  # Label Studio's.
+_HEADER_KEYS = IMAGE_KEYS | LABEL_KEYS | {"id", "sha256", "decision"}
 
 
 def column_key(name: str) -> str:
@@ -39,19 +40,19 @@ class Record(NamedTuple):
 def csv_records(path: Path, comments: bool = False) -> tuple[str, list[Record]]:
     """The separator, and every record that is not blank or a comment, with the header first.
 
-    The header's text has all that stands above it. A file that has no header is given one.
+    The header's `text` includes the records above it. A file that has no header is given one.
     With `comments`, the comments below the header are records too.
     """
     lines = io.StringIO(read_text(path), newline="").readlines()
     sample = [line for line in lines[:200] if line.strip() and line[0] != "#"][:_MAX_PREAMBLE_LINES]
-    separator = max(",;\t|", key=lambda mark: sum(mark in line for line in sample))
-    if path.suffix.lower() == ".txt" and 2 * sum(separator in line for line in sample) <= len(
-        sample
-    ):
+    # csv.Sniffer and clevercsv are not used: both misjudge files whose rows omit their last cells.
+    lines_with = {mark: sum(mark in line for line in sample) for mark in ",;\t|"}
+    separator = max(lines_with, key=lambda mark: lines_with[mark])
+    if path.suffix.lower() == ".txt" and lines_with[separator] <= len(sample) / 2:
         # Caffe's lists: a path, which may hold spaces, and then the label.
         rows = enumerate(lines, start=1)
         return " ", _with_header([Record(n, t, t.rsplit(None, 1)) for n, t in rows if t.strip()])
-    # A cell may hold a whole picture, as in Label Studio's export.
+    # A cell may hold a whole image, as in Label Studio's export.
     csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines), 0))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     records, start = [], 0
@@ -69,31 +70,39 @@ def csv_records(path: Path, comments: bool = False) -> tuple[str, list[Record]]:
 
 
 def _with_header(records: list[Record], comments: bool = False) -> list[Record]:
-    """The header is the first record with a usual column name, or else the first full one."""
+    """Merge the header and all that is above it into one first record."""
     top = records[:_MAX_PREAMBLE_LINES]
-    data = next((at for at, each in enumerate(top) if any(map(_names_image, each.cells))), None)
-    usual = IMAGE_KEYS | LABEL_KEYS | {"id", "sha256", "decision"}
-    filled = [sum(bool(cell.strip()) for cell in each.cells) for each in top]
-    above = [at for at in range(len(top[:data])) if filled[at] >= min(max(filled), 2)]
-    named = [at for at in above if not usual.isdisjoint(map(column_key, top[at].cells))]
-    plain = [at for at in above if not top[at].text.startswith(("#", "sep="))]
-    if named or plain:
-        named = [at for at in named if at in plain] or named
-        at = named[0] if named else plain[0 if data is None else -1]
-        header, body = top[at].cells, records[at + 1 :]
-    elif data is not None:
-        at, body = data - 1, records[data:]
-        header = ["image" if _names_image(cell) else "label" for cell in top[data].cells]
-        header = (
-            header
-            if len(set(header)) == len(header)
-            else [f"column{n + 1}" for n in range(len(header))]
-        )
+    first_image = next((at for at, r in enumerate(top) if any(map(_names_image, r.cells))), None)
+    header_at = _find_header(top, first_image)
+    if header_at is not None:
+        start, header = header_at + 1, top[header_at].cells
+    elif first_image is not None:
+        start = first_image
+        header = ["image" if _names_image(cell) else "label" for cell in top[start].cells]
+        if len(set(header)) < len(header):
+            header = [f"column{n + 1}" for n in range(len(header))]
     else:
         return records
-    text = "".join(record.text for record in records[: at + 1])
-    rows = (r for r in body if r.text[0] != "#" or any(r.cells[1:]) or _names_image(r.cells[0]))
-    return [Record(0, text, header), *(body if comments else rows)]
+    text = "".join(record.text for record in records[:start])
+    body = [record for record in records[start:] if comments or not _is_comment(record)]
+    return [Record(0, text, header), *body]
+
+
+def _find_header(top: list[Record], first_image: int | None) -> int | None:
+    """Prefer a record with a usual column name, and one that is no comment. Titles are skipped."""
+    filled = [sum(bool(cell.strip()) for cell in record.cells) for record in top]
+    above = [at for at in range(len(top[:first_image])) if filled[at] >= min(max(filled), 2)]
+    named = [at for at in above if not _HEADER_KEYS.isdisjoint(map(column_key, top[at].cells))]
+    plain = [at for at in above if not top[at].text.startswith(("#", "sep="))]
+    if named:
+        return next((at for at in named if at in plain), named[0])
+    if plain:
+        return plain[0] if first_image is None else plain[-1]
+    return None
+
+
+def _is_comment(record: Record) -> bool:
+    return record.text[0] == "#" and not any(record.cells[1:]) and not _names_image(record.cells[0])
 
 
 def _names_image(cell: str) -> bool:
@@ -117,11 +126,10 @@ def read_csv(path: Path) -> pa.Table:
 
 def table_of(path: Path, separator: str, records: list[Record]) -> pa.Table:
     """`records` start with the header, and all the others must fit it."""
-    lines = [(record.number, [*map(cell_value, record.cells)]) for record in records]
-    if not lines:
+    if not records:
         raise InputError(f"{path} is empty. It needs a header line, then one line for each image.")
-    (_, header), *body = lines
-    for number, cells in body:
+    header, *rows = ([cell_value(cell) for cell in record.cells] for record in records)
+    for (number, _, _), cells in zip(records[1:], rows, strict=True):
         if any(cells[len(header) :]):
             raise InputError(
                 f"{path}, line {number}, has {len(cells)} cells, and the header has {len(header)}. "
@@ -129,12 +137,11 @@ def table_of(path: Path, separator: str, records: list[Record]) -> pa.Table:
             )
         if cells == header:
             raise InputError(f"{path}, line {number}, repeats the header. Remove that line.")
-    named = [(place, name) for place, name in enumerate(header) if name]
-    names = [name for _, name in named]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
+    if repeated := sorted({name for name in header if name and header.count(name) > 1}):
         raise InputError(f"{path} has more than one column named {listing(repeated)}. Rename one.")
-    rows = [cells + [""] * (len(header) - len(cells)) for _, cells in body]
-    return pa.table({name: pa.array([row[at] for row in rows], pa.string()) for at, name in named})
+    rows = [cells + [""] * (len(header) - len(cells)) for cells in rows]
+    columns = {name: [row[at] for row in rows] for at, name in enumerate(header) if name}
+    return pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items()})
 
 
 def write_csv(
