@@ -1,4 +1,4 @@
-"""Decode image bytes into an upright 8-bit RGB picture."""
+"""Decode image bytes into an upright 8-bit RGB image."""
 
 import io
 import math
@@ -16,17 +16,18 @@ from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageErro
 from cleanlab_lite.arrays import Pixels
 
 DECODER_VERSION = 1
-"""Part of every cache key. Raise it when the same bytes come to give other pixels."""
+"""Part of every cache key. Raise it whenever a change here alters the decoded pixels."""
 
-MAX_PIXELS = 250_000_000
 EXTENSIONS = frozenset(
     {".apng", ".avif", ".bmp", ".gif", ".heic", ".heif", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg"}
     | {".jpg", ".mpo", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 )
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000"]
-_MAX_METADATA_BYTES = 64 << 20
-_DRAFT_SIDE = 320
+_DRAFT_SIDE = 320  # A JPEG is decoded no smaller than this, since sharpness is measured at 320 px.
+# Limits on memory, chosen by judgement.
+MAX_PIXELS = 250_000_000
+_MAX_METADATA_BYTES = 64 * 2**20
 _WORKING_SIDE = 4096
 _GIANT_PIXELS = 40_000_000
 _one_giant_at_a_time = threading.Lock()
@@ -34,10 +35,7 @@ _one_giant_at_a_time = threading.Lock()
 
 @contextmanager
 def pillow_settings() -> Iterator[None]:
-    """Apply ilfb's limits and silence Pillow's warnings, then restore the caller's settings.
-
-    Both are global to the process, so they hold only while a command runs.
-    """
+    """Set Pillow's process-wide limits and silence its warnings, and restore both on exit."""
     before = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
     Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = MAX_PIXELS, _MAX_METADATA_BYTES
     try:
@@ -74,7 +72,7 @@ class DecodedImage:
     size: tuple[int, int]
 
     def square(self, side: int) -> Pixels:
-        """The whole picture as (side, side, 3). Not cropped: the subject may be at an edge."""
+        """Resize to (side, side, 3). Nothing is cropped, since the subject may be at an edge."""
         return np.asarray(self.image.resize((side, side), Image.Resampling.BICUBIC))
 
 
@@ -96,37 +94,36 @@ class Header:
 
 
 def read_header(data: bytes) -> Header | None:
-    """None if there is no image. Decoding it will say why."""
-    size = None
-    with suppress(Exception):  # Pillow raises all kinds on other files, and on broken EXIF.
-        size = (image := open_image(data)).size
-        # A PNG's own method would decode the picture, to look for EXIF behind it.
-        return Header(size, int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)))
-    return size and Header(size, 1)
+    """None if `data` is not an image. `decode` gives the cause."""
+    header = None
+    with suppress(Exception):  # Pillow raises many kinds of error on other files and broken EXIF.
+        image = open_image(data)
+        header = Header(image.size, orientation=1)
+        # A PNG's own getexif would decode the image, to look for EXIF after the pixels.
+        exif = Image.Image.getexif(image)
+        header = Header(image.size, int(exif.get(ExifTags.Base.Orientation, 1)))
+    return header
 
 
 def decode(data: bytes, side: int = 0) -> DecodedImage:
     """Read the first frame, at no less than `side` pixels a side if the file has that many."""
-    too_large = ImageFault(f"over the limit of {MAX_PIXELS // 10**6} megapixels")
     try:
         image = open_image(data)
         size = image.size
         if math.prod(size) > MAX_PIXELS:
-            raise too_large
-        image.draft(None, (max(side, _DRAFT_SIDE),) * 2)
+            raise Image.DecompressionBombError
+        image.draft(None, (max(side, _DRAFT_SIDE), max(side, _DRAFT_SIDE)))
         with _one_giant_at_a_time if math.prod(image.size) > _GIANT_PIXELS else nullcontext():
             image.load()
             image = _thin_out(image)
-        with suppress(Exception):  # Broken EXIF raises all kinds, and the pixels are still intact.
+        with suppress(Exception):  # If the EXIF data is broken, the pixels are still usable.
             ImageOps.exif_transpose(image, in_place=True)
         return DecodedImage(_to_rgb(image), size)
-    except ImageFault:
-        raise
     except Image.DecompressionBombError:
-        raise too_large from None
+        raise ImageFault(f"over the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except UnidentifiedImageError:
         raise ImageFault(_what_it_is(data)) from None
-    except Exception as error:  # Decoders raise all kinds on damaged bytes.
+    except Exception as error:  # Decoders raise many kinds of error on damaged bytes.
         raise ImageFault(f"damaged image: {error or type(error).__name__}") from None
 
 
@@ -144,12 +141,10 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     if not image.has_transparency_data:
         return image if image.mode == "RGB" else image.convert("RGB")
     image = image.convert("RGBA")
-    ground = Image.new("RGBA", image.size, "white")
-    flat = Image.alpha_composite(ground, image).convert("RGB")
-    if np.asarray(flat).min() < 240:
+    flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    if np.asarray(flat).min() < 240:  # Something shows on white. The level is set by judgement.
         return flat
-    ground.paste("black", (0, 0, *image.size))  # The ink is white too.
-    return Image.alpha_composite(ground, image).convert("RGB")
+    return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image).convert("RGB")
 
 
 def _to_8_bits(image: Image.Image) -> Image.Image:
@@ -157,7 +152,7 @@ def _to_8_bits(image: Image.Image) -> Image.Image:
     raw = np.asarray(image)
     values = np.nan_to_num(raw.astype(np.float32), posinf=0, neginf=0)
     low, high = min(float(values.min()), 0.0), float(values.max())
-    ranges = (1, 255, 1023, 4095, 16383, 65535)
+    ranges = (1, 255, 1023, 4095, 16383, 65535)  # 0 to 1, and 8, 10, 12, 14 and 16 bits.
     top = next((limit for limit in ranges if high <= limit and low == 0), high)
     grey = Image.fromarray(np.rint((values - low) * (255 / (top - low or 1))).astype(np.uint8))
     if "transparency" in image.info:

@@ -1,4 +1,4 @@
-"""Read chosen images in any order, though a source may only stream them."""
+"""Read chosen images in any order, even from a source that can only be read from its start."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +11,7 @@ from cleanlab_lite.storage import file_to_map
 
 
 class RandomAccess:
-    """Images that are no file of their own are copied once, into a temporary file."""
+    """Image files are read where they lie. Embedded images are first put in a temporary file."""
 
     def __init__(self, samples: Samples, rows: Iterable[int]) -> None:
         wanted = set(map(int, rows))
@@ -23,7 +23,8 @@ class RandomAccess:
                 if row in wanted and isinstance(location, Path):
                     self._places[row] = location
                 elif row in wanted and isinstance(location, bytes):
-                    self._places[row] = slice(file.tell(), file.tell() + file.write(location))
+                    self._places[row] = slice(file.tell(), file.tell() + len(location))
+                    file.write(location)
             file.flush()
             self._bytes = np.memmap(file, np.uint8, "r")
 

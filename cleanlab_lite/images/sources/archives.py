@@ -1,16 +1,19 @@
-"""Read zip and tar files in place. The path `set.zip/cat/1.jpg` is a member of `set.zip`."""
+"""Read zip and tar files in place. The path `set.zip/cat/1.jpg` is a member of `set.zip`.
+
+fsspec is not used: its tar file system gives wrong bytes when several threads read it.
+"""
 
 import io
-import lzma
 import tarfile
-import zipfile
 import zlib
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from lzma import LZMAError
 from pathlib import Path
+from tarfile import TarError
 from threading import Lock
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -21,18 +24,10 @@ Place = tuple[str, ...]
 """A path below a data folder or within an archive, as its parts."""
 
 TAR_SUFFIXES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+DAMAGE = (EOFError, OSError, RuntimeError, ValueError, LZMAError, zlib.error, TarError, BadZipFile)
+# Limits against decompression bombs, chosen by judgement. Most image formats hardly compress.
 MAX_EXPANSION = 200
-_ALWAYS_ALLOWED = 1 << 28
-DAMAGE = (
-    EOFError,
-    OSError,
-    RuntimeError,
-    ValueError,
-    lzma.LZMAError,
-    zlib.error,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-)
+_ALWAYS_ALLOWED_BYTES = 256 * 2**20
 
 _opening = Lock()
 
@@ -56,7 +51,7 @@ def is_archive(path: Path) -> bool:
 
 
 def containing(path: Path) -> tuple[Archive, Place] | None:
-    """The archive that `path` is, or lies in, and the place within it."""
+    """If `path` is an archive or lies inside one, that archive and the place within it."""
     outer = next(filter(is_archive, (path, *path.parents)), None)
     return None if outer is None else (open_archive(outer), path.relative_to(outer).parts)
 
@@ -68,14 +63,14 @@ def open_archive(path: Path) -> Archive:
 
 
 def safe_place(name: str) -> Place:
-    """A member's name as parts that cannot lead out of any folder."""
+    """Split a member's name into parts. `..` becomes `__`, so it cannot lead out of a folder."""
     parts = name.replace("\\", "/").split("/")
     return tuple("__" if part == ".." else part for part in parts if part not in ("", "."))
 
 
 @lru_cache(maxsize=4)
 def _open(path: Path, size: int, _modified: int) -> Archive:
-    limit = max(MAX_EXPANSION * size, _ALWAYS_ALLOWED)
+    limit = max(MAX_EXPANSION * size, _ALWAYS_ALLOWED_BYTES)
     try:
         named = _zip_members(path) if path.suffix.lower() == ".zip" else _tar_members(path, limit)
     except InputError:
@@ -86,16 +81,16 @@ def _open(path: Path, size: int, _modified: int) -> Archive:
         ) from None
     _check_size(path, sum(member.size for member in named.values()), limit)
     members = {place: member for name, member in named.items() if (place := safe_place(name))}
-    folders = defaultdict(list)
+    folders: dict[Place, list[str]] = {}
     for place in members:
-        folders[place[:-1]].append(place[-1])
-    return Archive(members, dict(folders))
+        folders.setdefault(place[:-1], []).append(place[-1])
+    return Archive(members, folders)
 
 
 def _zip_members(path: Path) -> dict[str, Member]:
-    archive = zipfile.ZipFile(path)
+    archive = ZipFile(path)
     files = [info for info in archive.infolist() if not info.is_dir()]
-    if any(info.flag_bits & 1 for info in files):
+    if any(info.flag_bits & 1 for info in files):  # The lowest bit marks encryption.
         raise InputError(f"{path} is encrypted. Unpack it, and give the folder.")
     return {info.filename: Member(info.file_size, partial(archive.read, info)) for info in files}
 
@@ -107,12 +102,12 @@ def _tar_members(path: Path, limit: int) -> dict[str, Member]:
         for info in archive:
             _check_size(path, info.offset_data + info.size, limit)
             infos.append(info)
-        if isinstance(stream := archive.fileobj, io.BufferedReader):
+        if isinstance(archive.fileobj, io.BufferedReader):  # It is not compressed.
             content = np.memmap(path, np.uint8, "r")
         else:
             with file_to_map(f"{path} needs room to expand") as file:
-                stream.seek(0)
-                while file.tell() <= archive.offset and (block := stream.read(1 << 20)):
+                archive.fileobj.seek(0)
+                while file.tell() <= archive.offset and (block := archive.fileobj.read(2**20)):
                     file.write(block)
                 file.flush()
                 content = np.memmap(file, np.uint8, "r")
@@ -121,8 +116,8 @@ def _tar_members(path: Path, limit: int) -> dict[str, Member]:
         for info in infos
         if info.isreg() and not info.issparse()
     }
-    links = {i.name: members.get(i.linkname) for i in infos if i.islnk()}
-    return members | {name: member for name, member in links.items() if member}
+    links = [info for info in infos if info.islnk() and info.linkname in members]
+    return members | {link.name: members[link.linkname] for link in links}
 
 
 def _check_size(path: Path, size: int, limit: int) -> None:
