@@ -10,11 +10,13 @@ from typing import Any
 from cleanlab_lite.samples import unique_ids
 
 _LOGIN = re.compile(r"(?<=://)(?:[^\s/?]*|[^\s/?:]*:(?!\d+[/?])[^\s@]*)@")
-"""A user, or a user and a password, which people write with a bare slash too."""
+"""The `user@` or `user:password@` of an address. The password may hold an unescaped slash."""
 
 _QUERY = re.compile(
     r"(://[^?\n]*?)(?:\?|[#;](?=\w+=))((?:\S| (?=\S*&\w+=))*?)(?=#\d+(?!\S)|\s(?!\S*&\w+=)|$)"
 )
+"""An address (group 1) and its query (group 2), which may hold spaces."""
+
 _NAMING_KEYS = {"id", "name", "file", "filename", "path", "image", "img"}
 """The parameters of a query that say which image is meant. Any other may be a signature."""
 
@@ -40,13 +42,14 @@ def without_folders(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Redactor:
-    """Removes secrets from text, with the `folders` and those that absolute `ids` have in common.
+    """Removes secrets from text, and also `folders` and the folders that absolute `ids` share.
 
     What is left of a path is its part within the data set, such as `cat/1.jpg`.
     """
 
     def __init__(self, ids: Sequence[str], folders: Iterable[str] = ()) -> None:
-        self._ids, by_start = ids, defaultdict(list)
+        self._ids = ids
+        by_start = defaultdict(list)
         for name in ids:
             if start := _ABSOLUTE.match(name):
                 by_start[start[0]].append(name)
@@ -57,14 +60,13 @@ class Redactor:
 
     def ids(self) -> list[str]:
         folders = _any_of(self._of_ids)
-        names = [without_secrets(folders.sub("", name, count=1)) for name in self._ids]
-        return unique_ids(names)
+        return unique_ids([without_secrets(folders.sub("", name, count=1)) for name in self._ids])
 
     def text(self, text: str) -> str:
         return without_secrets(self._folders.sub("", text))
 
 
 def _any_of(folders: Iterable[str]) -> re.Pattern[str]:
-    """Matches the longest of `folders` where a path starts."""
+    """A pattern for the longest of `folders` at the start of a path. `(?!)` matches nothing."""
     longest_first = sorted(set(folders), key=len, reverse=True)
     return re.compile(rf"(?<![^\s('\"])(?:{'|'.join(map(re.escape, longest_first)) or '(?!)'})")

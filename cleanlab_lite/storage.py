@@ -46,7 +46,8 @@ def own_files(folder: Path) -> set[str]:
     """The names in `folder` that ilfb wrote, going by its summary. Empty if it has none."""
     # A first run that was killed as it moved its files into place has its summary in a stage.
     paths = [folder / SUMMARY]
-    paths += [] if os.path.lexists(paths[0]) else folder.glob(f"{STAGE_PREFIX}*/{SUMMARY}")
+    if not os.path.lexists(folder / SUMMARY):
+        paths += folder.glob(f"{STAGE_PREFIX}*/{SUMMARY}")
     summary = next(filter(None, map(_read_summary, paths)), None)
     if summary is None:
         return set()
@@ -56,17 +57,13 @@ def own_files(folder: Path) -> set[str]:
     with suppress(KeyError, TypeError):
         if summary["settings"]["scorer"] == "discriminator":
             names |= {GENERATOR, *map(GRID.format, range(len(summary["rounds"])))}
-    return names | {
-        *REPORT_FILES,
-        DECISIONS,
-        AUDIT_DESIGN,
-        *(p.name for p in folder.glob("audit*.csv")),
-    }
+    audits = {path.name for path in folder.glob("audit*.csv")}
+    return names | audits | {*REPORT_FILES, DECISIONS, AUDIT_DESIGN}
 
 
 def _read_summary(path: Path) -> dict[str, Any] | None:
     with suppress(OSError, TypeError, ValueError), path.open("rb") as file:
-        start = file.read(100)
+        start = file.read(100)  # ilfb writes these two keys first.
         if b'"format_version"' in start and b'"command"' in start:
             return {"command": None} | dict(json.loads(start + file.read()))
     return None
@@ -85,7 +82,7 @@ def scanned_data(folder: Path) -> str | None:
 
 
 def claim_output(out: Path, names: Sequence[str] = REPORT_FILES) -> None:
-    """Check that `out` is writable, and that the files `names` would replace only ilfb's own."""
+    """Check that `out` is writable, and that writing `names` replaces only ilfb's own files."""
     other, kind = (REPORT, "a report") if WEIGHTS in names else (WEIGHTS, "a model")
     if os.access(out / other, os.F_OK):
         raise InputError(f"{out} holds {kind}. Choose another folder with -o.")
@@ -137,12 +134,13 @@ def _lock_folder(folder: Path, stack: ExitStack) -> None:
     else:
         import fcntl
 
-        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        descriptor = os.open(folder, os.O_RDONLY)
+        stack.callback(os.close, descriptor)
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def ensure_writable(folder: Path, advice: str = "Choose another place with -o.") -> None:
-    """Make `folder` and prove that it takes a file, so that no long run fails at its end."""
+    """Make `folder` and write a test file in it, to fail before a long run and not after."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:

@@ -1,6 +1,6 @@
 """Save data that a program holds in memory, so that it can be read like any other source.
 
-The copy lies in the output folder, where `review` and `export` find it later.
+The saved file lies in the output folder, where `review` and `export` find it later.
 """
 
 import io
@@ -22,11 +22,11 @@ from cleanlab_lite.splits import is_held_out, split_kind
 from cleanlab_lite.storage import ensure_writable, file_sha256, replacing, staged
 
 _FOLDER = ".ilfb-data"
-_BATCH_ROWS = 256
+_BATCH_ROWS = 256  # Chosen by judgement, and small because each row may hold an image.
 
 
 def as_source(data: Any, out: Path, options: Source, name: str = "data") -> Source:
-    """`options` with `data` in place. Relative paths in a table start at the working folder."""
+    """Set `options` to read `data`. A table's relative paths start at the working folder."""
     if isinstance(data, str | os.PathLike):
         return replace(options, data=Path(data))
     root = options.image_root or Path.cwd()
@@ -36,16 +36,17 @@ def as_source(data: Any, out: Path, options: Source, name: str = "data") -> Sour
         data = pa.table({"image": paths, "label": [data.classes[at] for _, at in data.samples]})
     tables, path = _tables(data), out / _FOLDER / f"{name}.parquet"
     try:
-        if (first := next(tables, None)) is None:
+        first = next(tables, None)
+        if first is None:
             raise InputError("The data has no rows. It needs one row for each image.")
         ensure_writable(out)
         with staged(path.parent) as stage:
-            with pq.ParquetWriter(new := stage / path.name, first.schema) as writer:
+            with pq.ParquetWriter(stage / path.name, first.schema) as writer:
                 writer.write_table(first, _BATCH_ROWS)
                 for table in tables:
                     writer.write_table(table.select(first.column_names).cast(first.schema))
-            if path.exists() and file_sha256(new) == file_sha256(path):
-                new.unlink()  # The file keeps its times, which show that the data is the same.
+            if path.exists() and file_sha256(stage / path.name) == file_sha256(path):
+                (stage / path.name).unlink()  # The old file's times show that nothing has changed.
     except (pa.ArrowException, KeyError) as error:
         raise InputError(
             f"The data cannot be stored as one table ({error}). Give every column one type, and "
@@ -55,7 +56,7 @@ def as_source(data: Any, out: Path, options: Source, name: str = "data") -> Sour
 
 
 def as_file(values: Any, out: Path, name: str) -> Path | None:
-    """A path as it is, a frame or table as parquet, and an array as .npy."""
+    """Save a frame or table as parquet, or an array as .npy. A path is returned unchanged."""
     if values is None or isinstance(values, str | os.PathLike):
         return None if values is None else Path(values)
     if hasattr(values, "columns"):
@@ -66,7 +67,8 @@ def as_file(values: Any, out: Path, name: str) -> Path | None:
             f"{name} must be a path, or an array of numbers with a row for each sample."
         )
     ensure_writable(out)
-    with replacing(path := out / _FOLDER / f"{name}.npy") as new:
+    path = out / _FOLDER / f"{name}.npy"
+    with replacing(path) as new:
         np.save(new, array)
     return path
 
@@ -81,7 +83,7 @@ def _tables(data: Any) -> Iterator[pa.Table]:
         split = str(getattr(data, "split", None))
         is_tested = split_kind(split) in ("validation", "test")
         yield from (_in_split(table, split) if is_tested else table for table in _batches(data))
-    elif hasattr(data, "iloc") and hasattr(data, "columns"):
+    elif hasattr(data, "iloc") and hasattr(data, "columns"):  # A pandas frame.
         cells = {str(name): data[name] for name in data.columns}
         yield pa.table(
             {name: pa.array(c.map(_cell) if c.dtype == object else c) for name, c in cells.items()}
@@ -100,7 +102,7 @@ def _batches(dataset: Any) -> Iterator[pa.Table]:
 
 
 def _in_split(table: pa.Table, split: str) -> pa.Table:
-    """Fill the column `split`. In a training split, the rows' own values count for more.
+    """Fill the column `split`. In a training split, an existing column is kept as it is.
 
     `load_dataset` calls all of a single file `train`, whatever that column says.
     """
@@ -114,7 +116,8 @@ def _in_split(table: pa.Table, split: str) -> pa.Table:
 def _cell(value: Any) -> Any:
     if isinstance(value, Image.Image):
         kind = "PNG" if value.mode in ("1", "L", "LA", "P", "RGB", "RGBA") else "TIFF"
-        value.save(buffer := io.BytesIO(), kind, exif=value.getexif())
+        buffer = io.BytesIO()
+        value.save(buffer, kind, exif=value.getexif())
         return buffer.getvalue()
     if isinstance(value, set | frozenset):
         return sorted(value)

@@ -61,19 +61,18 @@ def list_files(root: Path, out: Path | None) -> Listing:
     pending: list[tuple[Place, tuple[Path, ...]]] = [((), (root.resolve(),))]
     while pending:
         place, ancestors = pending.pop()
-        ours = own_files(folder := root.joinpath(*place))
+        folder = root.joinpath(*place)
+        ours = own_files(folder)
         for entry in _entries(folder):
-            if (name := entry.name) in ours:
+            name = entry.name
+            if name in ours:
                 continue
             if not os.path.isdir(entry):  # noqa: PTH112 (DirEntry.is_dir raises on a link loop)
                 if skipped and name == skipped.name and Path(entry).resolve() == skipped:
                     continue
                 listing.add(root, (*place, name))
-                if (
-                    entry.is_symlink()
-                    and listing.others[-1:] == [(*place, name)]
-                    and not Path(entry).exists()
-                ):
+                is_other = listing.others and listing.others[-1] == (*place, name)
+                if is_other and entry.is_symlink() and not Path(entry).exists():
                     listing.warnings.append(f"The link {as_text(entry.path)} leads nowhere.")
                 continue
             real = Path(entry).resolve()
@@ -98,14 +97,13 @@ def _is_hidden(name: str) -> bool:
 def _is_image(path: Path) -> bool:
     try:
         return bool(open_image(read_bytes(path)))
-    except Exception:  # Pillow raises all kinds on other files.
+    except Exception:  # Pillow raises many kinds of error on other files.
         return False
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
     try:
-        with os.scandir(folder) as entries:
-            return list(entries)
+        return list(os.scandir(folder))
     except OSError as error:
         raise InputError(
             f"Cannot list {as_text(folder)}: {error.strerror}. Give this user read access to it."

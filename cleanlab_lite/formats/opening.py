@@ -19,7 +19,7 @@ def is_pattern(path: Path) -> bool:
 
 
 def open_source(path: Path, out: Path | None, progress: Progress) -> tuple[Path, Listing | None]:
-    """The listing is None for a single file. A pattern's files lie below their common folder."""
+    """The local path and its listing, if it has one. A pattern gives its files' common folder."""
     address = address_of(path)
     if is_pattern(path):
         return _match(address or str(path), progress)

@@ -12,7 +12,7 @@ from cleanlab_lite.text import as_text
 
 SHARD_NAME = re.compile(r"(.*)-\d+-of-(\d+)")
 MAX_SPLITS = 6
-"""More folders than this, side by side, are likelier to be classes than splits."""
+"""More folders than this, side by side, are taken for classes. Chosen by judgement."""
 
 _CONTENT_WORDS = frozenset(
     {"image", "images", "img", "imgs", "jpeg", "label", "labels", "annotations", "shards"}
@@ -51,7 +51,7 @@ def split_in(place: Place) -> str | None:
 
 
 def splits_in(places: Sequence[Place]) -> list[str | None]:
-    """`split_in` for each place. What lies beside a training split is a split of its own name."""
+    """`split_in` for each place. A file or folder beside a training split is a split too."""
     known = {place: split_in(place) for place in dict.fromkeys(places)}
     training = (place for place, split in known.items() if split_kind(split or "") == "train")
     if first := next(training, None):
@@ -95,7 +95,7 @@ def split_of_path(path: Path) -> str | None:
         is_content = path.is_file() or bool(words and words <= _CONTENT_WORDS)
         path = path.parent
         is_plain = is_plain_split(path.name) and "dev" not in name_words(path.name)
-        if not _is_home(path) and ((is_content and is_plain) or _has_training_twin(path)):
+        if not _is_home(path) and ((is_content and is_plain) or _lies_beside_training(path)):
             return split_in((path.name,))
         if not is_content:
             break
@@ -103,7 +103,7 @@ def split_of_path(path: Path) -> str | None:
 
 
 def _is_own_split(path: Path) -> bool:
-    """`test`, `val2017` and `fashion_test` are. `test_tubes` and `train_and_test` are not."""
+    """Whether `path` is named as one split, like `val2017` and unlike `test_tubes`."""
     name = _stem(path)
     words = name_words(name)
     kinds = set(map(split_kind, words)) - {None}
@@ -112,10 +112,10 @@ def _is_own_split(path: Path) -> bool:
     if "train" in kinds:
         return split_kind(name) == "train"
     last = [word for word in words if word not in _FILLER_WORDS][-1]
-    return is_plain_split(name) or is_surely_held_out(last) or _has_training_twin(path)
+    return is_plain_split(name) or is_surely_held_out(last) or _lies_beside_training(path)
 
 
-def _has_training_twin(path: Path) -> bool:
+def _lies_beside_training(path: Path) -> bool:
     """Whether `path` is named like `seg_test`, and lies beside a `seg_train`."""
 
     def other_words(each: Path) -> list[str]:
@@ -123,8 +123,8 @@ def _has_training_twin(path: Path) -> bool:
 
     if split_kind(path.name) in ("validation", "test"):
         with suppress(OSError):
-            twins = (each for each in path.parent.iterdir() if split_kind(each.name) == "train")
-            return other_words(path) in map(other_words, twins)
+            training = (each for each in path.parent.iterdir() if split_kind(each.name) == "train")
+            return other_words(path) in map(other_words, training)
     return False
 
 

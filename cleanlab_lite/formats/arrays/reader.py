@@ -13,7 +13,7 @@ from cleanlab_lite.formats.table.columns.values import Header, as_names
 from cleanlab_lite.formats.table.files.table_file import MANIFEST_SUFFIXES, TableFile
 from cleanlab_lite.samples import Samples
 
-_MAX_VALUE = 1e15
+_MAX_VALUE = 1e15  # Sums of its square stay well below float32's largest value, 3.4e38.
 
 
 def has_ids(path: Path) -> bool:
@@ -22,7 +22,7 @@ def has_ids(path: Path) -> bool:
 
 
 def read_embeddings(path: Path, samples: Samples) -> Floats:
-    """Finite numbers (n, d). A table's rows follow the samples, and an array's are as stored."""
+    """Features (n, d). A table's rows are put in the samples' order. An array keeps its own."""
     if not has_ids(path):
         return _checked(_read_array(path), path, len(samples))
     file, header = _open_table(path)
@@ -35,7 +35,7 @@ def read_embeddings(path: Path, samples: Samples) -> Floats:
 
 
 def read_probabilities(path: Path, samples: Samples) -> tuple[Floats, list[str]]:
-    """Probabilities (n, K), and the sorted classes. An array's rows and columns are as stored."""
+    """Probabilities (n, K), and the sorted classes. An array keeps its own order."""
     classes = sorted(set(filter(None, samples.labels)))
     if has_ids(path):
         file, header = _open_table(path)
@@ -59,7 +59,7 @@ def read_probabilities(path: Path, samples: Samples) -> tuple[Floats, list[str]]
             f"{listing(classes)}. Keep one column for each class, or give a parquet or CSV file "
             "with a column id and a column named for each class."
         )
-    if array.min() < 0 or array.sum(axis=1).max() > 1.05:
+    if array.min() < 0 or array.sum(axis=1).max() > 1.05:  # A margin for rounding, by judgement.
         raise InputError(
             f"{path} must hold a probability for each of the {len(classes):,} classes, with each "
             "row adding up to 1. Apply a softmax to logits first."
@@ -80,10 +80,10 @@ def _rows_by_id(file: TableFile, header: Header, samples: Samples) -> Ints:
         raise InputError(f"{header.name} needs a column 'id'. It has: {listing(header.columns)}.")
     ids = as_names(file.read([column]), column, header.name)
     if repeated := [str(name) for name, count in Counter(ids).items() if count > 1]:
-        raise InputError(
-            f"{header.name} repeats the ids {listing(repeated, 3)}. Keep one row each."
-        )
-    row_of, others = {name: row for row, name in enumerate(ids)}, samples.other_columns()
+        examples = listing(repeated, 3)
+        raise InputError(f"{header.name} repeats the ids {examples}. Keep one row each.")
+    row_of = {name: row for row, name in enumerate(ids)}
+    others = samples.other_columns()
     own = others is not None and Header("The manifest", others).find("id")
     choices: list[Sequence[str | None]] = [as_names(others, own, "the manifest")] if own else []
     for wanted in (*choices, samples.ids):

@@ -6,18 +6,17 @@ from pathlib import Path, PurePosixPath
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.sources.files import file_names, find_member
 
-_TRIED_ROWS = 20
+_TRIED_ROWS = 20  # Chosen by judgement.
 _USUAL_FOLDERS = ("", "images", "img", "train", "train_images")
 
 
 def resolve_paths(paths: list[str | None], root: Path, manifest: Path) -> list[str | None]:
-    """`paths` as they are, unless none of the first few leads to a file.
+    """Return `paths` unchanged if one of the first few leads to a file. Otherwise repair them.
 
-    Then each may lack its extension or a usual folder, or start with the folders of another
+    A path may lack its extension or a usual folder, or start with the folders of another
     machine. The longest ending that names a file below `root` is taken.
     """
-    tried = [root / path for path in filter(None, paths[:_TRIED_ROWS])]
-    if any(_exists(path) for path in tried):
+    if any(_exists(root / path) for path in paths[:_TRIED_ROWS] if path):
         return paths
     folders = dict.fromkeys(("", manifest.stem, f"{manifest.stem}_images", *_USUAL_FOLDERS))
 
@@ -36,7 +35,7 @@ def resolve_paths(paths: list[str | None], root: Path, manifest: Path) -> list[s
                     return str(folder / found)
         return path
 
-    return [path and (path if "://" in path else find(path)) for path in paths]
+    return [find(path) if path and "://" not in path else path for path in paths]
 
 
 def _exists(path: Path) -> bool:

@@ -14,9 +14,9 @@ from cleanlab_lite.text import normalize_name
 
 Values = list[str | None]
 
-_MAX_VALUES = 20
+_MAX_VALUES = 20  # A column with more distinct values holds no splits. Chosen by judgement.
 _SPLIT_KEYS = {"set", "subset", "partition", "usage"}
-"""With `split`, the names of columns that seldom hold anything else."""
+"""Like `split`, columns with these names seldom hold anything but splits."""
 _LIKELY_WORDS = _SPLIT_KEYS | {"split", "splits", "fold", "phase", "stage", "mode", "dataset"}
 _LIKELY_WORDS |= {"part", "role", "purpose", "use"}
 _SHORT_NAMES = {"tr", "va", "vl", "te", "ts"}
@@ -36,7 +36,7 @@ class SplitColumns:
 
 def may_hold_splits(head: pa.Table, column: str) -> bool:
     """A quick test on a table's first rows, which spares reading most other columns."""
-    if pa.types.is_nested(kind := head[column].type) or holds_bytes(kind):
+    if pa.types.is_nested(head[column].type) or holds_bytes(head[column].type):
         return False
     if _flagged_split(column) or not _LIKELY_WORDS.isdisjoint(name_words(column)):
         return True
@@ -72,7 +72,7 @@ def find_splits(
         splits = [name or default for name in names]
     for column, own in flags.items():
         _refuse_validity_flag(column, own, splits, table, chosen)
-    used = [*filter(None, [chosen]), *flags]
+    used = [chosen, *flags] if chosen else list(flags)
     return SplitColumns(used, _from_flags(flags, splits) if flags else splits)
 
 
@@ -81,7 +81,7 @@ def is_flag(values: Collection[str | None]) -> bool:
 
 
 def _column_of_names(columns: dict[str, Values], table: str, all_held_out: bool) -> str | None:
-    """`split` if it holds rows out, or else the one column whose values name splits."""
+    """The column `split` if it holds rows out, or else the column whose values name splits."""
     own = next((column for column in columns if column_key(column) == "split"), None)
     if all_held_out or (own and any(map(is_held_out, set(columns[own])))):
         return own
@@ -94,8 +94,10 @@ def _column_of_names(columns: dict[str, Values], table: str, all_held_out: bool)
             f"{table} has several columns of splits, which disagree: {listing(dividing)}. "
             "Pick one with --split-column."
         )
-    if chosen := next(iter(dividing), own or next(iter(found), None)):
-        return chosen
+    if dividing:
+        return dividing[0]
+    if own or found:
+        return own or found[0]
     for column, names in distinct.items():
         is_named = column_key(column) in _SPLIT_KEYS or "split" in name_words(column)
         is_named |= bool(_flagged_split(column)) and any(is_flag([name]) for name in names)
@@ -154,7 +156,7 @@ def _refuse_validity_flag(
     if _flagged_split(column) != "valid":
         return
     marked = [_is_set(v) for v, split in zip(values, splits, strict=True) if not is_held_out(split)]
-    if 2 * sum(marked) > len(marked):
+    if sum(marked) > len(marked) / 2:
         raise InputError(
             f"Column '{column}' of {table} is set for most rows, so it may not mark the "
             f"validation split. If it does, give --split-column {column}. If not, give "

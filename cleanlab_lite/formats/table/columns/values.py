@@ -17,7 +17,9 @@ _TEXT_WORDS = {"note", "notes", "caption", "text", "description", "comment", "co
 _ROW_NUMBER_KEYS = {"id", "index", "indexlevel0", "imageid", "unnamed0"}
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0+)?")
 _NUMBER = re.compile(r"-?\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
-_MAX_DECIMAL_CLASSES = 20
+# Limits chosen by judgement.
+_MAX_DECIMAL_CLASSES = 20  # With more distinct decimals, a column is a continuous target.
+_MAX_WORDS_PER_LABEL = 4  # With more words on average, the labels are sentences.
 
 
 def holds_bytes(kind: pa.DataType) -> bool:
@@ -74,7 +76,7 @@ class Header:
         return [column for column in self.columns if column_key(column) in _ID_KEYS]
 
     def label_candidates(self, taken: set[str | None]) -> tuple[list[str], list[str]]:
-        """The columns that are named as labels or declared as classes, and all that are left."""
+        """The likely label columns, and all columns that are neither `taken` nor row numbers."""
         left = [column for column in self.columns if column not in taken]
         named = (
             [column for column in left if column_key(column) == "label"]
@@ -87,7 +89,7 @@ class Header:
     def _names_image_files(self, column: str) -> bool:
         values = [value for value in self.head[column].to_pylist() if value]
         files = [value for value in values if isinstance(value, str)]
-        return 2 * sum(PurePath(file).suffix.lower() in EXTENSIONS for file in files) > len(values)
+        return sum(PurePath(file).suffix.lower() in EXTENSIONS for file in files) > len(values) / 2
 
 
 def declared_features(schema: pa.Schema) -> dict[str, Any]:
@@ -122,7 +124,7 @@ def as_names(table: pa.Table, column: str, source: str) -> list[str | None]:
         return texts
     renamed: dict[str | None, str | None] = {text: text.partition(".")[0] for text in distinct}
     names = class_names(table.schema, column)
-    if names and not isinstance(next(filter(None, values), 0), str):
+    if names and not any(isinstance(value, str) for value in values):
         renamed = {text: _class_name(int(float(text)), names, column, source) for text in distinct}
     return [renamed.get(text) for text in texts]
 
@@ -139,15 +141,16 @@ def refuse_continuous(labels: list[str | None], column: str, source: str) -> Non
 
 
 def is_free_text(table: pa.Table) -> bool:
-    """Whether a table's one column is named like text, or has a value for nearly every row."""
+    """Whether a table's one column is named like text, or nearly all its values differ."""
     words = re.split(r"[\W_]", table.column_names[0].casefold())
     distinct = len(set(map(str, table[0].to_pylist())))
-    return not _TEXT_WORDS.isdisjoint(words) or distinct > max(0.8 * len(table), 20)
+    is_varied = distinct > max(0.8 * len(table), 20)  # Both limits are chosen by judgement.
+    return is_varied or not _TEXT_WORDS.isdisjoint(words)
 
 
 def is_prose(labels: list[str | None]) -> bool:
     distinct = set(filter(None, labels))
-    return sum(len(label.split()) for label in distinct) > 4 * len(distinct)
+    return sum(len(label.split()) for label in distinct) > _MAX_WORDS_PER_LABEL * len(distinct)
 
 
 def is_one_hot(table: pa.Table) -> bool:
@@ -165,7 +168,7 @@ def _flag(value: object) -> str:
 
 
 def _as_name(value: object) -> str | None:
-    if value is None or value != value:
+    if value is None or value != value:  # Only NaN differs from itself.
         return None
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
     return text if text.strip() else None

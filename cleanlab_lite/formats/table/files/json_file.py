@@ -4,7 +4,6 @@ import io
 import json
 import re
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +75,8 @@ def join_tables(tables: list[pa.Table]) -> pa.Table:
 
 def _column(values: list[Any]) -> pa.Array:
     with suppress(pa.ArrowException, OverflowError):  # Mixed types, such as 3 beside "cat".
-        if "struct<>" not in str((array := pa.array(values, from_pandas=True)).type):
+        array = pa.array(values, from_pandas=True)
+        if "struct<>" not in str(array.type):  # Parquet cannot store an object that has no keys.
             return array
-    as_json = partial(json.dumps, default=str)
-    return pa.array([v if v is None or isinstance(v, str) else as_json(v) for v in values])
+    texts = [v if isinstance(v, str | None) else json.dumps(v, default=str) for v in values]
+    return pa.array(texts)

@@ -18,13 +18,17 @@ from cleanlab_lite.formats.table.files.json_file import read_json_array, read_js
 from cleanlab_lite.images.sources.files import open_file
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
-_TEXT_READERS = dict.fromkeys(CSV_SUFFIXES, read_csv)
-_TEXT_READERS |= dict.fromkeys((".jsonl", ".ndjson"), read_json_lines)
 PARQUET_SUFFIXES = (".parquet", ".pq")
-_TEXT_READERS[".json"] = read_json_array
+_TEXT_READERS = dict.fromkeys(CSV_SUFFIXES, read_csv)
+_TEXT_READERS |= {".jsonl": read_json_lines, ".ndjson": read_json_lines, ".json": read_json_array}
 MANIFEST_SUFFIXES = (*_TEXT_READERS, *PARQUET_SUFFIXES)
 TABLE_SUFFIXES = tuple(set(MANIFEST_SUFFIXES) - {".txt", ".json"})
 """Within a folder, .txt and .json files are far more often captions than manifests."""
+
+# Chosen by judgement, and small because each row may hold an image.
+_HEAD_ROWS = 16
+_BATCH_ROWS = 64
+_one_reader = Lock()
 
 
 class TableFile:
@@ -34,12 +38,13 @@ class TableFile:
         self.path = path
         reader = _TEXT_READERS.get(path.suffix.lower())
         self._table = reader(path) if reader else None
+        self.is_parquet = reader is None
 
     def head(self) -> pa.Table:
         if self._table is not None:
-            return self._table.slice(0, 16)
+            return self._table.slice(0, _HEAD_ROWS)
         with self._parquet() as file:
-            first = next(file.iter_batches(16, use_threads=False), None)
+            first = next(file.iter_batches(_HEAD_ROWS, use_threads=False), None)
             return _checked(pa.Table.from_batches([first] if first else [], file.schema_arrow))
 
     def read(self, columns: list[str]) -> pa.Table:
@@ -55,19 +60,19 @@ class TableFile:
             return file.metadata.num_rows
 
     def embedded(self, column: str) -> Iterator[bytes | None]:
-        with self._parquet() as file:
-            for batch in file.iter_batches(64, columns=[column], use_threads=False):
-                for value in batch[column].to_pylist():
-                    yield value["bytes"] if isinstance(value, dict) else value
+        for batch in self.batches([column]):
+            for value in batch[column].to_pylist():
+                yield value["bytes"] if isinstance(value, dict) else value
 
     def embedded_at(self, column: str, row: int) -> bytes | None:
         """One row's image. Its whole row group is read, and kept for the next few calls."""
         with _one_reader:
             group = bisect(self._group_starts, row) - 1
-            value = _row_group(self, group, column)[row - self._group_starts[group]].as_py()
+            value = self._row_group(group, column)[row - self._group_starts[group]].as_py()
         return value["bytes"] if isinstance(value, dict) else value
 
-    def row_group(self, group: int, column: str) -> pa.ChunkedArray:
+    @lru_cache(maxsize=4)  # noqa: B019 (one cache for all files, which bounds the memory)
+    def _row_group(self, group: int, column: str) -> pa.ChunkedArray:
         with self._parquet() as file:
             return file.read_row_group(group, [column], use_threads=False)[column]
 
@@ -80,39 +85,30 @@ class TableFile:
     def paths(self, column: str, kind: pa.DataType) -> list[str | None] | None:
         """The image paths in `column`, or None if it holds only bytes."""
         if pa.types.is_struct(kind) and kind.get_field_index("path") >= 0:
-            whole = self._table is not None
-            values = self.read([column if whole else f"{column}.path"])[column].to_pylist()
-            paths = [value and value["path"] for value in values]
+            values = self.read([f"{column}.path" if self.is_parquet else column])[column]
+            paths = [value["path"] if value else None for value in values.to_pylist()]
         elif holds_bytes(kind):
             return None
         else:
             paths = self.read([column])[column].to_pylist()
         return [None if path in (None, "") else str(path).replace("\\", "/") for path in paths]
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        """Every column of a parquet file, a few rows at a time."""
+    def batches(self, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """A parquet file's `columns`, or all of them, a few rows at a time."""
         with self._parquet() as file:
-            yield from file.iter_batches(64, use_threads=False)
-
-    @property
-    def is_parquet(self) -> bool:
-        return self._table is None
+            yield from file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False)
 
     @contextmanager
     def _parquet(self) -> Iterator[pq.ParquetFile]:
         try:
             # These settings stream a row group. The defaults load it whole.
             with open_file(self.path) as file:
-                yield pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+                yield pq.ParquetFile(file, pre_buffer=False, buffer_size=2**20)
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise InputError(
                 f"{self.path} cannot be read as parquet: {error}. If it is a download, fetch it "
                 "again; in a Git clone, run `git lfs pull`."
             ) from None
-
-
-_row_group = lru_cache(maxsize=4)(TableFile.row_group)
-_one_reader = Lock()
 
 
 def _checked(table: pa.Table) -> pa.Table:
