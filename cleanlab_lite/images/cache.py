@@ -1,7 +1,7 @@
 """What is computed from an image, stored by the hash of its bytes.
 
 A store is a folder of shards. Each is written whole, never changed, and named by the hash of its
-own content. So runs share a store without locks, and damage shows on reading.
+own content. So runs share a store without locks, and a damaged shard is noticed when it is read.
 """
 
 import hashlib
@@ -25,7 +25,6 @@ Kind = Literal[
     "features", "patches", "texts", "predictions", "traits", "thumbnails", "pairs", "results"
 ]
 """The cache's subfolders. `traits` holds the image statistics, and `pairs` their comparisons."""
-
 
 _ENGINES = "ilfb-engines"
 
@@ -120,15 +119,13 @@ def array_digest(*arrays: NDArray[Any]) -> str:
 
 
 def memoized(compute: Callable[[], NDArray[Any]], digest: str, *key_parts: object) -> NDArray[Any]:
-    """An array that depends on the whole set, which a rescan of the same set need not compute.
-
-    `digest` and `key_parts` cover all of its inputs.
-    """
+    """Cache an array that depends on a whole set. `digest` and `key_parts` cover all its inputs."""
     store = CacheStore("results", digest, *key_parts)
     found = store.lookup([digest]).get(digest)
     if found is not None:
         return found
-    store.add(digest, result := compute())
-    with suppress(InputError, OSError):  # It only saves time.
+    result = compute()
+    store.add(digest, result)
+    with suppress(InputError, OSError):  # The result is still good if it cannot be cached.
         store.flush()
     return result

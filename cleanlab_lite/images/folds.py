@@ -12,6 +12,9 @@ from scipy.sparse.csgraph import connected_components
 from cleanlab_lite.arrays import Ints, repeated
 
 _MIN_GROUPS_PER_FOLD = 10
+"""With fewer, groups are dealt to the folds in turn, since hashing could put most in one fold. A
+judgement: dealing evens the folds, but a new group then moves the others."""
+
 _NO_PAIRS = np.zeros((2, 0), dtype=int)
 
 
@@ -37,24 +40,23 @@ def connected_groups(count: int, *pairs: Ints) -> Ints:
 
 def content_order(contents: list[str], labels: list[str | None], seed: int) -> Ints:
     """A shuffled order of the rows that does not depend on file names or on the input's order."""
-    return np.lexsort(
-        (seeded_hash((label or "" for label in labels), seed), seeded_hash(contents, seed))
-    )
+    label_hashes = seeded_hash((label or "" for label in labels), seed)
+    return np.lexsort((label_hashes, seeded_hash(contents, seed)))
 
 
 @dataclass(frozen=True)
 class ReadableRows:
-    """The rows that can be fitted. `rows` holds sample row numbers, and the rest follow it."""
+    """The rows that can be fitted. `rows` holds sample row numbers. Each field is in its order."""
 
     rows: Ints
     contents: list[str]
     """The hash of the image, or of the user's own features."""
     duplicates: Ints
-    """An id shared by copies of one picture that were at most resized or re-encoded."""
+    """An id shared by duplicates: images that are identical, or only resized or re-encoded."""
     near_duplicates: Ints
-    """An id shared by those, and by edited copies too."""
+    """An id shared by duplicates and near-duplicates, which are edited versions of one image."""
     group_ids: Ints
-    """An id shared by copies and by rows of one --group-column value. A group is never split."""
+    """An id shared by all those, and by rows of one --group-column value. No fold splits it."""
     group_hash: Ints
     """A seeded hash of the group, which decides its fold."""
 
@@ -68,16 +70,14 @@ class ReadableRows:
         same: Ints = _NO_PAIRS,
         edited: Ints = _NO_PAIRS,
     ) -> "ReadableRows":
-        """`groups` has an item for every sample. `same` and `edited` (2, m) link copies."""
+        """`groups` has an item for every sample. `same` and `edited` (2, m) link duplicates."""
         groups = [groups[row] for row in rows]
         duplicates = connected_groups(len(rows), equal_pairs(contents), same)
         near = connected_groups(len(rows), equal_pairs(duplicates.tolist()), edited)
         group_ids = connected_groups(len(rows), equal_pairs(near.tolist()), equal_pairs(groups))
-        own = seeded_hash(
-            (group or text for group, text in zip(groups, contents, strict=True)), seed
-        )
+        texts = (group or content for group, content in zip(groups, contents, strict=True))
         group_hash = np.full(len(rows), np.iinfo(np.uint64).max)
-        np.minimum.at(group_hash, group_ids, own)
+        np.minimum.at(group_hash, group_ids, seeded_hash(texts, seed))
         return cls(rows, contents, duplicates, near, group_ids, group_hash[group_ids])
 
     def __len__(self) -> int:
@@ -85,18 +85,17 @@ class ReadableRows:
 
     @cached_property
     def duplicate_sets(self) -> list[list[int]]:
-        """The sample rows of each picture that occurs more than once, in rising order."""
+        """The sample rows of each image that occurs more than once, in rising order."""
         return repeated(sorted(zip(self.rows.tolist(), self.duplicates.tolist(), strict=True)))
 
     @cached_property
     def near_duplicate_sets(self) -> list[list[int]]:
-        """Like `duplicate_sets`, with the edited copies too."""
+        """Like `duplicate_sets`, with the near-duplicates too."""
         return repeated(sorted(zip(self.rows.tolist(), self.near_duplicates.tolist(), strict=True)))
 
     def folds(self, count: int) -> Ints:
         """Each row's fold, from 0. With few groups there can be fewer than `count` folds."""
         distinct, rank = np.unique(self.group_hash, return_inverse=True)
-        # Left to chance, a few large groups could all land in one fold.
         few = len(distinct) < _MIN_GROUPS_PER_FOLD * count
         folds = rank % count if few else self.group_hash % np.uint64(count)
         return np.unique(folds, return_inverse=True)[1]

@@ -5,9 +5,7 @@ import numpy as np
 from cleanlab_lite.arrays import Floats, Ints, blocks, l2_normalize
 from cleanlab_lite.storage import file_to_map
 
-MAX_IN_MEMORY = 1 << 28
-"""In bytes."""
-
+MAX_IN_MEMORY = 1 << 28  # In bytes. A judgement: a mapped file is slower, but can be paged out.
 _BLOCK_ROWS = 8192
 
 
@@ -16,8 +14,8 @@ def zeros(count: int, width: int) -> Floats:
     if size <= MAX_IN_MEMORY:
         return np.zeros((count, width), np.float32)
     with file_to_map(f"The features need another {size / 1e9:.1f} GB") as file:
-        for rows in blocks(count, _BLOCK_ROWS):
-            file.write(bytes(4 * width * len(range(count)[rows])))
+        for start in range(0, count, _BLOCK_ROWS):
+            file.write(bytes(4 * width * min(_BLOCK_ROWS, count - start)))
         file.flush()
         return np.asarray(np.memmap(file, np.float32, "r+", shape=(count, width)))
 

@@ -1,4 +1,4 @@
-"""Per-image statistics, from which copies and poor images are found."""
+"""Per-image statistics, from which duplicates and poor images are found."""
 
 from typing import Any
 
@@ -9,11 +9,11 @@ from PIL import Image
 from cleanlab_lite.arrays import Pixels
 from cleanlab_lite.images.decode import DecodedImage
 
-STATS_VERSION = 5
-THUMB_SIDE = 16
-_MEASURE_SIDE = 128
-_SHARPNESS_SIDE = 320
-_BORDER_NOISE = 8
+STATS_VERSION = 5  # Part of the cache's keys. Raise it when a statistic changes.
+THUMB_SIDE = 16  # A judgement: enough to align two images roughly, in 1 kB for each.
+_MEASURE_SIDE = 128  # A judgement: brightness and contrast need little detail.
+_SHARPNESS_SIDE = 320  # About the largest size that networks are trained on.
+_BORDER_NOISE = 8  # In grey levels. A judgement: a plain border still has compression noise.
 
 STATS_DTYPE = np.dtype(
     [
@@ -30,21 +30,21 @@ ImageStats = NDArray[Any]
 """An array of `STATS_DTYPE` records."""
 
 
-def measure(picture: DecodedImage) -> ImageStats:
-    import cv2  # Late, since a rescan and an export measure nothing.
+def measure(decoded: DecodedImage) -> ImageStats:
+    import cv2  # Imported late, since a rescan and an export measure nothing.
 
-    size = _at_most(picture.image, _MEASURE_SIDE)
-    small = _reduced(picture.image, 2 * _MEASURE_SIDE)
-    if size != picture.image.size:  # Area averaging is several times as quick by a factor of 2.
+    size = _at_most(decoded.image, _MEASURE_SIDE)
+    small = _reduced(decoded.image, 2 * _MEASURE_SIDE)
+    if size != decoded.image.size:  # Area averaging is much quicker if it exactly halves the size.
         small = cv2.resize(small, (2 * size[0], 2 * size[1]))
         small = cv2.resize(small, size, interpolation=cv2.INTER_AREA)
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
     values = (
-        picture.size[0] * picture.size[1],
-        min(picture.size) / max(picture.size),
+        decoded.size[0] * decoded.size[1],
+        min(decoded.size) / max(decoded.size),
         _quantile(grey.astype(np.int16), 0.99),
         cv2.meanStdDev(grey)[1].item(),
-        _sharpness(picture.image),
+        _sharpness(decoded.image),
         _thumb(small),
         _thumb(_trim(grey)),
     )
@@ -72,8 +72,7 @@ def _quantile(values: NDArray[Any], share: float) -> float:
 def _sharpness(image: Image.Image) -> float:
     """How abrupt the sharpest edges are: the Laplacian's peak over the gradient's.
 
-    A smooth subject that is in focus has few edges, but those are abrupt. The size is about the
-    largest that networks are trained on.
+    A smooth subject that is in focus has few edges, but those are abrupt.
     """
     import cv2
 

@@ -6,18 +6,21 @@ import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from pathlib import Path
 from threading import Event
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.images.sources.files import find_member, read_member
-from cleanlab_lite.samples import Location, Samples
 from cleanlab_lite.text import as_text
 
-MAX_FILE_BYTES = 1 << 30
-THREADS = min(os.cpu_count() or 1, 16)
+if TYPE_CHECKING:  # `samples` imports the formats, which import this module.
+    from cleanlab_lite.samples import Location, Samples
+
+MAX_FILE_BYTES = 1 << 30  # A judgement: room for any ordinary image, yet a bound on memory.
+THREADS = min(os.cpu_count() or 1, 16)  # A judgement: each thread holds more images in memory.
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,7 +30,7 @@ def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def read_bytes(location: Location) -> bytes:
+def read_bytes(location: "Location") -> bytes:
     if isinstance(location, bytes):
         return location
     if location is None:
@@ -38,7 +41,8 @@ def read_bytes(location: Location) -> bytes:
         try:
             found, member = location.stat(), None
         except (FileNotFoundError, NotADirectoryError):
-            if (member := find_member(location)) is None:
+            member = find_member(location)  # The path may lead into an archive.
+            if member is None:
                 raise
         if not member and not stat.S_ISREG(found.st_mode):
             raise ImageFault("not a regular file")
@@ -53,17 +57,31 @@ def read_bytes(location: Location) -> bytes:
         raise ImageFault(f"cannot read the file: {error.strerror}") from None
 
 
+def peek(items: Iterable[Item]) -> tuple[Item | None, Iterator[Item]]:
+    """The first item or None, and an iterator that still yields all of them."""
+    rest = iter(items)
+    first = next(rest, None)
+    return first, rest if first is None else chain([first], rest)
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
+
+
 def in_threads(
     work: Callable[[Item], Result],
     items: Iterable[Item],
-    threads: int,
-    ahead: int,
+    threads: int = THREADS,
+    ahead: int | None = None,
     stop: Event | None = None,
 ) -> Iterator[Result]:
-    """Like `Executor.map`, which would take in all the items at once.
+    """Like `Executor.map`, but reads only `ahead` items in advance: by default, 4 for each thread.
 
     `stop` is set when the caller leaves, as on Ctrl-C, so that long work can end early.
     """
+    ahead = 4 * threads if ahead is None else ahead
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
@@ -80,21 +98,20 @@ def in_threads(
 
 
 def each_image(
-    samples: Samples, rows: Iterable[int], work: Callable[[bytes], Result]
+    samples: "Samples", rows: Iterable[int], work: Callable[[bytes], Result]
 ) -> Iterator[tuple[int, Result | ImageFault]]:
     """Yield each of `rows`, in rising order, with `work` of its bytes or the reason for none.
 
     Threads, not processes: Pillow and hashlib release the GIL, and no shared memory is needed.
     """
 
-    def attempt(item: tuple[int, Location]) -> tuple[int, Result | ImageFault]:
+    def attempt(item: tuple[int, "Location"]) -> tuple[int, Result | ImageFault]:
+        row, location = item
         try:
-            return item[0], work(read_bytes(item[1]))
-        except ImageFault as fault:
-            return item[0], ImageFault(fault.detail, fault.status)  # No traceback to hold bytes.
+            return row, work(read_bytes(location))
+        except ImageFault as fault:  # Return a new one, whose traceback does not hold the bytes.
+            return row, ImageFault(fault.detail, fault.status)
 
     wanted = set(map(int, rows))
-    numbered = zip(range(max(wanted, default=-1) + 1), samples.locations(), strict=False)
-    return in_threads(
-        attempt, (item for item in numbered if item[0] in wanted), THREADS, 4 * THREADS
-    )
+    numbered = enumerate(islice(samples.locations(), max(wanted, default=-1) + 1))
+    return in_threads(attempt, ((row, location) for row, location in numbered if row in wanted))
