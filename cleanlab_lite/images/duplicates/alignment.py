@@ -1,12 +1,12 @@
 """Roughly align two thumbnails, by trying every orientation, and a bank of crops and rotations.
 
-A warp is an affine matrix (2, 3) from a point of the `inner` picture to the same point of the
-`outer` one. Both pictures span -1 to 1 on each axis, whatever their shape.
+A warp is an affine matrix (2, 3) from a point of the `inner` image to the same point of the
+`outer` one. Both images span -1 to 1 on each axis, whatever their shape.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -21,33 +21,28 @@ ORIENTATIONS = np.array(
 )
 """The eight mirrors and quarter turns, (8, 2, 2). The first changes nothing."""
 
-_WARPED_ORIENTATIONS = 2
-"""Crops and rotations are tried as they are, and mirrored from left to right."""
-
-_GRID = 8
-_CENTRE = 0.75
-"""The share of the inner picture that is compared. A rotation leaves blank corners outside it."""
-
-PLAIN_BONUS = 0.03
-"""Added to the score of a fit that is neither cropped nor rotated, as most copies are."""
-
-_PRINTED_ROWS = 4
-
-_BLUR = 0.7
-_HIGH_PASS = 0.8
+_WARPED_ORIENTATIONS = 2  # Crops and rotations are tried as they are, and mirrored left to right.
+_GRID = 8  # Thumbnails are compared at this many points along each side.
+_CENTRE = 0.75  # The share that is compared. A rotation leaves blank corners outside it.
+_BLUR, _HIGH_PASS = 0.7, 0.8  # The sigmas of two Gaussian filters, in steps of the grid.
 _SCALES = 1.1 ** -np.arange(6)
 _SHIFT_STEP = 0.11
 _ANGLES = np.radians([a for a in range(-45, 46, 5) if a])
+"""The warps that are tried. Judgements: more of them fit more edits, but slow down every pair."""
+
+PLAIN_BONUS = 0.03  # Added to the score of a fit with no crop or rotation, which is the commonest.
+_PRINTED_ROWS = 4  # The rows of a thumbnail that a line of text may cover.
+"""Tuned: see the package's docstring."""
 
 
 def align(outers: Pixels, inners: Sequence[Pixels]) -> Iterator[tuple[Floats, Floats]]:
     """For each outer thumbnail and its m inner ones: their best scores (m,) and warps (m, 2, 3)."""
-    bank, every, sizes = _bank(), np.concatenate(inners), [*map(len, inners)]
+    bank, every, sizes = _bank(), np.concatenate(inners), [len(each) for each in inners]
     wanted = l2_normalize((signatures(every) @ bank.centres).reshape(-1, _GRID**2))
     wanted = wanted.reshape(len(every), len(ORIENTATIONS), -1)
     printed = _fit_around_print(np.repeat(outers, sizes, axis=0), every)
     parts = (np.split(each, np.cumsum(sizes)[:-1]) for each in (wanted, printed))
-    return map(partial(_best_fits, bank), bank.windows(signatures(outers)), *parts)
+    return map(_best_fits, bank.windows(signatures(outers)), *parts)
 
 
 def best_direction(pair: Pixels) -> tuple[bool, Floats]:
@@ -56,10 +51,9 @@ def best_direction(pair: Pixels) -> tuple[bool, Floats]:
     return (True, other_warps[0]) if second[0] > first[0] else (False, warps[0])
 
 
-def _best_fits(
-    bank: "_Bank", windows: Floats, wanted: Floats, printed: Floats
-) -> tuple[Floats, Floats]:
-    norms = row_norms(windows)
+def _best_fits(windows: Floats, wanted: Floats, printed: Floats) -> tuple[Floats, Floats]:
+    """Match the `windows` of one outer thumbnail with the `wanted` centres of its inner ones."""
+    bank, norms = _bank(), row_norms(windows)
     warped = wanted[:, :_WARPED_ORIENTATIONS].reshape(-1, _GRID**2) @ windows.T
     warped /= norms
     plain = wanted @ windows[bank.plain] / norms[bank.plain] + PLAIN_BONUS
@@ -74,7 +68,7 @@ def _best_fits(
 
 
 def _fit_around_print(outers: Pixels, inners: Pixels) -> Floats:
-    """A strict score (m,) of the plain fit, without the rows that a line of text may cover."""
+    """A strict score (m,) with no warp, which ignores the rows that differ most: maybe text."""
     own, others = (np.diff(each @ LUMA, axis=-1) for each in (outers, inners))
     closest = np.argsort(np.abs(others - own).sum(axis=2), axis=1)[:, :-_PRINTED_ROWS]
     own, others = (each[np.arange(len(own))[:, None], closest] for each in (own, others))
@@ -86,8 +80,8 @@ def _fit_around_print(outers: Pixels, inners: Pixels) -> Floats:
 class _Bank:
     """Linear maps that sample a thumbnail on a small grid, for each of `warps`.
 
-    The samples are high-passed, since any two pictures of a kind share their broad shading. Crops
-    are separable, so `spans` (s, grid, side) and their low-passed twins serve both axes.
+    The samples are high-pass filtered, since similar images share their broad shading. Crops are
+    separable, so `spans` (s, grid, side) and their low-pass `smooth_spans` serve both axes.
     """
 
     warps: Floats
@@ -98,18 +92,18 @@ class _Bank:
 
     @cached_property
     def plain(self) -> int:
-        """The place of the warp that changes nothing."""
+        """The index of the identity warp."""
         return int(np.abs(self.warps - np.eye(2, 3)).sum(axis=(1, 2)).argmin())
 
-    def windows(self, pictures: Floats) -> Iterator[Floats]:
+    def windows(self, images: Floats) -> Iterator[Floats]:
         """For each signature, samples (len(warps), grid * grid), in one reused array."""
         count = len(self.spans)
         columns = np.concatenate([self.spans, self.smooth_spans], axis=2).swapaxes(1, 2).copy()
-        squares = pictures.reshape(-1, THUMB_SIDE, THUMB_SIDE)
+        squares = images.reshape(-1, THUMB_SIDE, THUMB_SIDE)
         windows = np.empty((len(self.warps), _GRID**2), np.float32)
         crops = windows[: count**2].reshape(count, -1, _GRID)
-        for picture, turned in zip(squares, pictures @ self.turns, strict=True):
-            rows = np.concatenate([self.spans @ picture, -self.smooth_spans @ picture], axis=2)
+        for image, turned in zip(squares, images @ self.turns, strict=True):
+            rows = np.concatenate([self.spans @ image, -self.smooth_spans @ image], axis=2)
             np.matmul(rows.reshape(count * _GRID, -1), columns, out=crops)
             windows[count**2 :] = turned.reshape(-1, _GRID**2)
             yield windows

@@ -1,4 +1,4 @@
-"""Decide whether two pictures are copies: align them exactly, and compare them everywhere."""
+"""Decide whether two images are duplicates: align them exactly, and compare them everywhere."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,37 +11,32 @@ from cleanlab_lite.images.duplicates.groups import Match
 from cleanlab_lite.images.duplicates.overprint import blur, is_overprint
 from cleanlab_lite.images.duplicates.proposals import LUMA
 
-MAX_SIDE = 768
-_SIDES = (128, MAX_SIDE)
-"""The sizes at which pictures are compared. Most pairs fail at the first."""
-
+_FIRST_SIDE, MAX_SIDE = 128, 768  # Images are compared at both sizes. Most pairs fail at the first.
 _ALIGNMENT_SIDES = (40, 128, 320)
-_MIN_FIT = 0.85
+"""Judgements: larger sizes show smaller differences, but take longer."""
+
+_MIN_FIT = 0.85  # The correlation that an alignment must reach.
 _MAX_SHEAR = 0.02
-_MARGIN = 0.03
-"""The rim that is not compared after an alignment, where padding and blank corners bleed in."""
-
+_MARGIN = 0.03  # This rim is ignored after an alignment, since padding bleeds into it.
 _MIN_OVERLAP = 0.6
-_MIN_CORRELATION = 0.85
-_ALIGNED_CORRELATION = 0.985
-_AMPLE_DETAIL = 4000
-_MAX_CODEC_ERROR = 2.5
-_MIN_CODEC_CORRELATION = 0.995
+_MIN_CORRELATION = 0.85  # Of the fine detail.
+_ALIGNED_CORRELATION = 0.985  # Above this, a finer alignment would not change the result.
+_AMPLE_DETAIL = 4000  # In pixels. Images with less detail must agree more closely.
+_MAX_CODEC_ERROR, _MIN_CODEC_CORRELATION = 2.5, 0.995  # What re-encoding may change.
+"""Whether two images show the same thing. All are tuned: see the package's docstring."""
 
-_MAX_TONE_SHIFT = 4.0
-_MAX_GREY_SPREAD = 1.0
-_CHANNELS = ((1, 0), (2, 10), (2, 10))
-"""The blur and the added tolerance for Y, Cr and Cb. Codecs keep colour less exactly."""
-
+_MAX_TONE_SHIFT = 4.0  # In grey levels. A larger shift is a change of brightness.
+_MAX_GREY_SPREAD = 1.0  # An image whose channels differ by less is grey.
+_CHANNELS = ((1, 0), (2, 10), (2, 10))  # Blur and slack for Y, Cr and Cb. Codecs distort colour.
 _NOISE_SIGMAS = 5
-_TOLERANCE = (7.0, 16.0)
-_EDGE_TOLERANCE = 0.2
-_RINGING_TOLERANCE = 0.08
+_MIN_TOLERANCE, _MAX_TOLERANCE = 7.0, 16.0
+_EDGE_TOLERANCE, _RINGING_TOLERANCE = 0.2, 0.08  # Shares of the contrast, at and near an edge.
 _MAX_STRAY_PIXELS = 4
+"""Which pixels differ. These are tuned too."""
 
 
 def compare(outer: Pixels, inner: Pixels, warp: Floats) -> Match:
-    """Compare two RGB pictures, given the rough `warp` that `alignment.align` found."""
+    """Compare two RGB images, given the rough `warp` that `alignment.align` found."""
     if np.array_equal(warp, warp.round()):  # It is at most mirrored or given a quarter turn.
         moved = not np.array_equal(warp, np.eye(2, 3))
         match, correlation = _compare_aligned(outer, inner, warp, 0, moved)
@@ -56,18 +51,18 @@ def compare(outer: Pixels, inner: Pixels, warp: Floats) -> Match:
 def _compare_aligned(
     outer: Pixels, inner: Pixels, warp: Floats, margin: float, moved: bool
 ) -> tuple[Match, float]:
-    """The match, and the correlation of the detail in which the pictures do not differ."""
-    one, other, overlap = _overlay(outer, inner, warp, _SIDES[0], margin)
+    """The match, and the correlation of the fine detail outside the regions that differ."""
+    one, other, overlap = _overlay(outer, inner, warp, _FIRST_SIDE, margin)
     if overlap.mean() < _MIN_OVERLAP:
         return Match.NONE, 0
     difference = _Difference.of(one, other, overlap)
     detail = difference.shared_detail()
     match = difference.match() if detail.correlation > _MIN_CORRELATION else Match.NONE
-    if match and max(overlap.shape) == _SIDES[0]:
-        match = min(match, _Difference.of(*_overlay(outer, inner, warp, _SIDES[1], margin)).match())
+    if match and max(overlap.shape) == _FIRST_SIDE:
+        match = min(match, _Difference.of(*_overlay(outer, inner, warp, MAX_SIDE, margin)).match())
     if match == Match.SAME and not moved and detail.proves_same:
         return match, detail.correlation
-    return min(match, Match.EDITED if detail.proves_edit else Match.NONE), detail.correlation
+    return Match.EDITED if match and detail.proves_edit else Match.NONE, detail.correlation
 
 
 def _common_scale(
@@ -83,11 +78,16 @@ def _common_scale(
         cv2.resize(each, (int(width), int(height)), interpolation=cv2.INTER_AREA)
         for each, (width, height) in ((outer, spanned), (inner, size))
     )
-    return outer, inner, (_to_pixels(outer) @ _square(warp) @ np.linalg.inv(_to_pixels(inner)))[:2]
+    return outer, inner, _in_pixels(outer, inner, warp)
 
 
-def _to_pixels(picture: Pixels) -> Floats:
-    height, width = picture.shape[:2]
+def _in_pixels(outer: Pixels, inner: Pixels, warp: Floats) -> Floats:
+    return (_to_pixels(outer) @ _square(warp) @ np.linalg.inv(_to_pixels(inner)))[:2]
+
+
+def _to_pixels(image: Pixels) -> Floats:
+    """The matrix (3, 3) from coordinates in -1 to 1 to the image's pixels."""
+    height, width = image.shape[:2]
     return _square(np.array([[width, 0, width - 1], [0, height, height - 1]]) / 2)
 
 
@@ -102,8 +102,9 @@ def _refine(outer: Pixels, inner: Pixels, warp: Floats) -> Floats | None:
     for side in _ALIGNMENT_SIDES:
         one, other, in_pixels = _common_scale(greys[0], greys[1], warp, side)
         # The margin may be a rotation's blank corners, which would pull the fit.
-        x, y = (length // 10 for length in other.shape[::-1])
-        centre, offset = other[y : -y or None, x : -x or None], _square(np.c_[np.eye(2), [x, y]])
+        height, width = other.shape
+        x, y = width // 10, height // 10
+        centre, offset = other[y : height - y, x : width - x], _square(np.c_[np.eye(2), [x, y]])
         start = (in_pixels @ offset).astype(np.float32)
         try:
             fit, found = cv2.findTransformECC(centre, one, start, cv2.MOTION_AFFINE, stop, None, 3)
@@ -120,15 +121,15 @@ def _refine(outer: Pixels, inner: Pixels, warp: Floats) -> Floats | None:
 
 
 def _shear(outer: Pixels, inner: Pixels, warp: Floats) -> float:
-    """How far `warp` is from a rotation and a stretch, in either order. No edit gives more."""
-    linear = (_to_pixels(outer) @ _square(warp) @ np.linalg.inv(_to_pixels(inner)))[:2, :2]
+    """How far `warp` is from a rotation and a stretch, which is all that an edit can apply."""
+    linear = _in_pixels(outer, inner, warp)[:, :2]
     return min(abs(float(np.dot(*l2_normalize(axes)))) for axes in (linear, linear.T))
 
 
 def _overlay(
     outer: Pixels, inner: Pixels, warp: Floats, side: int, margin: float
 ) -> tuple[Floats, Floats, Mask]:
-    """Both pictures on the inner one's grid, and where they overlap, less a `margin` of it."""
+    """Both images on the inner one's grid, and where they overlap, less a `margin` of it."""
     outer, inner, in_pixels = _common_scale(outer, inner, warp, side)
     size, flags = inner.shape[1::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     moved = cv2.warpAffine(outer, in_pixels, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
@@ -140,14 +141,13 @@ def _overlay(
 
 @dataclass(frozen=True)
 class _Difference:
-    """Two overlaid pictures (h, w, 3) whose tones are matched, and where they differ (h, w)."""
+    """Two overlaid images (h, w, 3) whose tones are matched, and where they differ (h, w)."""
 
     one: Floats
     other: Floats
     overlap: Mask
     differs: Mask
-    retouched: bool
-    """Whether one was brighter than the other, or had lost its colour."""
+    retouched: bool  # Whether one was brighter than the other, or had lost its colour.
 
     @classmethod
     def of(cls, one: Floats, other: Floats, overlap: Mask) -> "_Difference":
@@ -155,7 +155,7 @@ class _Difference:
         samples = [each[::step, ::step][overlap[::step, ::step]] for each in (one, other)]
         greys = [np.ptp(each, axis=1).mean() < _MAX_GREY_SPREAD for each in samples]
         shifts = (samples[1] - samples[0]) @ LUMA
-        # The largest shifts may be an overprint.
+        # The largest shifts are clipped, since they may come from an overprint.
         shift = shifts.clip(*np.percentile(shifts, [7, 93])).mean()
         toned = abs(shift) > _MAX_TONE_SHIFT
         if toned and shift > 0:
@@ -166,7 +166,8 @@ class _Difference:
         made_grey = greys[0] != greys[1] and not toned
         first, second = (cv2.split(cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb)) for p in (one, other))
         differs = np.zeros_like(overlap)
-        for at, (sigma, slack) in enumerate(_CHANNELS[: 1 if made_grey else 3]):
+        channels = _CHANNELS[:1] if made_grey else _CHANNELS
+        for at, (sigma, slack) in enumerate(channels):
             differs |= _beyond_noise(blur(first[at], sigma), blur(second[at], sigma), slack)
         return cls(one, other, overlap, differs & overlap, bool(toned or made_grey))
 
@@ -192,10 +193,10 @@ class _Difference:
 
 @dataclass(frozen=True)
 class _Detail:
-    """How well two pictures' band-passed luma agrees, outside the regions where they differ.
+    """How well two images' band-passed luma agrees, outside the regions where they differ.
 
     `error` is in levels, and `area` counts the pixels at which both have any detail. With a small
-    area, distinct pictures such as two digits or two plain shirts can agree closely by chance.
+    area, distinct images such as two digits or two plain shirts can agree closely by chance.
     """
 
     correlation: float
@@ -212,7 +213,7 @@ class _Detail:
         return 1 - self.correlation < (1 - _MIN_CORRELATION) * (self.area / _AMPLE_DETAIL) ** 2
 
 
-def _brighten(picture: Floats, dark: Floats, bright: Floats) -> Floats:
+def _brighten(image: Floats, dark: Floats, bright: Floats) -> Floats:
     """Apply the parabola that best maps the levels `dark` to `bright`, in all channels."""
     powers = np.vander(dark / 255, 3).astype(float)
     used = np.ones(len(dark), dtype=bool)
@@ -225,15 +226,15 @@ def _brighten(picture: Floats, dark: Floats, bright: Floats) -> Floats:
         # A level that is clipped to white shows only that the curve is at least that high.
         used = (levels < 258) & (errors <= 2 + 4 * errors[used].sum() / max(used.sum(), 1))
     square, linear, constant = (change / [255**2, 255, 1]).tolist()
-    return np.clip((square * picture + linear + 1) * picture + constant, 0, 255)
+    return np.clip((square * image + linear + 1) * image + constant, 0, 255)
 
 
 def _beyond_noise(one: Floats, other: Floats, slack: float) -> Mask:
-    """Mark where two channels differ by more than noise, and than a codec makes them at edges."""
+    """Mark where two channels differ by more than noise and compression artefacts explain."""
     error = np.abs(one - other)
-    noise = 1.48 * float(np.median(error[::3, ::3]))
+    noise = 1.48 * float(np.median(error[::3, ::3]))  # A standard deviation, from the median.
     edges = [cv2.morphologyEx(each, cv2.MORPH_GRADIENT, np.ones((5, 5))) for each in (one, other)]
-    tolerance = slack + min(max(_NOISE_SIGMAS * noise, _TOLERANCE[0]), _TOLERANCE[1])
+    tolerance = slack + min(max(_NOISE_SIGMAS * noise, _MIN_TOLERANCE), _MAX_TOLERANCE)
     shared = np.minimum(*edges)
     ringing = _RINGING_TOLERANCE * cv2.dilate(shared, np.ones((13, 13)))
     return error > tolerance + _EDGE_TOLERANCE * shared + ringing

@@ -20,13 +20,13 @@ class Match(IntEnum):
 Pair = tuple[int, int]
 Compare = Callable[[Sequence[Pair]], list[Match]]
 
-_MAX_FAILURES = 2
+_MAX_FAILURES = 2  # A judgement: more finds duplicates that rank lower, but takes longer.
 
 
 def confirm(pairs: Ints, scores: Floats, compare: Compare) -> dict[Pair, Match]:
-    """Compare each picture with its candidates in `pairs` (2, m), best first, until two fail.
+    """Compare each image with its candidates in `pairs` (2, m), best first, until two fail.
 
-    So the frames of one camera, which all propose each other, cost two comparisons each.
+    This bounds the cost where all images are candidates for each other, as in a fixed camera.
     """
     waiting: dict[int, list[Pair]] = defaultdict(list)
     for one, other in pairs.T[np.argsort(scores, kind="stable")].tolist():
@@ -34,45 +34,48 @@ def confirm(pairs: Ints, scores: Floats, compare: Compare) -> dict[Pair, Match]:
         waiting[other].append((one, other))
     failures: Counter[int] = Counter()
     matches = {}
-    while turn := {at: own.pop() for at, own in waiting.items() if own}:
-        for (at, pair), match in zip(turn.items(), compare([*turn.values()]), strict=True):
+    while any(waiting.values()):
+        turn = {image: candidates.pop() for image, candidates in waiting.items() if candidates}
+        for (image, pair), match in zip(turn.items(), compare(list(turn.values())), strict=True):
             if match:
                 matches[pair] = match
-            failures[at] += not match
-            if failures[at] == _MAX_FAILURES:
-                del waiting[at]
+            else:
+                failures[image] += 1
+            if failures[image] == _MAX_FAILURES:
+                del waiting[image]
     return matches
 
 
 def find_leaders(matches: dict[Pair, Match], first: Mask, compare: Compare) -> tuple[Ints, Ints]:
-    """For each picture, the leader of its unedited copies, and that of its edited ones too.
+    """For each image, the leader of its group of duplicates, and of its near-duplicates.
 
     Every member has been compared with its leader, so a chain of matches does not join its ends.
-    Pictures marked in `first` lead where they can, and then those with the most matches.
+    Images marked in `first` lead where they can, and then those with the most matches.
     """
-    same = _stars([p for p, match in matches.items() if match == Match.SAME], first, compare, True)
-    first = np.bincount(same, first, len(first)) > 0
-    edited = [(int(same[one]), int(same[other])) for one, other in matches]
-    return same, _stars([pair for pair in edited if pair[0] != pair[1]], first, compare)[same]
+    unedited = [pair for pair, match in matches.items() if match == Match.SAME]
+    same = _grow_groups(unedited, first, compare, Match.SAME)
+    leads_first = np.isin(np.arange(len(first)), same[first])
+    edited = [(int(same[a]), int(same[b])) for a, b in matches if same[a] != same[b]]
+    return same, _grow_groups(edited, leads_first, compare, Match.EDITED)[same]
 
 
-def _stars(pairs: list[Pair], first: Mask, compare: Compare, unedited: bool = False) -> Ints:
-    """Grow a group from each leader, along `pairs`, for as long as pictures match the leader."""
+def _grow_groups(pairs: list[Pair], first: Mask, compare: Compare, wanted: Match) -> Ints:
+    """Each image's leader. A group grows along `pairs`, by the images that match its leader."""
     neighbours: dict[int, set[int]] = defaultdict(set)
     for one, other in pairs:
         neighbours[one].add(other)
         neighbours[other].add(one)
     leaders, free = np.arange(len(first)), set(neighbours)
-    wanted = Match.SAME if unedited else Match.EDITED
     for leader in sorted(neighbours, key=lambda at: (not first[at], -len(neighbours[at]), at)):
         if leader not in free:
             continue
         free.remove(leader)
-        members, tried = [leader], set[int]()
-        while near := sorted({at for each in members for at in neighbours[each] & free} - tried):
+        near, tried = sorted(neighbours[leader] & free), set[int]()
+        while near:
             tried.update(near)
             found = compare([(leader, at) for at in near])
             members = [at for at, match in zip(near, found, strict=True) if match >= wanted]
             leaders[members] = leader
             free.difference_update(members)
+            near = sorted({at for each in members for at in neighbours[each] & free} - tried)
     return leaders

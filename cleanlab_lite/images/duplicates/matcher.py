@@ -1,7 +1,7 @@
 """Score and compare pairs of a set's images, through the cache."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,12 +14,10 @@ from cleanlab_lite.images.duplicates.groups import Match, Pair
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.random_access import RandomAccess
 from cleanlab_lite.images.stats import STATS_VERSION
-from cleanlab_lite.images.stream import THREADS, in_threads, sha256
+from cleanlab_lite.images.stream import in_threads, sha256
 from cleanlab_lite.progress import Advance
 
-VERSION = 1
-"""Raise it when the same two images come to give another score or match."""
-
+VERSION = 1  # Part of the cache's keys. Raise it when the same pair gives another result.
 _PAIRS_PER_SHARD = 4096
 _SCORES_PER_SHARD = 1 << 18
 
@@ -39,15 +37,15 @@ def rough_scores(images: WholeImages, rows: Ints, thumbs: Pixels, pairs: Ints) -
     by_outer = np.split(missing, np.unique(pairs[0, missing], return_index=True)[1])[1:]
 
     def score(block: slice) -> None:
-        lists = by_outer[block]
-        outers = thumbs[[pairs[0, places[0]] for places in lists]]
-        fits = align(outers, [thumbs[pairs[1, places]] for places in lists])
-        for places, (found, _) in zip(lists, fits, strict=True):
+        groups = by_outer[block]
+        outers = thumbs[[pairs[0, places[0]] for places in groups]]
+        fits = align(outers, [thumbs[pairs[1, places]] for places in groups])
+        for places, (found, _) in zip(groups, fits, strict=True):
             scores[places] = found
 
     if len(missing):
         store.prepare()
-        list(in_threads(score, blocks(len(by_outer), 32), THREADS, 4 * THREADS))
+        list(in_threads(score, blocks(len(by_outer), 32)))
     for block in blocks(len(missing), _SCORES_PER_SHARD):
         for place in missing[block]:
             store.add(keys[place], scores[place])
@@ -56,9 +54,9 @@ def rough_scores(images: WholeImages, rows: Ints, thumbs: Pixels, pairs: Ints) -
 
 
 class Matcher:
-    """Compares pictures at full detail. Pairs index into the sample `rows` and their `thumbs`.
+    """Compares images at full detail. Pairs index into the sample `rows` and their `thumbs`.
 
-    Only those in `among` may be asked for. Call `flush` at the end.
+    Only the images in `among` can be compared. Call `flush` at the end.
     """
 
     def __init__(
@@ -68,14 +66,16 @@ class Matcher:
         self._rows, self._thumbs, self._among, self._advance = rows, thumbs, among, advance
         self._store = CacheStore("pairs", "match", VERSION, STATS_VERSION)
         self._known = {key: Match(int(kind)) for key, kind in self._store.everything().items()}
-        self._picture = lru_cache(maxsize=64)(self._decode)
+        self._image = lru_cache(maxsize=64)(self._decode)
+        self._access: RandomAccess | None = None  # Opened at the first pair that is not cached.
 
     def __call__(self, pairs: Sequence[Pair]) -> list[Match]:
         keys = [_key(*sorted(self._digests[at] for at in pair)) for pair in pairs]
         missing = {k: pair for k, pair in zip(keys, pairs, strict=True) if k not in self._known}
-        if missing and self._access:
+        if missing:
+            self._access = self._access or RandomAccess(self._samples, self._rows[self._among])
             self._store.prepare()
-            results = in_threads(self._compare, missing.values(), THREADS, 4 * THREADS)
+            results = in_threads(self._compare, missing.values())
             for key, match in zip(missing, results, strict=True):
                 self._known[key] = match or Match.NONE
                 if match is not None:
@@ -88,21 +88,18 @@ class Matcher:
     def flush(self) -> None:
         self._store.flush()
 
-    @cached_property
-    def _access(self) -> RandomAccess:
-        return RandomAccess(self._samples, self._rows[self._among])
-
     def _compare(self, pair: Pair) -> Match | None:
         """None if an image can no longer be read."""
         both = sorted(pair, key=self._digests.__getitem__)
         flipped, warp = best_direction(self._thumbs[both])
         outer, inner = both[::-1] if flipped else both
         try:
-            return compare(self._picture(outer), self._picture(inner), warp)
+            return compare(self._image(outer), self._image(inner), warp)
         except ImageFault:
             return None
 
     def _decode(self, at: int) -> Pixels:
+        assert self._access
         data = self._access.read(self._rows[at])
         if sha256(data) != self._digests[at]:
             raise ImageFault("changed during the run")

@@ -1,7 +1,7 @@
-"""Tell a little text printed over a picture from a real difference between two pictures.
+"""Tell an overprint, such as a caption or a watermark, from a real difference between two images.
 
-An overprint is thin strokes of one ink, in one of the two pictures. Another subject in a camera's
-frame is solid or has many colours, and two pages on one letterhead each have text of their own.
+An overprint is thin strokes of one colour, in one of the two images. A real difference is solid,
+has many colours, or is in both images, like the text of two letters on one letterhead.
 """
 
 import cv2
@@ -9,17 +9,16 @@ import numpy as np
 
 from cleanlab_lite.arrays import Floats, Mask
 
-_MAX_AREA = 0.08
-_DOUBTFUL_AREA = 0.0005
-"""A smaller difference shows too little to judge, and is taken for an overprint."""
-
-_MAX_MARK_AREA = 0.006
-_PAPER_GRAIN = 4
-_STROKE = 0.015
+_MAX_AREA = 0.08  # The share of the image that an overprint may cover.
+_DOUBTFUL_AREA = 0.0005  # A smaller difference is too small to judge, and counts as an overprint.
+_MAX_MARK_AREA = 0.006  # Below this, each image may have a mark of its own.
+_PAPER_GRAIN = 4  # A background that varies by fewer grey levels is plain paper.
+_STROKE = 0.015  # The width of a stroke, as a share of the longer side.
+"""These, and the thresholds in `is_overprint`, are tuned: see the package's docstring."""
 
 
 def is_overprint(one: Floats, other: Floats, differs: Mask, near: Mask) -> bool:
-    """The pictures are (h, w, 3). `near` (h, w) is `differs` and a little around it."""
+    """The images are (h, w, 3). `near` (h, w) is `differs` and a little around it."""
     if not _DOUBTFUL_AREA < differs.mean() < _MAX_AREA:
         return bool(differs.mean() <= _DOUBTFUL_AREA)
     sigma, one_line = max(_STROKE * max(near.shape), 1), _is_one_line(differs, near)
@@ -28,21 +27,22 @@ def is_overprint(one: Floats, other: Floats, differs: Mask, near: Mask) -> bool:
     one, other, near = one[box], other[box], near[box]
 
     def fit_ink(first: Floats, second: Floats) -> tuple[float, float]:
-        """The share that one ink leaves unexplained, and how thin its strokes are."""
+        """The share of the difference that one colour does not explain, and how thin it is."""
         inks = (_fit_ink(first, second, near), _fit_ink(second, first, near))
         unexplained, opacity = min(inks, key=lambda ink: ink[0])
         return unexplained, _energy((opacity - blur(opacity, sigma))[near]) / _energy(opacity[near])
 
-    # Each picture may carry its own small marks. On plain paper, those are its content.
+    # Small marks may be in both images, such as timestamps. On plain paper, they are content.
     on_paper = np.median(np.abs(one - np.median(one, axis=(0, 1)))) < _PAPER_GRAIN
     if differs.mean() < _MAX_MARK_AREA and not on_paper:
         unexplained, thinness = fit_ink(np.maximum(one, other), np.minimum(one, other))
         if unexplained < 0.05 and thinness > 0.35:
             return True
     first, second = ((each - blur(each, sigma))[near] for each in (one, other))
-    # The share of the differing edges that the first picture has: 0.5 if each has its own.
+    # The share of the differing edges that the first image has: 0.5 if each has its own.
     share = np.sum((first - second) * first) / _energy(first - second)
-    one_sided, (unexplained, thinness) = abs(share - 0.5) > 0.35, fit_ink(one, other)
+    one_sided = abs(share - 0.5) > 0.35
+    unexplained, thinness = fit_ink(one, other)
     if one_line:
         return bool(thinness > 0.1 and (one_sided or unexplained < 0.15))
     return bool(thinness > 0.35 and one_sided and unexplained < 0.1)
@@ -60,9 +60,9 @@ def _is_one_line(differs: Mask, near: Mask) -> bool:
 
 
 def _fit_ink(printed: Floats, clean: Floats, where: Mask) -> tuple[float, Floats]:
-    """Explain `printed` as `clean` under one ink. Returns the share left over, and the opacity."""
+    """Fit `printed` as `clean` plus one colour. Returns the residual's share, and the opacity."""
     change = printed - clean
-    strength = np.abs(change).sum(axis=2) * where
+    strength = np.where(where, np.abs(change).sum(axis=2), 0)
     ink = np.median(printed[strength >= np.percentile(strength[where], 95)], axis=0)
     towards = ink - clean
     opacity = np.clip(np.vecdot(change, towards) / (np.vecdot(towards, towards) + 300), 0, 2)

@@ -1,11 +1,11 @@
-"""Signatures whose nearest neighbours are the candidates for copies."""
+"""Signatures whose nearest neighbours are the candidates for duplicates."""
 
 import numpy as np
 from scipy.fft import dctn
 
 from cleanlab_lite.arrays import Floats, Pixels, l2_normalize
 
-LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
+LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)  # From ITU-R BT.601.
 
 
 def signatures(thumbs: Pixels) -> Floats:
@@ -17,7 +17,7 @@ def signatures(thumbs: Pixels) -> Floats:
 
 
 def invariant_signatures(greys: Pixels) -> Floats:
-    """Unit vectors (n, d) that do not change when a picture is mirrored or given a quarter turn.
+    """Unit vectors (n, d) that do not change when an image is mirrored or given a quarter turn.
 
     Mirroring changes only the signs of the cosine transform, and turning also transposes it.
     """

@@ -1,4 +1,4 @@
-"""Comparing two pictures, and grouping the matches."""
+"""Comparing two images, and grouping the matches."""
 
 import io
 
@@ -15,9 +15,9 @@ from making import encoded, scene
 
 
 def match(*images):
-    pictures = [decode(encoded(image)) for image in images]
-    flipped, warp = best_direction(np.stack([measure(each)["thumb"] for each in pictures]))
-    outer, inner = pictures[::-1] if flipped else pictures
+    decoded = [decode(encoded(image)) for image in images]
+    flipped, warp = best_direction(np.stack([measure(each)["thumb"] for each in decoded]))
+    outer, inner = decoded[::-1] if flipped else decoded
     return compare(np.asarray(outer.image), np.asarray(inner.image), warp)
 
 
@@ -52,7 +52,7 @@ CHANGES = {
     "overprinted": (lambda image: saved(printed(image, "Sample 2026")), Match.EDITED),
     "another hue": (lambda image: Image.merge("RGB", image.split()[::-1]), Match.NONE),
     "a subject added": (lambda image: pasted(image, 7), Match.NONE),
-    "another picture": (lambda image: scene(99), Match.NONE),
+    "another image": (lambda image: scene(99), Match.NONE),
 }
 
 
@@ -62,12 +62,12 @@ def test_a_change_gives_its_kind_of_match(name):
     assert [match(scene(seed), change(scene(seed))) for seed in range(4)] == [expected] * 4
 
 
-def test_frames_of_one_camera_are_no_copies():
+def test_frames_of_one_camera_are_no_duplicates():
     frames = [saved(pasted(scene(0), seed)) for seed in range(1, 7)]
     assert {match(frames[0], frame) for frame in frames[1:]} == {Match.NONE}
 
 
-def test_pages_on_one_letterhead_are_no_copies():
+def test_pages_on_one_letterhead_are_no_duplicates():
     form = Image.new("RGB", (620, 877), "white")
     form.paste(scene(0, (500, 120)), (60, 30))
     bodies = ("Two valves\nand a filter\nare due", "One panel\nwith cable\nwas sent")
@@ -76,7 +76,7 @@ def test_pages_on_one_letterhead_are_no_copies():
     assert match(*numbers) != Match.SAME
 
 
-def test_one_product_in_two_colours_is_no_copy():
+def test_one_product_in_two_colours_is_no_duplicate():
     shade = scene(0).convert("L")
     shirts = [ImageOps.colorize(shade, dark, "white") for dark in ("#b02020", "#2058c0")]
     assert match(*shirts) == Match.NONE
@@ -92,7 +92,7 @@ def test_a_chain_of_matches_does_not_join_its_ends():
     assert list(edited) == list(same)
 
 
-def test_pictures_that_all_propose_each_other_cost_two_comparisons_each():
+def test_images_that_all_propose_each_other_cost_two_comparisons_each():
     asked = []
 
     def never(pairs):
