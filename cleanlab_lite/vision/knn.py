@@ -1,4 +1,8 @@
-"""Each row's nearest other rows, by cosine."""
+"""Nearest neighbours by cosine: exact, or through an inverted file for a large set on a CPU.
+
+USearch 2.26 took 1.2 to 6 times as long for the same recall (docs/speed.md). It also loads a
+second OpenMP, cannot skip a row's group, and is reproducible only if it is built on one thread.
+"""
 
 import math
 
@@ -11,13 +15,13 @@ from cleanlab_lite.images.cache import array_digest, memoized
 from cleanlab_lite.vision.runtime import Runtime
 
 MAX_EXACT_ROWS = 30_000
-"""On a processor, more candidates than this are searched approximately."""
+"""On a CPU, a larger search is approximate. A judgement, which trades recall for time."""
 
-_CPU_BLOCK_VALUES = 1 << 21
-_GPU_BLOCK_VALUES = 1 << 28
 _PROBES = 8
-_TRAINING_ROWS_PER_CELL = 40
-_TRAINING_STEPS = 8
+"""The cells that each query searches. docs/speed.md gives the recall and the time for 8 and 16."""
+
+_TRAINING_ROWS_PER_CELL, _TRAINING_STEPS = 40, 8  # Of k-means. Judgements: rough cells will do.
+_CPU_BLOCK_VALUES, _GPU_BLOCK_VALUES = 1 << 21, 1 << 28
 
 
 def nearest(
@@ -33,7 +37,8 @@ def nearest(
     Rows of one group are never neighbours. Returns rows and cosines, both (n, count) and nearest
     first. The cosine is minus infinity where there are too few neighbours.
     """
-    count, of = min(count, len(among)), np.arange(len(vectors)) if of is None else of
+    of = np.arange(len(vectors)) if of is None else of
+    count = min(count, len(among))
     approximate = runtime.on_cpu and min(len(among), len(of)) > MAX_EXACT_ROWS
 
     def compute() -> Ints:
@@ -43,7 +48,7 @@ def nearest(
         parts = search.cells(among, of) if approximate else [(among, np.arange(len(of)))]
         for members, queries in parts:
             search.improve(members, of, queries, found, cosines)
-        return np.hstack([found, cosines.view(np.int32)])
+        return np.hstack([found, cosines.view(np.int32)])  # The cache holds one array.
 
     inputs = array_digest(vectors, among, group_ids, of)
     both = memoized(compute, inputs, "nearest", count, approximate, _PROBES, runtime.device)
@@ -56,7 +61,7 @@ class _Search:
         self._budget = _CPU_BLOCK_VALUES if runtime.on_cpu else _GPU_BLOCK_VALUES
 
     def improve(self, members: Ints, of: Ints, queries: Ints, found: Ints, cosines: Floats) -> None:
-        """Merge the nearest `members` into the lines `queries` of `found` and `cosines`."""
+        """Search `members` for the rows `of[queries]`, and update their `found` and `cosines`."""
         members = members[np.argsort(self._group_ids[members], kind="stable")]
         candidates, groups = self._send(self._vectors[members]), self._group_ids[members]
         count = found.shape[1]
@@ -71,12 +76,9 @@ class _Search:
             cosines[lines], found[lines] = (np.take_along_axis(x, best, 1) for x in (values, rows))
 
     def cells(self, among: Ints, of: Ints) -> list[tuple[Ints, Ints]]:
-        """An inverted file: each k-means cell's members, and the positions in `of` that probe it.
-
-        Rows are in random order, so the first ones train it.
-        """
+        """Each k-means cell's members, and the positions in `of` of the queries that search it."""
         count = 2 * math.isqrt(len(among))
-        sample = among[: count * _TRAINING_ROWS_PER_CELL]
+        sample = among[: count * _TRAINING_ROWS_PER_CELL]  # The rows are in random order.
         centres = torch.from_numpy(self._vectors[sample[:count]])
         for _ in range(_TRAINING_STEPS):
             cell = torch.from_numpy(self._closest(sample, centres, 1)[:, 0])
@@ -97,7 +99,7 @@ class _Search:
 def _top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each row's `count` highest scores and their columns, in any order.
 
-    They lie in the `count` chunks with the highest maxima, and a maximum is far quicker to find.
+    Only the `count` chunks with the highest maxima are searched, since `amax` is far quicker.
     """
     lines, width = scores.shape
     size = math.isqrt(width // count)
@@ -113,14 +115,16 @@ def _top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 def _equal_places(values: Ints, rising: Ints) -> tuple[Ints, Ints]:
-    """All (i, j) where values[i] equals rising[j]."""
+    """All (i, j) where values[i] equals rising[j]. `rising` is sorted."""
     starts = np.searchsorted(rising, values)
     sizes = np.searchsorted(rising, values, "right") - starts
     lines = np.repeat(np.arange(len(values)), sizes)
-    return lines, np.arange(len(lines)) + (starts - np.cumsum(sizes) + sizes)[lines]
+    first_of_line = np.cumsum(sizes) - sizes
+    return lines, starts[lines] + np.arange(len(lines)) - first_of_line[lines]
 
 
 def _by_cell(cells: Ints, count: int) -> list[Ints]:
-    """For each cell, the rows of `cells` (n, k) that name it."""
-    order, sizes = np.argsort(cells.ravel(), kind="stable"), np.bincount(cells.ravel(), None, count)
+    """For each of `count` cells, the rows of `cells` (n, k) that list it."""
+    order = np.argsort(cells.ravel(), kind="stable")
+    sizes = np.bincount(cells.ravel(), minlength=count)
     return np.split(order // cells.shape[1], np.cumsum(sizes)[:-1])

@@ -47,6 +47,17 @@ def test_neighbours_are_the_nearest_that_are_not_in_their_group(monkeypatch, lim
     assert np.isclose(cosines[:2000], -np.sort(-every)[:, :5], atol=1e-5).mean() >= recall
 
 
+def test_approximate_neighbours_skip_a_large_group_and_are_reproducible(monkeypatch):
+    monkeypatch.setattr(knn, "MAX_EXACT_ROWS", 100)
+    monkeypatch.setattr(knn, "memoized", lambda compute, *_: compute())
+    vectors = l2_normalize(np.random.default_rng(0).normal(size=(2000, 8))).astype(np.float32)
+    rows = np.arange(2000)
+    group_ids = np.where(rows < 1000, 0, rows)
+    first, second = (knn.nearest(vectors, rows, 5, group_ids, CPU)[0] for _ in range(2))
+    assert first[:1000].min() >= 1000
+    assert np.array_equal(first, second)
+
+
 @pytest.mark.parametrize("width", [384, 768, 1024])
 def test_dinov2_is_described_as_timm_describes_it(width):
     name = dinov2.architecture({"model_type": "dinov2", "hidden_size": width})
