@@ -23,6 +23,7 @@ from cleanlab_lite.vision import dinov2, hub
 MODEL_FORMAT_VERSION = 2
 
 _SMALL_CNN = "small-cnn"
+_BUILD_ERRORS = (ArithmeticError, AssertionError, LookupError, RuntimeError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Backbone:
     @cached_property
     def identity(self) -> list[object]:
         """Everything that this backbone's features depend on, for the cache's key."""
-        weights = self.weights and (hub.stored_sha256(self.weights) or file_sha256(self.weights))
+        weights = _sha256(self.weights) if self.weights else None
         return [self.architecture, self.arguments, weights, self.config["mean"], self.config["std"]]
 
     @property
@@ -58,11 +59,12 @@ class Backbone:
         return self.arguments | ({"img_size": image_size} if sized else {})
 
     def build(self, image_size: int, classes: int = 0) -> nn.Module:
-        """The network with a new classifier, or with none, so that it gives pooled features."""
+        """The network with a new classifier. With 0 `classes`, it outputs pooled features."""
         # No model has -1 classes, so timm always drops the stored classifier.
         config = self.config | {"num_classes": -1, "custom_load": False, "label_offset": 0}
         stored = self.state() if self.weights else {}
-        config |= {"state_dict": stored} if stored else {}
+        if stored:
+            config["state_dict"] = stored
         arguments = self.arguments_at(image_size) | {"num_classes": classes}
         try:
             model = _timm().create_model(
@@ -70,19 +72,12 @@ class Backbone:
             )
             with torch.no_grad():
                 model.eval()(torch.zeros(1, 3, image_size, image_size))
-        except (
-            ArithmeticError,
-            AssertionError,
-            LookupError,
-            RuntimeError,
-            TypeError,
-            ValueError,
-        ) as error:
+        except _BUILD_ERRORS as error:
             raise InputError(
                 f"{self.name} cannot be built for {image_size} px images: {error}. "
                 f"Try --image-size {self.image_size}, or another --backbone."
             ) from error
-        if self.weights and 2 * len(stored.keys() & model.state_dict().keys()) <= len(stored):
+        if self.weights and len(stored.keys() & model.state_dict().keys()) <= len(stored) / 2:
             raise InputError(f"{self.weights} holds no {self.architecture}. Check its {CONFIG}.")
         patch = getattr(getattr(getattr(model, "patch_embed", None), "proj", None), "stride", None)
         if isinstance(patch, tuple) and image_size % patch[0] and image_size != self.image_size:
@@ -129,10 +124,10 @@ def find_backbone(name: str, pretrained: bool, progress: Progress) -> Backbone:
     else:
         known = [DEFAULT_BACKBONE, _SMALL_CNN, *_timm().list_models()]
         close = difflib.get_close_matches(name, known)
+        hint = f"Close names: {listing(close)}. " if close else ""
         raise InputError(
-            f"Unknown backbone '{name}'. {f'Close names: {listing(close)}. ' if close else ''}"
-            f"Give {DEFAULT_BACKBONE}, {_SMALL_CNN}, a timm name, hf-hub:owner/name, or a model "
-            "folder."
+            f"Unknown backbone '{name}'. {hint}Give {DEFAULT_BACKBONE}, {_SMALL_CNN}, a timm name, "
+            "hf-hub:owner/name, or a model folder."
         )
     wanted = pretrained and hub_id
     return replace(backbone, weights=hub.fetch(hub_id, WEIGHTS, progress) if wanted else None)
@@ -161,11 +156,9 @@ def local_weights(folder: Path) -> Path:
 
 
 def describe(name: str, config: dict[str, Any]) -> Backbone:
-    """Read a config.json, as timm writes it or as DINOv2 has it for transformers."""
-    if architecture := dinov2.architecture(config):
-        return Backbone(
-            name, architecture, dinov2.CONFIG, dinov2.IMAGE_SIZE, to_timm=dinov2.to_timm
-        )
+    """The backbone in a config.json: one that timm wrote, or DINOv2's for transformers."""
+    if timm_name := dinov2.architecture(config):
+        return Backbone(name, timm_name, dinov2.CONFIG, dinov2.IMAGE_SIZE, to_timm=dinov2.to_timm)
     if not _timm().is_model(str(config.get("architecture"))):
         raise InputError(
             f"{name} is not a model that this timm knows. Choose a timm model, or upgrade timm."
@@ -177,9 +170,8 @@ def describe(name: str, config: dict[str, Any]) -> Backbone:
         merged = backbone.config | known
         arguments = dict(config.get("model_args") or {})
         _check_preprocessing(merged)
-        return replace(
-            backbone, config=merged, image_size=merged["input_size"][-1], arguments=arguments
-        )
+        size = merged["input_size"][-1]
+        return replace(backbone, config=merged, image_size=size, arguments=arguments)
     except (LookupError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"The {CONFIG} of {name} is damaged. Get a new copy.") from error
 
@@ -200,8 +192,13 @@ def _registered(name: str, timm_name: str) -> Backbone:
     except RuntimeError:
         tags = listing(timm.list_pretrained(f"{architecture}.*"))
         raise InputError(f"timm has no weights called {timm_name}. It has: {tags}.") from None
-    image_size = config.input_size[-1]
-    return Backbone(name, timm_name, config.to_dict(remove_null=True), image_size)
+    return Backbone(name, timm_name, config.to_dict(remove_null=True), config.input_size[-1])
+
+
+def _sha256(path: Path) -> str:
+    """The hub's cache names a large file by its hash, so such a file need not be read."""
+    blob = path.resolve()
+    return blob.name if blob.parent.name == "blobs" and len(blob.name) == 64 else file_sha256(path)
 
 
 def _timm() -> ModuleType:

@@ -17,10 +17,10 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from cleanlab_lite.arrays import Floats, blocks, l2_normalize
+from cleanlab_lite.arrays import Floats, l2_normalize
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.cache import CacheStore
-from cleanlab_lite.images.stream import sha256
+from cleanlab_lite.images.stream import batched, sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import DEFAULT_TEXT_MODEL
 from cleanlab_lite.vision import hub
@@ -73,9 +73,8 @@ class TextModel:
         keys = [sha256(text.encode(errors="replace")) for text in texts]
         found = store.lookup(list(set(keys)))
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
-        for block in blocks(len(new), _TEXTS_PER_BATCH):
-            vectors = self._encode([*new.values()][block])
-            for key, vector in zip([*new][block], vectors, strict=True):
+        for batch in batched(new, _TEXTS_PER_BATCH):
+            for key, vector in zip(batch, self._encode([new[key] for key in batch]), strict=True):
                 found[key] = vector
                 store.add(key, vector)
         store.prepare()
@@ -95,6 +94,7 @@ class TextModel:
         causal = nn.Transformer.generate_square_subsequent_mask(length)
         for layer in self._text_layers:
             x = layer(x, causal, is_causal=True)
+        # A text's features are those of its last token.
         ends = x[range(len(x)), [sum(each.attention_mask) - 1 for each in encoded]]
         scale, shift = self._weight("ln_final.weight"), self._weight("ln_final.bias")
         ends = nn.functional.layer_norm(ends, scale.shape, scale, shift)
@@ -103,11 +103,11 @@ class TextModel:
     @cached_property
     def _text_layers(self) -> list[nn.TransformerEncoderLayer]:
         config, layers = self.config["text_cfg"], []
-        width = config["width"]
-        activation = _quick_gelu if self.config.get("quick_gelu") else nn.functional.gelu
+        width, heads = config["width"], config["heads"]
+        act = _quick_gelu if self.config.get("quick_gelu") else nn.functional.gelu
         for number in range(config["layers"]):
             layer = nn.TransformerEncoderLayer(
-                width, config["heads"], 4 * width, 0, activation, 1e-5, True, True, device="meta"
+                width, heads, 4 * width, 0, act, batch_first=True, norm_first=True, device="meta"
             )
             state = {
                 f"{ours}.{name}": self._weight(f"transformer.resblocks.{number}.{theirs}.{name}")
@@ -152,8 +152,7 @@ def _describe(name: str, config_path: Path, tokenizer: Path, weights: Path) -> T
         "act_layer": "quick_gelu" if config.get("quick_gelu") else "gelu",
     }
     preprocessing = {key: stored["preprocess_cfg"][key] for key in ("mean", "std")}
-    preprocessing |= {"fixed_input_size": True, "first_conv": "patch_embed.proj"}
-    preprocessing |= {"classifier": "head"}
+    preprocessing.update(fixed_input_size=True, first_conv="patch_embed.proj", classifier="head")
     size = vision["image_size"]
     tower = Backbone(name, _ARCHITECTURE, preprocessing, size, weights, arguments, _image_tower)
     model = TextModel(tower, config, tokenizer)
@@ -162,7 +161,7 @@ def _describe(name: str, config_path: Path, tokenizer: Path, weights: Path) -> T
 
 
 def _quick_gelu(x: Tensor) -> Tensor:
-    return x * torch.sigmoid(1.702 * x)
+    return x * torch.sigmoid(1.702 * x)  # The approximation of GELU that CLIP was trained with.
 
 
 def _image_tower(weights: dict[str, Tensor]) -> dict[str, Tensor]:

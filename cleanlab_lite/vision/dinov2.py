@@ -8,6 +8,8 @@ from torch import Tensor
 
 HUB_ID = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 IMAGE_SIZE = 112
+"""A quarter of the patches of 224 px, for speed. 84 px loses accuracy: see docs/speed.md."""
+
 CONFIG = {
     "mean": (0.485, 0.456, 0.406),
     "std": (0.229, 0.224, 0.225),
@@ -49,7 +51,7 @@ def to_timm(weights: dict[str, Tensor]) -> dict[str, Tensor]:
             name = re.sub(pattern, replacement, name)
         renamed[name] = tensor
     renamed.pop("mask_token", None)
-    for name in [name for name in renamed if ".query." in name]:
+    for name in [key for key in renamed if ".query." in key]:
         parts = [renamed.pop(name.replace("query", part)) for part in ("query", "key", "value")]
         renamed[name.replace("query", "qkv")] = torch.cat(parts)
     return renamed

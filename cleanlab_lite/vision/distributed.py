@@ -27,9 +27,14 @@ def all_reduce(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def is_lost_rank(error: Exception) -> bool:
+def process_count() -> int:
+    return ranks.world_size()
+
+
+def raise_if_rank_lost(error: Exception) -> None:
     """gloo reports a closed connection as a plain RuntimeError."""
-    return ranks.world_size() > 1 and (isinstance(error, dist.DistError) or "gloo" in str(error))
+    if ranks.world_size() > 1 and (isinstance(error, dist.DistError) or "gloo" in str(error)):
+        raise InputError(ranks.LOST) from None
 
 
 def _exchange(value: object) -> list[Any]:

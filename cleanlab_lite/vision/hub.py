@@ -23,7 +23,7 @@ _BACKBONE_ADVICE = (
 
 
 def fetch(hub_id: str, filename: str, progress: Progress, advice: str = _BACKBONE_ADVICE) -> Path:
-    """A cached file needs no network. `hub_id` may end in `@revision`."""
+    """Download a file, unless it is cached. `hub_id` may end in `@revision`."""
     repository, _, pinned = hub_id.partition("@")
     revision = pinned or None
     try:
@@ -48,12 +48,6 @@ def fetch(hub_id: str, filename: str, progress: Progress, advice: str = _BACKBON
             f"Cannot download {repository} from the Hugging Face hub ({type(error).__name__}). "
             f"Check the name and the network. Or {advice}."
         ) from error
-
-
-def stored_sha256(path: Path) -> str | None:
-    """The hash of a large file in the hub's cache, which is its name there."""
-    blob = path.resolve()
-    return blob.name if blob.parent.name == "blobs" and len(blob.name) == 64 else None
 
 
 def _bar_class(advance: Advance) -> type[Any]:

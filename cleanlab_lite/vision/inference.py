@@ -1,14 +1,13 @@
 """Run a frozen network over a stream of images, as fast as the device allows."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
-from cleanlab_lite.images.stream import in_threads
+from cleanlab_lite.images.stream import batched, peek
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.runtime import Runtime, is_out_of_device_memory
 
@@ -24,8 +23,7 @@ def run_network(
     batch_size: int | None = None,
 ) -> Iterator[tuple[Ints, Floats]]:
     """Yield rows with their outputs, a batch at a time. With no images, `build` is not called."""
-    stream = iter(images)
-    first = next(stream, None)
+    first, images = peek(images)
     if first is None:
         return
     budget = _CPU_BATCH_PIXELS if runtime.on_cpu else _GPU_BATCH_PIXELS
@@ -43,8 +41,6 @@ def run_network(
 
     def work(batch: list[tuple[int, Pixels]]) -> tuple[Ints, Floats]:
         nonlocal limit
-        if runtime.on_cpu:
-            torch.set_num_threads(1)
         rows, squares = zip(*batch, strict=True)
         pixels = torch.from_numpy(np.stack(squares))
         while True:
@@ -55,13 +51,4 @@ def run_network(
                     raise
                 limit //= 2
 
-    # One single-threaded stream a core beats one stream on all cores, and its results do not
-    # depend on how many cores there are.
-    cores = torch.get_num_threads()
-    streams = cores if runtime.on_cpu else 1
-    stream = chain([first], stream)
-    batches = iter(lambda: list(islice(stream, size)), [])
-    try:
-        yield from in_threads(work, batches, streams, ahead=streams + 1)
-    finally:
-        torch.set_num_threads(cores)
+    yield from runtime.map(work, batched(images, size))

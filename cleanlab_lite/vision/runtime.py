@@ -2,18 +2,19 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
+from threading import Event
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from cleanlab_lite import ranks
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.images.stream import Item, Result, in_threads
 from cleanlab_lite.settings import ModelConfig, Precision
 from cleanlab_lite.vision import distributed
 
@@ -39,8 +40,8 @@ class Runtime:
 
     @property
     def description(self) -> str:
-        count = ranks.world_size()
-        return f"Running on {self.name}{f', with {count} ranks' if count > 1 else ''}"
+        count = distributed.process_count()
+        return f"Running on {self.name}" + (f", with {count} ranks" if count > 1 else "")
 
     def autocast(self) -> AbstractContextManager[Any]:
         """Mixed precision on CUDA. Elsewhere training stays in float32."""
@@ -53,6 +54,32 @@ class Runtime:
         if self.device.type == "cuda" and values.dtype == torch.uint8:
             return values.pin_memory().to(self.device, non_blocking=True)
         return values.to(self.device)
+
+    def map(
+        self, work: Callable[[Item], Result], items: Iterable[Item], stop: Event | None = None
+    ) -> Iterator[Result]:
+        """Yield `work` of each item, in order. On a CPU, each core takes one item at a time.
+
+        That is quicker than all cores on one item, and the results do not depend on the core count.
+        """
+
+        def on_one_core(item: Item) -> Result:
+            if self.on_cpu:
+                torch.set_num_threads(1)
+            return work(item)
+
+        threads = torch.get_num_threads() if self.on_cpu else 1
+        with restoring_threads():
+            yield from in_threads(on_one_core, items, threads, threads + 1, stop)
+
+
+@contextmanager
+def restoring_threads() -> Iterator[None]:
+    cores = torch.get_num_threads()
+    try:
+        yield
+    finally:
+        torch.set_num_threads(cores)
 
 
 def is_out_of_device_memory(error: Exception) -> bool:
@@ -76,21 +103,17 @@ def explain_device_errors() -> Iterator[None]:
                 "The GPU ran out of memory. Run again with a smaller --batch-size, --image-size or "
                 "--backbone, or with --device cpu. Other programs may be using it."
             ) from None
-        if distributed.is_lost_rank(error):
-            raise InputError(ranks.LOST) from None
+        distributed.raise_if_rank_lost(error)
         raise
 
 
 def choose_runtime(model: ModelConfig) -> Runtime:
-    """Under torchrun, join the other ranks, each on its own GPU.
-
-    A command calls this first, so that the ranks share all that follows.
-    """
+    """Choose the device, and join torchrun's other ranks. A command calls this before any work."""
     runtime = _find_device(model.device)
     if runtime.device.type == "cuda":
         torch.cuda.set_device(runtime.device)
     distributed.join(cuda=runtime.device.type == "cuda")
-    if ranks.world_size() > 1 and ":" in model.device:
+    if distributed.process_count() > 1 and ":" in model.device:
         raise InputError(
             f"--device {model.device} would put all ranks on one GPU. Use --device cuda."
         )
@@ -104,8 +127,9 @@ def _find_device(name: str) -> Runtime:
     kind, _, index = name.partition(":")
     index = index or os.environ.get("LOCAL_RANK", "0")
     if name == "auto" and torch.cuda.device_count():
-        # Ranks must all be on GPUs, or all on the processor.
-        if "WORLD_SIZE" in os.environ or not (fault := _fault(f"cuda:{index}")):
+        # A rank cannot fall back to the CPU alone: all must use the same kind of device.
+        fault = None if "WORLD_SIZE" in os.environ else _fault(f"cuda:{index}")
+        if not fault:
             return _find_device("cuda")
         warning = f"The GPU cannot be used ({fault}), so this ran on the CPU."
         return replace(_find_device("cpu"), warning=f"{warning} {_DRIVER_ADVICE}")
@@ -120,9 +144,8 @@ def _find_device(name: str) -> Runtime:
             raise InputError(
                 f"{device} cannot be used ({fault}). Use --device cpu. {_DRIVER_ADVICE}"
             )
-        dtype = (
-            torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
-        )
+        has_bfloat16 = torch.cuda.get_device_capability(device)[0] >= 8
+        dtype = torch.bfloat16 if has_bfloat16 else torch.float16
         return Runtime(device, dtype, name=f"{torch.cuda.get_device_name(device)} ({device})")
     if kind in ("cuda", "mps"):
         raise InputError(
@@ -133,7 +156,7 @@ def _find_device(name: str) -> Runtime:
 
 @cache
 def _fault(device: str) -> str | None:
-    """Try a small product. torch also counts GPUs whose driver or kernels it cannot use."""
+    """The error from a small product on `device`, if any. torch also counts GPUs it cannot use."""
     try:
         with warnings.catch_warnings(action="ignore"):
             ones = torch.ones(8, 8, device=device)

@@ -5,7 +5,7 @@ from typing import Any
 from timm.models import build_model_with_cfg, generate_default_cfgs, register_model
 from torch import Tensor, nn
 
-MIN_IMAGE_SIZE = 16
+MIN_IMAGE_SIZE = 16  # The two convolutions and poolings leave one pixel of this.
 
 default_cfgs = generate_default_cfgs(
     {
@@ -33,7 +33,7 @@ class SmallCNN(nn.Module):
             raise ValueError(f"it needs {MIN_IMAGE_SIZE} pixels at least")
         self.num_classes = num_classes
         self.num_features = 500
-        # tanh rises, so it gives the same after the pooling, on a quarter of the values.
+        # tanh is monotonic, so it commutes with max pooling, and is cheaper after it.
         self.body = nn.Sequential(
             nn.Conv2d(in_chans, 20, 5),
             nn.MaxPool2d(2),

@@ -19,18 +19,19 @@ from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines.base import Engine
 from cleanlab_lite.vision.engines.int8 import Int8Engine
 from cleanlab_lite.vision.engines.torch_engine import TorchEngine
-from cleanlab_lite.vision.runtime import Runtime
+from cleanlab_lite.vision.runtime import Runtime, restoring_threads
 
-MIN_COSINE = 0.97
+_MIN_COSINE = 0.97
+"""Between int8's features and float32's. A judgement: allow rounding, but not a wrong graph."""
 
 _TRIAL_IMAGES = 6
 
 
 def choose_engine(backbone: Backbone, runtime: Runtime, batch_size: int | None = None) -> Engine:
-    """int8 on a processor, if it agrees with float32 there and is quicker. Otherwise torch.
+    """int8 on a CPU, if it agrees with float32 there and is quicker. Otherwise torch.
 
-    The trial runs once for each backbone and kind of processor, and its result is cached. It is at
-    the backbone's usual image size, so that the result does not depend on the first run's options.
+    The trial runs once for each backbone and kind of CPU, and its result is cached. It is at the
+    backbone's usual image size, so that the result does not depend on the first run's options.
     """
     usual = TorchEngine(backbone, runtime, batch_size)
     if not runtime.on_cpu or runtime.precision == "float32" or not backbone.is_transformer:
@@ -44,39 +45,39 @@ def _int8_wins(int8: Int8Engine, usual: TorchEngine) -> bool:
     machine += (str(torch.cpu._is_amx_tile_supported()), version("onnxruntime"), version("torch"))
     path = engine_file(".json", int8.backbone.identity, int8.identity, machine)
     with ExitStack() as stack:
-        with suppress(OSError):  # Writing the result says what is wrong with the cache.
+        with suppress(OSError):  # If the cache is unwritable, the write below explains it.
             stack.enter_context(locked(path.with_suffix(".lock")))
         with suppress(OSError, KeyError, TypeError, ValueError):
             return bool(json.loads(path.read_bytes())["use"])
-        trial = _try(int8, usual, usual.backbone.image_size)
+        trial = _try(int8, usual)
         with replacing(path) as new:
             write_json(new, trial)
     return bool(trial["use"])
 
 
-def _try(int8: Int8Engine, usual: TorchEngine, image_size: int) -> dict[str, float]:
+def _try(int8: Int8Engine, usual: TorchEngine) -> dict[str, float]:
+    """Compare the two engines' features and speeds, on one thread."""
+    image_size = usual.backbone.image_size
     pixels, model = _trial_images(image_size), usual.build(image_size).eval()
     try:
         session = int8.session(image_size, model)
     except NotImplementedError:
         return {"use": False}
-    cores, inputs = torch.get_num_threads(), usual.backbone.normalise(torch.from_numpy(pixels))
-    torch.set_num_threads(1)
-    try:
-        with torch.inference_mode():
-            exact = model(inputs).numpy()
-            found = np.concatenate([session(each) for each in pixels])
-            model, inputs = model.to(usual.runtime.dtype), inputs.to(usual.runtime.dtype)
-            ours = min(_seconds(session, each) for each in pixels)
-            theirs = min(_seconds(model, inputs) for _ in range(2)) / len(pixels)
-    finally:
-        torch.set_num_threads(cores)
+    inputs = usual.backbone.normalise(torch.from_numpy(pixels))
+    with restoring_threads(), torch.inference_mode():
+        torch.set_num_threads(1)
+        exact = model(inputs).numpy()
+        found = np.concatenate([session(each) for each in pixels])
+        model, inputs = model.to(usual.runtime.dtype), inputs.to(usual.runtime.dtype)
+        int8_time = min(_seconds(session, each) for each in pixels)
+        torch_time = min(_seconds(model, inputs) for _ in range(2)) / len(pixels)
     cosine = min(map(_mean_cosine, usual.views(exact), usual.views(found)))
-    return {"use": cosine > MIN_COSINE and ours < theirs, "cosine": cosine, "speed": theirs / ours}
+    use = cosine > _MIN_COSINE and int8_time < torch_time
+    return {"use": use, "cosine": cosine, "speed": torch_time / int8_time}
 
 
 def _trial_images(side: int) -> Pixels:
-    """Seeded patterns whose detail falls off as a photo's does."""
+    """Seeded noise whose spectrum falls with frequency, as a photo's does."""
     rng, waves = np.random.default_rng(0), np.fft.fftfreq(side)
     falloff = (np.hypot(waves[:, None], waves)[:, :, None] + 1 / side) ** 1.5
     noise = np.fft.fft2(rng.normal(size=(_TRIAL_IMAGES, side, side, 3)), axes=(1, 2))
@@ -85,7 +86,7 @@ def _trial_images(side: int) -> Pixels:
 
 
 def _seconds(function: Callable[[Any], object], argument: object) -> float:
-    """Processor time, which other programs disturb less than the clock's."""
+    """CPU time, which other programs disturb less than wall-clock time."""
     started = time.thread_time()
     function(argument)
     return time.thread_time() - started

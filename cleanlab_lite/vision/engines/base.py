@@ -1,16 +1,29 @@
-"""What every engine offers."""
+"""The interface of an engine, and the layout of its outputs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from cleanlab_lite.arrays import Floats, Ints, Pixels
 from cleanlab_lite.vision.backbone import Backbone
-from cleanlab_lite.vision.patch_tokens import split_views
+
+PATCH_GRID = 2
+_PATCH_DEPTH = 0.75
+"""Patch tokens are taken this far through the blocks, and pooled on a 2 by 2 grid. Both are
+judgements: later blocks lose layout and texture, and a finer grid makes the cache larger."""
+
+
+def patch_block(depth: int) -> int:
+    """The index of the block that gives the patch tokens, in a ViT of `depth` blocks."""
+    return round(_PATCH_DEPTH * depth) - 1
 
 
 @dataclass
 class Engine(ABC):
+    """Outputs features (n, d), followed by pooled patch tokens (n, 4d) if the backbone has them."""
+
     backbone: Backbone
 
     @property
@@ -23,5 +36,8 @@ class Engine(ABC):
         """Yield rows with their outputs, a batch at a time."""
 
     def views(self, outputs: Floats) -> tuple[Floats, ...]:
-        """Part outputs into the features, and the patch tokens if the backbone has them."""
-        return split_views(outputs) if self.backbone.has_patch_view else (outputs,)
+        """Split outputs into the features, and any patch tokens as float16."""
+        if not self.backbone.has_patch_view:
+            return (outputs,)
+        width = outputs.shape[1] // (1 + PATCH_GRID**2)
+        return outputs[:, :width], outputs[:, width:].astype(np.float16)

@@ -1,4 +1,4 @@
-"""The engine for a vision transformer on a processor: ONNX Runtime, with int8 matrix products.
+"""The engine for a vision transformer on a CPU: ONNX Runtime, with int8 matrix products.
 
 It takes one image at a time. The activations' scales then come from that image alone, so its
 features do not depend on the batch.
@@ -9,8 +9,6 @@ import os
 import platform
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain, islice
 
 import numpy as np
 import torch
@@ -18,34 +16,31 @@ from torch import nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
 from cleanlab_lite.images.cache import engine_file
-from cleanlab_lite.images.stream import in_threads
+from cleanlab_lite.images.stream import batched, in_threads, peek
 from cleanlab_lite.storage import replacing
 from cleanlab_lite.vision.engines.base import Engine
 
-_VERSION = 1
-"""Part of the cache's keys. Raise it when the graph changes."""
-
+_VERSION = 1  # Part of the cache's keys. Raise it when the graph changes.
 _IMAGES_PER_TASK = 4
+_CHECKSUM_BYTES = 32
 
 
-@dataclass
 class Int8Engine(Engine):
     @property
     def identity(self) -> str:
         return f"onnxruntime.int{_weight_bits()}.v{_VERSION}"
 
     def run(self, images: Iterable[tuple[int, Pixels]], size: int) -> Iterator[tuple[Ints, Floats]]:
-        stream = iter(images)
-        if (first := next(stream, None)) is None:
+        first, images = peek(images)
+        if first is None:
             return
-        session, stream = self.session(size), chain([first], stream)
+        session = self.session(size)
 
         def work(batch: list[tuple[int, Pixels]]) -> tuple[Ints, Floats]:
             rows, squares = zip(*batch, strict=True)
-            return np.array(rows), np.concatenate([*map(session, squares)])
+            return np.array(rows), np.concatenate([session(each) for each in squares])
 
-        batches = iter(lambda: list(islice(stream, _IMAGES_PER_TASK)), [])
-        yield from in_threads(work, batches, cores := torch.get_num_threads(), 4 * cores)
+        yield from in_threads(work, batched(images, _IMAGES_PER_TASK), torch.get_num_threads())
 
     def session(self, size: int, model: nn.Module | None = None) -> Callable[[Pixels], Floats]:
         """A function from one image to its outputs (1, d), which threads may share."""
@@ -61,16 +56,18 @@ class Int8Engine(Engine):
         return lambda pixels: opened.run(None, {"pixels": pixels})[0]
 
     def _converted(self, size: int, model: nn.Module | None) -> bytes:
-        """The cached file is the graph, and then its checksum."""
+        """The ONNX graph, through the cache. Its file holds the graph, and then its SHA-256."""
         path = engine_file(".graph", self.backbone.identity, self.identity, size)
         with suppress(OSError):
             stored = path.read_bytes()
-            if hashlib.sha256(stored[:-32]).digest() == stored[-32:]:
-                return stored[:-32]
+            graph, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
+            if hashlib.sha256(graph).digest() == checksum:
+                return graph
         from cleanlab_lite.vision.engines.vit_graph import convert
 
-        model = getattr(model, "model", model) or self.backbone.build(size)
-        graph = convert(model, self.backbone, size, _weight_bits())
+        model = self.backbone.build(size) if model is None else model
+        vit = getattr(model, "model", model)  # It may be inside a `WithPatchTokens`.
+        graph = convert(vit, self.backbone, size, _weight_bits())
         with replacing(path) as new:
             new.write_bytes(graph + hashlib.sha256(graph).digest())
         return graph

@@ -12,15 +12,14 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from cleanlab_lite.vision.backbone import Backbone
-from cleanlab_lite.vision.patch_tokens import GRID, patch_block
+from cleanlab_lite.vision.engines.base import PATCH_GRID, patch_block
 
 _MICROSOFT = "com.microsoft"
-_MAX_PARAMETERS = 1_500_000_000
-"""An ONNX file holds 2 GiB."""
+_MAX_PARAMETERS = 1_500_000_000  # At one byte each, they fit in an ONNX file's 2 GiB.
 
 
 class _Graph:
-    """Calling it adds a node, and gives the name of its output. Arrays become constants."""
+    """Builds a graph. A call adds a node and returns its output's name. Arrays become constants."""
 
     def __init__(self, bits: int) -> None:
         self.nodes: list[Any] = []
@@ -33,13 +32,13 @@ class _Graph:
         return self.nodes[-1].output[0]
 
     def linear(self, x: str, weight: Tensor, bias: Tensor | None) -> str:
-        """Each output channel has its own scale."""
+        """A linear layer whose weights are quantised, with a scale for each output channel."""
         scale = weight.abs().amax(1).clamp(min=1e-20) / self._top
-        small = (weight / scale[:, None]).round().to(torch.int8).T
+        quantised = (weight / scale[:, None]).round().to(torch.int8).T
         bias = torch.zeros(len(weight)) if bias is None else bias
-        return self("DynamicQuantizeMatMul", x, small, scale, "", bias, domain=_MICROSOFT)
+        return self("DynamicQuantizeMatMul", x, quantised, scale, "", bias, domain=_MICROSOFT)
 
-    def scaled(self, x: str, layer: Any, layer_scale: nn.Module) -> str:
+    def linear_with_layer_scale(self, x: str, layer: Any, layer_scale: nn.Module) -> str:
         gamma = getattr(layer_scale, "gamma", torch.ones(len(layer.weight)))
         return self.linear(x, layer.weight * gamma[:, None], layer.bias * gamma)
 
@@ -54,21 +53,20 @@ class _Graph:
 
 @torch.no_grad()
 def convert(model: Any, backbone: Backbone, size: int, bits: int) -> bytes:
-    """From uint8 `pixels` (size, size, 3) to the torch engine's outputs (1, d).
+    """Serialise a graph from uint8 `pixels` (size, size, 3) to the torch engine's outputs (1, d).
 
     Raises NotImplementedError for another kind of network. The caller must compare the outputs
     with the model's, since a variant can have the same parts and use them otherwise.
     """
     graph = _Graph(bits)
     try:
-        if sum(each.numel() for each in model.parameters()) > _MAX_PARAMETERS or not (
-            type(model).__name__ == "VisionTransformer" and model.global_pool == "token"
-        ):
+        is_plain = type(model).__name__ == "VisionTransformer" and model.global_pool == "token"
+        if not is_plain or sum(each.numel() for each in model.parameters()) > _MAX_PARAMETERS:
             raise NotImplementedError
         x, outputs = _tokens(graph, model, backbone, size), []
         for number, block in enumerate(model.blocks):
             x = _block(graph, block, x, last=number == len(model.blocks) - 1)
-            if backbone.has_patch_view and number == patch_block(model):
+            if backbone.has_patch_view and number == patch_block(len(model.blocks)):
                 outputs.append(_pooled(graph, model, graph.norm(x, model.norm)))
         last = graph("Concat", graph("Flatten", graph.norm(x, model.norm)), *outputs, axis=1)
     except (AttributeError, TypeError) as error:
@@ -100,22 +98,23 @@ def _block(graph: _Graph, block: Any, x: str, last: bool) -> str:
     attention, mlp, normed = block.attn, block.mlp, graph.norm(x, block.norm1)
     if mlp.fc1.out_features != mlp.fc2.in_features:
         raise NotImplementedError
-    asking = normed
-    if last:
-        x, asking = (graph("Slice", each, [0], [1], [1]) for each in (x, normed))
+    query = normed
+    if last:  # Only the class token is needed.
+        x, query = (graph("Slice", each, [0], [1], [1]) for each in (x, normed))
     biases = [None] * 3 if attention.qkv.bias is None else attention.qkv.bias.chunk(3)
-    parts = map(graph.linear, (asking, normed, normed), attention.qkv.weight.chunk(3), biases)
+    parts = map(graph.linear, (query, normed, normed), attention.qkv.weight.chunk(3), biases)
     mixed = graph("MultiHeadAttention", *parts, num_heads=attention.num_heads, domain=_MICROSOFT)
-    x = graph("Add", x, graph.scaled(mixed, attention.proj, block.ls1))
+    x = graph("Add", x, graph.linear_with_layer_scale(mixed, attention.proj, block.ls1))
     hidden = graph.linear(graph.norm(x, block.norm2), mlp.fc1.weight, mlp.fc1.bias)
     activation = "QuickGelu" if type(mlp.act).__name__ == "QuickGELU" else "FastGelu"
     hidden = graph(activation, hidden, domain=_MICROSOFT)
-    return graph("Add", x, graph.scaled(hidden, mlp.fc2, block.ls2))
+    return graph("Add", x, graph.linear_with_layer_scale(hidden, mlp.fc2, block.ls2))
 
 
 def _pooled(graph: _Graph, model: Any, tokens: str) -> str:
+    """Average pooling of the patch tokens, written as a product with a constant matrix."""
     rows, columns = model.patch_embed.grid_size
-    each = torch.eye(rows * columns).view(-1, rows, columns)
-    shares = nn.functional.adaptive_avg_pool2d(each, GRID).flatten(1)
+    one_hot = torch.eye(rows * columns).view(-1, rows, columns)
+    shares = nn.functional.adaptive_avg_pool2d(one_hot, PATCH_GRID).flatten(1)
     shares = nn.functional.pad(shares, (0, 0, model.num_prefix_tokens, 0))
     return graph("Flatten", graph("MatMul", graph("Transpose", tokens, perm=[0, 2, 1]), shares))
