@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cleanlab_lite import executor, ranks
+from cleanlab_lite import executor
 from cleanlab_lite.arrays import Ints, Pixels
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.images import Images
@@ -16,7 +16,7 @@ from cleanlab_lite.storage import file_to_map
 class PixelMemmap:
     """Decoded images. Indexing with rows gives an array (len(rows), image_size, image_size, 3).
 
-    The place of an image that another rank holds is -1.
+    `places` gives each row's index in `pixels`, or -1 if another rank holds its image.
     """
 
     pixels: Pixels
@@ -39,15 +39,6 @@ class PixelMemmap:
         """Those of `rows` that this rank holds."""
         return rows[self.places[rows] >= 0]
 
-    def share_of(self, rows: Ints) -> tuple[Ints, float]:
-        """This rank's rows to train on, and the weight that makes a mean over ranks unbiased.
-
-        A rank that holds none of `rows` must still take every step, so it gets others at weight 0.
-        """
-        own = self.own(rows)
-        weight = len(own) * ranks.world_size() / len(rows)
-        return own if len(own) else np.flatnonzero(self.places >= 0), weight
-
 
 def decode_to_memmap(
     images: Images, image_size: int, progress: Progress, whole: bool = False
@@ -63,9 +54,10 @@ def decode_to_memmap(
         file_to_map(need, ", or lower --image-size") as file,
     ):
         count = 0
-        for count, (row, square) in enumerate(images.pixels(rows, image_size), start=1):
+        for row, square in images.pixels(rows, image_size):
             file.write(square.tobytes())
-            places[row] = count - 1
+            places[row] = count
+            count += 1
             advance(1)
         file.flush()
         if not whole:

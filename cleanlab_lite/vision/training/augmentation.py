@@ -19,15 +19,15 @@ class Affine:
 
 
 LIGHT = Affine(rotation=math.radians(10), zoom=0.12, shift=0.07)
+"""A judgement: stronger changes regularise more, but can alter an image's class."""
 
 
 def augment(images: Tensor, limits: Affine = LIGHT, rng: torch.Generator | None = None) -> Tensor:
     """Transform each of `images` (n, 3, side, side). `stretch` also shears."""
     draws = torch.rand(6, len(images), generator=rng) * 2 - 1
     turn, zoom, right, down, aspect, shear = draws
-    cos, sin = (
-        wave(turn * limits.rotation) * (1 + zoom * limits.zoom) for wave in (torch.cos, torch.sin)
-    )
+    angle, scale = turn * limits.rotation, 1 + zoom * limits.zoom
+    cos, sin = torch.cos(angle) * scale, torch.sin(angle) * scale
     wide = 1 + aspect * limits.stretch
     across = [cos * wide, (shear * limits.stretch - sin) * wide, right * 2 * limits.shift]
     matrix = torch.stack([*across, sin / wide, cos / wide, down * 2 * limits.shift], dim=1)

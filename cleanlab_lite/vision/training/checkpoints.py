@@ -6,9 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import safetensors.torch
-import torch
 from safetensors import SafetensorError
-from torch import Tensor, nn
+from torch import Tensor
 
 from cleanlab_lite import ranks
 from cleanlab_lite.images.cache import fingerprint
@@ -58,29 +57,3 @@ def as_safetensors(state: State, metadata: dict[str, str] | None = None) -> byte
 def clear_checkpoints(out: Path) -> None:
     for folder in out.glob(f"{_PREFIX}*"):
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def pack_state(model: nn.Module, optimizer: torch.optim.Optimizer) -> State:
-    moments = optimizer.state_dict()["state"]
-    return {f"model/{name}": tensor for name, tensor in model.state_dict().items()} | {
-        f"optimizer/{index}/{name}": tensor
-        for index, tensors in moments.items()
-        for name, tensor in tensors.items()
-    }
-
-
-def unpack_state(state: State, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
-    weights: State = {}
-    moments: dict[int, State] = {}
-    for key, tensor in state.items():
-        match key.split("/"):
-            case ["model", name]:
-                weights[name] = tensor
-            case ["optimizer", index, name]:
-                moments.setdefault(int(index), {})[name] = tensor
-    model.load_state_dict(weights)
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
-    for parameter, tensors in optimizer.state.items():
-        for name, tensor in tensors.items():
-            if tensor.shape == parameter.shape:  # A fused optimiser takes their layouts to agree.
-                tensors[name] = torch.empty_like(parameter).copy_(tensor)

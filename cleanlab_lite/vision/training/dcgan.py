@@ -19,17 +19,18 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.vision.distributed import all_reduce
 from cleanlab_lite.vision.runtime import Runtime
+from cleanlab_lite.vision.training.batches import training_share
 from cleanlab_lite.vision.training.checkpoints import Checkpoints, State
 
 IMAGE_SIZES = (32, 64)
 STEPS = 1000
-LATENT = 64
+LATENT, _WIDTH, _HIDDEN = 64, 16, 256
+_BATCH_SIZE, _RATE = 64, 1e-3
+"""Judgements: a small network and a short run, so that all the rounds take minutes on a CPU."""
 
-_WIDTH = 16
-_HIDDEN = 256
-_BATCH_SIZE = 64
-_RATE = 1e-3
-_N_LOSSES = 20
+_SNAPSHOTS = 20
+"""An image's loss is the mean of this many, since it swings with the generator. A judgement."""
+
 _GRID_SIDE = 8
 
 
@@ -43,7 +44,7 @@ def build_generator(image_size: int, channels: int) -> nn.Sequential:
 
 
 def build_discriminator(image_size: int, channels: int) -> nn.Sequential:
-    """No batch normalisation: with it, the loss says nothing of which images are junk."""
+    """It has no batch normalisation, with which the loss would not show which images are junk."""
     widths = _widths(image_size)
     layers: list[nn.Module] = []
     for before, after in zip([channels, *widths], widths, strict=False):
@@ -78,11 +79,11 @@ class GanLearner:
         train = partial(self._train, number, np.flatnonzero(targets.weights))
         self.weights = self.checkpoints.once(f"round {number}", train)
         losses = self.weights.pop("losses").numpy()
-        self._highest = highest = np.maximum(self._highest, losses / np.median(losses))
+        self._highest = np.maximum(self._highest, losses / np.median(losses))
         grid = io.BytesIO()
         to_pil_image(self.weights.pop("grid")).save(grid, "PNG")
         self.grids.append(grid.getvalue())
-        return FitOutput(highest)
+        return FitOutput(np.asarray(self._highest))
 
     def _train(self, number: int, rows: Ints) -> State:
         rng, device = np.random.default_rng([self.seed, number]), self.runtime.device
@@ -96,12 +97,14 @@ class GanLearner:
             torch.optim.Adam(network.parameters(), _RATE, betas=(0.5, 0.999), fused=True)
             for network in (generator, discriminator)
         )
-        if ranks.world_size() > 1:  # The same networks on every rank, and other samples.
+        if ranks.world_size() > 1:  # The ranks start from the same weights, but draw other batches.
             rng = np.random.default_rng([self.seed, number, ranks.rank()])
             torch.manual_seed(int(rng.integers(1 << 62)))
-        (rows, share), size = self.pixels.share_of(rows), max(_BATCH_SIZE // ranks.world_size(), 2)
-        # The loss swings with the generator's latest flaws, so it is averaged over many snapshots.
-        snapshots = set(np.linspace(self.steps // _N_LOSSES, self.steps - 1, _N_LOSSES).astype(int))
+        rows, share = training_share(self.pixels, rows)
+        size = max(_BATCH_SIZE // ranks.world_size(), 2)
+        snapshots = set(
+            np.linspace(self.steps // _SNAPSHOTS, self.steps - 1, _SNAPSHOTS, dtype=int)
+        )
         losses = torch.zeros(len(self.pixels))
         with self.progress.task(f"Training round {number}", self.steps, "updates") as advance:
             for step in range(self.steps):
@@ -121,23 +124,24 @@ class GanLearner:
 
     @torch.no_grad()
     def _losses(self, discriminator: nn.Module) -> Tensor:
-        """Zero for the images of other ranks."""
+        """The discriminator's loss on each image. It is 0 for the images of other ranks."""
         rows, losses = self.pixels.own(np.arange(len(self.pixels))), torch.zeros(len(self.pixels))
         for block in blocks(len(rows), 256):
             losses[rows[block]] = softplus(-discriminator(self._images(rows[block]))).cpu()
         return losses
 
     def _images(self, rows: Ints) -> Tensor:
-        pixels = self.runtime.send(torch.from_numpy(self.pixels[rows][..., : self.channels].copy()))
+        pixels = self.runtime.send(self.pixels[rows][..., : self.channels].copy())
         return (pixels / 127.5 - 1).permute(0, 3, 1, 2)
 
 
 def _widths(image_size: int) -> list[int]:
     """The channels after each halving of the image, down to 4 by 4."""
-    return [_WIDTH << level for level in range(int(math.log2(image_size // 4)))]
+    return [_WIDTH * 2**level for level in range(int(math.log2(image_size // 4)))]
 
 
 def _descend(optimizer: torch.optim.Optimizer, loss: Tensor, network: nn.Module) -> None:
+    """Take one step on `network`, with the gradients averaged over the ranks."""
     optimizer.zero_grad()
     loss.backward(inputs=list(network.parameters()))
     if ranks.world_size() > 1:

@@ -20,16 +20,16 @@ from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.vision.runtime import Runtime
 
 _PRIOR_ROWS = 4
-"""For each feature: how many rows of a spherical prior the covariance is drawn towards. The best
-shrinkage was about 5 at 300 rows and 0.3 at 5,000, on CIFAR, LabelMe and Fashion-MNIST alike."""
+"""The covariance is shrunk towards a spherical prior, worth this many rows for each feature. The
+best shrinkage was about 5 at 300 rows and 0.3 at 5,000, on CIFAR, LabelMe and Fashion-MNIST."""
 
 _MAX_ROWS = 10_000
-"""The prior fades no further than at this many rows, which is as far as it was measured."""
+"""The shrinkage stops falling at this many rows, which is as far as it was measured."""
 
 _MIN_VARIANCE = 0.01
-"""Within classes, of rows that have unit length. It keeps the covariance clear of rounding."""
+"""A floor on the variance within classes, so that rounding cannot dominate. A judgement."""
 
-_MIN_SHARE = 1e-4
+_MIN_SHARE = 1e-4  # Smaller soft labels are dropped. A judgement: it keeps the matrix sparse.
 _BLOCK_VALUES = 1 << 22
 
 
@@ -61,6 +61,7 @@ class Discriminants:
         return FitOutput(self._labels.losses(log_probs), log_probs)
 
     def _listed(self, logits: Tensor, candidates: Candidates) -> Tensor:
+        """The logits of each row's shortlist. Its last entry stands for all the other classes."""
         classes = self._send(candidates.classes.astype(np.int64))
         listed = logits.gather(1, classes)
         rest = logits.scatter_(1, classes[:, :-1], -torch.inf).mul_(REST_SCALE).logsumexp(1)
@@ -72,13 +73,12 @@ class Discriminants:
         moments = [self._moments(rows, targets) for rows in self._folds]
         by_fold = [np.stack(each) for each in zip(*moments, strict=True)]
         for fold, rows in enumerate(self._folds):
-            others = (x.sum(axis=0) - (len(self._folds) > 1) * x[fold] for x in by_fold)
+            # A fit leaves out its own fold, unless there is only one.
+            others = [x.sum(axis=0) - x[fold] if len(x) > 1 else x[0] for x in by_fold]
             weight, bias = (self._send(each.astype(np.float32)) for each in _solve(*others))
             for block in blocks(len(rows), _BLOCK_VALUES // len(bias)):
-                yield (
-                    rows[block],
-                    torch.addmm(bias, self._send(self._features[rows[block]]), weight),
-                )
+                features = self._send(self._features[rows[block]])
+                yield rows[block], torch.addmm(bias, features, weight)
 
     def _moments(self, rows: Ints, targets: Targets) -> tuple[Floats, Floats, Floats]:
         """The weighted class sizes (K,), class sums (K, d) and scatter (d, d) of `rows`."""

@@ -22,9 +22,9 @@ from cleanlab_lite.vision.training.checkpoints import Checkpoints
 from cleanlab_lite.vision.training.trainer import TrainConfig, Trainer
 
 _BATCH_SIZE = 64
-# The usual number of epochs, and the fewest updates, which small sets need.
-_PRETRAINED_LENGTH = (4, 60)
-_SCRATCH_LENGTH = (10, 400)
+_PRETRAINED_LENGTH, _SCRATCH_LENGTH = (4, 60), (10, 400)
+"""The default epochs, and the fewest updates for a small set. Judgements: longer training fits
+better, but takes more time and memorises more wrong labels."""
 
 Module = nn.Module
 Start = Callable[[Labels, Targets], Module]
@@ -100,26 +100,25 @@ class RetrainLearner:
     """A learner that trains a new network in every step, for each fold if there are several."""
 
     def __init__(self, tuner: FineTuner, labels: Labels) -> None:
-        self._tuner, self._labels, self._folds = tuner, labels, labels.folds
-        self._round = 0
+        self._tuner, self._labels, self._round = tuner, labels, 0
 
     @staticmethod
     def name(number: int) -> str:
         return f"round {number}"
 
     def step(self, targets: Targets) -> FitOutput:
-        parts = []
-        for fold in np.unique(self._folds):
-            name, own = self.name(self._round), self._folds == fold
-            others = targets
-            if self._folds.any():
+        folds, parts = self._labels.folds, []
+        for fold in np.unique(folds):
+            name, own, others = self.name(self._round), folds == fold, targets
+            if folds.max() > 0:
                 name = f"{name}, fold {fold + 1}"
-                others = replace(targets, weights=targets.weights * ~own)
+                others = replace(targets, weights=np.where(own, 0, targets.weights))
                 if not others.weights.any():  # In a tiny set, one fold can hold all that was kept.
-                    others = Targets(1.0 * (self._labels.training & ~own))
+                    others = Targets((self._labels.training & ~own).astype(float))
             measure = partial(self._measure, name, others, np.flatnonzero(own))
             parts.append(self._tuner.once(name, measure))
-        log_probs = np.concatenate(parts)[np.argsort(np.argsort(self._folds, kind="stable"))]
+        rows_by_fold = np.argsort(folds, kind="stable")
+        log_probs = np.concatenate(parts)[np.argsort(rows_by_fold)]
         self._round += 1
         return FitOutput(self._labels.losses(log_probs), log_probs)
 
@@ -134,8 +133,7 @@ class EpochLearner:
 
     def __init__(self, tuner: FineTuner, name: str, labels: Labels, start: Targets) -> None:
         self.trainer = tuner.begin(name, labels, start)
-        self._tuner, self._name, self._labels = tuner, name, labels
-        self._epoch = 0
+        self._tuner, self._name, self._labels, self._epoch = tuner, name, labels, 0
 
     def step(self, targets: Targets) -> FitOutput:
         self._epoch += 1

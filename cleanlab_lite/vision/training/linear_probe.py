@@ -16,13 +16,12 @@ from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.vision.runtime import Runtime
 
 _C = 3.0
-"""scikit-learn's C, for features of unit length."""
+"""scikit-learn's C, for unit features. A judgement: higher values also fit more wrong labels."""
 
-_VERSION = 1
-"""Part of the cache's key. Raise it when the same inputs come to give other weights."""
+_FIRST_STEPS, _LATER_STEPS = 30, 15
+"""Of L-BFGS, from zero and from a warm start. Judgements, which trade convergence for time."""
 
-_FIRST_STEPS = 30
-_LATER_STEPS = 15
+_VERSION = 1  # Part of the cache's key. Raise it when the same inputs give other weights.
 _BLOCK_VALUES = 1 << 18
 _MIN_LOG_PROB = -40.0
 """Smaller probabilities lead to denormal floats, which slow a head with many classes badly."""
@@ -83,15 +82,17 @@ class LinearProbes:
             self.weights.grad = gradient
             return loss
 
-        _LBFGS([self.weights], max_iter=steps, history_size=10, line_search_fn="strong_wolfe").step(
-            objective
+        solver = _LBFGS(
+            [self.weights], max_iter=steps, history_size=10, line_search_fn="strong_wolfe"
         )
+        solver.step(objective)
 
     def _blocks(self, targets: Targets) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Blocks of features (m, d), shares (folds, 1, m), and labels: (m,), or soft (K, m)."""
+        """Blocks of features (m, d), row weights (folds, 1, m), and labels (m,) or soft (K, m)."""
         soft_labels, n_folds = targets.soft_labels, len(self.weights)
-        others = (self._folds != np.arange(n_folds)[:, None]) | (n_folds == 1)
-        shares = targets.weights * self._class_weights(soft_labels) * others
+        # A probe leaves out its own fold, unless there is only one.
+        fitted_on = (self._folds != np.arange(n_folds)[:, None]) | (n_folds == 1)
+        shares = np.where(fitted_on, targets.weights * self._class_weights(soft_labels), 0)
         shares = (shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
         used = np.flatnonzero(targets.weights)
         features = memmap.take(self._features, used)
@@ -100,11 +101,11 @@ class LinearProbes:
             wanted: Floats | Ints = self._labels[rows]
             if soft_labels is not None:
                 soft = soft_labels[rows].T.astype(np.float32)
-                wanted = soft * (soft > math.exp(_MIN_LOG_PROB))
+                wanted = np.where(soft > math.exp(_MIN_LOG_PROB), soft, 0)
             yield self._send(features[block]), self._send(shares[:, None, rows]), self._send(wanted)
 
     def _loss(self, logits: Tensor, shares: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss of a block, and its gradient by the logits."""
+        """The loss of a block, and its gradient with respect to the logits."""
         log_probs = logits.log_softmax(1)
         if wanted.is_floating_point():
             mass = shares * wanted

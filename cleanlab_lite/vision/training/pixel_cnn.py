@@ -11,26 +11,28 @@ from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.images.pixel_memmap import PixelMemmap
-from cleanlab_lite.images.stream import in_threads
 from cleanlab_lite.progress import Advance
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.training.augmentation import Affine, augment
+from cleanlab_lite.vision.training.batches import shuffled_batches
 
-VERSION = 1
-"""Part of the cache's key. Raise it when the network or its training changes."""
+VERSION = 1  # Part of the cache's key. Raise it when the network or its training changes.
 
 IMAGE_SIZE = 48
-
-_BATCH_SIZE = 64
-_EPOCHS = 32
+_BATCH_SIZE, _EPOCHS, _LR = 64, 32, 4e-3
 _MIN_STEPS, _MAX_STEPS = 150, 800
-_LR = 4e-3
+"""Judgements, which trade accuracy for minutes on a CPU. docs/benchmarks.md measures the result."""
+
 _UNIFORM_NOISE = 0.05
+"""Mixed into the transition matrix. A judgement: it bounds the loss of an unexpected label."""
+
 _TRAINING = Affine(rotation=0.2, zoom=0.3, shift=0.1, stretch=0.15)
 _SCORING = Affine(rotation=0.14, zoom=0.2, shift=0.07, stretch=0.1)
 _SCORING_PASSES = 6
-_SAMPLE_ROWS = 1000
+"""Judgements. Augmentation delays memorising, and more passes give steadier but slower scores."""
+
+_SAMPLE_ROWS = 1000  # For the pixels' mean and standard deviation.
 
 
 def _build(classes: int) -> nn.Sequential:
@@ -73,32 +75,18 @@ class PixelCNN:
         self._mean, self._std = float(sample.mean()), max(float(sample.std()), 1)
 
     def fit_folds(self, folds: list[int], advance: Advance) -> Iterator[tuple[int, Floats]]:
-        """Yield each fold with its rows' log-probabilities, from a network that left it out.
-
-        On a processor, each core trains one fold, so the results do not depend on the core count.
-        """
+        """Yield each fold with its rows' log-probabilities, from a network that left it out."""
         jobs = []
         for fold in folds:
             torch.manual_seed(self._seed_of(fold))
             jobs.append((fold, _build(len(self.labels.names))))
-        cores = torch.get_num_threads()
-        streams = cores if self.runtime.on_cpu else 1
-        try:
-            yield from in_threads(
-                lambda job: self._fit(*job, advance), jobs, streams, len(jobs), self._stop
-            )
-        finally:
-            torch.set_num_threads(cores)
+        yield from self.runtime.map(lambda job: self._fit(*job, advance), jobs, self._stop)
 
     def _fit(self, fold: int, model: nn.Module, advance: Advance) -> tuple[int, Floats]:
-        if self.runtime.on_cpu:
-            torch.set_num_threads(1)
         labels, device, steps = self.labels, self.runtime.device, count_steps(self.labels)
         rng = np.random.default_rng(self._seed_of(fold))
         torch_rng = torch.Generator().manual_seed(self._seed_of(fold))
         rows = np.flatnonzero(labels.training & (labels.folds != fold))
-        passes = [rng.permutation(rows) for _ in range(math.ceil(steps * _BATCH_SIZE / len(rows)))]
-        batches = np.concatenate(passes)[: steps * _BATCH_SIZE].reshape(steps, -1)
         noisy = (1 - _UNIFORM_NOISE) * self.transition + _UNIFORM_NOISE / len(labels.names)
         by_label = torch.from_numpy(noisy.T).to(device, torch.float32)
 
@@ -107,14 +95,12 @@ class PixelCNN:
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimizer, _LR, steps, pct_start=0.2, cycle_momentum=False
         )
-        for batch in batches:
-            if self._stop.is_set():
-                raise InterruptedError
+        for batch in shuffled_batches(rows, steps, _BATCH_SIZE, rng):
             probs = model(augment(self._inputs(batch), _TRAINING, torch_rng)).softmax(1)
-            given = torch.from_numpy(labels.given[batch]).to(device)
-            weights = torch.from_numpy(labels.balance[labels.given[batch]]).to(device)
+            given = labels.given[batch]
+            likelihoods = (probs * by_label[self.runtime.send(given)]).sum(1)
             optimizer.zero_grad()
-            (-(probs * by_label[given]).sum(1).log() * weights).mean().backward()
+            (-likelihoods.log() * self.runtime.send(labels.balance[given])).mean().backward()
             optimizer.step()
             schedule.step()
             advance(1)
@@ -125,15 +111,15 @@ class PixelCNN:
         """Average the logits over a few augmentations."""
         parts = []
         for block in blocks(len(rows), 2 * _BATCH_SIZE):
-            if self._stop.is_set():
-                raise InterruptedError
             images = self._inputs(rows[block])
             logits = [model(augment(images, _SCORING, rng)) for _ in range(_SCORING_PASSES)]
             parts.append(torch.stack(logits).mean(0).log_softmax(1).cpu())
         return torch.cat(parts).numpy()
 
     def _inputs(self, rows: Ints) -> Tensor:
-        pixels = self.runtime.send(torch.from_numpy(self.pixels[rows]))
+        if self._stop.is_set():  # The caller has left, as on Ctrl-C.
+            raise InterruptedError
+        pixels = self.runtime.send(self.pixels[rows])
         return ((pixels.float() - self._mean) / self._std).permute(0, 3, 1, 2)
 
     def _seed_of(self, fold: int) -> int:

@@ -1,6 +1,5 @@
 """The training loop for a whole network."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +16,11 @@ from cleanlab_lite.selection.loop import Targets
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.training.augmentation import augment
-from cleanlab_lite.vision.training.checkpoints import State, pack_state, unpack_state
+from cleanlab_lite.vision.training.batches import shuffled_batches, training_share
+from cleanlab_lite.vision.training.checkpoints import State
+
+_WEIGHT_DECAY, _LAYER_DECAY, _MAX_GRADIENT_NORM = 0.05, 0.8, 1.0
+"""Judgements, like the rates in `_default_lr`: usual values for fine-tuning with AdamW."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class TrainConfig:
 
 
 class Trainer:
-    """AdamW with a warm-up and a cosine decay. A pretrained network's early layers move less.
+    """AdamW with warm-up and cosine decay, and layer-wise rate decay for a pretrained network.
 
     `log_prior` (K,) is added to the logits in the loss, so the network need not learn class sizes.
     """
@@ -51,21 +54,19 @@ class Trainer:
         self.model = model.to(runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._ddp_model = self.model
         if ranks.world_size() > 1:
-            if config.batch_size < (least := 2 * ranks.world_size()):
+            least = 2 * ranks.world_size()
+            if config.batch_size < least:
                 raise InputError(f"The ranks share each batch. Give --batch-size {least} at least.")
             self._ddp_model = nn.parallel.DistributedDataParallel(self.model, static_graph=True)
         self.epoch = 0
-        self._backbone = backbone
-        self._pixels = pixels
-        self._config = config
-        self._runtime = runtime
-        self._log_prior = log_prior
+        self._backbone, self._pixels, self._config = backbone, pixels, config
+        self._runtime, self._log_prior = runtime, log_prior
         self._optimizer = create_optimizer_v2(
             model,
             "adamw",
             lr=config.lr or _default_lr(model, backbone),
-            weight_decay=0.05,
-            layer_decay=0.8 if backbone.weights else None,
+            weight_decay=_WEIGHT_DECAY,
+            layer_decay=_LAYER_DECAY if backbone.weights else None,
             fused=True,
         )
         updates = max(config.epochs * config.steps, 2)
@@ -79,15 +80,13 @@ class Trainer:
         rng = np.random.default_rng([seed, self.epoch, ranks.rank()])
         torch.manual_seed(int(rng.integers(1 << 62)))
         used = np.flatnonzero(targets.weights)
-        rows, share = self._pixels.share_of(used)
+        rows, share = training_share(self._pixels, used)
         steps, size = self._config.steps, self._config.batch_size // ranks.world_size()
-        passes = [rng.permutation(rows) for _ in range(math.ceil(steps * size / len(rows)))]
-        batches = np.concatenate(passes)[: steps * size].reshape(-1, size)
         weights = (share * targets.weights / targets.weights[used].mean()).astype(np.float32)
         send = self._runtime.send
         log_prior = send(self._log_prior)
         self.model.train()
-        for step, batch in enumerate(batches):
+        for step, batch in enumerate(shuffled_batches(rows, steps, size, rng)):
             self._schedule.step_update(self.epoch * steps + step)
             images = augment(self._inputs(batch))
             with self._runtime.autocast():
@@ -104,19 +103,19 @@ class Trainer:
         self.log_probs(used[: 2 * self._config.batch_size], labels)  # Raises if it has diverged.
 
     def log_probs(self, rows: Ints, labels: Labels, with_prior: bool = False) -> Floats:
-        """For the rising `rows`, in the columns of `labels.candidates`.
+        """Log-probabilities of the sorted `rows`, in the columns of `labels.candidates`.
 
-        They are the network's own. `with_prior`, they allow for the sizes of the classes.
+        With `with_prior`, the log of each class's size is first added to the logits.
         """
         self.model.eval()
         own, classes = self._pixels.own(rows), labels.candidates.classes
         found = np.empty((len(own), classes.shape[1]), np.float32)
         for block in blocks(len(own), 2 * self._config.batch_size):
             with torch.no_grad(), self._runtime.autocast():
-                every = self.model(self._inputs(own[block])).float().cpu().numpy()
-            found[block] = labels.candidates[own[block]].shorten(
-                every + self._log_prior if with_prior else every
-            )
+                logits = self.model(self._inputs(own[block])).float().cpu().numpy()
+            if with_prior:
+                logits = logits + self._log_prior
+            found[block] = labels.candidates[own[block]].shorten(logits)
         log_probs = np.empty((len(rows), classes.shape[1]), np.float32)
         for each, values in ranks.all_gather((own, found)):
             log_probs[np.searchsorted(rows, each)] = values
@@ -127,12 +126,27 @@ class Trainer:
     def state(self) -> State:
         scale = self._scaler.state_dict()
         counters = [self.epoch, scale.get("scale", 1), scale.get("_growth_tracker", 0)]
-        return pack_state(self.model, self._optimizer) | {
-            "counters": torch.tensor(counters).double()
-        }
+        state = {f"model/{name}": tensor for name, tensor in self.model.state_dict().items()}
+        for index, tensors in self._optimizer.state_dict()["state"].items():
+            state |= {f"optimizer/{index}/{name}": tensor for name, tensor in tensors.items()}
+        return state | {"counters": torch.tensor(counters).double()}
 
     def restore(self, state: State) -> None:
-        unpack_state(state, self.model, self._optimizer)
+        weights: State = {}
+        moments: dict[int, State] = {}
+        for key, tensor in state.items():
+            match key.split("/"):
+                case ["model", name]:
+                    weights[name] = tensor
+                case ["optimizer", index, name]:
+                    moments.setdefault(int(index), {})[name] = tensor
+        self.model.load_state_dict(weights)
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        # A fused optimiser needs each moment to have the memory layout of its parameter.
+        for parameter, tensors in self._optimizer.state.items():
+            for name, tensor in tensors.items():
+                if tensor.shape == parameter.shape:
+                    tensors[name] = torch.empty_like(parameter).copy_(tensor)
         epoch, scale, tracker = state["counters"].tolist()
         self.epoch = int(epoch)
         self._scaler.load_state_dict(
@@ -140,13 +154,13 @@ class Trainer:
         )
 
     def _inputs(self, rows: Ints) -> Tensor:
-        return self._backbone.normalise(self._runtime.send(torch.from_numpy(self._pixels[rows])))
+        return self._backbone.normalise(self._runtime.send(self._pixels[rows]))
 
     def _update(self, loss: Tensor) -> None:
         self._optimizer.zero_grad()
         self._scaler.scale(loss).backward()
         self._scaler.unscale_(self._optimizer)
-        nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        nn.utils.clip_grad_norm_(self.model.parameters(), _MAX_GRADIENT_NORM)
         self._scaler.step(self._optimizer)
         self._scaler.update()
 
