@@ -18,9 +18,10 @@ import pandas as pd
 
 from calibrate import constants
 from cleanlab_lite.arrays import l2_normalize
-from cleanlab_lite.scoring import class_scorer as label_scoring
 from cleanlab_lite.scoring import rounds
-from cleanlab_lite.scoring.views import class_names as name_scoring
+from cleanlab_lite.scoring.class_scorer import ClassScorer
+from cleanlab_lite.scoring.views.class_names import ClassNames
+from cleanlab_lite.scoring.views.probes import Features, PatchTokens
 from cleanlab_lite.selection.label_noise import calibration, em, noise_model, posterior
 from cleanlab_lite.selection.label_noise.transition import Transition
 from labellings import KINDS, Labelling, in_parallel, labellings
@@ -28,7 +29,7 @@ from labels import merit, precision_of, scores_of
 from sets import print_table
 
 _stacked_fits, _refitted = posterior.stacked_fits, Transition.refitted
-_score, _joint = label_scoring.LabelScorer.score, noise_model.NoiseModel.joint
+_score, _joint = ClassScorer.score, noise_model.NoiseModel.joint
 
 
 @dataclass(frozen=True)
@@ -65,21 +66,20 @@ def scattered_only(self: Transition, *arguments: Any) -> Transition:
     return replace(found, scattered=rate, systematic=0 * found.systematic)
 
 
-def second_look(self: label_scoring.LabelScorer, decisions: Any) -> Any:
+def second_look(self: ClassScorer, decisions: Any) -> Any:
     """Embed the most doubtful 8% again at 224 px, blend that in, and score again."""
-    data, doubt = self.data, self._first_fit.scores.doubt
+    data, doubt = self.data, self._first[1].scores.doubt
     rows, features = np.sort(np.argsort(-doubt)[: len(doubt) // 12]), l2_normalize(data.features)
     larger = data.extractor.extract(data.images, data.index.readable.rows[rows], 224)
     change = l2_normalize(larger) - features[rows]
     features[rows] += 0.7 * (change - change.mean(axis=0))
-    view = label_scoring.probe_view
-    with patch.object(label_scoring, "probe_view", lambda _, *a, **k: view("224 px", *a, **k)):
+    with patch.object(Features, "name", "224 px"):
         return _score(type(self)(replace(data, features=features), self.run), decisions)
 
 
 CHANGES = {
-    "No class names": setting(name_scoring.NameScorer, "view", lambda *_: None),
-    "No patch tokens": setting(extra_views, "PATCHES_ABOVE_ERROR", np.inf),
+    "No class names": setting(ClassNames, "applies", lambda _: False),
+    "No patch tokens": setting(PatchTokens, "applies", lambda _: False),
     "No neighbours' vote": stacking(lambda view: replace(view, robust=view.robust[:1])),
     "No plain fit": stacking(lambda view: replace(view, plain=(*view.robust, view.plain)[0])),
     "The likelihood's temperature": setting(calibration, "SHARPENING", lambda *_: 0.0),
@@ -92,9 +92,7 @@ CHANGES = {
     "No systematic errors": setting(
         Transition, "refitted", scattered_only, refits=True, sizes=(300,)
     ),
-    "With a second look at 224 px": setting(
-        label_scoring.LabelScorer, "score", second_look, sizes=(300,)
-    ),
+    "With a second look at 224 px": setting(ClassScorer, "score", second_look, sizes=(300,)),
     "With the small CNN": Change(list, sizes=(300,), cnn=True),
 }
 

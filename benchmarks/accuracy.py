@@ -28,7 +28,7 @@ from cases import (
     theirs,
 )
 from cleanlab_lite import gate, scan
-from cleanlab_lite.scoring.views import probes as probing
+from cleanlab_lite.scoring.views import probes
 from sets import column, f1, features_of, load, print_table, save, scratch
 
 PEOPLE = [*(("cifar10n", c) for c in ("aggre", "random1", "worst")), ("cifar100n_25", "human")]
@@ -134,7 +134,7 @@ def shortlists(_: int) -> None:
             features = features_of(save(out / "set.parquet", case.table), 112)
             table = pa.table({"label": case.given})
             usual = findings(scan(table, out / "usual", embeddings=features))
-            with mock.patch.object(probing, "MAX_DENSE_CLASSES", 20):
+            with mock.patch.object(probes, "MAX_DENSE_CLASSES", 20):
                 short = findings(scan(table, out / "short", embeddings=features))
         return [case.name, *(f1(each.flagged, case.wrong) for each in (usual, short))]
 

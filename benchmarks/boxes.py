@@ -12,6 +12,7 @@ from sklearn.metrics import average_precision_score
 
 import peers
 from cleanlab_lite import scan
+from cleanlab_lite.formats.detection.crops import Boxes
 from cleanlab_lite.formats.detection.placement import areas, overlaps
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.sources.files import read_file
@@ -26,12 +27,16 @@ SETS = ("aquarium_yolo", "blood_voc")
 
 def plant(name: str, folder: Path, swapped: float = 0, empty: float = 0) -> dict[str, str]:
     """Write a set as YOLO, with planted faults. Gives the kind of each by its row's id."""
-    boxes = open_images(read_samples(Source(DATA / f"{name}.zip")), SILENT)
+    boxes = Boxes(read_samples(Source(DATA / f"{name}.zip")), SILENT)
     layout, rng, planted = boxes.layout, np.random.default_rng(0), {}
     classes, every = layout.classes, np.array([each for each in boxes.shares if each])
-    for number, picture in enumerate(layout.pictures):
-        own = [(shares, classes.index(n)) for shares, n in boxes.outlines(number) if shares]
-        path, lines = Path(picture.split or "train", "images", picture.place[-1]), []
+    for number, image in enumerate(layout.images):
+        own = [
+            (shares, classes.index(n))
+            for shares, n in boxes.overlay(boxes.rows_of(number)[0]).outlines
+            if shares
+        ]
+        path, lines = Path(image.split or "train", "images", image.place[-1]), []
         for shares, label in own:
             if rng.random() < swapped:
                 label = (label + rng.integers(1, len(classes))) % len(classes)
@@ -48,7 +53,7 @@ def plant(name: str, folder: Path, swapped: float = 0, empty: float = 0) -> dict
         labels = folder / path.parent.with_name("labels") / f"{path.stem}.txt"
         for each in (folder / path, labels):
             each.parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(read_file(layout.root.joinpath(*picture.place)))
+        (folder / path).write_bytes(read_file(layout.root.joinpath(*image.place)))
         cells = ([n, *(c[:2] + c[2:]) / 2, *(c[2:] - c[:2])] for n, c in lines)
         labels.write_text("".join(" ".join(map(str, each)) + "\n" for each in cells))
     (folder / "data.yaml").write_text(f"names: {classes}")
@@ -62,7 +67,7 @@ def scanned(name: str, with_peer: bool = False, **faults: float):
         frame = frame.assign(planted=frame.id.map(planted))[frame.status == "ok"]
         if not with_peer:
             return frame
-        boxes = open_images(read_samples(Source(home / "data")), SILENT)
+        boxes = Boxes(read_samples(Source(home / "data")), SILENT)
         features = load_extractor(ModelConfig(), SILENT).extract(boxes, frame.index.to_numpy(), 112)
     tries = peers.by_heads(features, frame.label.to_numpy(), 0, frame.image_id.to_numpy())
     return frame, max(f1(each.flagged, frame.planted.notna()) for each in tries["cleanlab"])
@@ -95,7 +100,7 @@ def time() -> None:
     """Against the same crops as a classification set."""
     with scratch() as detection, scratch() as crops:
         plant(SETS[0], detection / "data", swapped=0.1)
-        boxes = open_images(read_samples(Source(detection / "data")), SILENT)
+        boxes = Boxes(read_samples(Source(detection / "data")), SILENT)
         for row, pixels in boxes.pixels(boxes.box_rows(), 112):
             path = crops / "data" / boxes.samples.labels[row] / f"{row}.jpg"
             path.parent.mkdir(parents=True, exist_ok=True)

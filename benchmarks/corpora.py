@@ -18,9 +18,9 @@ from PIL import Image
 
 from cleanlab_lite import filter_corpus
 from cleanlab_lite.arrays import Mask
-from cleanlab_lite.commands import filter as gan
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import LowestLoss
+from cleanlab_lite.tasks.corpus import scoring as gan
 from sets import IMAGES, column, features_of, load, print_table, save, scratch
 
 SETS = {"MNIST": "mnist", "Fashion": "fashion", "flowers": "flowers", "CIFAR": "cifar10_test"}

@@ -19,10 +19,15 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 
+from cleanlab_lite.annotations import class_labels
+from cleanlab_lite.commands.scan import prepare_scan
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.folds import ReadableRows
 from cleanlab_lite.run import Run
-from cleanlab_lite.scoring import class_scorer as label_scoring
+from cleanlab_lite.scoring.class_scorer import ClassScorer
+from cleanlab_lite.scoring.views.pixel_cnn import SmallNetwork
+from cleanlab_lite.scoring.views.probes import ProbeProvider
+from cleanlab_lite.scoring.views.provider import Stack
 from cleanlab_lite.selection.label_noise.posterior import View
 from cleanlab_lite.settings import ModelConfig, SelectionConfig, Source
 from cleanlab_lite.storage import cache_folder
@@ -158,7 +163,7 @@ def prepared(name: str) -> tuple[Any, Run]:
     if not source.data.exists():
         save(path, table, label=table["truth"]).replace(source.data)
     run = Run(source, WORK / f"unused.{os.getpid()}", ModelConfig(), SelectionConfig())
-    return prepare_data(read_samples(source), run), run
+    return prepare_scan(read_samples(source), run).data, run
 
 
 def features_of(name: str) -> np.ndarray:
@@ -166,17 +171,17 @@ def features_of(name: str) -> np.ndarray:
     return data.features[np.argsort(data.index.readable.rows)]
 
 
-def scorer_of(case: Labelling, **options: Any) -> tuple[label_scoring.LabelScorer, np.ndarray]:
+def scorer_of(case: Labelling, **options: Any) -> tuple[ClassScorer, np.ndarray]:
     """The scorer, and the order that takes its scores back to that of `case.rows`."""
     data, run = prepared(case.name)
     whole, labels = data.index.readable, np.full(len(data.index.samples), None)
     labels[case.rows], kept = case.given.tolist(), np.isin(whole.rows, case.rows)
     readable = ReadableRows(*(np.array(getattr(whole, f.name))[kept] for f in fields(whole)))
-    samples = replace(data.index.samples, labels=labels.tolist())
+    samples = replace(data.index.samples, annotations=class_labels(labels.tolist()))
     index = replace(data.index, samples=samples, readable=readable)
     data = replace(data, index=index, features=data.features[kept])
     run = replace(run, model=replace(run.model, **options))
-    return label_scoring.LabelScorer(data, run), np.argsort(readable.rows)
+    return ClassScorer(data, run), np.argsort(readable.rows)
 
 
 def remembered(key: str, compute: Callable[[], Any]) -> Any:
@@ -189,18 +194,17 @@ def remembered(key: str, compute: Callable[[], Any]) -> Any:
 def quickly(case: Labelling, variant: str = "", cnn: bool = False) -> ExitStack:
     """While this holds, a view's rounds run once for each `variant`, and no CNN is trained."""
 
-    def view(name: str, *arguments: Any, **options: Any) -> View:
+    def view(provider: ProbeProvider, stack: Stack) -> View:
         def compute() -> View:
-            found = probe_view(name, *arguments, **options)
-            return View(name, found.plain, found.robust)
+            found = fit(provider, stack)
+            return View(provider.name, found.plain, found.robust)
 
-        return remembered(f"{case.title} {name} {variant}", compute)
+        return remembered(f"{case.title} {provider.name} {variant}", compute)
 
-    stack = ExitStack()
-    for module in (label_scoring, extra_views):
-        stack.enter_context(mock.patch.object(module, "probe_view", view))
+    stack, fit = ExitStack(), ProbeProvider.fit
+    stack.enter_context(mock.patch.object(ProbeProvider, "fit", view))
     if not cnn:
-        stack.enter_context(mock.patch.object(extra_views, "PIXELS_ABOVE_ERROR", np.inf))
+        stack.enter_context(mock.patch.object(SmallNetwork, "applies", return_value=False))
     return stack
 
 

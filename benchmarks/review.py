@@ -22,9 +22,9 @@ from cleanlab_lite.cleaning.plan import default_export
 from cleanlab_lite.commands.audit import run_audit
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.progress import SILENT
-from cleanlab_lite.report.schema import load_report
 from cleanlab_lite.server.rescoring import Rescorer
 from cleanlab_lite.settings import AuditConfig
+from cleanlab_lite.tasks.registry import open_report
 from sets import column, corrupt, load, path_of, print_table, save, scratch
 
 
@@ -54,7 +54,7 @@ def rounds() -> None:
         labels, truth, judged = sets[name]
 
         def left(out: Path) -> str:
-            report = load_report(out)
+            report = open_report(out)
             decisions = DecisionStore.of(out, report).read().decisions
             plan = default_export(report, decisions)
             written = (plan.weights > 0) & judged
@@ -70,7 +70,7 @@ def rounds() -> None:
             warm = scan(path_of(name), out, label_column=labels).summary["seconds"]
             unreviewed = left(out)
             answer(out / "decisions.csv", worst(out, 500), truth)
-            once, rescorer, seen, times = left(out), Rescorer(out, load_report(out)), [], []
+            once, rescorer, seen, times = left(out), Rescorer(out, open_report(out)), [], []
             rescorer.warm_up()
             for _ in range(5):
                 seen.append(worst(out, 100))
@@ -95,7 +95,7 @@ def audit() -> None:
         with scratch() as out:
             data = save(out / "set.parquet", table, label=labellings[name])
             frame = scan(data, out).to_pandas()
-            left = wrong[default_export(load_report(out), {}).weights > 0].mean()
+            left = wrong[default_export(open_report(out), {}).weights > 0].mean()
             for seed in range(200):
                 (out / "audit.csv").unlink(missing_ok=True)
                 run_audit(out, AuditConfig(seed=seed), SILENT)

@@ -23,6 +23,7 @@ import peers
 from cleanlab_lite import scan, train
 from cleanlab_lite.arrays import l2_normalize
 from cleanlab_lite.images.memmap import center_and_normalize
+from cleanlab_lite.scoring.class_scorer import ClassScorer
 from cleanlab_lite.selection.label_noise.truncation import EpochWeights
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.vision.training import trainer
@@ -239,7 +240,7 @@ def truncation() -> None:
         with ExitStack() as stack, scratch() as folder:
             stack.enter_context(mock.patch.object(trainer, "augment", lambda images: images))
             stack.enter_context(mock.patch.object(trainer.Trainer, "train_epoch", and_test))
-            stack.enter_context(mock.patch.object(LabelScorer, "score", all_inliers))
+            stack.enter_context(mock.patch.object(ClassScorer, "score", all_inliers))
             if name == "RLVI":
                 stack.enter_context(
                     mock.patch.object(EpochWeights, "_accuracy_fell", return_value=False)

@@ -33,3 +33,10 @@ def repeated(keys: Iterable[tuple[int, Hashable]]) -> list[list[int]]:
     for row, key in keys:
         groups.setdefault(key, []).append(row)
     return [rows for key, rows in groups.items() if key is not None and len(rows) > 1]
+
+
+def first_equal(values: Iterable[Hashable]) -> Ints:
+    """For each row, the first row that has the same value. None equals nothing."""
+    first: dict[Hashable, int] = {}
+    rows = [row if v is None else first.setdefault(v, row) for row, v in enumerate(values)]
+    return np.array(rows, dtype=int)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cleanlab_lite.samples import unique_ids
+from cleanlab_lite.text import unique_ids
 
 _LOGIN = re.compile(r"(?<=://)(?:[^\s/?]*|[^\s/?:]*:(?!\d+[/?])[^\s@]*)@")
 """The `user@` or `user:password@` of an address. The password may hold an unescaped slash."""

@@ -66,19 +66,3 @@ class Samples:
 
     def location(self, row: int) -> Location:
         return self.locate(row) if self.locate else next(islice(self.locations(), row, None))
-
-
-def unique_ids(names: list[str]) -> list[str]:
-    """Give the repeats of a name #2, #3 and so on, skipping names that are taken."""
-    taken = set(names)
-    seen: Counter[str] = Counter()
-    ids = []
-    for name in names:
-        seen[name] += 1
-        if seen[name] == 1:
-            ids.append(name)
-            continue
-        while f"{name}#{seen[name]}" in taken:
-            seen[name] += 1
-        ids.append(f"{name}#{seen[name]}")
-    return ids

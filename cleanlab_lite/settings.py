@@ -190,6 +190,12 @@ class SelectionConfig:
             raise InputError("--keep and --threshold each decide what is flagged. Give only one.")
         object.__setattr__(self, "method", "rlvi" if self.keep is None else "ilfb")
 
+    def threshold_or(self, default: float) -> float | None:
+        """The inlier probability below which a row is a suspect. None if a share is kept."""
+        if self.keep is not None:
+            return None
+        return default if self.threshold is None else self.threshold
+
 
 @dataclass(frozen=True)
 class GateConfig:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 
@@ -38,3 +39,19 @@ def normalize_name(name: str) -> str:
 def as_text(name: str | Path) -> str:
     r"""A file name that any output can hold: bytes that are not UTF-8 become \xNN."""
     return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def unique_ids(names: list[str]) -> list[str]:
+    """Give the repeats of a name #2, #3 and so on, skipping names that are taken."""
+    taken = set(names)
+    seen: Counter[str] = Counter()
+    ids = []
+    for name in names:
+        seen[name] += 1
+        if seen[name] == 1:
+            ids.append(name)
+            continue
+        while f"{name}#{seen[name]}" in taken:
+            seen[name] += 1
+        ids.append(f"{name}#{seen[name]}")
+    return ids

@@ -89,8 +89,8 @@ library.impl("_copy_from", copy_from, "PrivateUse1")
 
 def run(commands):
     from cleanlab_lite.scoring import rounds
-
-    pass
+    from cleanlab_lite.scoring.views import probes
+    from cleanlab_lite.scoring.views.pixel_cnn import SmallNetwork
     from cleanlab_lite.vision import runtime
     from cleanlab_lite.vision.training import pixel_cnn
     from ilfb.main import app
@@ -101,8 +101,8 @@ def run(commands):
     for words in commands:
         calls.clear()
         # Only the scan into `views` gets every view.
-        extra_views._patches_compete = lambda *_, wanted="views" in words: wanted
-        extra_views.PATCHES_ABOVE_ERROR = extra_views.PIXELS_ABOVE_ERROR = -1
+        SmallNetwork.is_worthwhile = lambda *_, wanted="views" in words: wanted
+        probes.PATCHES_ABOVE_ERROR = -1
         app(words, standalone_mode=False)
         print("operations:", *calls, flush=True)
 

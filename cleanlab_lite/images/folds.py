@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from cleanlab_lite.arrays import Ints, repeated
+from cleanlab_lite.arrays import Ints, first_equal, repeated
 
 _MIN_GROUPS_PER_FOLD = 10
 """With fewer, groups are dealt to the folds in turn, since hashing could put most in one fold. A
@@ -25,10 +25,8 @@ def seeded_hash(texts: Iterable[str], seed: int) -> Ints:
 
 
 def equal_pairs(values: Sequence[Hashable]) -> Ints:
-    """Pairs (2, m) that link each row to the first row with the same value. None is skipped."""
-    first: dict[Hashable, int] = {}
-    pairs = [(row, first.setdefault(v, row)) for row, v in enumerate(values) if v is not None]
-    return np.array(pairs, dtype=int).reshape(-1, 2).T
+    """Pairs (2, n) that link each row to the first row with the same value."""
+    return np.stack([np.arange(len(values)), first_equal(values)])
 
 
 def connected_groups(count: int, *pairs: Ints) -> Ints:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from cleanlab_lite import executor
-from cleanlab_lite.arrays import Ints, Pixels
+from cleanlab_lite.arrays import Ints, Pixels, first_equal
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.cache import CacheStore
 from cleanlab_lite.images.decode import DecodedImage, ImageFault, decode
@@ -95,12 +95,6 @@ class Images(ABC):
     def digests(self, rows: Ints) -> list[str]:
         return [self.hashes[row] or "" for row in rows]
 
-    def _link_equal_rows(self) -> None:
-        seen: dict[str, int] = {}
-        self.first = np.array(
-            [seen.setdefault(h, r) if h else r for r, h in enumerate(self.hashes)]
-        )
-
 
 class WholeImages(Images):
     """Hashes every image at once, and computes an image's statistics when it is first decoded."""
@@ -121,7 +115,7 @@ class WholeImages(Images):
         self.hashes = [
             None if row in self._faults else str(read[row]) for row in range(len(samples))
         ]
-        self._link_equal_rows()
+        self.first = first_equal(self.hashes)
         self._load_stats()
 
     def fault(self, row: int) -> ImageFault | None:

@@ -9,15 +9,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.images.sources.files import find_member, read_member
+from cleanlab_lite.samples import Location, Samples
 from cleanlab_lite.text import as_text
-
-if TYPE_CHECKING:  # `samples` imports the formats, which import this module.
-    from cleanlab_lite.samples import Location, Samples
 
 MAX_FILE_BYTES = 1 << 30  # A judgement: room for any ordinary image, yet a bound on memory.
 THREADS = min(os.cpu_count() or 1, 16)  # A judgement: each thread holds more images in memory.
@@ -30,7 +28,7 @@ def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def read_bytes(location: "Location") -> bytes:
+def read_bytes(location: Location) -> bytes:
     if isinstance(location, bytes):
         return location
     if location is None:
@@ -98,14 +96,14 @@ def in_threads(
 
 
 def each_image(
-    samples: "Samples", rows: Iterable[int], work: Callable[[bytes], Result]
+    samples: Samples, rows: Iterable[int], work: Callable[[bytes], Result]
 ) -> Iterator[tuple[int, Result | ImageFault]]:
     """Yield each of `rows`, in rising order, with `work` of its bytes or the reason for none.
 
     Threads, not processes: Pillow and hashlib release the GIL, and no shared memory is needed.
     """
 
-    def attempt(item: tuple[int, "Location"]) -> tuple[int, Result | ImageFault]:
+    def attempt(item: tuple[int, Location]) -> tuple[int, Result | ImageFault]:
         row, location = item
         try:
             return row, work(read_bytes(location))

@@ -84,11 +84,11 @@ def flag_suspects(
     )
     if feedback and reliability != "none":
         inlier_prob = _corrected(scores, inlier_prob, on_topic_prob, feedback, data)[original]
+    threshold = selection.threshold_or(scores.threshold)
     if selection.keep is None:
-        threshold = scores.threshold if selection.threshold is None else selection.threshold
         losses, suspect = scores.losses, inlier_prob < threshold
     else:
-        threshold, losses = None, labels.losses(scores.views[0].robust[0])
+        losses = labels.losses(scores.views[0].robust[0])
         suspect = beyond_keep(np.where(outlier, np.inf, losses), labels, selection.keep, original)
     suggested, suggested_prob = scores.suggestions(suspect & suggests_other_class)
     advice = reliability_warning(reliability, cause, data.model)

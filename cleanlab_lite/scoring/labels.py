@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cleanlab_lite.arrays import Ints, Mask
+from cleanlab_lite.arrays import Ints, Mask, first_equal
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.selection.label_noise.labels import Labels, class_names
@@ -57,6 +57,5 @@ def encode_labels(index: DatasetIndex, n_folds: int) -> Labels:
 
 def first_duplicates(index: DatasetIndex, labels: Ints, roles: Mask) -> Ints:
     """For each row, the first row with the same image, the same label and the same role."""
-    keys = np.stack([index.readable.duplicates, labels, roles], axis=1)
-    _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    return first[inverse.ravel()]
+    keys = (index.readable.duplicates.tolist(), labels.tolist(), roles.tolist())
+    return first_equal(zip(*keys, strict=True))

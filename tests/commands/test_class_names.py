@@ -14,7 +14,7 @@ from PIL import Image
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.class_names import class_words, read_class_names
 from cleanlab_lite.progress import SILENT, Progress
-from cleanlab_lite.scoring.views import class_names as name_scoring
+from cleanlab_lite.scoring.views import class_names
 from cleanlab_lite.settings import DEFAULT_TEXT_MODEL
 from cleanlab_lite.vision import clip, dinov2, hub
 from cleanlab_lite.vision.engines.int8 import Int8Engine
@@ -60,7 +60,7 @@ def test_a_text_does_not_depend_on_its_batch_and_may_be_anything(empty_cache):
 def test_numbers_need_no_text_model_until_they_are_given_words(ilfb, tmp_path, monkeypatch):
     data = renamed(tmp_path, {"bag": "0", "sneaker": "1", "trouser": "2"})
     with monkeypatch.context() as patch:
-        patch.setattr(name_scoring, "find_text_model", None)
+        patch.setattr(class_names, "find_text_model", None)
         assert "Warning" not in ilfb("scan", data).err
     assert summary_of("ilfb-scan")["settings"]["text_model"] is None
     Path("names.csv").write_text("Label;Name\n0;bag\n1;sneaker\n2;trousers\n")
@@ -81,7 +81,7 @@ def test_a_large_set_shows_the_text_model_a_sample_and_its_doubtful_rows(
     ilfb, tmp_path, monkeypatch
 ):
     for name, value in {"SMALL_SET": 50, "SAMPLE_ROWS": 30, "MAX_DOUBTFUL": {90: 5}}.items():
-        monkeypatch.setattr(name_scoring, name, value)
+        monkeypatch.setattr(class_names, name, value)
     ilfb("scan", write_tree(tmp_path / "data", FILES))
     ilfb("scan data --text-model none -o without")
     changed = ~np.isclose(report_of("ilfb-scan").loss, report_of("without").loss, 1e-4, 1e-7)
@@ -103,7 +103,7 @@ def test_without_the_weights_a_scan_says_so_once_and_gates_alike(installed, tmp_
 
 
 def test_the_demo_needs_no_text_model(ilfb, monkeypatch):
-    monkeypatch.setattr(name_scoring, "find_text_model", None)
+    monkeypatch.setattr(class_names, "find_text_model", None)
     assert json.loads(ilfb("demo --json").out)["warnings"] == []
 
 

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cleanlab_lite.commands import scan
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.formats.decisions import Line
-from cleanlab_lite.report.schema import load_report
 from cleanlab_lite.storage import exclusive
+from cleanlab_lite.tasks.registry import open_report
 from making import (
     annotated,
     blobs,
@@ -54,7 +55,7 @@ def saved():
 
 
 def in_the_page(name, decision="", label=""):
-    store = DecisionStore.of(Path("out"), load_report(Path("out")))
+    store = DecisionStore.of(Path("out"), open_report(Path("out")))
     store.put([Line(name, "", decision, label)])
 
 
@@ -131,14 +132,14 @@ def test_a_decision_whose_line_is_deleted_after_a_rescan_is_gone(ilfb, data, cho
 
 def test_what_is_cleared_or_typed_while_a_scan_runs_counts(ilfb, data, monkeypatch):
     in_the_page(RIGHT, "drop")
-    render = publish.render_offline
+    render = scan.render_offline
 
     def meanwhile(*arguments):
         in_the_page(RIGHT)
         fill_in("out/suspects.csv", {WRONG: "keep"})
         return render(*arguments)
 
-    monkeypatch.setattr(publish, "render_offline", meanwhile)
+    monkeypatch.setattr(scan, "render_offline", meanwhile)
     ilfb(SCAN)
     assert report_of("out").decision.dropna().to_dict() == {RIGHT: "drop"}
     assert {RIGHT, WRONG} <= exported(ilfb)

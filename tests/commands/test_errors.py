@@ -186,3 +186,11 @@ def test_an_edited_or_diverged_model_is_refused(ilfb, places, tmp_path, edit, ca
     save_file({k: v * torch.nan for k, v in weights.items()}, model / "model.safetensors")
     assert cause in ilfb("predict model data", code=2).err
     assert not (tmp_path / "predictions.csv").exists()
+
+
+def test_ctrl_c_exits_with_130(ilfb, scanned, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(pq, "ParquetFile", interrupt)
+    assert "Traceback" not in ilfb("gate", scanned / "out", code=130).err

@@ -12,7 +12,7 @@ import pytest
 
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.formats.decisions import Line
-from cleanlab_lite.report.schema import load_report
+from cleanlab_lite.tasks.registry import open_report
 from making import annotated, clothes, contents, decide, fill_in, report_of, wardrobe, write_tree
 
 OUT, DATA = Path("out"), Path("data")
@@ -55,11 +55,11 @@ class People:
             Line(name, "", *((c, "") if c in ("confirm", "keep", "drop") else ("relabel", c)))
             for name, c in self.choose().items()
         ]
-        DecisionStore.of(OUT, load_report(OUT)).put(lines)
+        DecisionStore.of(OUT, open_report(OUT)).put(lines)
 
     def clear_in_the_page(self):
         each = self.rng.choice([s for s in self.samples if s.choice] or self.samples)
-        DecisionStore.of(OUT, load_report(OUT)).put([Line(each.scanned_id)])
+        DecisionStore.of(OUT, open_report(OUT)).put([Line(each.scanned_id)])
         each.choice = None
 
     def in_suspects_csv(self):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cleanlab_lite.images import memmap
-from cleanlab_lite.report.schema import load_report
+from cleanlab_lite.tasks.registry import open_report
 from making import blobs, f1, report_of, summary_of, with_embeddings
 
 
@@ -179,7 +179,7 @@ def test_errors_on_the_hard_images_are_found_and_lie_in_the_range(ilfb, tmp_path
     assert summary["noise_low"] < wrong.mean() < summary["noise_high"] < 2 * wrong.mean()
     assert f"plausibly {summary['noise_low']:.1%} to {summary['noise_high']:.1%}" in said
     assert "plausibly lies between" in Path("ilfb-scan/report.html").read_text()
-    assert load_report(Path("ilfb-scan")).noise_range == (
+    assert open_report(Path("ilfb-scan")).noise_range == (
         summary["noise_low"],
         summary["noise_high"],
     )

@@ -12,7 +12,7 @@ def test_an_easy_set_pays_for_neither_patch_tokens_nor_a_cnn(scanned):
 
 def test_drawings_are_scored_by_the_views_that_suit_them(ilfb, tmp_path, monkeypatch):
     files = arrows()
-    monkeypatch.setattr(extra_views, "PIXELS_ABOVE_ERROR", 0)
+    monkeypatch.setattr("cleanlab_lite.scoring.views.pixel_cnn.PIXELS_ABOVE_ERROR", 0)
     monkeypatch.setattr(pixel_cnn, "_BATCH_SIZE", 16)
     said = ilfb("scan", write_tree(tmp_path / "data", files), *SMALL, "--folds 3").out
     views, first = summary_of("ilfb-scan")["views"], report_of("ilfb-scan")

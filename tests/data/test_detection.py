@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.detection.crops import Boxes
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.settings import Source
@@ -21,7 +22,7 @@ MADE = pictures(2) | pictures(1, "val", 2)
 
 
 def boxes_of(path):
-    return open_images(read_samples(Source(path)), SILENT)
+    return Boxes(read_samples(Source(path)), SILENT)
 
 
 @pytest.mark.parametrize("packed", [False, True], ids=["folder", "zip"])

@@ -149,7 +149,7 @@ def test_split_folders_are_found_wherever_they_lie(tmp_path, names, metadata):
 @pytest.mark.parametrize("name", ["holdout", "probe"])
 def test_a_detection_split_of_any_name_is_held_out(tmp_path, form, name):
     data = FORMATS[form](tmp_path, pictures(2, "trainval") | pictures(1, name, 2))
-    samples = read_samples(Source(data)).pictures
+    samples = read_samples(Source(data)).whole
     tested = [n for n, split in zip(samples.ids, samples.splits, strict=True) if is_held_out(split)]
     assert [each.rpartition("/")[2] for each in tested] == ["2.png"]
 

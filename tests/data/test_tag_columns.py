@@ -26,7 +26,7 @@ def read(tmp_path, columns, metadata=None, **options):
 @pytest.mark.parametrize("spell", [list, json.dumps, str, " ".join, "|".join, ", ".join, "; ".join])
 def test_each_spelling_of_a_list_gives_the_same_tags(tmp_path, spell):
     samples = read(tmp_path, {"labels": [spell(each[::-1]) for each in LISTS]})
-    assert samples.multi_label and [list(Tags.names_in(each)) for each in samples.labels] == LISTS
+    assert [sorted(each.names) for each in samples.annotations] == LISTS
 
 
 def test_one_hot_columns_and_numbered_tags(tmp_path):
@@ -86,7 +86,9 @@ def test_votes_as_columns_and_as_rows_are_read_alike(tmp_path):
     )
     long = read_samples(Source(tmp_path / "m.csv", annotator_column="worker"))
     assert wide.labels == long.labels == ["x", "y", None]
-    assert wide.ids == long.ids and sorted(wide.votes) == sorted(long.votes)
+    assert wide.ids == long.ids and [sorted(each.cast) for each in wide.annotations] == [
+        sorted(each.cast) for each in long.annotations
+    ]
 
 
 def test_one_stray_mark_does_not_change_the_separator(tmp_path):

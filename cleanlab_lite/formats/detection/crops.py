@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from cleanlab_lite.annotations import Corners
-from cleanlab_lite.arrays import Ints, Pixels
+from cleanlab_lite.arrays import Ints, Pixels, first_equal
 from cleanlab_lite.formats.detection.drawing import BoxOverlay
 from cleanlab_lite.formats.detection.layout import DetectionLayout
 from cleanlab_lite.formats.detection.placement import Placed, place_boxes, window
@@ -42,7 +42,7 @@ class Regions(Images):
         self.whole, self.image_numbers, self.shares = whole, numbers, shares
         digests = [whole.hashes[number] for number in numbers]
         self.hashes = [d and region_key(d, each) for d, each in zip(digests, shares, strict=True)]
-        self._link_equal_rows()
+        self.first = first_equal(self.hashes)
 
     def fault(self, row: int) -> ImageFault | None:
         return self.whole.fault(int(self.image_numbers[row]))
@@ -92,7 +92,7 @@ class Boxes(Regions):
         for row, each in enumerate(self.placed):
             if digest := whole.hashes[numbers[row]]:
                 self.hashes[row] = box_key(digest, each)
-        self._link_equal_rows()
+        self.first = first_equal(self.hashes)
 
     def fault(self, row: int) -> ImageFault | None:
         placed = self.placed[row]

@@ -9,8 +9,8 @@ from cleanlab_lite.formats.detection.files import SetFiles
 from cleanlab_lite.formats.detection.layout import DetectionLayout
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.split_names import splits_in
-from cleanlab_lite.samples import Samples, unique_ids
-from cleanlab_lite.text import as_text
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.text import as_text, unique_ids
 
 
 def may_have_boxes(request: ReadRequest) -> bool:

@@ -17,9 +17,9 @@ from cleanlab_lite.formats.split_names import (
 )
 from cleanlab_lite.formats.table.files.csv_file import csv_records
 from cleanlab_lite.images.sources.archives import Place
-from cleanlab_lite.samples import Samples, unique_ids
+from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import NO_SPLITS, split_kind
-from cleanlab_lite.text import as_text
+from cleanlab_lite.text import as_text, unique_ids
 
 
 def recognises(request: ReadRequest) -> bool:

@@ -30,9 +30,9 @@ from cleanlab_lite.formats.table.files.json_file import join_tables
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.images.sources import remote
 from cleanlab_lite.redaction import without_secrets
-from cleanlab_lite.samples import Location, Samples, unique_ids
+from cleanlab_lite.samples import Location, Samples
 from cleanlab_lite.settings import address_of
-from cleanlab_lite.text import as_text
+from cleanlab_lite.text import as_text, unique_ids
 
 _WEB_ADDRESS = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 

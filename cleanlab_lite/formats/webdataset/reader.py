@@ -15,9 +15,9 @@ from cleanlab_lite.formats.table.columns.splits import find_splits, given_splits
 from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.sources.archives import TAR_SUFFIXES, Place, open_archive
-from cleanlab_lite.samples import Samples, unique_ids
+from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import is_held_out
-from cleanlab_lite.text import as_text
+from cleanlab_lite.text import as_text, unique_ids
 
 
 def recognises(request: ReadRequest) -> bool:

@@ -57,7 +57,7 @@ function sampleCard(sample, alone) {
     wide,
     actions.filter(Boolean),
     element("div", { className: "pictures" }, shown, wide && examplesFor(sample)),
-    readable && task.editor(),
+    readable && task.editor(sample),
     element("div", { className: "name" }, sample.id),
     factsOf(sample, !wide),
     alone && !(wide && sample.issues.every((issue) => issue === "label")) && faint(sample.detail, "detail"),

@@ -108,7 +108,7 @@ function enlarge() {
   const about = [element("b", { className: "name" }, sample.id), factsOf(sample, false), faint(sample.detail, "detail")];
   const decided = line && element("b", {}, `Decided: ${line.decision} ${line.label ? task.spoken(line.label) : ""}`);
   const bar = actionBar([...actions.filter(([, value]) => line || value !== "clear"), ["Close", "enlarge"]]);
-  $("viewer").replaceChildren(shown, element("div", { className: "about" }, ...about, task.editor(), examplesFor(sample), decided, bar));
+  $("viewer").replaceChildren(shown, element("div", { className: "about" }, ...about, task.editor(sample), examplesFor(sample), decided, bar));
   task.paintEditor($("viewer"), sample);
   if (!$("viewer").open) $("viewer").showModal();
   bar.lastChild.focus();

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cleanlab_lite import executor
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats, Ints, first_equal
 from cleanlab_lite.images.folds import ReadableRows, content_order
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.index import DatasetIndex
@@ -20,7 +20,7 @@ def index_images(
     """Index the rows whose images decode. `features` are rising sample rows, and their vectors."""
     samples, seed, rows = images.samples, run.selection.seed, images.decoded().readable_rows()
     rows = rows[content_order(images.digests(rows), [samples.labels[row] for row in rows], seed)]
-    distinct = np.sort(np.unique(images.first[rows], return_index=True)[1])
+    distinct = np.unique(first_equal(images.digests(rows)))
     vectors = features and take(features[1], np.searchsorted(features[0], rows[distinct]))
     leaders = executor.on_driver(
         lambda: find_duplicates(images, rows[distinct], vectors, runtime, run.progress)

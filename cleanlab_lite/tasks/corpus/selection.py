@@ -137,7 +137,7 @@ def select_corpus(
     result = run_with_progress(learner, Targets(start), stages, run.progress, whole=count)
     share, inlier_prob = infer.posterior(result.last.losses)
     inlier_prob = np.where(unreachable, 1 - remote, np.minimum(inlier_prob, 1 - remote))
-    threshold = INLIER_CUT if selection.keep is None else None
+    threshold = selection.threshold_or(INLIER_CUT)
     rejected = stages[-1].rule.update(result.last).weights == 0
     losses, rounds = result.last.losses, result.rounds
     return SampleScores(losses, inlier_prob, rejected, rejected, 1 - share, threshold, rounds)

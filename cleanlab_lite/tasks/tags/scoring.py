@@ -99,9 +99,10 @@ class TagScorer(Scorer):
         posterior = np.where(labelled[:, None], found.posterior, found.prior)[original]
         inlier_prob = np.where(labelled, right_prob(posterior, tags.given), 1)
         loss = -np.log(right_prob(found.prior[original], tags.given) + 1e-300)
-        threshold = _THRESHOLD if selection.threshold is None else selection.threshold
-        suspect = inlier_prob < threshold
-        if selection.keep is not None:
+        threshold = selection.threshold_or(_THRESHOLD)
+        if selection.keep is None:
+            suspect = inlier_prob < threshold
+        else:
             parts = np.where(labelled, held_out(index.splits), NO_LABEL)
             suspect = labelled & ~lowest_loss(loss, parts, selection.keep)[original]
         best, (reliability, cause) = _best_lists(posterior, tags.given, suspect), _assess(auc)
@@ -114,7 +115,7 @@ class TagScorer(Scorer):
             suspect=suspect,
             outlier=np.zeros(len(loss), bool),
             noise_rate=float(1 - inlier_prob[training].mean()),
-            threshold=threshold if selection.keep is None else None,
+            threshold=threshold,
             rounds=loop.rounds,
             suggested=[Tags.label_of(tags.names[at] for at in np.flatnonzero(own)) for own in best],
             suggested_prob=right_prob(posterior, best),

@@ -7,11 +7,13 @@ from itertools import compress
 import numpy as np
 
 from cleanlab_lite.annotations import Votes
+from cleanlab_lite.arrays import first_equal
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.redaction import without_secrets
-from cleanlab_lite.samples import Samples, unique_ids
+from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import is_held_out
+from cleanlab_lite.text import unique_ids
 
 
 def from_columns(samples: Samples, columns: dict[str, list[str | None]]) -> Samples:
@@ -34,7 +36,7 @@ def from_rows(samples: Samples, names: list[str], annotators: list[str | None]) 
             "or name the column with --image-column."
         )
     number = {key: at for at, key in enumerate(dict.fromkeys(keys))}
-    first = np.unique([number[key] for key in keys], return_index=True)[1].tolist()
+    first = np.unique(first_equal(keys)).tolist()
     is_first = np.isin(np.arange(len(keys)), first)
     rows = zip(keys, annotators, samples.labels, strict=True)
     # An annotator's last vote on an image counts.
