@@ -17,8 +17,8 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.exporting.changes import write_changes
 from cleanlab_lite.exporting.destination import BY_SUFFIX, LABEL_STUDIO, Destination, destination
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
-from cleanlab_lite.formats.label_studio.writer import write_tasks
-from cleanlab_lite.formats.opening import is_pattern
+from cleanlab_lite.formats.label_studio import write_tasks
+from cleanlab_lite.formats.listing import is_pattern
 from cleanlab_lite.formats.registry import choose_writer
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.images.images import Images

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from cleanlab_lite.decisions.sheet import Sheet
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats import label_studio
 from cleanlab_lite.formats.decisions import YES, Line
-from cleanlab_lite.formats.label_studio import reader as label_studio
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.report.schema import SCHEMA

@@ -7,7 +7,7 @@ from pathlib import Path
 from cleanlab_lite.annotations import Tags, Unlabeled, Votes
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.format import ReadRequest
-from cleanlab_lite.formats.opening import open_source
+from cleanlab_lite.formats.listing import open_source
 from cleanlab_lite.formats.registry import FORMATS
 from cleanlab_lite.formats.whole_splits import complete_splits
 from cleanlab_lite.progress import SILENT, Progress

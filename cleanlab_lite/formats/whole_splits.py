@@ -7,9 +7,11 @@ from pathlib import Path
 
 from cleanlab_lite.errors import listing
 from cleanlab_lite.formats.detection.layout import DetectionLayout
+from cleanlab_lite.formats.folder import FolderLayout
 from cleanlab_lite.formats.format import ReadRequest
-from cleanlab_lite.formats.layout import FolderLayout, ShardLayout, TableLayout
 from cleanlab_lite.formats.split_names import split_of_path, splits_in_folders
+from cleanlab_lite.formats.table.layout import TableLayout
+from cleanlab_lite.formats.webdataset import ShardLayout
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.settings import Source
 from cleanlab_lite.splits import NO_SPLITS, UNASSIGNED, is_held_out, split_kind

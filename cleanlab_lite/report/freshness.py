@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cleanlab_lite.errors import InputError, listing
-from cleanlab_lite.formats.opening import is_pattern
+from cleanlab_lite.formats.listing import is_pattern
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.decode import ImageFault

@@ -205,7 +205,7 @@ def test_a_label_that_a_spreadsheet_respelled_is_understood(tmp_path, typed, lab
 
 
 def test_tasks_past_label_studios_limit_go_in_several_files(ilfb, scanned, tmp_path, monkeypatch):
-    monkeypatch.setattr("cleanlab_lite.formats.label_studio.writer.MAX_FILE_BYTES", 6000)
+    monkeypatch.setattr("cleanlab_lite.formats.label_studio.MAX_FILE_BYTES", 6000)
     assert "tasks-2.json" in ilfb("export", scanned / "out", "tasks.json").err
     files = list(tmp_path.glob("tasks*.json"))
     assert max(path.stat().st_size for path in files) <= 6002

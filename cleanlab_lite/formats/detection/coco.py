@@ -10,16 +10,19 @@ from typing import Any
 from cleanlab_lite.annotations import Box
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
-from cleanlab_lite.formats.detection.files import SetFiles, start_of, stem, with_suffix
-from cleanlab_lite.formats.detection.layout import (
-    AnnotatedImage,
-    DetectionLayout,
+from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
+from cleanlab_lite.formats.detection.reader import (
+    SetFiles,
+    box_samples,
     declared_size,
+    may_have_boxes,
     numbers,
+    start_of,
+    stem,
+    with_suffix,
 )
-from cleanlab_lite.formats.detection.reader import box_samples, may_have_boxes
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
-from cleanlab_lite.formats.format import ReadRequest
+from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.split_names import split_in, splits_in
 from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.images.sources.files import read_file
@@ -165,3 +168,6 @@ def _record(value: Any) -> dict[str, Any]:
 
 def id_of(record: dict[str, Any], key: str) -> str:
     return str(record.get(key)).removesuffix(".0")
+
+
+FORMAT = Format("coco", recognises, read, write, rewrite, holds=(Box,))

@@ -1,10 +1,8 @@
 """A detection set as its files have it, whatever their format."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 from zlib import crc32
 
 from cleanlab_lite.annotations import Box
@@ -55,17 +53,3 @@ class DetectionLayout(Layout):
     def box(self, row: int) -> Box | None:
         number, k = self.rows[row]
         return None if k is None else self.images[number].boxes[k]
-
-
-def numbers(values: Any) -> list[float] | None:
-    """None unless all are finite numbers."""
-    try:
-        found = [float(each) for each in values]
-    except (OverflowError, TypeError, ValueError):
-        return None
-    return found if all(abs(each) < 1e12 and math.isfinite(each) for each in found) else None
-
-
-def declared_size(width: Any, height: Any) -> tuple[float, float] | None:
-    size = numbers((width, height))
-    return (size[0], size[1]) if size else None

@@ -5,23 +5,21 @@ from xml.etree import ElementTree
 
 from cleanlab_lite.annotations import Box
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
-from cleanlab_lite.formats.detection.files import (
+from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
+from cleanlab_lite.formats.detection.reader import (
     SetFiles,
+    box_samples,
+    declared_size,
     has_class_folders,
     lines_of,
+    may_have_boxes,
+    numbers,
     start_of,
     stem,
     with_suffix,
 )
-from cleanlab_lite.formats.detection.layout import (
-    AnnotatedImage,
-    DetectionLayout,
-    declared_size,
-    numbers,
-)
-from cleanlab_lite.formats.detection.reader import box_samples, may_have_boxes
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
-from cleanlab_lite.formats.format import ReadRequest
+from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.split_names import is_plain_split, split_in
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.sources.archives import Place
@@ -164,3 +162,6 @@ def _listed_splits(files: SetFiles) -> dict[str, str]:
         for path in (Path(line), Path(line.split()[0]))
         for name in (path.name, path.stem if path.suffix.lower() in EXTENSIONS else path.name)
     }
+
+
+FORMAT = Format("voc", recognises, read, write, rewrite, holds=(Box,))

@@ -10,8 +10,8 @@ import numpy as np
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Item, Names, Target, safe_name
 from cleanlab_lite.formats.detection.crops import Boxes
-from cleanlab_lite.formats.detection.files import lines_of, stem
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
+from cleanlab_lite.formats.detection.reader import lines_of, stem
 from cleanlab_lite.formats.sidecars import copy_others
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file

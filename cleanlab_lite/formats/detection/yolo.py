@@ -12,18 +12,20 @@ import yaml
 from cleanlab_lite.annotations import Box
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
-from cleanlab_lite.formats.detection.files import (
+from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
+from cleanlab_lite.formats.detection.reader import (
     SetFiles,
+    box_samples,
     has_class_folders,
     lines_of,
+    may_have_boxes,
+    numbers,
     start_of,
     stem,
     with_suffix,
 )
-from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout, numbers
-from cleanlab_lite.formats.detection.reader import box_samples, may_have_boxes
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
-from cleanlab_lite.formats.format import ReadRequest
+from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.split_names import split_in
 from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.images.sources.files import read_file
@@ -221,3 +223,6 @@ def _box(entry: int, line: str, names: dict[int, str] | None, keypoints: bool) -
         corners = (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
     label = names.get(int(number)) if names else str(int(number)) if 0 <= number < 1e5 else None
     return Box(entry, label, corners, None if label else f"has the unknown class number {number:g}")
+
+
+FORMAT = Format("yolo", recognises, read, write, rewrite, holds=(Box,))

@@ -12,7 +12,6 @@ import pyarrow as pa
 from cleanlab_lite.annotations import Tags
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.format import ReadRequest
-from cleanlab_lite.formats.layout import TableLayout, TablePart
 from cleanlab_lite.formats.table.columns import votes
 from cleanlab_lite.formats.table.columns.image_paths import resolve_paths
 from cleanlab_lite.formats.table.columns.roles import choose_columns, named_column
@@ -28,6 +27,7 @@ from cleanlab_lite.formats.table.columns.values import (
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.formats.table.files.json_file import join_tables
 from cleanlab_lite.formats.table.files.table_file import TableFile
+from cleanlab_lite.formats.table.layout import TableLayout, TablePart
 from cleanlab_lite.images.sources import remote
 from cleanlab_lite.redaction import without_secrets
 from cleanlab_lite.samples import Location, Samples

@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target, safe_name
-from cleanlab_lite.formats.layout import TableLayout, TablePart
 from cleanlab_lite.formats.sidecars import copy_others, find_sidecars, write_image
 from cleanlab_lite.formats.table.columns.tags import spell_lists
 from cleanlab_lite.formats.table.columns.values import as_names, class_names
 from cleanlab_lite.formats.table.files.rewrite import Edits, rewrite_table
 from cleanlab_lite.formats.table.files.table_file import TableFile
+from cleanlab_lite.formats.table.layout import TableLayout, TablePart
 from cleanlab_lite.images.sources.remote import origin_of
 from cleanlab_lite.settings import address_of
 

@@ -20,10 +20,10 @@ from cleanlab_lite.formats.cleaned_set import (
     exported_name,
     safe_name,
 )
-from cleanlab_lite.formats.layout import TableLayout
 from cleanlab_lite.formats.table.columns.values import class_names, declared_features
 from cleanlab_lite.formats.table.files.csv_file import write_csv
 from cleanlab_lite.formats.table.files.table_file import TableFile
+from cleanlab_lite.formats.table.layout import TableLayout
 from cleanlab_lite.images.sources.remote import origin_of
 from cleanlab_lite.text import as_text
 

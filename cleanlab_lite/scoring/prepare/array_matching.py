@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from cleanlab_lite.arrays import Floats, Ints, blocks, l2_normalize
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.arrays.orders import RowOrder, class_orders, row_orders
-from cleanlab_lite.formats.layout import FolderLayout
+from cleanlab_lite.formats.folder import FolderLayout
 from cleanlab_lite.images import memmap
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.stats import THUMB_SIDE, ImageStats

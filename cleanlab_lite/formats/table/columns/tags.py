@@ -17,10 +17,10 @@ from cleanlab_lite.annotations import (
     split_tags,
 )
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.formats.layout import TableLayout, TablePart
 from cleanlab_lite.formats.table.columns.values import as_names, class_names
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.formats.table.files.table_file import TableFile
+from cleanlab_lite.formats.table.layout import TableLayout, TablePart
 
 Cell = list[str] | str | None
 """A row's label as its file has it. Empty text is an empty cell, and None is no label at all."""

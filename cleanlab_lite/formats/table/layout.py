@@ -1,21 +1,10 @@
-"""The layouts of folders, tables and shards."""
+"""The files of a manifest, and the columns that were read from each."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.samples import Layout
-
-
-@dataclass(frozen=True)
-class FolderLayout(Layout):
-    """Each row is the file at one of `places`. Part number `label_depth` of it is the class."""
-
-    root: Path
-    places: list[Place]
-    label_depth: int
-    others: list[Place]
-    """The visible files that are no sample."""
 
 
 @dataclass(frozen=True)
@@ -39,17 +28,3 @@ class TableLayout(Layout):
     others: list[Place]
     """The visible files below `root`, some of which may be the parts or their images."""
     tag_separator: str | None = None
-
-
-@dataclass(frozen=True)
-class ShardLayout(Layout):
-    """Each row is one of `samples`: its shard, and its members with the image first.
-
-    Its label is the value of `label_key` in its .json member, or else its .cls member's text.
-    """
-
-    root: Path
-    shards: list[Path]
-    samples: list[tuple[int, list[Place]]]
-    label_key: str | None
-    others: list[Place]

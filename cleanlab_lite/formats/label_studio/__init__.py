@@ -1,1 +1,0 @@
-"""Tasks for Label Studio, and the decisions in its exports."""

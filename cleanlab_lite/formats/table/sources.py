@@ -1,0 +1,194 @@
+"""The sources that are read as a manifest. Each finds the files that are its parts."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from cleanlab_lite.annotations import ClassLabel
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.folder import samples_from_paths
+from cleanlab_lite.formats.format import Format, ReadRequest
+from cleanlab_lite.formats.listing import Listing
+from cleanlab_lite.formats.split_names import SHARD_NAME, split_in, splits_in
+from cleanlab_lite.formats.table.files.table_file import MANIFEST_SUFFIXES, PARQUET_SUFFIXES
+from cleanlab_lite.formats.table.hub_configs import default_config
+from cleanlab_lite.formats.table.reader import Part, read_manifest
+from cleanlab_lite.formats.table.rewriter import rewrite_manifests
+from cleanlab_lite.formats.table.writer import write_manifest, write_parquet
+from cleanlab_lite.images.decode import EXTENSIONS
+from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.files import open_file
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.splits import split_kind
+from cleanlab_lite.text import as_text
+
+
+def _is_one_file(request: ReadRequest) -> bool:
+    return request.source.data.suffix.lower() in MANIFEST_SUFFIXES and not request.is_folder
+
+
+def _read_one_file(request: ReadRequest) -> Samples:
+    path = request.source.data
+    split = (
+        split_in((path.name,)) if SHARD_NAME.match(path.stem) and request.infers_splits else None
+    )
+    return read_manifest([Part(path, split)], request)
+
+
+def _is_imagefolder(request: ReadRequest) -> bool:
+    return bool(request.files.images and _metadata_files(request))
+
+
+def _read_imagefolder(request: ReadRequest) -> Samples:
+    """Hugging Face's imagefolder: each `metadata` file lists the images below its own folder."""
+    source, files, metadata = request.source, request.files, _metadata_files(request)
+    by_path = samples_from_paths(source.data, files, request.infers_splits)
+    folders = set(by_path.labels) - {None}
+    parts = [
+        Part(
+            source.data.joinpath(*p),
+            split_in(p[:-1]),
+            as_text("/".join((*p[:-1], ""))),
+            len(folders) > 1,
+        )
+        for p in metadata
+    ]
+    samples = read_manifest(parts, request)
+    listed = {location for location in samples.locations() if isinstance(location, Path)}
+    unlisted = sum(source.data.joinpath(*place) not in listed for place in files.images)
+    warnings = (
+        [f"{unlisted:,} images are not in the metadata, and are ignored."] if unlisted else []
+    )
+    if not any(samples.labels) and request.needs_labels:
+        label_of = dict(zip(by_path.locations(), by_path.annotations, strict=True))
+        description = f"{samples.description}, with the folders as labels"
+        samples = replace(
+            samples,
+            annotation_type=ClassLabel,
+            annotations=[*map(label_of.get, samples.locations())],
+            description=description,
+        )
+    labels = sorted({label for label in samples.labels if label})
+    labels = labels if samples.annotation_type is ClassLabel else []
+    if len(folders) > 1 and labels and folders.isdisjoint(labels) and not source.label_column:
+        warnings.append(
+            f"The labels ({listing(labels, 3)}) are the metadata's, not the folders' names. "
+            "If they are the wrong ones, give --label-column."
+        )
+    unused = Counter({"not in the manifest": unlisted + len(files.tables) - len(metadata)})
+    splits = _imagefolder_splits(samples, by_path)
+    return replace(
+        samples, splits=splits, ignored=files.ignored + unused, warnings=samples.warnings + warnings
+    )
+
+
+def _imagefolder_splits(samples: Samples, by_path: Samples) -> list[str | None]:
+    """The metadata's splits, or else the folders'. A folder of the class `train` is no split."""
+    of_folder = dict(zip(by_path.locations(), by_path.splits, strict=True))
+    are_classes = all(
+        s in (None, label) for s, label in zip(samples.splits, samples.labels, strict=True)
+    )
+    own = [None] * len(samples) if are_classes else samples.splits
+    return [
+        split or of_folder.get(where) for split, where in zip(own, samples.locations(), strict=True)
+    ]
+
+
+def _metadata_files(request: ReadRequest) -> list[Place]:
+    """Roboflow calls them `_classes.csv`."""
+    return [p for p in request.files.tables if Path(p[-1]).stem.lower() in ("metadata", "_classes")]
+
+
+def _has_shards(request: ReadRequest) -> bool:
+    return bool(_shards(request.files))
+
+
+def _read_shards(request: ReadRequest) -> Samples:
+    """A folder of parquet files, as the Hugging Face hub stores a set.
+
+    Where the shards' names differ before their numbers, each name is a split.
+    """
+    files, declared = request.files, default_config(request.source.data, _shards(request.files))
+    shards = list(declared)
+    numbered = {place: found for place in shards if (found := SHARD_NAME.match(place[-1]))}
+    names = {place: as_text(found[1]) for place, found in numbered.items()}
+    names = names if len(set(names.values())) > 1 else {}
+    parts = [
+        Part(request.source.data.joinpath(*p), declared[p] or split or names.get(p))
+        for p, split in zip(shards, splits_in(shards), strict=True)
+    ]
+    series = Counter((place[:-1], found[1], int(found[2])) for place, found in numbered.items())
+    warnings = [
+        f"Only {count} of the {wanted} shards of {as_text(name)} are here."
+        for (_, name, wanted), count in series.items()
+        if count < wanted
+    ]
+    unused = Counter({"not in the manifest": len(files.images + files.tables) - len(shards)})
+    samples = read_manifest(parts, request)
+    return replace(
+        samples,
+        ignored=files.ignored + unused,
+        warnings=files.warnings + samples.warnings + warnings,
+    )
+
+
+def _shards(files: Listing) -> list[Place]:
+    """The numbered parquet files, or all parquet files if the folder holds no images."""
+    parquet = [place for place in files.tables if place[-1].lower().endswith(PARQUET_SUFFIXES)]
+    return [p for p in parquet if SHARD_NAME.match(p[-1])] or ([] if files.images else parquet)
+
+
+def _is_kaggle(request: ReadRequest) -> bool:
+    files = request.files
+    if not (
+        files.images
+        and _label_tables(request)
+        and (request.needs_labels or request.source.names_columns)
+    ):
+        return False
+    return len(set(samples_from_paths(request.source.data, files).labels) - {None}) < 2
+
+
+def _read_kaggle(request: ReadRequest) -> Samples:
+    """A folder that has a table of labels in place of class folders.
+
+    If there are several tables, each must be a split. The test split's may lack the labels.
+    """
+    root, files, tables = request.source.data, request.files, _label_tables(request)
+    splits = [split_in(place) if len(tables) > 1 else None for place in tables]
+    if len(tables) > 1 and (None in splits or len(set(splits)) < len(splits)):
+        names = listing(as_text(root.joinpath(*place)) for place in tables)
+        raise InputError(f"{root} has no class folders, and several tables. Give one of: {names}.")
+    parts = [
+        Part(root.joinpath(*place), split, may_lack_labels=split_kind(split or "") == "test")
+        for place, split in zip(tables, splits, strict=True)
+    ]
+    samples = read_manifest(parts, request)
+    listed = set(samples.locations())
+    unlisted = sum(root.joinpath(*place) not in listed for place in files.images)
+    unused = Counter({"not in the manifest": unlisted + len(files.tables) - len(tables)})
+    return replace(samples, ignored=files.ignored + unused)
+
+
+def _label_tables(request: ReadRequest) -> list[Place]:
+    files = request.files
+    lists = [p for p in files.others if p[-1].endswith(".txt") and split_kind(Path(p[-1]).stem)]
+    tables = [p for p in files.tables if "submission" not in p[-1] and p[-1] != "changes.csv"]
+    return tables or [p for p in lists if _lists_images(request.source.data.joinpath(*p))]
+
+
+def _lists_images(path: Path) -> bool:
+    """Whether a file such as train.txt is a list in Caffe's style, and not a caption."""
+    with suppress(OSError), open_file(path) as file:
+        words = file.readline(1000).decode(errors="replace").lower().split()
+        return len(words) > 1 and words[-2].endswith(tuple(EXTENSIONS))
+    return False
+
+
+CSV = Format("csv", _is_one_file, _read_one_file, write_manifest, rewrite_manifests, suffix=".csv")
+METADATA = Format("metadata", _is_imagefolder, _read_imagefolder, rewrite=rewrite_manifests)
+PARQUET = Format(
+    "parquet", _has_shards, _read_shards, write_parquet, rewrite_manifests, suffix=".parquet"
+)
+KAGGLE = Format("kaggle", _is_kaggle, _read_kaggle, rewrite=rewrite_manifests)
