@@ -21,6 +21,7 @@ from cleanlab_lite.images.images import Images
 from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.redaction import Redactor
+from cleanlab_lite.samples import Samples
 
 _MAX_NAME_BYTES = 200
 _SUFFIXES = {"jpeg": "jpg", "jpeg2000": "jp2"}
@@ -65,6 +66,10 @@ class CleanedSet:
     warnings: list[str] = field(default_factory=list)
     """Writers add to these."""
 
+    @property
+    def samples(self) -> Samples:
+        return self.images.samples
+
     @cached_property
     def classes(self) -> list[str]:
         labels = {self.labels[row] for row in self.rows}
@@ -73,27 +78,30 @@ class CleanedSet:
     @cached_property
     def ids(self) -> list[str]:
         """Every sample's id, without the start of an absolute path."""
-        return Redactor(self.images.samples.ids).ids()
+        return Redactor(self.samples.ids).ids()
 
     def names_in(self, label: str | None) -> tuple[str, ...]:
-        return self.images.samples.annotation_type.names_in(label)
+        return self.samples.annotation_type.names_in(label)
 
     @property
     def has_tags(self) -> bool:
-        return self.images.samples.annotation_type is Tags
+        return self.samples.annotation_type is Tags
 
     @property
     def differs(self) -> bool:
         """Whether any row is dropped or relabelled."""
-        return len(self.rows) < len(self.labels) or self.labels != self.images.samples.labels
+        return len(self.rows) < len(self.labels) or self.labels != self.samples.labels
 
     @property
     def has_splits(self) -> bool:
-        return any(self.images.samples.splits) and not self.images.samples.is_one_split
+        return any(self.samples.splits) and not self.samples.is_one_split
+
+    def files(self) -> list[Path | None]:
+        """Every sample's file, if its image is a file of its own."""
+        return [where if isinstance(where, Path) else None for where in self.samples.locations()]
 
     def items(self) -> Iterator[Item]:
-        samples = self.images.samples
-        files = [where if isinstance(where, Path) else None for where in samples.locations()]
+        samples, files = self.samples, self.files()
         with self.progress.task("Writing", len(self.rows)) as advance:
             for row, data in each_image(samples, self.rows, bytes):
                 if isinstance(data, ImageFault) or sha256(data) != self.images.hashes[row]:
@@ -106,7 +114,7 @@ class CleanedSet:
 
     def other_columns(self) -> dict[str, pa.ChunkedArray]:
         """A manifest's further columns, for `rows`, by their `exported_name`."""
-        table = self.images.samples.other_columns()
+        table = self.samples.other_columns()
         if table is None:
             return {}
         names = map(exported_name, table.column_names)

@@ -181,9 +181,9 @@ def write(cleaned: CleanedSet, target: Target) -> None:
 
 def rewrite(cleaned: CleanedSet, to: Target) -> None:
     """Write the source's folder again, with the same paths. Only a relabelled image moves."""
-    layout, folder = cleaned.images.samples.layout, to.folder
+    layout, folder = cleaned.samples.layout, to.folder
     assert isinstance(layout, FolderLayout)
-    given, places, depth = cleaned.images.samples.labels, layout.places, layout.label_depth
+    given, places, depth = cleaned.samples.labels, layout.places, layout.label_depth
     sources = [layout.root.joinpath(*place) for place in places]
     sidecars, taken = find_sidecars(sources, set()), set(sources)
     spelling = {as_text(place[depth]): place[depth] for place in places if len(place) > depth + 1}
@@ -210,7 +210,7 @@ def rewrite(cleaned: CleanedSet, to: Target) -> None:
         write_image(item.data, source, sidecars.get(source, []), target)
 
     attached = set(chain.from_iterable(sidecars.values()))
-    others = (path for p in layout.others if (path := layout.root.joinpath(*p)) not in attached)
+    others = (place for place in layout.others if layout.root.joinpath(*place) not in attached)
     cleaned.warnings.extend(copy_others(others, layout.root, folder, cleaned.differs))
     cleaned.check_extensions(name for row in cleaned.rows if "." in (name := places[row][-1]))
 

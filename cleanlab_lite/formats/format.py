@@ -13,23 +13,16 @@ from cleanlab_lite.settings import Source
 
 @dataclass(frozen=True)
 class ReadRequest:
-    """A local source, its `listing` if it is a folder or an archive, and the columns needed."""
+    """A local source. An archive counts as a folder, and any other file has empty `files`."""
 
     source: Source
-    listing: Listing | None
+    files: Listing
+    is_folder: bool
     needs_labels: bool
     needs_images: bool
     progress: Progress
-    infers_splits: bool = True
+    infers_splits: bool
     """False under `--split-column none`."""
-
-    @property
-    def is_folder(self) -> bool:
-        return self.listing is not None
-
-    @property
-    def files(self) -> Listing:
-        return self.listing or Listing()
 
 
 Writer = Callable[[CleanedSet, Target], None]

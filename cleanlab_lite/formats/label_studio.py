@@ -110,7 +110,7 @@ def _json_records(path: Path) -> Iterator[dict[str, Any]]:
 
 def write_tasks(suspects: CleanedSet, report: pa.Table, path: Path) -> None:
     """Worst first. The images are inside the file, so Label Studio needs no storage set up."""
-    samples, tasks = suspects.images.samples, list[dict[str, Any]]()
+    samples, tasks = suspects.samples, list[dict[str, Any]]()
     for row, image in _images(suspects):
         line = report.slice(row, 1).to_pylist()[0]
         data = {name: line[name] for name in _FIELDS}

@@ -46,6 +46,14 @@ class Listing:
             self.ignored[as_text(suffix) or "no extension"] += 1
             self.others.append(place)
 
+    @property
+    def visible(self) -> list[Place]:
+        return self.images + self.tables + self.others
+
+    def with_suffix(self, *suffixes: str) -> list[Place]:
+        """Those of `others` that end in one of `suffixes`, in any letter case."""
+        return [place for place in self.others if place[-1].lower().endswith(suffixes)]
+
     def sorted(self) -> "Listing":
         self.images.sort(key=lambda place: as_text("/".join(place)))
         self.tables.sort()

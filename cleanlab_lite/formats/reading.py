@@ -7,7 +7,7 @@ from pathlib import Path
 from cleanlab_lite.annotations import Tags, Unlabeled, Votes
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.format import ReadRequest
-from cleanlab_lite.formats.listing import open_source
+from cleanlab_lite.formats.listing import Listing, open_source
 from cleanlab_lite.formats.registry import FORMATS
 from cleanlab_lite.formats.whole_splits import complete_splits
 from cleanlab_lite.progress import SILENT, Progress
@@ -31,7 +31,10 @@ def read_samples(
     path, files = open_source(source.data, out, progress)
     infers_splits = source.split_column != NO_SPLITS
     local = replace(source, data=path, split_column=source.split_column if infers_splits else None)
-    request = ReadRequest(local, files, labels, images, progress, infers_splits)
+    is_folder = files is not None
+    request = ReadRequest(
+        local, files or Listing(), is_folder, labels, images, progress, infers_splits
+    )
     found = next((each for each in FORMATS if each.recognises(request)), None)
     if found is None:
         raise InputError(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cleanlab_lite.errors import listing
 from cleanlab_lite.images.decode import EXTENSIONS
+from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import file_names, find_member, open_file
 from cleanlab_lite.text import as_text
 
@@ -37,34 +38,37 @@ def find_sidecars(images: Iterable[Path], exclude: set[Path]) -> dict[Path, list
     return sidecars
 
 
+def write_file(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
 def write_image(data: bytes, source: Path, sidecars: list[Path], target: Path) -> None:
     """Write the image from `source` as `target`, and its sidecar files under its new name."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_bytes(data)
+    write_file(target, data)
     for path in sidecars:
         _copy(path, target.with_name(target.stem + path.name[len(source.stem) :]))
 
 
-def copy_others(files: Iterable[Path], root: Path, folder: Path, changed: bool) -> list[str]:
-    """Copy `files` from below `root` to the same place below `folder`. Returns warnings."""
+def copy_others(places: Iterable[Place], root: Path, folder: Path, changed: bool) -> list[str]:
+    """Copy the files at `places` from below `root` to below `folder`. Returns warnings."""
     tables = []
-    for path in files:
-        place = path.relative_to(root)
-        if not (path.is_file() or find_member(path)) or (
-            changed and place == Path("dataset_infos.json")
-        ):
+    for place in places:
+        path, target = root.joinpath(*place), folder.joinpath(*place)
+        is_outdated = changed and place == ("dataset_infos.json",)
+        if is_outdated or not (path.is_file() or find_member(path)):
             continue
-        (folder / place).parent.mkdir(parents=True, exist_ok=True)
-        _copy(path, folder / place)
-        if changed and place == Path("README.md"):
-            _forget_sizes(folder / place)
+        _copy(path, target)
+        if changed and place == ("README.md",):
+            _forget_sizes(target)
         if changed and path.name.lower().endswith(_TABLES):
-            tables.append(as_text(place))
+            tables.append(as_text(Path(*place)))
     stale = f"Copied as they are, so they may still name what was changed: {listing(tables, 3)}."
     return [stale] if tables else []
 
 
 def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
     with open_file(source) as old, target.open("wb") as new:
         shutil.copyfileobj(old, new)
 

@@ -47,8 +47,8 @@ class ShardLayout(Layout):
 def recognises(request: ReadRequest) -> bool:
     """A single tar counts if its images have .cls files, or .json files and no class folders."""
     files = request.files
-    if not _is_tar(request.source.data.name) or not files.images:
-        return not files.images and any(_is_tar(place[-1]) for place in files.others)
+    if not request.source.data.name.lower().endswith(TAR_SUFFIXES) or not files.images:
+        return not files.images and bool(files.with_suffix(*TAR_SUFFIXES))
     flat = len({place[:-1] for place in files.images}) == 1
     return 2 * (files.ignored[".cls"] + files.ignored[".json"] * flat) > len(files.images)
 
@@ -56,7 +56,7 @@ def recognises(request: ReadRequest) -> bool:
 def read(request: ReadRequest) -> Samples:
     source, files = request.source, request.files
     root = source.data.parent if files.images else source.data
-    places = [(source.data.name,)] if files.images else [p for p in files.others if _is_tar(p[-1])]
+    places = [(source.data.name,)] if files.images else files.with_suffix(*TAR_SUFFIXES)
     shards, samples, classes, records = [root.joinpath(*p) for p in places], [], [], []
     strays = 0 if files.images else files.ignored.total() + len(files.tables) - len(shards)
     ignored = Counter({"not in a sample": strays})
@@ -119,10 +119,6 @@ def _suffix_of(place: Place) -> str:
     return f".{place[-1].rpartition('.')[2].lower()}"
 
 
-def _is_tar(name: str) -> bool:
-    return name.lower().endswith(TAR_SUFFIXES)
-
-
 def _by_key(places: Iterable[Place]) -> dict[Place, list[Place]]:
     """A sample's key is its members' path up to the first dot of the file name."""
     samples = defaultdict(list)
@@ -142,7 +138,7 @@ def _scalars(content: bytes | None) -> dict[str, str]:
 
 def rewrite(cleaned: CleanedSet, target: Target) -> None:
     """Each shard keeps its name, and each sample that stays keeps all of its members."""
-    given, layout = cleaned.images.samples.labels, cleaned.images.samples.layout
+    given, layout = cleaned.samples.labels, cleaned.samples.layout
     assert isinstance(layout, ShardLayout)
     folder = target.folder
     donors = {label: row for row, label in enumerate(given)}
@@ -159,8 +155,7 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
                     _add(archive, name, content)
         if at == number:
             number, items = next(by_shard, (-1, items))
-    others = (layout.root.joinpath(*place) for place in layout.others)
-    cleaned.warnings.extend(copy_others(others, layout.root, folder, cleaned.differs))
+    cleaned.warnings.extend(copy_others(layout.others, layout.root, folder, cleaned.differs))
 
 
 def write(cleaned: CleanedSet, target: Target) -> None:

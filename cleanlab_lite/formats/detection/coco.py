@@ -19,7 +19,6 @@ from cleanlab_lite.formats.detection.reader import (
     numbers,
     start_of,
     stem,
-    with_suffix,
 )
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
 from cleanlab_lite.formats.format import Format, ReadRequest
@@ -121,7 +120,7 @@ def _candidates(request: ReadRequest) -> list[Path]:
     if not request.is_folder:
         return [root] if root.suffix.lower() == ".json" else []
     images = {(*place[:-1], stem(place)) for place in request.files.images}
-    own = [p for p in with_suffix(request.files, ".json") if (*p[:-1], stem(p)) not in images]
+    own = [p for p in request.files.with_suffix(".json") if (*p[:-1], stem(p)) not in images]
     return [root.joinpath(*place) for place in sorted(own, key=len)[:_MAX_TRIED] if images]
 
 

@@ -1,6 +1,5 @@
 """What the readers of detection sets share: finding the files, and making a row for each box."""
 
-import math
 import os
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -20,6 +19,8 @@ from cleanlab_lite.images.sources.files import open_file, read_file
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import split_kind
 from cleanlab_lite.text import as_text, unique_ids
+
+_MAX_NUMBER = 1e12  # Far beyond any image's size. Chosen by judgement.
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,6 @@ def stem(place: Place) -> str:
     return place[-1].rpartition(".")[0] or place[-1]
 
 
-def with_suffix(listing: Listing, *suffixes: str) -> list[Place]:
-    return [place for place in listing.others if place[-1].lower().endswith(suffixes)]
-
-
 def start_of(path: Path) -> bytes:
     with suppress(OSError), open_file(path) as file:
         return file.read(4096)
@@ -98,12 +95,12 @@ def lines_of(path: Path) -> list[str]:
 
 
 def numbers(values: Any) -> list[float] | None:
-    """None unless all are finite numbers."""
+    """None unless all are numbers. NaN, infinity and huge values do not count."""
     try:
         found = [float(each) for each in values]
     except (OverflowError, TypeError, ValueError):
         return None
-    return found if all(abs(each) < 1e12 and math.isfinite(each) for each in found) else None
+    return found if all(abs(each) < _MAX_NUMBER for each in found) else None
 
 
 def declared_size(width: Any, height: Any) -> tuple[float, float] | None:
@@ -123,8 +120,7 @@ def box_samples(
     for image, split in zip(images, splits_in([p.place[:-1] for p in images]), strict=True):
         image.split = image.split or split
     used = {p.place for p in images} | {p.file for p in images} | {layout.class_file}
-    every = files.listing.images + files.listing.tables + files.listing.others
-    others = [place for place in every if place not in used]
+    others = [place for place in files.listing.visible if place not in used]
     layout = replace(layout, others=others if request.is_folder or layout.class_file else [])
     paths = [root.joinpath(*image.place) for image in images]
     ids = unique_ids([as_text("/".join(image.place)) for image in images])

@@ -16,7 +16,6 @@ from cleanlab_lite.formats.detection.reader import (
     numbers,
     start_of,
     stem,
-    with_suffix,
 )
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
 from cleanlab_lite.formats.format import Format, ReadRequest
@@ -36,7 +35,7 @@ _MAX_TRIED = 50
 def recognises(request: ReadRequest) -> bool:
     if not (may_have_boxes(request) and request.files.images):
         return False
-    tried = with_suffix(request.files, ".xml")[:_MAX_TRIED]
+    tried = request.files.with_suffix(".xml")[:_MAX_TRIED]
     starts = (start_of(request.source.data.joinpath(*place)) for place in tried)
     has_boxes = any(b"<annotation" in start and b"<bndbox" in start for start in starts)
     return has_boxes and not has_class_folders(request)
@@ -44,7 +43,7 @@ def recognises(request: ReadRequest) -> bool:
 
 def read(request: ReadRequest) -> Samples:
     files = SetFiles.of(request)
-    images = [p for file in with_suffix(files.listing, ".xml") if (p := _image(file, files))]
+    images = [p for file in files.listing.with_suffix(".xml") if (p := _image(file, files))]
     taken, folders = {p.place for p in images}, {p.place[:-1] for p in images}
     images += [
         AnnotatedImage(p, None)
@@ -145,7 +144,7 @@ def _listed_splits(files: SetFiles) -> dict[str, str]:
     Of the lists that name an image, a held-out one counts first, then `train`, then `trainval`,
     and last one of any other name. Lists for one class, such as `cat_val.txt`, are skipped.
     """
-    texts = with_suffix(files.listing, ".txt")
+    texts = files.listing.with_suffix(".txt")
     lists = [p for p in texts if "Main" in p] or [p for p in texts if is_plain_split(stem(p))]
     names = set(map(stem, lists))
     lists = [p for p in lists if "_" not in stem(p) or stem(p).rpartition("_")[2] not in names]

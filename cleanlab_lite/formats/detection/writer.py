@@ -12,7 +12,7 @@ from cleanlab_lite.formats.cleaned_set import CleanedSet, Item, Names, Target, s
 from cleanlab_lite.formats.detection.crops import Boxes
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
 from cleanlab_lite.formats.detection.reader import lines_of, stem
-from cleanlab_lite.formats.sidecars import copy_others
+from cleanlab_lite.formats.sidecars import copy_others, write_file
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file
 from cleanlab_lite.splits import split_kind
@@ -41,12 +41,12 @@ class CleanedBoxes:
             raise InputError(f"A detection set is written to a folder, and {path} names a file.")
         assert isinstance(cleaned.images, Boxes)
         self._cleaned, self._boxes, self.folder = cleaned, cleaned.images, target.folder
-        self.layout, self._rows = self._boxes.layout, set(cleaned.rows.tolist())
+        self.layout = self._boxes.layout
         gone = self._boxes.image_numbers[list(cleaned.without_image)]
         self.numbers = np.setdiff1d(self._boxes.whole.readable_rows(), gone).tolist()
         staying = set(self.numbers)
         self.gone = [each for n, each in enumerate(self.layout.images) if n not in staying]
-        self._rows -= {row for row, (n, _) in enumerate(self.layout.rows) if n not in staying}
+        self._rows = {row for row in cleaned.rows.tolist() if self.layout.rows[row][0] in staying}
         added = sorted(filter(None, set(cleaned.labels)))
         self.classes = list(dict.fromkeys([*self.layout.classes, *added]))
 
@@ -64,8 +64,7 @@ class CleanedBoxes:
             split, name = safe_name(image.split or "train"), Path(as_text(image.place[-1]))
             path = names.new(self.folder / pattern.format(split), name.stem)
             path = path.with_name(path.name + name.suffix)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(item.data)
+            write_file(path, item.data)
             written.append(Written(path, split, header.upright_size, []))
             for row, box in zip(boxes.rows_of(item.row), image.boxes, strict=False):
                 label, shares = self._cleaned.labels[row], boxes.shares[row]
@@ -96,14 +95,13 @@ class CleanedBoxes:
             path = layout.root.joinpath(*place)
             changes = edits[place] or (shared_files and place in shortened)
             self.write(place, edit(path, edits[place]) if changes else read_file(path))
-        others = (layout.root.joinpath(*place) for place in layout.others)
         differs = bool(self.gone or any(edits.values()))
-        self._cleaned.warnings.extend(copy_others(others, layout.root, self.folder, differs))
-        _update_lists(layout, self.gone, self.folder)
+        self._cleaned.warnings.extend(copy_others(layout.others, layout.root, self.folder, differs))
+        if self.gone:
+            _update_lists(layout, self.gone, self.folder)
 
     def write(self, place: Place, content: bytes) -> None:
-        self.folder.joinpath(*place).parent.mkdir(parents=True, exist_ok=True)
-        self.folder.joinpath(*place).write_bytes(content)
+        write_file(self.folder.joinpath(*place), content)
 
     def _items(self) -> Iterator[Item]:
         whole, progress = self._boxes.whole, self._cleaned.progress
@@ -114,7 +112,7 @@ def _update_lists(layout: DetectionLayout, gone: list[AnnotatedImage], folder: P
     """Take the images that are gone out of lists such as train.txt."""
     endings = {"/".join(image.place[-2:]) for image in gone}
     stems = {stem(image.place) for image in gone}
-    for place in layout.others if gone else ():
+    for place in layout.others:
         if place[-1].endswith(".txt") and ("ImageSets" in place or split_kind(stem(place))):
             path = folder.joinpath(*place)
             lines = [

@@ -22,7 +22,6 @@ from cleanlab_lite.formats.detection.reader import (
     numbers,
     start_of,
     stem,
-    with_suffix,
 )
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
 from cleanlab_lite.formats.format import Format, ReadRequest
@@ -32,8 +31,7 @@ from cleanlab_lite.images.sources.files import read_file
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import is_held_out, split_kind
 
-YAML = (".yaml", ".yml")
-
+_YAML = (".yaml", ".yml")
 _LINE = re.compile(rb"^\W*\d+(\s+-?[\d.e-]+){4}", re.MULTILINE)
 _NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
 _MAX_TRIED = 200
@@ -44,8 +42,8 @@ def recognises(request: ReadRequest) -> bool:
     if not may_have_boxes(request):
         return False
     if not request.is_folder:
-        return root.suffix.lower() in YAML
-    texts = set(with_suffix(request.files, ".txt"))
+        return root.suffix.lower() in _YAML
+    texts = set(request.files.with_suffix(".txt"))
     own = (file for place in request.files.images if (file := _label_file(place, texts)))
     tried = zip(range(_MAX_TRIED), own, strict=False)
     if not any(_LINE.search(start_of(root.joinpath(*place))) for _, place in tried):
@@ -55,9 +53,9 @@ def recognises(request: ReadRequest) -> bool:
 
 def read(request: ReadRequest) -> Samples:
     files = SetFiles.of(request)
-    root, texts = files.root, set(with_suffix(files.listing, ".txt"))
+    root, texts = files.root, set(files.listing.with_suffix(".txt"))
     class_file = _config(files) if request.is_folder else (request.source.data.name,)
-    config = load_config(root.joinpath(*class_file)) if class_file else {}
+    config = _load_config(root.joinpath(*class_file)) if class_file else {}
     lists = (p for p in files.listing.others if p[-1] in _NAME_LISTS or p[-1].endswith(".names"))
     if class_file is None and (class_file := next(lists, None)):
         config = {"names": [*filter(None, map(str.strip, lines_of(root.joinpath(*class_file))))]}
@@ -120,29 +118,32 @@ def _edit(path: Path, edits: Edits, numbers: dict[str, int]) -> bytes:
 
 def _write_classes(boxes: CleanedBoxes) -> dict[str, int]:
     """Write YOLO's list of classes, with any new ones at its end, and give each class's number."""
-    layout = boxes.layout
-    numbers = class_numbers(layout.root, layout)
+    layout, file = boxes.layout, boxes.layout.class_file
+    path = layout.root.joinpath(*file or ())
+    is_yaml = file is not None and path.suffix.lower() in _YAML
+    listed = _names(_load_config(path)) if is_yaml else dict(enumerate(layout.classes))
+    numbers = {name: number for number, name in (listed or {}).items()}
     new = [name for name in boxes.classes if name not in numbers]
     numbers |= {name: n for n, name in enumerate(new, start=max(numbers.values()) + 1)}
-    if not layout.class_file:
+    if not file:
         if new:
             raise InputError(
                 f"The set has no list of classes for '{new[0]}'. Use another --format."
             )
         return numbers
-    content = read_file(layout.root.joinpath(*layout.class_file))
-    if new and layout.class_file[-1].lower().endswith(YAML):
+    content = read_file(path)
+    if new and is_yaml:
         config, names = yaml.safe_load(content), {n: name for name, n in numbers.items()}
         config["names"] = names if isinstance(config["names"], dict) else [*layout.classes, *new]
         config |= {"nc": len(config["names"])} if "nc" in config else {}
         content = yaml.safe_dump(config, sort_keys=False, allow_unicode=True).encode()
     elif new:
         content = b"\n".join([content.rstrip(), *(name.encode() for name in new), b""])
-    boxes.write(layout.class_file, content)
+    boxes.write(file, content)
     return numbers
 
 
-def load_config(path: Path) -> dict[str, Any]:
+def _load_config(path: Path) -> dict[str, Any]:
     try:
         config = yaml.load(read_file(path), yaml.BaseLoader)  # All text, so that `no` stays.
         if not isinstance(config["names"], list | dict):
@@ -154,16 +155,9 @@ def load_config(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def class_numbers(root: Path, layout: DetectionLayout) -> dict[str, int]:
-    if layout.class_file and layout.class_file[-1].lower().endswith(YAML):
-        names = _names(load_config(root.joinpath(*layout.class_file))) or {}
-        return {name: number for number, name in names.items()}
-    return {name: number for number, name in enumerate(layout.classes)}
-
-
 def _config(files: SetFiles) -> Place | None:
     """`data.yaml`, or else the outermost YAML file that has `names`."""
-    found = with_suffix(files.listing, *YAML)
+    found = files.listing.with_suffix(*_YAML)
     for place in sorted(found, key=lambda place: (stem(place) != "data", len(place))):
         if re.search(rb"^names\s*:", read_file(files.root.joinpath(*place)), re.MULTILINE):
             return place
@@ -184,7 +178,7 @@ def _listed_splits(config: dict[str, Any], files: SetFiles) -> dict[Place, str]:
     that has no validation images, is skipped.
     """
     found: dict[Place, str] = {}
-    texts = {place[-1]: place for place in with_suffix(files.listing, ".txt")}
+    texts = {place[-1]: place for place in files.listing.with_suffix(".txt")}
     for split in sorted(filter(split_kind, config), key=is_held_out):
         value = config[split]
         for name in map(str, value if isinstance(value, list) else [value]):

@@ -14,7 +14,7 @@ from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.table.columns import votes
 from cleanlab_lite.formats.table.columns.image_paths import resolve_paths
-from cleanlab_lite.formats.table.columns.roles import choose_columns, named_column
+from cleanlab_lite.formats.table.columns.roles import choose_columns
 from cleanlab_lite.formats.table.columns.tags import Cell, read_cells, read_labels
 from cleanlab_lite.formats.table.columns.values import (
     Header,
@@ -50,15 +50,13 @@ class Part:
 def read_manifest(parts: list[Part], request: ReadRequest) -> Samples:
     """Join the parts in order. A row without a path takes its number, from 0, as its id."""
     read, tables, columns = zip(*(_read_part(part, request) for part in parts), strict=True)
-    files, source, data = request.files, request.source, request.source.data
+    source = request.source
     cells = {name: [cell for own in columns for cell in own[name]] for name in columns[0]}
     column = next((each.label_column for each in tables if each.label_column), None)
     has_votes = source.vote_columns or source.annotator_column
     labels = read_labels(cells.pop(None), column, False if has_votes else source.multi_label)
-    has_tags, texts = (
-        labels.annotation_type is Tags,
-        [a.label if a else None for a in labels.annotations],
-    )
+    has_tags = labels.annotation_type is Tags
+    texts = [each.label if each else None for each in labels.annotations]
     if column and not has_tags:
         refuse_continuous(texts, column, as_text(parts[0].path))
     warnings = [*(warning for part in read for warning in part.warnings), labels.warning]
@@ -67,8 +65,8 @@ def read_manifest(parts: list[Part], request: ReadRequest) -> Samples:
             f"The labels are from the column '{column}', which looks like free text. If that is "
             f"wrong, give {source.label_option}."
         )
-    below = files.images + files.tables + files.others
-    layout = TableLayout(list(tables), data if request.is_folder else None, below, labels.separator)
+    root = source.data if request.is_folder else None
+    layout = TableLayout(list(tables), root, request.files.visible, labels.separator)
     names = [name for part in read for name in part.ids]
 
     def other_columns() -> pa.Table | None:
@@ -118,12 +116,9 @@ def _read_part(
     embedded = image if image and file.is_parquet and holds_bytes(header.head[image].type) else None
 
     # Embedded images often keep the paths that they once had, which are only names now.
-    is_inside = embedded and next(file.embedded(embedded), None)
-    root, paths = (
-        (request.source.image_root or part.path.parent, spelled)
-        if is_inside
-        else _find_images(spelled, part, request)
-    )
+    root, paths = source.image_root or part.path.parent, spelled
+    if not (embedded and next(file.embedded(embedded), None)):
+        root, paths = _find_images(spelled, root, part, request)
 
     def location(path: str | None, data: bytes | None = None) -> Location:
         if data or not path:
@@ -135,10 +130,13 @@ def _read_part(
     def locations() -> Iterator[Location]:
         return map(location, paths, file.embedded(embedded)) if embedded else map(location, paths)
 
+    def locate(row: int) -> Location:
+        return location(paths[row], file.embedded_at(embedded, row) if embedded else None)
+
     cells: dict[str | None, Sequence[Cell]] = {None: [None] * len(paths)}
     if one_hot or label:
         cells[None] = read_cells(table, label, name) if label else one_hot_names(file.read(one_hot))
-    annotator = named_column(header, source.annotator_column, "--annotator-column")
+    annotator = header.named(source.annotator_column, "--annotator-column")
     for wanted in source.vote_columns or filter(None, [source.annotator_column]):
         column = header.require(wanted, "--label-column")
         cells[wanted] = as_names(file.read([column]), column, name)
@@ -151,34 +149,25 @@ def _read_part(
     }
     used = ", ".join(f"{role} from '{column}'" for role, column in roles.items() if column)
     split = next((column for column in splits.columns if column_key(column) == "split"), None)
-    others = [
-        column
-        for column in header.columns
-        if column not in (image, label, split, annotator, *one_hot)
-    ]
-    return (
-        Samples(
-            ids=[part.prefix + path if path else "" for path in spelled],
-            annotations=[],
-            splits=splits.splits or [part.split] * len(paths),
-            groups=as_names(table, group, name) if group else [None] * len(paths),
-            locations=locations,
-            locate=lambda row: location(
-                paths[row], file.embedded_at(embedded, row) if embedded else None
-            ),
-            other_columns=lambda: file.read(others) if others else None,
-            description=f"the table {part.path.name}, with {used or 'no columns used'}",
-        ),
-        TablePart(part.path, image, label, paths, one_hot),
-        cells,
+    taken = (image, label, split, annotator, *one_hot)
+    others = [column for column in header.columns if column not in taken]
+    samples = Samples(
+        ids=[part.prefix + path if path else "" for path in spelled],
+        annotations=[],
+        splits=splits.splits or [part.split] * len(paths),
+        groups=as_names(table, group, name) if group else [None] * len(paths),
+        locations=locations,
+        locate=locate,
+        other_columns=lambda: file.read(others) if others else None,
+        description=f"the table {part.path.name}, with {used or 'no columns used'}",
     )
+    return samples, TablePart(part.path, image, label, paths, one_hot), cells
 
 
 def _find_images(
-    paths: list[str | None], part: Part, request: ReadRequest
+    paths: list[str | None], root: Path, part: Part, request: ReadRequest
 ) -> tuple[Path, list[str | None]]:
     """The folder at which paths start, and the paths. Those in object storage are downloaded."""
-    root = request.source.image_root or part.path.parent
     address = address_of(root) or (None if request.is_folder else remote.origin_of(root))
     whole = (
         each if "://" in each or not address else f"{address}/{each}"

@@ -1,9 +1,8 @@
 """Write a set of manifests again, with the images that they name by path."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, count
+from itertools import accumulate, chain, count
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from cleanlab_lite.formats.table.columns.values import as_names, class_names
 from cleanlab_lite.formats.table.files.rewrite import Edits, rewrite_table
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.formats.table.layout import TableLayout, TablePart
+from cleanlab_lite.formats.table.writer import link_to
 from cleanlab_lite.images.sources.remote import origin_of
 from cleanlab_lite.settings import address_of
 
@@ -28,13 +28,13 @@ def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
     An image is copied if its path stays inside the folder. Any other relative path is changed
     to lead to the source's file.
     """
-    samples, layout = cleaned.images.samples, cleaned.images.samples.layout
+    samples, layout = cleaned.samples, cleaned.samples.layout
     assert isinstance(layout, TableLayout)
     root = layout.root or layout.parts[0].path.parent
     stage, home, name = target.folder, target.home, target.name
-    files = [where if isinstance(where, Path) else None for where in samples.locations()]
+    files, starts = cleaned.files(), accumulate((len(p.paths) for p in layout.parts), initial=0)
     kept, targets = np.isin(np.arange(len(samples)), cleaned.rows), dict[int, Path]()
-    for part, start in _with_starts(layout.parts):
+    for part, start in zip(layout.parts, starts, strict=False):
         place = Path(name) if name else part.path.relative_to(root)
         rows = np.flatnonzero(kept[start : start + len(part.paths)]).tolist()
         edits: Edits = {row: {} for row in rows}
@@ -46,9 +46,8 @@ def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
             edits |= {row: dict(cells[label]) for row, label in new.items()}
         else:
             for row, label in new.items():
-                paths[row] = _moved(
-                    paths[row] or "", samples.labels[start + row], label, set(paths)
-                )
+                old = samples.labels[start + row]
+                paths[row] = _moved(paths[row] or "", old, label, set(paths))
                 edits[row][part.image_column or ""] = paths[row]
         for row in rows:
             file, path = files[start + row], paths[row]
@@ -58,9 +57,8 @@ def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
             if not name and inside.parts[0] != "..":
                 targets[start + row] = stage / inside
             elif (home / place.parent / path).resolve() != file.resolve():
-                real = file.parent.resolve() / file.name
-                link = Path(os.path.relpath(real, (home / place.parent).resolve()))
-                edits[row][part.image_column or ""] = origin_of(file) or link.as_posix()
+                link = link_to(file, (home / place.parent).resolve())
+                edits[row][part.image_column or ""] = origin_of(file) or link
         (stage / place).parent.mkdir(parents=True, exist_ok=True)
         rewrite_table(part.path, stage / place, edits)
     if name:
@@ -72,14 +70,8 @@ def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
         assert item.file
         write_image(item.data, item.file, sidecars.get(item.file, []), targets[item.row])
     used = {os.path.normpath(path) for path in chain(manifests, images, *sidecars.values())}
-    others = (root.joinpath(*place) for place in layout.others)
-    unused = (path for path in others if os.path.normpath(path) not in used)
+    unused = (p for p in layout.others if os.path.normpath(root.joinpath(*p)) not in used)
     cleaned.warnings.extend(copy_others(unused, root, stage, cleaned.differs))
-
-
-def _with_starts(parts: list[TablePart]) -> Iterator[tuple[TablePart, int]]:
-    starts = np.cumsum([0, *(len(part.paths) for part in parts)])
-    return zip(parts, starts[:-1].tolist(), strict=True)
 
 
 def _moved(path: str, old: str | None, new: str, taken: set[str | None]) -> str:

@@ -30,9 +30,9 @@ def _is_one_file(request: ReadRequest) -> bool:
 
 def _read_one_file(request: ReadRequest) -> Samples:
     path = request.source.data
-    split = (
-        split_in((path.name,)) if SHARD_NAME.match(path.stem) and request.infers_splits else None
-    )
+    split = None
+    if request.infers_splits and SHARD_NAME.match(path.stem):
+        split = split_in((path.name,))
     return read_manifest([Part(path, split)], request)
 
 
@@ -42,32 +42,24 @@ def _is_imagefolder(request: ReadRequest) -> bool:
 
 def _read_imagefolder(request: ReadRequest) -> Samples:
     """Hugging Face's imagefolder: each `metadata` file lists the images below its own folder."""
-    source, files, metadata = request.source, request.files, _metadata_files(request)
+    source, files = request.source, request.files
     by_path = samples_from_paths(source.data, files, request.infers_splits)
     folders = set(by_path.labels) - {None}
-    parts = [
-        Part(
-            source.data.joinpath(*p),
-            split_in(p[:-1]),
-            as_text("/".join((*p[:-1], ""))),
-            len(folders) > 1,
-        )
-        for p in metadata
-    ]
+    parts = []
+    for place in _metadata_files(request):
+        path, prefix = source.data.joinpath(*place), as_text("/".join((*place[:-1], "")))
+        parts.append(Part(path, split_in(place[:-1]), prefix, may_lack_labels=len(folders) > 1))
     samples = read_manifest(parts, request)
-    listed = {location for location in samples.locations() if isinstance(location, Path)}
-    unlisted = sum(source.data.joinpath(*place) not in listed for place in files.images)
-    warnings = (
-        [f"{unlisted:,} images are not in the metadata, and are ignored."] if unlisted else []
-    )
+    warnings = list(samples.warnings)
+    if unlisted := _count_unlisted(samples, request):
+        warnings.append(f"{unlisted:,} images are not in the metadata, and are ignored.")
     if not any(samples.labels) and request.needs_labels:
         label_of = dict(zip(by_path.locations(), by_path.annotations, strict=True))
-        description = f"{samples.description}, with the folders as labels"
         samples = replace(
             samples,
             annotation_type=ClassLabel,
             annotations=[*map(label_of.get, samples.locations())],
-            description=description,
+            description=f"{samples.description}, with the folders as labels",
         )
     labels = sorted({label for label in samples.labels if label})
     labels = labels if samples.annotation_type is ClassLabel else []
@@ -76,23 +68,18 @@ def _read_imagefolder(request: ReadRequest) -> Samples:
             f"The labels ({listing(labels, 3)}) are the metadata's, not the folders' names. "
             "If they are the wrong ones, give --label-column."
         )
-    unused = Counter({"not in the manifest": unlisted + len(files.tables) - len(metadata)})
     splits = _imagefolder_splits(samples, by_path)
-    return replace(
-        samples, splits=splits, ignored=files.ignored + unused, warnings=samples.warnings + warnings
-    )
+    ignored = _ignored(files, parts, unlisted)
+    return replace(samples, splits=splits, ignored=ignored, warnings=warnings)
 
 
 def _imagefolder_splits(samples: Samples, by_path: Samples) -> list[str | None]:
     """The metadata's splits, or else the folders'. A folder of the class `train` is no split."""
     of_folder = dict(zip(by_path.locations(), by_path.splits, strict=True))
-    are_classes = all(
-        s in (None, label) for s, label in zip(samples.splits, samples.labels, strict=True)
-    )
-    own = [None] * len(samples) if are_classes else samples.splits
-    return [
-        split or of_folder.get(where) for split, where in zip(own, samples.locations(), strict=True)
-    ]
+    by_folder = [of_folder.get(where) for where in samples.locations()]
+    if all(own in (None, label) for own, label in zip(samples.splits, samples.labels, strict=True)):
+        return by_folder
+    return [own or other for own, other in zip(samples.splits, by_folder, strict=True)]
 
 
 def _metadata_files(request: ReadRequest) -> list[Place]:
@@ -124,13 +111,9 @@ def _read_shards(request: ReadRequest) -> Samples:
         for (_, name, wanted), count in series.items()
         if count < wanted
     ]
-    unused = Counter({"not in the manifest": len(files.images + files.tables) - len(shards)})
     samples = read_manifest(parts, request)
-    return replace(
-        samples,
-        ignored=files.ignored + unused,
-        warnings=files.warnings + samples.warnings + warnings,
-    )
+    ignored = _ignored(files, parts, unlisted=len(files.images))
+    return replace(samples, ignored=ignored, warnings=files.warnings + samples.warnings + warnings)
 
 
 def _shards(files: Listing) -> list[Place]:
@@ -165,10 +148,7 @@ def _read_kaggle(request: ReadRequest) -> Samples:
         for place, split in zip(tables, splits, strict=True)
     ]
     samples = read_manifest(parts, request)
-    listed = set(samples.locations())
-    unlisted = sum(root.joinpath(*place) not in listed for place in files.images)
-    unused = Counter({"not in the manifest": unlisted + len(files.tables) - len(tables)})
-    return replace(samples, ignored=files.ignored + unused)
+    return replace(samples, ignored=_ignored(files, parts, _count_unlisted(samples, request)))
 
 
 def _label_tables(request: ReadRequest) -> list[Place]:
@@ -184,6 +164,16 @@ def _lists_images(path: Path) -> bool:
         words = file.readline(1000).decode(errors="replace").lower().split()
         return len(words) > 1 and words[-2].endswith(tuple(EXTENSIONS))
     return False
+
+
+def _count_unlisted(samples: Samples, request: ReadRequest) -> int:
+    listed = {location for location in samples.locations() if isinstance(location, Path)}
+    return sum(request.source.data.joinpath(*place) not in listed for place in request.files.images)
+
+
+def _ignored(files: Listing, parts: list[Part], unlisted: int) -> Counter[str]:
+    unused = unlisted + len(files.tables) - len(parts)
+    return files.ignored + Counter({"not in the manifest": unused})
 
 
 CSV = Format("csv", _is_one_file, _read_one_file, write_manifest, rewrite_manifests, suffix=".csv")

@@ -20,6 +20,7 @@ from cleanlab_lite.formats.cleaned_set import (
     exported_name,
     safe_name,
 )
+from cleanlab_lite.formats.sidecars import write_file
 from cleanlab_lite.formats.table.columns.values import class_names, declared_features
 from cleanlab_lite.formats.table.files.csv_file import write_csv
 from cleanlab_lite.formats.table.files.table_file import TableFile
@@ -40,20 +41,19 @@ def write_manifest(cleaned: CleanedSet, target: Target) -> None:
     names, lines, home = Names(), [], target.home.resolve()
     path = target.folder / (target.name or "data.csv")
     for item in cleaned.items():
-        link = (
-            item.file
-            and item.file.is_file()
-            and not origin_of(item.file)
-            and Path(os.path.relpath(item.file.parent.resolve() / item.file.name, home))
-        )
-        text = link.as_posix() if link else ""
+        file = item.file
+        text = link_to(file, home) if file and file.is_file() and not origin_of(file) else ""
         if not text or "\\" in as_text(text) or text != text.strip():
-            copy = names.new(path.with_name(f"{path.stem}-images"), as_text(item.name).strip())
-            copy.parent.mkdir(exist_ok=True)
-            copy.write_bytes(item.data)
-            text = copy.relative_to(path.parent).as_posix()
+            written = names.new(path.with_name(f"{path.stem}-images"), as_text(item.name).strip())
+            write_file(written, item.data)
+            text = written.relative_to(path.parent).as_posix()
         lines.append((text, item.label, item.split))
     write_listing(path, cleaned, lines, cleaned.other_columns())
+
+
+def link_to(file: Path, folder: Path) -> str:
+    """The relative path from the resolved `folder`. If `file` is a link, it is not followed."""
+    return Path(os.path.relpath(file.parent.resolve() / file.name, folder)).as_posix()
 
 
 def write_parquet(cleaned: CleanedSet, to: Target) -> None:
@@ -91,7 +91,7 @@ def write_parquet(cleaned: CleanedSet, to: Target) -> None:
 
 def _declared_features(cleaned: CleanedSet) -> dict[str, Any]:
     """The Hugging Face features of the source's columns, by their exported names."""
-    layout = cleaned.images.samples.layout
+    layout = cleaned.samples.layout
     if not isinstance(layout, TableLayout):
         return {}
     features = declared_features(TableFile(layout.parts[0].path).head().schema)
@@ -103,7 +103,7 @@ def _label_encoding(cleaned: CleanedSet) -> tuple[dict[str, int], pa.DataType, A
 
     A manifest's own numbers are kept, and so is the place of a class that has no rows left.
     """
-    samples, kind = cleaned.images.samples, pa.int64()
+    samples, kind = cleaned.samples, pa.int64()
     names = sorted({*cleaned.classes, *samples.class_sizes()})
     if isinstance(samples.layout, TableLayout) and (column := samples.layout.parts[0].label_column):
         schema = TableFile(samples.layout.parts[0].path).head().schema

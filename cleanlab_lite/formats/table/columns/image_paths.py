@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.sources.files import file_names, find_member
 
-_TRIED_ROWS = 20  # Chosen by judgement.
+TRIED_ROWS = 20  # Chosen by judgement.
 _USUAL_FOLDERS = ("", "images", "img", "train", "train_images")
 
 
@@ -16,7 +16,7 @@ def resolve_paths(paths: list[str | None], root: Path, manifest: Path) -> list[s
     A path may lack its extension or a usual folder, or start with the folders of another
     machine. The longest ending that names a file below `root` is taken.
     """
-    if any(_exists(root / path) for path in paths[:_TRIED_ROWS] if path):
+    if any(_exists(root / path) for path in paths[:TRIED_ROWS] if path):
         return paths
     folders = dict.fromkeys(("", manifest.stem, f"{manifest.stem}_images", *_USUAL_FOLDERS))
 

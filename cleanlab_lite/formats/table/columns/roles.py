@@ -1,10 +1,9 @@
 """Choose the columns of a manifest that hold its images, labels, splits and groups."""
 
-from functools import partial
 from typing import NamedTuple
 
 from cleanlab_lite.formats.format import ReadRequest
-from cleanlab_lite.formats.table.columns.image_paths import resolve_paths
+from cleanlab_lite.formats.table.columns.image_paths import TRIED_ROWS, resolve_paths
 from cleanlab_lite.formats.table.columns.splits import (
     SplitColumns,
     Values,
@@ -12,12 +11,7 @@ from cleanlab_lite.formats.table.columns.splits import (
     given_splits,
     may_hold_splits,
 )
-from cleanlab_lite.formats.table.columns.values import (
-    Header,
-    as_names,
-    is_free_text,
-    is_one_hot,
-)
+from cleanlab_lite.formats.table.columns.values import Header, as_names, is_free_text, is_one_hot
 from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.splits import split_kind
@@ -33,37 +27,24 @@ class Roles(NamedTuple):
     one_hot: list[str]
 
 
-def named_column(header: Header, wanted: str | None, option: str) -> str | None:
-    return header.require(wanted, option) if wanted else None
-
-
 def choose_columns(
     file: TableFile, header: Header, request: ReadRequest, may_lack_labels: bool, own: str | None
 ) -> Roles:
     """Each column as named, or else the one clear candidate. `own` is the file's split."""
-    source, given = request.source, partial(named_column, header)
-    image = given(source.image_column, "--image-column")
-    label = given(source.label_column, source.label_option)
-    split = given(source.split_column, "--split-column")
-    group = given(source.group_column, "--group-column")
+    source = request.source
+    image = header.named(source.image_column, "--image-column")
+    label = header.named(source.label_column, source.label_option)
+    split = header.named(source.split_column, "--split-column")
+    group = header.named(source.group_column, "--group-column")
     if image is None:
-        candidates = header.image_candidates()
-        for column in header.id_candidates() if not candidates else ():
-            stems = file.paths(column, header.head[column].type) or []
-            root = source.image_root or file.path.parent
-            if (
-                request.needs_images
-                or source.annotator_column
-                or resolve_paths(stems[:20], root, file.path) != stems[:20]
-            ):
-                candidates.append(column)
+        ids = (c for c in header.id_candidates() if _names_images(file, header, c, request))
+        candidates = header.image_candidates() or list(ids)
         if len(candidates) == 1:
             image = candidates[0]
         elif request.needs_images:
-            raise header.unclear(
-                "image", {label, split or header.find("split"), group}, "--image-column"
-            )
-    annotator = given(source.annotator_column, "--annotator-column")
+            others = {label, split or header.find("split"), group}
+            raise header.unclear("image", others, "--image-column")
+    annotator = header.named(source.annotator_column, "--annotator-column")
     taken = {image, label, group, annotator, *map(header.find, source.vote_columns or ())}
     splits = _choose_splits(file, header, request, taken, own)
     if label is not None or source.vote_columns or not request.needs_labels:
@@ -79,6 +60,14 @@ def choose_columns(
     return Roles(image, next(iter(named), None), splits, group, [])
 
 
+def _names_images(file: TableFile, header: Header, column: str, request: ReadRequest) -> bool:
+    """A column of ids counts if images are needed, or if its first ids lead to files."""
+    if request.needs_images or request.source.annotator_column:
+        return True
+    stems = (file.paths(column, header.head[column].type) or [])[:TRIED_ROWS]
+    return resolve_paths(stems, request.source.image_root or file.path.parent, file.path) != stems
+
+
 def _choose_splits(
     file: TableFile, header: Header, request: ReadRequest, taken: set[str | None], own: str | None
 ) -> SplitColumns:
@@ -86,7 +75,7 @@ def _choose_splits(
         return as_names(file.read([column]), column, header.name)
 
     source = request.source
-    if column := named_column(header, source.split_column, "--split-column"):
+    if column := header.named(source.split_column, "--split-column"):
         return given_splits(column, read(column), own)
     if not request.infers_splits:
         return SplitColumns([], [])

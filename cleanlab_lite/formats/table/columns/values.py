@@ -58,6 +58,10 @@ class Header:
             f"Pick one with {option}."
         )
 
+    def named(self, wanted: str | None, option: str) -> str | None:
+        """The column that `option` names, if the option is given."""
+        return self.require(wanted, option) if wanted else None
+
     def unclear(self, role: str, taken: set[str | None], option: str) -> InputError:
         left = listing((column for column in self.columns if column not in taken), 30)
         advice = f"It has: {left}. Pick one with {option}." if left else "Add one."

@@ -56,19 +56,19 @@ def _json_rows(source: Path, edits: Edits) -> Iterator[str]:
     for row, values in edits.items():
         text = lines[row][1]
         if values:
-            record = json.loads(text)
-            record |= {name: _put(record.get(name), value) for name, value in values.items()}
+            record = _with_values(json.loads(text), values)
             text = json.dumps(record, ensure_ascii=text.isascii()) + _line_end(text)
         yield text
 
 
 def _json_array(source: Path, edits: Edits) -> Iterator[str]:
     records = json_array(source)
-    kept = [
-        records[row] | {name: _put(records[row].get(name), new) for name, new in values.items()}
-        for row, values in edits.items()
-    ]
+    kept = [_with_values(records[row], values) for row, values in edits.items()]
     yield json.dumps(kept, ensure_ascii=False, indent=1)
+
+
+def _with_values(record: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+    return record | {name: _put(record.get(name), new) for name, new in values.items()}
 
 
 def _line_end(text: str) -> str:
