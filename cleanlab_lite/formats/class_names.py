@@ -40,7 +40,7 @@ def read_class_names(path: Path, labels: Sequence[str]) -> dict[str, str]:
 
 
 def class_words(labels: Sequence[str], names: Mapping[str, str]) -> list[str] | None:
-    """Words for each label. None if most are alike but for numbers, as `0` or `class_1` are."""
+    """Words for each label. None if most labels differ only in numbers, like `0` or `class_1`."""
     words = [
         names.get(label) or _WORD_BREAK.sub(" ", _LEADING_ID.sub("", label)).strip()
         for label in labels

@@ -23,7 +23,7 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.redaction import Redactor
 from cleanlab_lite.samples import Samples
 
-_MAX_NAME_BYTES = 200
+_MAX_NAME_BYTES = 200  # File systems allow 255, and a cut name gains a hash and a suffix.
 _SUFFIXES = {"jpeg": "jpg", "jpeg2000": "jp2"}
 _TORCHVISION_SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 # What would leave the folder, hide the name, or be refused by the file system.
@@ -46,7 +46,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Target:
-    """Writers fill `folder`, whose content then moves to `home`. `name` is set for one file."""
+    """Writers fill `folder`, whose content then moves to `home`. A single file has a `name`."""
 
     folder: Path
     home: Path
@@ -62,7 +62,7 @@ class CleanedSet:
     labels: list[str | None]
     progress: Progress
     without_image: Collection[int] = ()
-    """If rows are regions: the dropped rows whose image goes too."""
+    """In a detection set, the dropped rows whose whole image is dropped too."""
     warnings: list[str] = field(default_factory=list)
     """Writers add to these."""
 
@@ -121,7 +121,7 @@ class CleanedSet:
         return dict(zip(names, table.take(self.rows).columns, strict=True))
 
     def check_extensions(self, names: Iterable[str]) -> None:
-        """Warn of the files in class folders that torchvision would pass over."""
+        """Warn if torchvision would skip some of the files in the class folders."""
         suffixes = (PurePosixPath(name).suffix.lower() for name in names)
         skipped = Counter(suffix for suffix in suffixes if suffix not in _TORCHVISION_SUFFIXES)
         if skipped and self.classes:

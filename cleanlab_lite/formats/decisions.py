@@ -11,7 +11,7 @@ YES = "yes"
 
 
 class Line(NamedTuple):
-    """The fields are the file's header, which is also the format's version.
+    """The fields are the file's columns. Its header shows the format's version.
 
     Version 1 has the first four, and version 2 the first six. docs/review.md explains each.
     """

@@ -28,13 +28,13 @@ from cleanlab_lite.text import as_text, unique_ids
 
 @dataclass(frozen=True)
 class FolderLayout(Layout):
-    """Each row is the file at one of `places`. Part number `label_depth` of it is the class."""
+    """Each row is the file at one of `places`, and its class is `place[label_depth]`."""
 
     root: Path
     places: list[Place]
     label_depth: int
     others: list[Place]
-    """The visible files that are no sample."""
+    """The visible files that are not samples."""
 
 
 def recognises(request: ReadRequest) -> bool:
@@ -68,9 +68,11 @@ def samples_from_paths(root: Path, files: Listing, infers_splits: bool = True) -
     wrappers = _count_wrappers(places)
     inner = [place[wrappers:] for place in places]
     has_splits = _has_splits(inner) or (infers_splits and _holds_classes(inner))
+    depth = 1 if has_splits else 0
     # Unzipping each split by itself gives train/train/cat.
-    doubled = has_splits and all(place[0] == place[1] for place in inner if len(place) > 1)
-    depth, warnings = 2 if doubled else int(has_splits), list(files.warnings)
+    if has_splits and all(place[0] == place[1] for place in inner if len(place) > 1):
+        depth = 2
+    warnings = list(files.warnings)
     if wrappers:
         wrapper = as_text(root.joinpath(*places[0][:wrappers]))
         warnings.append(f"All images lie under {wrapper}, so it is read as the data folder.")
@@ -145,7 +147,9 @@ def _holds_classes(places: list[Place]) -> bool:
     below = defaultdict[str, set[str]](set)
     for place in (place for place in places if len(place) > 1):
         below[place[0]].update(place[1:-1][:1])
-    for top, classes in below.items() if len(below) <= MAX_SPLITS else ():
+    if len(below) > MAX_SPLITS:
+        return False
+    for top, classes in below.items():
         if len(classes) < 2 or not split_kind(top):
             continue
         others = [own for name, own in below.items() if name != top and own]
@@ -162,8 +166,9 @@ def write(cleaned: CleanedSet, target: Target) -> None:
     names, lines, has_splits = Names(), [], cleaned.has_splits
     folder, made = target.folder, {target.folder}
     for item in cleaned.items():
-        parts = (has_splits and (item.split or "train"), not cleaned.has_tags and item.label)
-        place = folder.joinpath(*(safe_name(part) for part in parts if part))
+        place = folder / safe_name(item.split or "train") if has_splits else folder
+        if item.label and not cleaned.has_tags:
+            place /= safe_name(item.label)
         if place not in made and place.exists():
             raise InputError(
                 f"This disk takes the class '{item.label}' for another that differs only in "
@@ -189,9 +194,8 @@ def rewrite(cleaned: CleanedSet, to: Target) -> None:
     spelling = {as_text(place[depth]): place[depth] for place in places if len(place) > depth + 1}
     # Names are kept apart without their extensions, so that no image gains another's sidecars.
     stems = Names()
-    for place in chain(
-        (places[r] for r in cleaned.rows if cleaned.labels[r] == given[r]), layout.others
-    ):
+    unmoved = [places[row] for row in cleaned.rows if cleaned.labels[row] == given[row]]
+    for place in unmoved + layout.others:
         stems.reserve(folder.joinpath(*place).with_suffix(""))
     for item in cleaned.items():
         source, place = sources[item.row], places[item.row]

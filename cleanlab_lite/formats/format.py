@@ -30,7 +30,7 @@ Writer = Callable[[CleanedSet, Target], None]
 
 @dataclass(frozen=True)
 class Format:
-    """`name` is its word in --format, if it has a `write`."""
+    """A format that has a `write` can be chosen by its `name` with --format."""
 
     name: str
     recognises: Callable[[ReadRequest], bool]

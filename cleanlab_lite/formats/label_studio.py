@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 import numpy as np
 import pyarrow as pa
@@ -24,12 +24,11 @@ from cleanlab_lite.images.thumbnails import as_jpeg, data_uri
 from cleanlab_lite.redaction import without_secrets
 from cleanlab_lite.text import normalize_name, printable
 
-_ACTIONS = {"keep": "confirm", "drop": "drop"}
-MAX_FILE_BYTES = 200_000_000
+MAX_FILE_BYTES = 200_000_000  # Safely below the 250 MB that Label Studio imports at a time.
 
-_SIDE = 512
+_SIDE = 512  # Of a task's image, in pixels. Chosen by judgement.
+_ACTIONS = {"keep": "confirm", "drop": "drop"}
 _FIELDS = ("id", "sha256", "label", "inlier_prob", "detail")
-_CORPUS_CHOICES = ["keep", "drop"]
 
 
 def is_export(path: Path) -> bool:
@@ -130,7 +129,8 @@ def write_tasks(suspects: CleanedSet, report: pa.Table, path: Path) -> None:
     size = 0
     for text in map(json.dumps, tasks):
         if parts[-1] and size + len(text) > MAX_FILE_BYTES:
-            parts, size = [*parts, []], 0
+            parts.append([])
+            size = 0
         parts[-1].append(text)
         size += len(text) + 2
     names = [path, *(path.with_stem(f"{path.stem}-{n + 1}") for n in range(1, len(parts)))]
@@ -142,22 +142,15 @@ def write_tasks(suspects: CleanedSet, report: pa.Table, path: Path) -> None:
             f"files, worst first: {listing(name.name for name in names)}."
         )
 
-    view = ElementTree.Element("View")
-    ElementTree.SubElement(
-        view, "Image", name="image", value="$image", width="100%", maxWidth="512px"
-    )
-    ElementTree.SubElement(view, "Header", value="$detail")
-    choices = ElementTree.SubElement(
-        view,
-        "Choices",
-        name="choice",
-        toName="image",
-        choice="multiple" if suspects.has_tags else "single",
-    )
-    for name in sorted(samples.class_sizes()) or _CORPUS_CHOICES:
-        ElementTree.SubElement(choices, "Choice", value=printable(name))
-    ElementTree.indent(view)
-    ElementTree.ElementTree(view).write(path.with_suffix(".xml"), encoding="unicode")
+    view = Element("View")
+    SubElement(view, "Image", name="image", value="$image", width="100%", maxWidth="512px")
+    SubElement(view, "Header", value="$detail")
+    kind = "multiple" if suspects.has_tags else "single"
+    choices = SubElement(view, "Choices", name="choice", toName="image", choice=kind)
+    for name in sorted(samples.class_sizes()) or list(_ACTIONS):
+        SubElement(choices, "Choice", value=printable(name))
+    indent(view)
+    ElementTree(view).write(path.with_suffix(".xml"), encoding="unicode")
 
 
 def _images(suspects: CleanedSet) -> Iterator[tuple[int, Image.Image]]:

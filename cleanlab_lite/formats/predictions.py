@@ -32,9 +32,9 @@ def write_predictions(
         else:
             table = pa.table([*zip(*lines, strict=True)], schema=_SCHEMA)
             if annotation is Tags:
-                lists = pa.array(
-                    [each[2] and Tags.names_in(each[2]) for each in lines], pa.list_(pa.string())
-                )
+                labels = table["predicted_label"].to_pylist()
+                tags = [Tags.names_in(label) if label else None for label in labels]
+                lists = pa.array(tags, pa.list_(pa.string()))
                 table = table.append_column("predicted_labels", lists)
             with path.open("wb") as file:
                 pq.write_table(table, file)

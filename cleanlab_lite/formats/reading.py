@@ -31,10 +31,8 @@ def read_samples(
     path, files = open_source(source.data, out, progress)
     infers_splits = source.split_column != NO_SPLITS
     local = replace(source, data=path, split_column=source.split_column if infers_splits else None)
-    is_folder = files is not None
-    request = ReadRequest(
-        local, files or Listing(), is_folder, labels, images, progress, infers_splits
-    )
+    is_folder, files = files is not None, files or Listing()
+    request = ReadRequest(local, files, is_folder, labels, images, progress, infers_splits)
     found = next((each for each in FORMATS if each.recognises(request)), None)
     if found is None:
         raise InputError(

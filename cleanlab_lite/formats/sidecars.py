@@ -1,4 +1,4 @@
-"""The files that are no samples: each image's sidecar files, and all the rest."""
+"""Write an export's files: each image with its sidecar files, and the rest of the source."""
 
 import shutil
 from collections import defaultdict
@@ -86,5 +86,7 @@ def _forget_sizes(card: Path) -> None:
         return
     infos = metadata.get("dataset_info")
     for info in infos if isinstance(infos, list) else [infos]:
-        if isinstance(info, dict) and [info.pop(key) for key in _CARD_SIZES if key in info]:
+        if isinstance(info, dict) and not info.keys().isdisjoint(_CARD_SIZES):
+            for key in _CARD_SIZES:
+                info.pop(key, None)
             metadata_save(card, metadata)

@@ -26,7 +26,7 @@ from cleanlab_lite.samples import Layout, Samples
 from cleanlab_lite.splits import is_held_out
 from cleanlab_lite.text import as_text, unique_ids
 
-_SHARD_BYTES = 1 << 29
+_SHARD_BYTES = 512 << 20  # A new shard starts above this size. Chosen by judgement.
 _COMPRESSIONS = {".tgz": "gz", ".gz": "gz", ".bz2": "bz2", ".xz": "xz"}
 
 
@@ -49,8 +49,9 @@ def recognises(request: ReadRequest) -> bool:
     files = request.files
     if not request.source.data.name.lower().endswith(TAR_SUFFIXES) or not files.images:
         return not files.images and bool(files.with_suffix(*TAR_SUFFIXES))
-    flat = len({place[:-1] for place in files.images}) == 1
-    return 2 * (files.ignored[".cls"] + files.ignored[".json"] * flat) > len(files.images)
+    is_flat = len({place[:-1] for place in files.images}) == 1
+    suffixes = (".cls", ".json") if is_flat else (".cls",)
+    return sum(files.ignored[suffix] for suffix in suffixes) > len(files.images) / 2
 
 
 def read(request: ReadRequest) -> Samples:
@@ -146,15 +147,16 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
     number, items = next(by_shard)
     for at, shard in enumerate(layout.shards):
         with _create(folder / shard.relative_to(layout.root)) as archive:
-            for item in items if at == number else ():
+            if at != number:  # None of its samples stays, so it is written empty.
+                continue
+            for item in items:
                 members = _members(layout, item.row)
                 if item.label and item.label != given[item.row]:
                     donor = _members(layout, donors[item.label]) if item.label in donors else None
                     members = _relabelled(members, donor, item.label, layout.label_key)
                 for name, content in members.items():
                     _add(archive, name, content)
-        if at == number:
-            number, items = next(by_shard, (-1, items))
+        number, items = next(by_shard, (-1, items))
     cleaned.warnings.extend(copy_others(layout.others, layout.root, folder, cleaned.differs))
 
 
@@ -167,12 +169,11 @@ def write(cleaned: CleanedSet, target: Target) -> None:
         for at, item in enumerate(cleaned.items()):
             own = archives.setdefault(split := safe_name(item.split or "train"), [])
             if not own or own[-1].offset > _SHARD_BYTES:
-                own.append(
-                    stack.enter_context(_create(target.folder / f"{split}-{len(own):06}.tar"))
-                )
-            record = {name: values[at] for name, values in others.items()}
-            record |= {"id": ids[item.row]} | ({"label": item.label} if item.label else {})
-            record |= {"label": Tags.names_in(item.label)} if cleaned.has_tags else {}
+                path = target.folder / f"{split}-{len(own):06}.tar"
+                own.append(stack.enter_context(_create(path)))
+            record = {name: values[at] for name, values in others.items()} | {"id": ids[item.row]}
+            if item.label or cleaned.has_tags:
+                record["label"] = Tags.names_in(item.label) if cleaned.has_tags else item.label
             _add(own[-1], f"{at:09}{Path(item.name).suffix.lower()}", item.data)
             _add(own[-1], f"{at:09}.json", json.dumps(record, default=str).encode())
             if item.label and not cleaned.has_tags:
@@ -187,21 +188,19 @@ def _members(layout: ShardLayout, row: int) -> dict[str, bytes]:
 def _relabelled(
     members: dict[str, bytes], donor: dict[str, bytes] | None, label: str, key: str | None
 ) -> dict[str, bytes]:
-    """Spell the new label as the `donor`, a sample that has it, does."""
+    """`donor` is a sample that already has the new label, and shows how to spell it."""
     names = {_suffix_of((name,)): name for name in members}
     spelled = {_suffix_of((name,)): content for name, content in (donor or {}).items()}
-    if (".json" if key else ".cls") not in names or (
-        key and ".cls" in names and ".cls" not in spelled
-    ):
+    lacks_number = key and ".cls" in names and ".cls" not in spelled
+    if (".json" if key else ".cls") not in names or lacks_number:
         raise InputError(
             f"The shards have no place for the label '{label}'. Use --format webdataset."
         )
     new = {names[".cls"]: spelled.get(".cls", label.encode())} if ".cls" in names else {}
     if key:
         value = json.loads(spelled[".json"])[key] if donor else label
-        new[names[".json"]] = json.dumps(
-            json.loads(members[names[".json"]]) | {key: value}
-        ).encode()
+        record = json.loads(members[names[".json"]]) | {key: value}
+        new[names[".json"]] = json.dumps(record).encode()
     return members | new
 
 

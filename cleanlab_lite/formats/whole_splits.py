@@ -39,7 +39,7 @@ def complete_splits(samples: Samples, request: ReadRequest) -> Samples:
 
 
 def keep_scanned_split(samples: Samples, scanned: list[str | None], source: Source) -> Samples:
-    """A set that was scanned as one held-out split stays that, though it has another name now."""
+    """If the set was scanned as one held-out split, keep that split, even after a renaming."""
     split, *others = set(scanned)
     if others or any(samples.splits) or source.split_column == NO_SPLITS:
         return samples
@@ -47,7 +47,7 @@ def keep_scanned_split(samples: Samples, scanned: list[str | None], source: Sour
 
 
 def _as_one_split(samples: Samples, split: str) -> Samples:
-    """A set that has no splits, as the held-out `split` of a larger one."""
+    """Put all rows of a set that has no splits in the held-out `split`."""
     warning = (
         f"The whole set is read as the split '{split}', so only your decisions change it. If it "
         f"is training data, give --split-column {NO_SPLITS}."
@@ -57,7 +57,7 @@ def _as_one_split(samples: Samples, split: str) -> Samples:
 
 
 def _from_paths(samples: Samples, request: ReadRequest) -> Samples:
-    """The set's own name counts first, then its images' folders, then the one that holds them."""
+    """Look for splits in the set's name, then in its images' folders, then in their common one."""
     layout = samples.layout
     split = split_of_path(_only_file(samples) or request.source.data)
     split = split or split_of_path(request.source.data)
@@ -91,7 +91,7 @@ def _split_of_images(layout: TableLayout, request: ReadRequest) -> str | None:
 def _renamed(samples: Samples, names: Mapping[str | None, str | None]) -> Samples:
     layout = samples.layout
     if isinstance(layout, DetectionLayout):
-        images = [replace(p, split=names.get(p.split, p.split)) for p in layout.images]
+        images = [replace(each, split=names.get(each.split, each.split)) for each in layout.images]
         layout = replace(layout, images=images)
     return replace(
         samples,

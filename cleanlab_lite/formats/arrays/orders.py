@@ -18,7 +18,7 @@ from cleanlab_lite.splits import split_kind
 Usage = Literal["standard", "common", "rare"]
 Key = Callable[[Place], Any]
 
-_MAX_PERMUTED_SPLITS = 3
+_MAX_PERMUTED_SPLITS = 3  # With more splits, only their usual order is tried. Chosen by judgement.
 _SPLIT_KINDS = ("train", "validation", "test", None)
 
 
@@ -44,8 +44,7 @@ def row_orders(samples: Samples) -> list[RowOrder]:
 
 
 def class_orders(classes: Sequence[str]) -> list[list[str]]:
-    """The distinct ways to sort `classes`. The first sorts numbers by value, and other names as
-    Python does."""
+    """The distinct ways to sort `classes`. The first is by value for numbers, or else Python's."""
     keys: list[Callable[[str], Any]] = [str, str.lower, _natural, lambda n: _natural(n.lower())]
     keys = [int, *keys] if all(map(str.isdecimal, classes)) else keys
     return [*map(list, dict.fromkeys(tuple(sorted(sorted(classes), key=key)) for key in keys))]
@@ -81,10 +80,9 @@ def _listed_orders(layout: FolderLayout) -> Iterator[RowOrder]:
 
     listed = [[positions(p[:at]).get(name, 0) for at, name in enumerate(p)] for p in layout.places]
     in_sorted_folders = [(p[:-1], own[-1]) for p, own in zip(layout.places, listed, strict=True)]
-    yield RowOrder(
-        "the file system's order, in sorted folders", _argsort(in_sorted_folders), "rare"
-    )
-    yield RowOrder("the file system's order", _argsort(listed), "rare")
+    name = "the file system's order"
+    yield RowOrder(f"{name}, in sorted folders", _argsort(in_sorted_folders), "rare")
+    yield RowOrder(name, _argsort(listed), "rare")
 
 
 def _split_orders(orders: list[RowOrder], splits: list[str | None]) -> Iterator[RowOrder]:

@@ -84,7 +84,7 @@ def _rows_by_id(file: TableFile, header: Header, samples: Samples) -> Ints:
         raise InputError(f"{header.name} repeats the ids {examples}. Keep one row each.")
     row_of = {name: row for row, name in enumerate(ids)}
     others = samples.other_columns()
-    own = others is not None and Header("The manifest", others).find("id")
+    own = None if others is None else Header("The manifest", others).find("id")
     choices: list[Sequence[str | None]] = [as_names(others, own, "the manifest")] if own else []
     for wanted in (*choices, samples.ids):
         if all(name in row_of for name in wanted):

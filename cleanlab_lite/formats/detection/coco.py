@@ -27,7 +27,7 @@ from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.images.sources.files import read_file
 from cleanlab_lite.samples import Samples
 
-_MAX_TRIED = 200
+_MAX_TRIED = 200  # How many JSON files are opened to recognise a set. Chosen by judgement.
 
 
 def recognises(request: ReadRequest) -> bool:
@@ -35,19 +35,20 @@ def recognises(request: ReadRequest) -> bool:
 
 
 def read(request: ReadRequest) -> Samples:
-    """Files of keypoints or of panoptic segments repeat the boxes of the `instances` files."""
+    """`instances` files are preferred: those of keypoints or panoptic segments repeat them."""
     files = SetFiles.of(request)
     paths = [path for path in _candidates(request) if _has_boxes(path, or_none=True)]
     paths = [path for path in paths if "instances" in path.name] or paths
     images, classes = list[AnnotatedImage](), dict[str, None]()
     places = [path.absolute().relative_to(files.root.absolute()).parts for path in paths]
     for path, place, split in zip(paths, places, splits_in(places), strict=True):
-        document = load(path)
-        names = category_names(document)
+        document = _load(path)
+        names = _category_names(document)
         classes |= dict.fromkeys(names.values())
         own = _images(document, names, place, split, files)
-        if twice := {p.place for p in own if p.entry is not None} & {p.place for p in images}:
-            other = next(p.file or () for p in images if p.place in twice)
+        listed = {image.place for image in own if image.entry is not None}
+        if twice := listed.intersection(image.place for image in images):
+            other = next(image.file or () for image in images if image.place in twice)
             raise InputError(
                 f"{path} and {files.root.joinpath(*other)} both list {'/'.join(min(twice))}. "
                 "Give the one file to scan as DATA."
@@ -68,9 +69,8 @@ def write(cleaned: CleanedSet, target: Target) -> None:
         for number, (x0, y0, x1, y1), is_crowd in each.boxes:
             bbox = [x0, y0, round(x1 - x0, 3), round(y1 - y0, 3)]
             ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": number + 1}
-            annotations.append(
-                ids | {"bbox": bbox, "area": bbox[2] * bbox[3], "iscrowd": int(is_crowd)}
-            )
+            area = bbox[2] * bbox[3]
+            annotations.append(ids | {"bbox": bbox, "area": area, "iscrowd": int(is_crowd)})
     for split, document in documents.items():
         text = json.dumps(document | {"categories": categories})
         (folder / split / "_annotations.coco.json").write_text(text)
@@ -84,9 +84,9 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
 def _edit(boxes: CleanedBoxes, path: Path, edits: Edits) -> bytes:
     file = path.relative_to(boxes.layout.root).parts
     lost = {each.entry for each in boxes.gone if each.file == file}
-    document = load(path)
-    categories, names = document["categories"], category_names(document)
-    ids = {names[id_of(each, "id")]: each["id"] for each in categories[::-1] if "id" in each}
+    document = _load(path)
+    categories, names = document["categories"], _category_names(document)
+    ids = {names[_id_of(each, "id")]: each["id"] for each in categories[::-1] if "id" in each}
     for name in (name for name in boxes.classes if name not in ids and name in edits.values()):
         ids[name] = max((each for each in ids.values() if isinstance(each, int)), default=0) + 1
         categories.append({"id": ids[name], "name": name})
@@ -94,12 +94,12 @@ def _edit(boxes: CleanedBoxes, path: Path, edits: Edits) -> bytes:
     document["annotations"] = [
         each | {"category_id": ids[label]} if (label := edits.get(entry)) else each
         for entry, each in enumerate(document["annotations"])
-        if edits.get(entry, True)
+        if entry not in edits or edits[entry]
     ]
     return json.dumps(document).encode()
 
 
-def load(path: Path) -> dict[str, Any]:
+def _load(path: Path) -> dict[str, Any]:
     try:
         document = json.loads(read_file(path))
         if all(isinstance(document[key], list) for key in ("images", "annotations", "categories")):
@@ -109,10 +109,10 @@ def load(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid COCO JSON ({error}). Export it again.") from None
 
 
-def category_names(document: dict[str, Any]) -> dict[str, str]:
-    """By the text of their ids."""
+def _category_names(document: dict[str, Any]) -> dict[str, str]:
+    """Each category's name, by its id as text."""
     categories = map(_record, document["categories"])
-    return {id_of(each, "id"): str(each.get("name") or each.get("id")) for each in categories}
+    return {_id_of(each, "id"): str(each.get("name") or each.get("id")) for each in categories}
 
 
 def _candidates(request: ReadRequest) -> list[Path]:
@@ -129,8 +129,8 @@ def _has_boxes(path: Path, or_none: bool = False) -> bool:
         return False
     content = read_file(path)
     keys = (b'"images"', b'"annotations"', b'"categories"')
-    empty = or_none and re.search(rb'"annotations"\s*:\s*\[\s*\]', content)
-    return all(key in content for key in keys) and bool(empty or b'"bbox"' in content)
+    is_empty = or_none and bool(re.search(rb'"annotations"\s*:\s*\[\s*\]', content))
+    return all(key in content for key in keys) and (is_empty or b'"bbox"' in content)
 
 
 def _images(
@@ -142,10 +142,10 @@ def _images(
         place = files.find_image(name, file) or (*file[:-1], *safe_place(name))
         size = declared_size(record.get("width"), record.get("height"))
         images.append(AnnotatedImage(place, file, split or split_in(place[:-1]), [], size, entry))
-        if by_id.setdefault(id_of(record, "id"), images[-1]) is not images[-1]:
+        if by_id.setdefault(_id_of(record, "id"), images[-1]) is not images[-1]:
             images[-1].problem = f"an earlier image has its id, {record.get('id')}"
     for entry, annotation in enumerate(map(_record, document["annotations"])):
-        if (wanted := id_of(annotation, "image_id")) not in by_id:
+        if (wanted := _id_of(annotation, "image_id")) not in by_id:
             by_id[wanted] = AnnotatedImage((*file, *safe_place(f"image {wanted}")), file, split)
             images.append(by_id[wanted])
         by_id[wanted].boxes.append(_box(entry, annotation, names))
@@ -153,7 +153,7 @@ def _images(
 
 
 def _box(entry: int, annotation: dict[str, Any], names: dict[str, str]) -> Box:
-    label, bbox = names.get(id_of(annotation, "category_id")), annotation.get("bbox")
+    label, bbox = names.get(_id_of(annotation, "category_id")), annotation.get("bbox")
     if not isinstance(bbox, list) or len(values := numbers(bbox) or []) != 4:
         return Box(entry, label, None, "does not parse: its bbox is not four numbers")
     x, y, width, height = values
@@ -165,7 +165,7 @@ def _record(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def id_of(record: dict[str, Any], key: str) -> str:
+def _id_of(record: dict[str, Any], key: str) -> str:
     return str(record.get(key)).removesuffix(".0")
 
 

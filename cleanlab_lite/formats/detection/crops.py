@@ -29,19 +29,19 @@ def region_key(digest: str, region: object) -> str:
 
 def box_key(digest: str, placed: Placed) -> str:
     """A box that cannot be cropped is known by its corners and the kind of its fault."""
-    fault = placed.broken and f"{placed.corners} {placed.broken.partition(':')[0]}"
+    fault = f"{placed.corners} {placed.broken.partition(':')[0]}" if placed.broken else None
     return region_key(digest, placed.shares or fault)
 
 
 class Regions(Images):
-    """Row r is the part `shares[r]` of the image `numbers[r]`, or with None all of it."""
+    """Row r is the part `shares[r]` of the image `numbers[r]`. None means the whole image."""
 
     unit = "crops"
 
     def __init__(self, whole: WholeImages, numbers: Ints, shares: Sequence[Corners | None]) -> None:
         self.whole, self.image_numbers, self.shares = whole, numbers, shares
-        digests = [whole.hashes[number] for number in numbers]
-        self.hashes = [d and region_key(d, each) for d, each in zip(digests, shares, strict=True)]
+        regions = zip((whole.hashes[number] for number in numbers), shares, strict=True)
+        self.hashes = [region_key(digest, own) if digest else None for digest, own in regions]
         self.first = first_equal(self.hashes)
 
     def fault(self, row: int) -> ImageFault | None:
@@ -54,12 +54,11 @@ class Regions(Images):
 
         def cut(decoded: DecodedImage, row: int) -> tuple[int, Pixels]:
             shares, size = self.shares[row], (image_size, image_size)
-            box = shares and tuple(window(shares, decoded.image.size))
+            box = tuple(window(shares, decoded.image.size)) if shares else None
             return row, np.asarray(decoded.image.resize(size, Image.Resampling.BICUBIC, box))
 
-        for number, decoded in self.whole.each_decoded(
-            np.array([*wanted], int), REGION_DECODE_SIDE
-        ):
+        numbers = np.array([*wanted], int)
+        for number, decoded in self.whole.each_decoded(numbers, REGION_DECODE_SIDE):
             yield from (cut(decoded, row) for row in wanted[number])
 
     def stats(self) -> ImageStats:
@@ -100,7 +99,7 @@ class Boxes(Regions):
         return super().fault(row) or (ImageFault(placed.broken or "") if has_no_crop else None)
 
     def box_rows(self) -> Ints:
-        """The readable rows, but for those of images that have no boxes."""
+        """The readable rows that are boxes. An image with no boxes has a row that is not."""
         return np.array([row for row in self.readable_rows() if self.shares[row]], dtype=int)
 
     def rows_of(self, number: int) -> range:

@@ -8,14 +8,15 @@ from PIL import Image, ImageDraw, ImageFont
 from cleanlab_lite.annotations import Corners
 from cleanlab_lite.formats.detection.placement import window
 
-_CLOSE_MARGIN = 0.6
 _OWN, _OTHER = "#ff8a1e", "#39d0ff"
-_MIN_SIDE_FOR_NAMES = 400
+# Both are chosen by judgement.
+_CLOSE_MARGIN = 0.6  # A close view adds this share of the box on each side.
+_MIN_SIDE_FOR_NAMES = 400  # In pixels. A smaller drawing shows no class names.
 
 
 @dataclass(frozen=True)
 class BoxOverlay:
-    """`outlines` has each box as shares of its image, with its class. Number `own` stands out."""
+    """`outlines` has each box as shares of its image, with its class. Box `own` is highlighted."""
 
     outlines: list[tuple[Corners | None, str | None]]
     own: int
@@ -30,11 +31,8 @@ class BoxOverlay:
         if close and (shares := outlines[own][0]):
             x0, y0, x1, y1 = window(shares, image.size, _CLOSE_MARGIN)
             reach = max(x1 - x0, y1 - y0) / 2
-            view = np.clip(
-                np.tile([(x0 + x1) / 2, (y0 + y1) / 2], 2) + np.repeat([-reach, reach], 2),
-                0,
-                image.size * 2,
-            )
+            x, y = (x0 + x1) / 2, (y0 + y1) / 2
+            view = np.clip([x - reach, y - reach, x + reach, y + reach], 0, image.size * 2)
         scale = side / (view[2:] - view[:2]).max()
         width, height = np.maximum(((view[2:] - view[:2]) * scale).round(), 1).astype(int).tolist()
         shown = image.resize((width, height), Image.Resampling.BICUBIC, tuple(view))
@@ -43,9 +41,8 @@ class BoxOverlay:
         for k in sorted(range(len(outlines)), key=lambda k: k == own):
             shares, name = outlines[k]
             if shares:
-                corners = (
-                    (np.multiply(shares, image.size * 2) - np.tile(view[:2], 2)) * scale
-                ).tolist()
+                pixels = np.multiply(shares, image.size * 2)
+                corners = ((pixels - np.tile(view[:2], 2)) * scale).tolist()
                 colour = _OWN if k == own else _OTHER
                 draw.rectangle(corners, outline=colour, width=line * (3 if k == own else 1))
                 if side >= _MIN_SIDE_FOR_NAMES:

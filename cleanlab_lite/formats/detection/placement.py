@@ -9,16 +9,18 @@ from cleanlab_lite.arrays import Floats
 from cleanlab_lite.formats.detection.layout import AnnotatedImage
 from cleanlab_lite.images.decode import Header
 
+# These limits are chosen by judgement.
 MARGIN = 0.12
 """Added on each side, as a share of the box. Raise DECODER_VERSION if it changes."""
 SAME_BOX = 0.9
 """The intersection over union from which two boxes are one."""
 
 _SLACK = 0.02
-"""The share of its image by which a box may stick out, as labelling tools' rounding makes it."""
+"""The share of its image by which a box may stick out, since labelling tools round."""
 _MIN_SIDE = 0.5
 """In pixels. A narrower box rounds to no area."""
 _MIN_INSIDE = 0.5
+"""A box with a smaller share of its area inside the image is broken."""
 # For each EXIF orientation: whether to swap the axes, and then to mirror x and y.
 _TURNS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1)}
 _TURNS |= {8: (1, 0, 1)}
@@ -45,8 +47,7 @@ def place_boxes(image: AnnotatedImage, header: Header | None, relative: bool) ->
     if header is None:
         return whole
     size, orientation, known = header.upright_size, 1, True
-    if (declared := image.declared_size) not in (None, size):
-        assert declared
+    if (declared := image.declared_size) and declared != size:
         sizes = "declared as {:g} x {:g}, but the image is {} x {}".format(*declared, *size)
         if declared == header.size:
             size = header.size

@@ -30,7 +30,7 @@ class SetFiles:
 
     @classmethod
     def of(cls, request: ReadRequest) -> "SetFiles":
-        """If DATA is one file of the set, the set lies around it."""
+        """If DATA is a file, the set is that file's folder, or the one above `annotations`."""
         path = request.source.data
         if request.is_folder:
             return cls(path, request.files)
@@ -39,7 +39,7 @@ class SetFiles:
         return cls(root, list_files(root, None))
 
     def find_image(self, name: str, near: Place) -> Place | None:
-        """The image called `name` whose path agrees best with that, and with the file `near`."""
+        """The image called `name` whose path is most like `name`, and then most like `near`."""
         place = safe_place(name)
         found = self._by_name.get(place[-1].casefold(), []) if place else []
         split = split_kind(split_in(near) or "")
@@ -64,7 +64,7 @@ class SetFiles:
 
     @cached_property
     def _by_name(self) -> dict[str, list[Place]]:
-        """Pictures by their names, with and without the extension."""
+        """Images by their names, with and without the extension."""
         found = defaultdict(list)
         for place in self.listing.images:
             for name in {place[-1], stem(place)}:
@@ -83,14 +83,14 @@ def start_of(path: Path) -> bytes:
 
 
 def has_class_folders(request: ReadRequest) -> bool:
-    """Such a set is a classification set, though its images may have boxes too."""
+    """A set with class folders is read as classes, even if its images have boxes too."""
     names = set(filter(None, samples_from_paths(request.source.data, request.files).labels))
     plain = ("image", "label", "annotation", "segmentation", "mask")
     return sum(not split_kind(n) and not any(p in n.lower() for p in plain) for n in names) > 1
 
 
 def lines_of(path: Path) -> list[str]:
-    """With their line ends. Encoded with `surrogateescape`, they give the same bytes again."""
+    """The lines, with their ends. Encoded with `surrogateescape`, they keep their bytes."""
     return read_file(path).decode("utf-8-sig", "surrogateescape").splitlines(keepends=True)
 
 
@@ -117,33 +117,31 @@ def box_samples(
 ) -> Samples:
     """A row for each box of `layout`, which was read in the format that is called `name`."""
     images, root = layout.images, layout.root
-    for image, split in zip(images, splits_in([p.place[:-1] for p in images]), strict=True):
+    for image, split in zip(images, splits_in([each.place[:-1] for each in images]), strict=True):
         image.split = image.split or split
-    used = {p.place for p in images} | {p.file for p in images} | {layout.class_file}
+    used = {each.place for each in images} | {each.file for each in images} | {layout.class_file}
     others = [place for place in files.listing.visible if place not in used]
     layout = replace(layout, others=others if request.is_folder or layout.class_file else [])
     paths = [root.joinpath(*image.place) for image in images]
     ids = unique_ids([as_text("/".join(image.place)) for image in images])
-    none = [None] * len(paths)
-    whole = Samples(
-        ids, none, [p.split for p in images], [*none], paths.__iter__, locate=paths.__getitem__
-    )
+    none, splits = [None] * len(paths), [image.split for image in images]
+    whole = Samples(ids, none, splits, [*none], paths.__iter__, locate=paths.__getitem__)
     warnings, unlisted = list(files.listing.warnings), set(files.listing.images) - used
     if unlisted and request.is_folder:
         warnings.append(f"{len(unlisted):,} images are not in the annotations, and are ignored.")
     boxes = [*map(layout.box, range(len(layout.rows)))]
+    count = sum(box is not None for box in boxes)
     return Samples(
         ids=[ids[n] if k is None else f"{ids[n]}#{k}" for n, k in layout.rows],
         annotations=boxes,
-        splits=[images[n].split for n, _ in layout.rows],
+        splits=[splits[n] for n, _ in layout.rows],
         groups=[None] * len(boxes),
         locations=lambda: (paths[n] for n, _ in layout.rows),
         locate=lambda row: paths[layout.rows[row][0]],
         ignored=Counter(Path(place[-1]).suffix.lower() for place in layout.others),
         warnings=warnings,
         layout=layout,
-        description=f"a {name} detection set, with {sum(map(bool, boxes)):,} boxes in "
-        f"{len(images):,} images",
+        description=f"a {name} detection set, with {count:,} boxes in {len(images):,} images",
         annotation_type=Box,
         whole=whole,
     )

@@ -27,9 +27,8 @@ from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import is_held_out, split_kind
 from cleanlab_lite.text import as_text, printable
 
-CORNERS = ("xmin", "ymin", "xmax", "ymax")
-
-_MAX_TRIED = 50
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_MAX_TRIED = 50  # How many XML files are opened to recognise a set. Chosen by judgement.
 
 
 def recognises(request: ReadRequest) -> bool:
@@ -43,18 +42,16 @@ def recognises(request: ReadRequest) -> bool:
 
 def read(request: ReadRequest) -> Samples:
     files = SetFiles.of(request)
-    images = [p for file in files.listing.with_suffix(".xml") if (p := _image(file, files))]
-    taken, folders = {p.place for p in images}, {p.place[:-1] for p in images}
-    images += [
-        AnnotatedImage(p, None)
-        for p in files.listing.images
-        if p not in taken and p[:-1] in folders
-    ]
+    images = [image for file in files.listing.with_suffix(".xml") if (image := _image(file, files))]
+    folders = {image.place[:-1] for image in images}
+    without_file = set(files.listing.images) - {image.place for image in images}
+    images += [AnnotatedImage(place, None) for place in without_file if place[:-1] in folders]
+    images.sort(key=lambda image: image.place)
     listed = _listed_splits(files)
     for image in images:
         image.split = listed.get(stem(image.place)) or split_in(image.place[:-1])
-    classes = sorted({box.label for p in images for box in p.boxes if box.label})
-    layout = DetectionLayout(files.root, classes, sorted(images, key=lambda p: p.place), [])
+    classes = sorted({box.label for image in images for box in image.boxes if box.label})
+    layout = DetectionLayout(files.root, classes, images, [])
     return box_samples("Pascal VOC", layout, files, request)
 
 
@@ -78,7 +75,9 @@ def write(cleaned: CleanedSet, target: Target) -> None:
             # Whole pixels, since most readers of the format take nothing else.
             x0, y0, x1, y1 = map(round, corners)
             whole = (x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))
-            add(ElementTree.SubElement(element, "bndbox"), **dict(zip(CORNERS, whole, strict=True)))
+            add(
+                ElementTree.SubElement(element, "bndbox"), **dict(zip(_CORNERS, whole, strict=True))
+            )
         ElementTree.indent(root)
         (folder / "Annotations" / f"{each.path.stem}.xml").write_bytes(ElementTree.tostring(root))
         with (folder / f"ImageSets/Main/{each.split}.txt").open("a", encoding="utf-8") as listed:
@@ -90,7 +89,7 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
 
 
 def _edit(path: Path, edits: Edits) -> bytes:
-    root = load(path)
+    root = _load(path)
     for entry, element in enumerate(root.findall("object")):
         if label := edits.get(entry):
             name = element.find("name")
@@ -100,22 +99,19 @@ def _edit(path: Path, edits: Edits) -> bytes:
     return ElementTree.tostring(root, encoding="utf-8")
 
 
-def load(path: Path) -> ElementTree.Element:
+def _load(path: Path) -> ElementTree.Element:
     builder = ElementTree.TreeBuilder(insert_comments=True, insert_pis=True)
     return ElementTree.fromstring(read_file(path), ElementTree.XMLParser(target=builder))
 
 
 def _image(file: Place, files: SetFiles) -> AnnotatedImage | None:
-    """The file's own name counts for more than the name inside it, which renaming leaves stale."""
+    """Find the image by the XML file's name first, since its `filename` may be out of date."""
     place = files.find_image(stem(file), file)
     try:
-        root = load(files.root.joinpath(*file))
+        root = _load(files.root.joinpath(*file))
     except (ElementTree.ParseError, LookupError, ValueError) as error:
-        return (
-            AnnotatedImage(place, file, problem=f"{file[-1]} does not parse: {error}")
-            if place
-            else None
-        )
+        problem = f"{file[-1]} does not parse: {error}"
+        return AnnotatedImage(place, file, problem=problem) if place else None
     if root.tag != "annotation":
         return None
     name = (root.findtext("filename") or stem(file)).strip()
@@ -125,21 +121,20 @@ def _image(file: Place, files: SetFiles) -> AnnotatedImage | None:
     folder = ["JPEGImages" if part == "Annotations" else part for part in file[:-1]]
     size = declared_size(root.findtext("size/width"), root.findtext("size/height"))
     boxes = [_box(entry, each) for entry, each in enumerate(root.findall("object"))]
-    return AnnotatedImage(
-        place or (*folder, stem(file) + Path(name).suffix), file, None, boxes, size
-    )
+    place = place or (*folder, stem(file) + Path(name).suffix)
+    return AnnotatedImage(place, file, None, boxes, size)
 
 
 def _box(entry: int, element: ElementTree.Element) -> Box:
     label = (element.findtext("name") or "").strip() or None
-    if not (values := numbers(element.findtext(f"bndbox/{name}") for name in CORNERS)):
+    if not (values := numbers(element.findtext(f"bndbox/{name}") for name in _CORNERS)):
         return Box(entry, label, None, "does not parse: its bndbox is not four numbers")
     corners = (values[0], values[1], values[2], values[3])
     return Box(entry, label, corners, None if label else "has no class name")
 
 
 def _listed_splits(files: SetFiles) -> dict[str, str]:
-    """By the images' names, from lists such as ImageSets/Main/val.txt.
+    """Each image's split by its name, from lists such as ImageSets/Main/val.txt.
 
     Of the lists that name an image, a held-out one counts first, then `train`, then `trainval`,
     and last one of any other name. Lists for one class, such as `cat_val.txt`, are skipped.

@@ -80,7 +80,7 @@ class CleanedBoxes:
     def rewrite(self, edit: Callable[[Path, Edits], bytes], shared_files: bool = False) -> None:
         """Write the set in its own layout. A file in which nothing changes keeps its bytes.
 
-        `edit` gives any other file's new content. With `shared_files`, one has many images' boxes.
+        `edit` gives a changed file's content. With `shared_files`, a file lists many images.
         """
         layout, edits = self.layout, defaultdict[Place | None, Edits](dict)
         for row, (number, _) in enumerate(layout.rows):

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,8 @@ from cleanlab_lite.splits import is_held_out, split_kind
 _YAML = (".yaml", ".yml")
 _LINE = re.compile(rb"^\W*\d+(\s+-?[\d.e-]+){4}", re.MULTILINE)
 _NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
-_MAX_TRIED = 200
+_MAX_TRIED = 200  # How many label files are opened to recognise a set. Chosen by judgement.
+_MAX_CLASSES = 100_000  # Without a list of names, a higher number is unknown. Chosen by judgement.
 
 
 def recognises(request: ReadRequest) -> bool:
@@ -45,8 +47,7 @@ def recognises(request: ReadRequest) -> bool:
         return root.suffix.lower() in _YAML
     texts = set(request.files.with_suffix(".txt"))
     own = (file for place in request.files.images if (file := _label_file(place, texts)))
-    tried = zip(range(_MAX_TRIED), own, strict=False)
-    if not any(_LINE.search(start_of(root.joinpath(*place))) for _, place in tried):
+    if not any(_LINE.search(start_of(root.joinpath(*file))) for file in islice(own, _MAX_TRIED)):
         return False
     return bool(_config(SetFiles.of(request))) or not has_class_folders(request)
 
@@ -64,9 +65,8 @@ def read(request: ReadRequest) -> Samples:
     folders = {image.file[:-1] for image in images if image.file}
     for file in sorted(texts - {image.file for image in images}):
         if file[:-1] in folders and _LINE.search(start_of(root.joinpath(*file))):
-            images.append(
-                AnnotatedImage((*_swapped(file, "labels", "images")[:-1], stem(file)), file)
-            )
+            missing = (*_swapped(file, "labels", "images")[:-1], stem(file))
+            images.append(AnnotatedImage(missing, file))
     for image in images:
         place = image.place
         listed = (split_of.get(place[:end]) for end in range(len(place), 0, -1))
@@ -76,9 +76,10 @@ def read(request: ReadRequest) -> Samples:
         lines = enumerate(lines_of(root.joinpath(*image.file)) if image.file else ())
         keypoints = "kpt_shape" in config
         image.boxes = [_box(n, line, names, keypoints) for n, line in lines if line.strip()]
-    found = {int(box.label or 0) for p in images for box in p.boxes} if names is None else set()
-    classes = [*map(str, range(max(found, default=-1) + 1))] if names is None else [*names.values()]
-    layout = DetectionLayout(root, classes, images, [], class_file, relative=True)
+    if names is None:
+        found = (int(box.label or 0) for image in images for box in image.boxes)
+        names = {number: str(number) for number in range(max(found, default=-1) + 1)}
+    layout = DetectionLayout(root, [*names.values()], images, [], class_file, relative=True)
     return box_samples("YOLO", layout, files, request)
 
 
@@ -97,7 +98,7 @@ def write(cleaned: CleanedSet, target: Target) -> None:
     for split in sorted({each.split for each in written}):
         kind = split_kind(split) or ("test" if is_held_out(split) else "train")
         config[kind.replace("validation", "val")].append(f"{split}/images")
-    config = {key: paths if paths[1:] else paths[0] for key, paths in config.items()}
+    config = {key: paths if len(paths) > 1 else paths[0] for key, paths in config.items()}
     text = yaml.safe_dump(config | {"nc": len(classes), "names": classes}, sort_keys=False)
     (folder / "data.yaml").write_text(text)
 
@@ -111,7 +112,7 @@ def _edit(path: Path, edits: Edits, numbers: dict[str, int]) -> bytes:
     lines = (
         re.sub(r"\S+", str(numbers[label]), line, count=1) if (label := edits.get(entry)) else line
         for entry, line in enumerate(lines_of(path))
-        if edits.get(entry, True)
+        if entry not in edits or edits[entry]
     )
     return "".join(lines).encode(errors="surrogateescape")
 
@@ -145,7 +146,7 @@ def _write_classes(boxes: CleanedBoxes) -> dict[str, int]:
 
 def _load_config(path: Path) -> dict[str, Any]:
     try:
-        config = yaml.load(read_file(path), yaml.BaseLoader)  # All text, so that `no` stays.
+        config = yaml.load(read_file(path), yaml.BaseLoader)  # As text, so `no` is not False.
         if not isinstance(config["names"], list | dict):
             raise TypeError("names is no list")
         return config
@@ -205,9 +206,9 @@ def _label_file(image: Place, texts: set[Place]) -> Place | None:
 
 def _box(entry: int, line: str, names: dict[int, str] | None, keypoints: bool) -> Box:
     """A box may be followed by a confidence, or by keypoints."""
-    number, *values = numbers(line.split()) or [0.5]
-    values = values[:4] if keypoints or len(values) == 5 else values
-    if not number.is_integer() or len(values) < 4 or len(values) % 2:
+    found = numbers(line.split()) or []
+    values = found[1:5] if keypoints or len(found) == 6 else found[1:]
+    if len(values) < 4 or len(values) % 2 or not found[0].is_integer():
         shown = line.strip()[:40].encode(errors="replace").decode()
         return Box(entry, None, None, f"line {entry + 1} does not parse: {shown}")
     if len(values) == 4:
@@ -215,7 +216,9 @@ def _box(entry: int, line: str, names: dict[int, str] | None, keypoints: bool) -
         corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
     else:
         corners = (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
-    label = names.get(int(number)) if names else str(int(number)) if 0 <= number < 1e5 else None
+    number = found[0]
+    unnamed = str(int(number)) if 0 <= number < _MAX_CLASSES else None
+    label = names.get(int(number)) if names else unnamed
     return Box(entry, label, corners, None if label else f"has the unknown class number {number:g}")
 
 

@@ -9,7 +9,7 @@ from cleanlab_lite.samples import Layout
 
 @dataclass(frozen=True)
 class TablePart:
-    """One manifest file, with the image path of each of its rows from its root."""
+    """One manifest file, and each row's image path, relative to the image root."""
 
     path: Path
     image_column: str | None

@@ -104,7 +104,7 @@ def _label_cells(
 
 
 def _label_values(part: TablePart, layout: TableLayout, wanted: set[str]) -> dict[str, Any]:
-    """How `part` would spell each of the `wanted` classes: as a row that has it does."""
+    """The cell for each of the `wanted` classes, taken from a row that has that class."""
     values: dict[str, Any] = {}
     for each in (part, *layout.parts):
         if wanted <= values.keys():

@@ -83,7 +83,7 @@ def _imagefolder_splits(samples: Samples, by_path: Samples) -> list[str | None]:
 
 
 def _metadata_files(request: ReadRequest) -> list[Place]:
-    """Roboflow calls them `_classes.csv`."""
+    """Tables named `metadata`, or `_classes` as Roboflow names them."""
     return [p for p in request.files.tables if Path(p[-1]).stem.lower() in ("metadata", "_classes")]
 
 
@@ -124,11 +124,8 @@ def _shards(files: Listing) -> list[Place]:
 
 def _is_kaggle(request: ReadRequest) -> bool:
     files = request.files
-    if not (
-        files.images
-        and _label_tables(request)
-        and (request.needs_labels or request.source.names_columns)
-    ):
+    wants_columns = request.needs_labels or request.source.names_columns
+    if not (files.images and wants_columns and _label_tables(request)):
         return False
     return len(set(samples_from_paths(request.source.data, files).labels) - {None}) < 2
 

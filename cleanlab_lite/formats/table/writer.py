@@ -28,15 +28,16 @@ from cleanlab_lite.formats.table.layout import TableLayout
 from cleanlab_lite.images.sources.remote import origin_of
 from cleanlab_lite.text import as_text
 
+# A row group ends at either limit. Both are chosen by judgement, to bound the memory.
 ROW_GROUP_BYTES = 64 << 20
 ROW_GROUP_ROWS = 1000
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def write_manifest(cleaned: CleanedSet, target: Target) -> None:
-    """Point at the source's files, from where the manifest is going to lie.
+    """Write a CSV with the relative paths of the source's files.
 
-    Images that have no file that a CSV can name are written to a folder beside it.
+    If an image has no file, or a path that a CSV cannot hold, it is written to a folder beside it.
     """
     names, lines, home = Names(), [], target.home.resolve()
     path = target.folder / (target.name or "data.csv")

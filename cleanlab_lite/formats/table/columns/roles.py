@@ -30,7 +30,7 @@ class Roles(NamedTuple):
 def choose_columns(
     file: TableFile, header: Header, request: ReadRequest, may_lack_labels: bool, own: str | None
 ) -> Roles:
-    """Each column as named, or else the one clear candidate. `own` is the file's split."""
+    """Take the column that an option names, or else the clear one. `own` is the file's split."""
     source = request.source
     image = header.named(source.image_column, "--image-column")
     label = header.named(source.label_column, source.label_option)
@@ -88,7 +88,7 @@ def _choose_splits(
 
 
 def _class_columns(header: Header, taken: set[str | None]) -> set[str]:
-    """The column that is named as the labels, or else `train` among one-hot columns of vehicles."""
+    """Columns that hold no splits: the labels, or else a class `train` among one-hot columns."""
     named, left = header.label_candidates(taken)
     if labels := {column for column in named if column_key(column) in LABEL_KEYS | {"tags"}}:
         return labels

@@ -3,8 +3,10 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from cleanlab_lite.annotations import (
@@ -42,11 +44,11 @@ def read_cells(table: pa.Table, column: str, source: str) -> list[Cell]:
         return [name or "" for name in as_names(table, column, source)]
     lists, names = values.to_pylist(), class_names(table.schema, column)
     if is_multi_hot(lists):
-        lists = [each and [at for at, flag in enumerate(each) if flag] for each in lists]
+        lists = [None if each is None else np.flatnonzero(each).tolist() for each in lists]
     metadata = {"huggingface": json.dumps({"info": {"features": {column: {"names": names}}}})}
     flat = pa.table({column: [tag for each in lists for tag in each or ()]}, metadata=metadata)
     tags = iter(as_names(flat, column, source))
-    return [each and [tag for _ in each if (tag := next(tags))] for each in lists]
+    return [None if own is None else [*filter(None, islice(tags, len(own)))] for own in lists]
 
 
 def is_multi_hot(lists: list[list[object] | None]) -> bool:
@@ -56,7 +58,7 @@ def is_multi_hot(lists: list[list[object] | None]) -> bool:
 
 
 def read_labels(cells: list[Cell], column: str | None, multi_label: bool | None) -> ReadLabels:
-    """`column` is None for one-hot columns. `multi_label` is the user's word, if there is one."""
+    """`column` is None for one-hot columns. `multi_label` is None if no option sets it."""
     lists = [cell for cell in cells if isinstance(cell, list)]
     if lists or column is None:
         several = next((each for each in lists if len(each) > 1), None)
@@ -99,6 +101,7 @@ def _evidence(texts: set[str], separator: str) -> tuple[bool, bool, bool]:
     sets = {frozenset(split_tags(text, separator)) for text in texts}
     several, words = [each for each in sets if len(each) > 1], set().union(*sets)
     nested = sum(any(each - {word} in sets for word in each) for each in several)
+    # The ratios below are chosen by judgement.
     likely = len(sets) >= len(words) and nested >= max(len(several) / 3, 1)
     certain = likely and len(sets) >= len(words) * (2 if separator == " " else 1.25)
     return likely, certain, bool(several)
@@ -115,10 +118,9 @@ def spell_lists(part: TablePart, layout: TableLayout, wanted: set[str]) -> dict[
     names = class_names(table.schema, column)
     if not (pa.types.is_integer(kind) or is_multi_hot(cells)):
         return {label: list(Tags.names_in(label)) for label in wanted}
+    number_of = names.index if names else int
     try:
-        numbers = {
-            each: [*map(names.index if names else int, Tags.names_in(each))] for each in wanted
-        }
+        numbers = {label: [*map(number_of, Tags.names_in(label))] for label in wanted}
     except ValueError:
         raise InputError(
             f"{part.path} has no number for a new tag. Use another --format."
@@ -126,9 +128,8 @@ def spell_lists(part: TablePart, layout: TableLayout, wanted: set[str]) -> dict[
     if not is_multi_hot(cells):
         return numbers
     first = next(filter(None, cells))
-    return {
-        n: [type(first[0])(at in own) for at in range(len(first))] for n, own in numbers.items()
-    }
+    as_flag, places = type(first[0]), range(len(first))
+    return {label: [as_flag(at in own) for at in places] for label, own in numbers.items()}
 
 
 def _as_text(label: str, texts: list[str], separator: str | None) -> str:

@@ -1,4 +1,4 @@
-"""Copy some rows of a parquet, CSV or JSON Lines file, with a few of their cells changed."""
+"""Copy some rows of a parquet, CSV or JSON file, with a few of their cells changed."""
 
 import codecs
 import csv

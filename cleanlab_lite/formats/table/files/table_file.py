@@ -1,4 +1,4 @@
-"""Open one parquet, CSV or JSON Lines file, and read it a column at a time."""
+"""Open one parquet, CSV or JSON file, and read it a column at a time."""
 
 from bisect import bisect
 from collections.abc import Iterator
