@@ -1,4 +1,4 @@
-"""The processes of torchrun, which are called ranks. `vision.distributed` connects them.
+"""The processes of torchrun, which are called ranks. `vision.runtime` connects them.
 
 Only `executor` and the training of networks use this module. All ranks must call the functions that
 exchange values in the same order.

@@ -1,10 +1,12 @@
-"""Choose the device and the precision."""
+"""Choose the device and the precision, and connect the processes of torchrun."""
 
+import atexit
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cache
 from threading import Event
 from typing import Any
@@ -12,11 +14,12 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import distributed as dist
 
+from cleanlab_lite import ranks
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.stream import Item, Result, in_threads
 from cleanlab_lite.settings import ModelConfig, Precision
-from cleanlab_lite.vision import distributed
 
 _DRIVER_ADVICE = (
     "Update the driver, or install a build of torch that supports this GPU (pytorch.org lists "
@@ -40,7 +43,7 @@ class Runtime:
 
     @property
     def description(self) -> str:
-        count = distributed.process_count()
+        count = ranks.world_size()
         return f"Running on {self.name}" + (f", with {count} ranks" if count > 1 else "")
 
     def autocast(self) -> AbstractContextManager[Any]:
@@ -103,7 +106,9 @@ def explain_device_errors() -> Iterator[None]:
                 "The GPU ran out of memory. Run again with a smaller --batch-size, --image-size or "
                 "--backbone, or with --device cpu. Other programs may be using it."
             ) from None
-        distributed.raise_if_rank_lost(error)
+        # gloo reports a closed connection as a plain RuntimeError.
+        if ranks.world_size() > 1 and (isinstance(error, dist.DistError) or "gloo" in str(error)):
+            raise InputError(ranks.LOST) from None
         raise
 
 
@@ -112,8 +117,8 @@ def choose_runtime(model: ModelConfig) -> Runtime:
     runtime = _find_device(model.device)
     if runtime.device.type == "cuda":
         torch.cuda.set_device(runtime.device)
-    distributed.join(cuda=runtime.device.type == "cuda")
-    if distributed.process_count() > 1 and ":" in model.device:
+    _join_ranks(cuda=runtime.device.type == "cuda")
+    if ranks.world_size() > 1 and ":" in model.device:
         raise InputError(
             f"--device {model.device} would put all ranks on one GPU. Use --device cuda."
         )
@@ -121,6 +126,23 @@ def choose_runtime(model: ModelConfig) -> Runtime:
         torch.backends.cudnn.allow_tf32 = False  # By default, convolutions round to 10 bits.
         return replace(runtime, dtype=torch.float32, precision="float32")
     return runtime
+
+
+def _join_ranks(cuda: bool) -> None:
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized():
+        # A rank whose share is all cached waits for as long as the others take to embed theirs.
+        dist.init_process_group("cpu:gloo,cuda:nccl" if cuda else "gloo", timeout=timedelta(1))
+        atexit.register(dist.destroy_process_group)
+        ranks.connect(dist.get_rank(), dist.get_world_size(), _exchange)
+
+
+def _exchange(value: object) -> list[Any]:
+    values: list[Any] = [None] * dist.get_world_size()
+    try:
+        dist.all_gather_object(values, value)
+    except RuntimeError:
+        raise InputError(ranks.LOST) from None
+    return values
 
 
 def _find_device(name: str) -> Runtime:

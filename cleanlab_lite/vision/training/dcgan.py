@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.distributed import all_reduce
 from torch.nn.functional import softplus
 from torchvision.transforms.functional import to_pil_image
 from torchvision.utils import make_grid
@@ -17,7 +18,6 @@ from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.images.pixel_memmap import PixelMemmap
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.selection.loop import FitOutput, Targets
-from cleanlab_lite.vision.distributed import all_reduce
 from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.training.batches import training_share
 from cleanlab_lite.vision.training.checkpoints import Checkpoints, State
@@ -120,7 +120,9 @@ class GanLearner:
         latents = torch.randn(_GRID_SIDE**2, LATENT, generator=torch.Generator().manual_seed(0))
         with torch.no_grad():
             grid = make_grid(generator.eval()(latents.to(device)) / 2 + 0.5, _GRID_SIDE)
-        return {**generator.state_dict(), "losses": all_reduce(losses), "grid": grid}
+        if ranks.world_size() > 1:
+            all_reduce(losses)
+        return {**generator.state_dict(), "losses": losses, "grid": grid}
 
     @torch.no_grad()
     def _losses(self, discriminator: nn.Module) -> Tensor:
@@ -146,7 +148,9 @@ def _descend(optimizer: torch.optim.Optimizer, loss: Tensor, network: nn.Module)
     loss.backward(inputs=list(network.parameters()))
     if ranks.world_size() > 1:
         gradients = [each.grad for each in network.parameters() if each.grad is not None]
-        mean = all_reduce(torch.cat([each.flatten() for each in gradients])) / ranks.world_size()
+        total = torch.cat([each.flatten() for each in gradients])
+        all_reduce(total)
+        mean = total / ranks.world_size()
         for each, part in zip(gradients, mean.split([g.numel() for g in gradients]), strict=True):
             each.copy_(part.view(each.shape))
     optimizer.step()
