@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cleanlab_lite import executor
+from cleanlab_lite import executor, ranks
 from cleanlab_lite.arrays import Ints, Pixels
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.images import Images
@@ -38,6 +38,13 @@ class PixelMemmap:
     def own(self, rows: Ints) -> Ints:
         """Those of `rows` that this rank holds."""
         return rows[self.places[rows] >= 0]
+
+    def training_share(self, rows: Ints) -> tuple[Ints, float]:
+        """This rank's part of `rows`, and the weight that makes a mean over the ranks unbiased."""
+        own = self.own(rows)
+        if not len(own):  # The rank must still take every step, so it gets other rows at weight 0.
+            return np.flatnonzero(self.places >= 0), 0.0
+        return own, len(own) * ranks.world_size() / len(rows)
 
 
 def decode_to_memmap(

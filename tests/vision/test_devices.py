@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from cleanlab_lite.vision import runtime
-from cleanlab_lite.vision.training.augmentation import Affine, augment
+from cleanlab_lite.vision.training.batches import Affine, augment
 from making import (
     ROOT,
     SMALL,

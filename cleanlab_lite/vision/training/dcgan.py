@@ -19,7 +19,6 @@ from cleanlab_lite.images.pixel_memmap import PixelMemmap
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.vision.runtime import Runtime
-from cleanlab_lite.vision.training.batches import training_share
 from cleanlab_lite.vision.training.checkpoints import Checkpoints, State
 
 IMAGE_SIZES = (32, 64)
@@ -100,7 +99,7 @@ class GanLearner:
         if ranks.world_size() > 1:  # The ranks start from the same weights, but draw other batches.
             rng = np.random.default_rng([self.seed, number, ranks.rank()])
             torch.manual_seed(int(rng.integers(1 << 62)))
-        rows, share = training_share(self.pixels, rows)
+        rows, share = self.pixels.training_share(rows)
         size = max(_BATCH_SIZE // ranks.world_size(), 2)
         snapshots = set(
             np.linspace(self.steps // _SNAPSHOTS, self.steps - 1, _SNAPSHOTS, dtype=int)

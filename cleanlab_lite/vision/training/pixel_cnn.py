@@ -14,8 +14,7 @@ from cleanlab_lite.images.pixel_memmap import PixelMemmap
 from cleanlab_lite.progress import Advance
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.vision.runtime import Runtime
-from cleanlab_lite.vision.training.augmentation import Affine, augment
-from cleanlab_lite.vision.training.batches import shuffled_batches
+from cleanlab_lite.vision.training.batches import Affine, augment, shuffled_batches
 
 VERSION = 1  # Part of the cache's key. Raise it when the network or its training changes.
 

@@ -15,8 +15,7 @@ from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import Targets
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.runtime import Runtime
-from cleanlab_lite.vision.training.augmentation import augment
-from cleanlab_lite.vision.training.batches import shuffled_batches, training_share
+from cleanlab_lite.vision.training.batches import augment, shuffled_batches
 from cleanlab_lite.vision.training.checkpoints import State
 
 _WEIGHT_DECAY, _LAYER_DECAY, _MAX_GRADIENT_NORM = 0.05, 0.8, 1.0
@@ -80,7 +79,7 @@ class Trainer:
         rng = np.random.default_rng([seed, self.epoch, ranks.rank()])
         torch.manual_seed(int(rng.integers(1 << 62)))
         used = np.flatnonzero(targets.weights)
-        rows, share = training_share(self._pixels, used)
+        rows, share = self._pixels.training_share(used)
         steps, size = self._config.steps, self._config.batch_size // ranks.world_size()
         weights = (share * targets.weights / targets.weights[used].mean()).astype(np.float32)
         send = self._runtime.send
