@@ -11,7 +11,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.vision.classifier import Classifier
-from cleanlab_lite.vision.inference import run_network
+from cleanlab_lite.vision.engines.torch_engine import run_network
 from cleanlab_lite.vision.runtime import Runtime
 
 

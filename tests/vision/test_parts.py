@@ -10,7 +10,7 @@ from cleanlab_lite.selection.loop import Targets
 from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.vision import dinov2, knn
 from cleanlab_lite.vision.backbone import find_backbone
-from cleanlab_lite.vision.inference import run_network
+from cleanlab_lite.vision.engines.torch_engine import run_network
 from cleanlab_lite.vision.runtime import choose_runtime
 from cleanlab_lite.vision.training.linear_probe import LinearProbes
 from making import blobs

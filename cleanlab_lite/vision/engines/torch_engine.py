@@ -1,16 +1,21 @@
 """The engine for any backbone on any device: its timm model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
+from cleanlab_lite.images.stream import batched, peek
+from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines.base import PATCH_GRID, Engine, patch_block
-from cleanlab_lite.vision.inference import run_network
-from cleanlab_lite.vision.runtime import Runtime
+from cleanlab_lite.vision.runtime import Runtime, is_out_of_device_memory
+
+_CPU_BATCH_PIXELS = 32 * 112**2
+_GPU_BATCH_PIXELS = 256 * 224**2
 
 
 class WithPatchTokens(nn.Module):
@@ -44,3 +49,42 @@ class TorchEngine(Engine):
         return run_network(
             lambda: self.build(size), self.backbone, images, self.runtime, self.batch_size
         )
+
+
+def run_network(
+    build: Callable[[], nn.Module],
+    backbone: Backbone,
+    images: Iterable[tuple[int, Pixels]],
+    runtime: Runtime,
+    batch_size: int | None = None,
+) -> Iterator[tuple[Ints, Floats]]:
+    """Yield rows with their outputs, a batch at a time. With no images, `build` is not called."""
+    first, images = peek(images)
+    if first is None:
+        return
+    budget = _CPU_BATCH_PIXELS if runtime.on_cpu else _GPU_BATCH_PIXELS
+    size = batch_size or min(max(budget // len(first[1]) ** 2, 1), 1024)
+    # bfloat16 has float32's range, so the weights can be cast once. float16 needs autocast.
+    dtype = runtime.dtype if runtime.on_cpu else torch.float32
+    model = build().eval().to(runtime.device, dtype)
+    limit = size
+
+    def forward(pixels: Tensor) -> Tensor:
+        with torch.inference_mode(), runtime.autocast():
+            output = model(backbone.normalise(runtime.send(pixels)).to(dtype))
+        # A copy, since a ViT's pooled output is a view of all its tokens.
+        return output.to("cpu", torch.float32, copy=True)
+
+    def work(batch: list[tuple[int, Pixels]]) -> tuple[Ints, Floats]:
+        nonlocal limit
+        rows, squares = zip(*batch, strict=True)
+        pixels = torch.from_numpy(np.stack(squares))
+        while True:
+            try:
+                return np.array(rows), torch.cat([*map(forward, pixels.split(limit))]).numpy()
+            except RuntimeError as error:
+                if limit == 1 or not is_out_of_device_memory(error):
+                    raise
+                limit //= 2
+
+    yield from runtime.map(work, batched(images, size))
