@@ -1,4 +1,4 @@
-"""Read samples' bytes and work on them in threads, in row order and in bounded memory."""
+"""Read samples' bytes and work on them in threads, in bounded memory."""
 
 import hashlib
 import os
@@ -11,10 +11,13 @@ from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
+import numpy as np
+
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.images.sources.files import find_member, read_member
 from cleanlab_lite.samples import Location, Samples
+from cleanlab_lite.storage import file_to_map
 from cleanlab_lite.text import as_text
 
 MAX_FILE_BYTES = 1 << 30  # A judgement: room for any ordinary image, yet a bound on memory.
@@ -110,6 +113,35 @@ def each_image(
         except ImageFault as fault:  # Return a new one, whose traceback does not hold the bytes.
             return row, ImageFault(fault.detail, fault.status)
 
+    return in_threads(attempt, _locations(samples, rows))
+
+
+def _locations(samples: Samples, rows: Iterable[int]) -> Iterator[tuple[int, Location]]:
     wanted = set(map(int, rows))
     numbered = enumerate(islice(samples.locations(), max(wanted, default=-1) + 1))
-    return in_threads(attempt, ((row, location) for row, location in numbered if row in wanted))
+    return ((row, location) for row, location in numbered if row in wanted)
+
+
+class RandomAccess:
+    """Reads chosen images in any order, even from a source that can only be read from its start.
+
+    Image files are read where they lie. Embedded images are first put in a temporary file.
+    """
+
+    def __init__(self, samples: Samples, rows: Iterable[int]) -> None:
+        self._places: dict[int, Path | slice] = {}
+        with file_to_map("The embedded images need room") as file:
+            file.write(b"\0")  # An empty file cannot be mapped.
+            for row, location in _locations(samples, rows):
+                if isinstance(location, Path):
+                    self._places[row] = location
+                elif isinstance(location, bytes):
+                    self._places[row] = slice(file.tell(), file.tell() + len(location))
+                    file.write(location)
+            file.flush()
+            self._bytes = np.memmap(file, np.uint8, "r")
+
+    def read(self, row: int) -> bytes:
+        """Raises ImageFault if the row has no bytes."""
+        place = self._places.get(row)
+        return self._bytes[place].tobytes() if isinstance(place, slice) else read_bytes(place)

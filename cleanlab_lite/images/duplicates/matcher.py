@@ -12,9 +12,8 @@ from cleanlab_lite.images.duplicates.alignment import align, best_direction
 from cleanlab_lite.images.duplicates.comparison import MAX_SIDE, compare
 from cleanlab_lite.images.duplicates.groups import Match, Pair
 from cleanlab_lite.images.images import WholeImages
-from cleanlab_lite.images.random_access import RandomAccess
 from cleanlab_lite.images.stats import STATS_VERSION
-from cleanlab_lite.images.stream import in_threads, sha256
+from cleanlab_lite.images.stream import RandomAccess, in_threads, sha256
 from cleanlab_lite.progress import Advance
 
 VERSION = 1  # Part of the cache's keys. Raise it when the same pair gives another result.
