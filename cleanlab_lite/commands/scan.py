@@ -14,7 +14,7 @@ from cleanlab_lite.decisions.rescan import carry_decisions
 from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.decode import pillow_settings
-from cleanlab_lite.images.sources.stamps import file_stamp
+from cleanlab_lite.images.sources.files import file_stamp
 from cleanlab_lite.page.offline import render_offline
 from cleanlab_lite.page.tabs import PageData
 from cleanlab_lite.report.freshness import annotations_hash

@@ -8,7 +8,7 @@ from cleanlab_lite.decisions.history import History
 from cleanlab_lite.decisions.matching import Matched
 from cleanlab_lite.decisions.store import DecisionStore, holds_decisions
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.images.sources.stamps import file_stamp
+from cleanlab_lite.images.sources.files import file_stamp
 from cleanlab_lite.report.rows import Rows, pair_rows
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.run import Run

@@ -21,7 +21,7 @@ from cleanlab_lite.decisions.sources import (
 )
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.decisions import Line
-from cleanlab_lite.images.sources.stamps import file_stamp
+from cleanlab_lite.images.sources.files import file_stamp
 from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.report.rows import Rows
 from cleanlab_lite.report.schema import Report

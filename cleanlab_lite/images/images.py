@@ -14,7 +14,7 @@ from cleanlab_lite.arrays import Ints, Pixels, first_equal
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.cache import CacheStore
 from cleanlab_lite.images.decode import DecodedImage, ImageFault, decode
-from cleanlab_lite.images.sources.stamps import row_stamps
+from cleanlab_lite.images.sources.files import row_stamps
 from cleanlab_lite.images.stats import STATS_DTYPE, STATS_VERSION, ImageStats, measure
 from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import Progress
@@ -49,7 +49,7 @@ class Images(ABC):
     samples: Samples
     hashes: list[str | None]
     stamps: list[str | None]
-    """As `stamps.row_stamps` gave them before the files were read."""
+    """As `row_stamps` gave them before the files were read."""
     first: Ints
     whole: "WholeImages"
     image_numbers: Ints

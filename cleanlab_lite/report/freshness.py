@@ -13,7 +13,7 @@ from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.images.sources import remote
-from cleanlab_lite.images.sources.stamps import file_stamp, row_stamps
+from cleanlab_lite.images.sources.files import file_stamp, row_stamps
 from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.report.rows import Rows, pair_rows

@@ -18,7 +18,7 @@ from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.decisions.withdrawal import withdrawn_rows, without_withdrawn
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.decisions import Line
-from cleanlab_lite.images.sources.stamps import file_stamp
+from cleanlab_lite.images.sources.files import file_stamp
 from cleanlab_lite.page.previews import Previews
 from cleanlab_lite.page.render import render_page
 from cleanlab_lite.page.tabs import PageData, Tab

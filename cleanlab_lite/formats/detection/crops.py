@@ -13,7 +13,7 @@ from cleanlab_lite.formats.detection.layout import DetectionLayout
 from cleanlab_lite.formats.detection.placement import Placed, place_boxes, window
 from cleanlab_lite.images.decode import DecodedImage, ImageFault, read_header
 from cleanlab_lite.images.images import REGION_DECODE_SIDE, Images, WholeImages
-from cleanlab_lite.images.sources.stamps import row_stamps
+from cleanlab_lite.images.sources.files import row_stamps
 from cleanlab_lite.images.stats import ImageStats
 from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import Progress

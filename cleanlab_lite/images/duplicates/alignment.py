@@ -1,4 +1,7 @@
-"""Roughly align two thumbnails, by trying every orientation, and a bank of crops and rotations.
+"""Match thumbnails roughly: signatures propose the pairs, and an alignment scores them.
+
+The nearest neighbours of a signature are the candidates for duplicates. An alignment tries every
+orientation, and a bank of crops and rotations.
 
 A warp is an affine matrix (2, 3) from a point of the `inner` image to the same point of the
 `outer` one. Both images span -1 to 1 on each axis, whatever their shape.
@@ -10,11 +13,13 @@ from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
+from scipy.fft import dctn
 from scipy.ndimage import gaussian_filter1d
 
 from cleanlab_lite.arrays import Floats, Pixels, l2_normalize, row_norms
-from cleanlab_lite.images.duplicates.proposals import LUMA, signatures
 from cleanlab_lite.images.stats import THUMB_SIDE
+
+LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)  # From ITU-R BT.601.
 
 ORIENTATIONS = np.array(
     [np.diag(signs[::-1])[::order] for order in (1, -1) for signs in product((1.0, -1.0), repeat=2)]
@@ -33,6 +38,27 @@ _ANGLES = np.radians([a for a in range(-45, 46, 5) if a])
 PLAIN_BONUS = 0.03  # Added to the score of a fit with no crop or rotation, which is the commonest.
 _PRINTED_ROWS = 4  # The rows of a thumbnail that a line of text may cover.
 """Tuned: see the package's docstring."""
+
+
+def signatures(thumbs: Pixels) -> Floats:
+    """Each thumbnail's luma as a unit vector (n, 256), normalised for brightness and contrast."""
+    light = np.einsum("nhwc,c->nhw", thumbs, LUMA).reshape(len(thumbs), -1)
+    light -= light.mean(axis=1, keepdims=True)
+    light /= np.maximum(np.linalg.norm(light, axis=1, keepdims=True), 1)
+    return light
+
+
+def invariant_signatures(greys: Pixels) -> Floats:
+    """Unit vectors (n, d) that do not change when an image is mirrored or given a quarter turn.
+
+    Mirroring changes only the signs of the cosine transform, and turning also transposes it.
+    """
+    side, spectrum = greys.shape[1], dctn(greys.astype(np.float32), axes=(1, 2), norm="ortho")
+    rows, columns = np.triu_indices(3 * side // 4)
+    pair = np.abs([spectrum[:, rows, columns], spectrum[:, columns, rows]])
+    # Without the weights, the few lowest frequencies would decide.
+    weights = np.hypot(rows, columns).astype(np.float32)
+    return l2_normalize(np.hstack([pair.max(axis=0) * weights, pair.min(axis=0) * weights]))
 
 
 def align(outers: Pixels, inners: Sequence[Pixels]) -> Iterator[tuple[Floats, Floats]]:

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Mask, Pixels, l2_normalize
+from cleanlab_lite.images.duplicates.alignment import LUMA
 from cleanlab_lite.images.duplicates.groups import Match
 from cleanlab_lite.images.duplicates.overprint import blur, is_overprint
-from cleanlab_lite.images.duplicates.proposals import LUMA
 
 _FIRST_SIDE, MAX_SIDE = 128, 768  # Images are compared at both sizes. Most pairs fail at the first.
 _ALIGNMENT_SIDES = (40, 128, 320)

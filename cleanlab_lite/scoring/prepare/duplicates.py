@@ -4,10 +4,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
-from cleanlab_lite.images.duplicates.alignment import PLAIN_BONUS
+from cleanlab_lite.images.duplicates.alignment import PLAIN_BONUS, invariant_signatures, signatures
 from cleanlab_lite.images.duplicates.groups import confirm, find_leaders
 from cleanlab_lite.images.duplicates.matcher import Matcher, rough_scores
-from cleanlab_lite.images.duplicates.proposals import invariant_signatures, signatures
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.memmap import normalize_rows
 from cleanlab_lite.progress import Progress

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
-from cleanlab_lite.images.duplicates.proposals import signatures
+from cleanlab_lite.images.duplicates.alignment import signatures
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.images.memmap import center_and_normalize, normalize_rows, take
