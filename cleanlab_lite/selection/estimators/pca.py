@@ -10,9 +10,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from cleanlab_lite.arrays import Floats
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.selection.estimators.centre import central_half
-from cleanlab_lite.selection.estimators.cloud import cloud_problem
-from cleanlab_lite.selection.estimators.search import robust_fit
+from cleanlab_lite.selection.estimators.gaussian import cloud_problem
+from cleanlab_lite.selection.estimators.search import central_half, robust_fit
 
 
 class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]

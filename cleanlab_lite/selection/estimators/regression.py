@@ -10,8 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cleanlab_lite.arrays import Floats
-from cleanlab_lite.selection.estimators.centre import central_half, spread
-from cleanlab_lite.selection.estimators.search import Problem, robust_fit
+from cleanlab_lite.selection.estimators.search import Problem, central_half, robust_fit, spread
 
 MIN_NOISE = 1e-6
 """A judgement, as a share of the target's spread. It keeps an exact fit's likelihood finite."""

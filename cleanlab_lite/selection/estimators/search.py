@@ -122,3 +122,23 @@ def _penalized_loglik(problem: Problem[Model], model: Model) -> float:
 def _mix(share: float, log_first: Floats, log_second: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         return np.logaddexp(np.log(share) + log_first, np.log1p(-share) + log_second)
+
+
+def central_half(points: Floats) -> Mask:
+    """Mark the half of `points` (n, d) that lies nearest to its own mean: ILFB, from the median."""
+
+    def mean(weights: Floats) -> Floats:
+        return weights @ points / weights.sum()
+
+    def distances(centre: Floats) -> Floats:
+        return np.sum((points - centre) ** 2, axis=1)
+
+    median = np.median(points, axis=0)
+    return ilfb(mean, distances, len(points), keep=0.5, rounds=5, model=median).inlier_prob > 0
+
+
+def spread(points: Floats) -> Floats:
+    """Each column's median absolute deviation, or else its mean absolute deviation, or else 1."""
+    deviations = np.abs(points - np.median(points, axis=0))
+    median, mean = np.median(deviations, axis=0), deviations.mean(axis=0)
+    return np.where(median > 0, median, np.where(mean > 0, mean, 1.0))
