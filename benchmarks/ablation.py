@@ -23,7 +23,7 @@ from cleanlab_lite.scoring.class_scorer import ClassScorer
 from cleanlab_lite.scoring.views.class_names import ClassNames
 from cleanlab_lite.scoring.views.probes import Features, PatchTokens
 from cleanlab_lite.selection.label_noise import calibration, em, noise_model, posterior
-from cleanlab_lite.selection.label_noise.transition import Transition
+from cleanlab_lite.selection.label_noise.noise_model import Transition
 from labellings import KINDS, Labelling, in_parallel, labellings
 from labels import merit, precision_of, scores_of
 from sets import print_table

@@ -24,7 +24,7 @@ from cleanlab_lite import scan, train
 from cleanlab_lite.arrays import l2_normalize
 from cleanlab_lite.images.memmap import center_and_normalize
 from cleanlab_lite.scoring.class_scorer import ClassScorer
-from cleanlab_lite.selection.label_noise.truncation import EpochWeights
+from cleanlab_lite.selection.rules import EpochWeights
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.vision.training import trainer
 from sets import IMAGES, column, corrupt, features_of, load, path_of, print_table, save, scratch

@@ -12,9 +12,8 @@ from cleanlab_lite.scoring.rounds import run_label_rounds, run_with_progress
 from cleanlab_lite.scoring.scorer import Scorer
 from cleanlab_lite.scoring.views.probes import with_shortlist
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.truncation import EpochWeights
 from cleanlab_lite.selection.loop import Round, Stage, Targets
-from cleanlab_lite.selection.rules import lowest_loss
+from cleanlab_lite.selection.rules import EpochWeights, lowest_loss
 from cleanlab_lite.training.evaluation import EvalSet
 from cleanlab_lite.vision.classifier import Classifier, LastLayer
 from cleanlab_lite.vision.features import FeatureExtractor

@@ -10,11 +10,10 @@ from cleanlab_lite.selection.label_noise.calibration import LabelPosterior, gaus
 from cleanlab_lite.selection.label_noise.candidates import Candidates, heaviest_pairs
 from cleanlab_lite.selection.label_noise.em import Observed, fit_rates, fit_scales
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.noise_model import GUESS_SCALE, NoiseModel
+from cleanlab_lite.selection.label_noise.noise_model import GUESS_SCALE, NoiseModel, Transition
 from cleanlab_lite.selection.label_noise.posterior import LabelScores, View
-from cleanlab_lite.selection.label_noise.transition import Transition
-from cleanlab_lite.selection.label_noise.truncation import EpochWeights, type_ii_cut
 from cleanlab_lite.selection.loop import FitOutput
+from cleanlab_lite.selection.rules import EpochWeights, type_ii_cut
 from cleanlab_lite.selection.unlabeled.mixture import score_posterior
 
 PAIR = 0.7 * np.eye(4) + 0.3 * np.roll(np.eye(4), 1, axis=1)

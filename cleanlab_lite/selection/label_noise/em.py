@@ -9,8 +9,7 @@ from scipy.optimize import nnls
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.selection.label_noise.candidates import Candidates
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.noise_model import GUESS_SCALE, NoiseModel
-from cleanlab_lite.selection.label_noise.transition import Transition
+from cleanlab_lite.selection.label_noise.noise_model import GUESS_SCALE, NoiseModel, Transition
 from cleanlab_lite.selection.rules import NO_LABEL
 
 # These values are judgements, with no recorded measurement. More steps or rows are slower.

@@ -16,7 +16,7 @@ from scipy.special import softmax
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.selection.label_noise.em import newton_step
 from cleanlab_lite.selection.label_noise.labels import Labels
-from cleanlab_lite.selection.label_noise.transition import Transition
+from cleanlab_lite.selection.label_noise.noise_model import Transition
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL
 
