@@ -68,7 +68,7 @@ def scattered_only(self: Transition, *arguments: Any) -> Transition:
 
 def second_look(self: ClassScorer, decisions: Any) -> Any:
     """Embed the most doubtful 8% again at 224 px, blend that in, and score again."""
-    data, doubt = self.data, self._first[1].scores.doubt
+    data, doubt = self.data, self._first.scores.doubt
     rows, features = np.sort(np.argsort(-doubt)[: len(doubt) // 12]), l2_normalize(data.features)
     larger = data.extractor.extract(data.images, data.index.readable.rows[rows], 224)
     change = l2_normalize(larger) - features[rows]

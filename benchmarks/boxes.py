@@ -17,7 +17,7 @@ from cleanlab_lite.formats.detection.placement import areas, overlaps
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.sources.files import read_file
 from cleanlab_lite.progress import SILENT
-from cleanlab_lite.scoring.prepare.inputs import load_extractor
+from cleanlab_lite.scoring.prepare.data import load_extractor
 from cleanlab_lite.settings import ModelConfig, Source
 from sets import DATA, f1, print_table, scratch
 from speed import timed_scan

@@ -24,7 +24,7 @@ from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.server.rescoring import Rescorer
 from cleanlab_lite.settings import AuditConfig
-from cleanlab_lite.tasks.registry import open_report
+from cleanlab_lite.tasks import open_report
 from sets import column, corrupt, load, path_of, print_table, save, scratch
 
 

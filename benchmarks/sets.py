@@ -22,7 +22,7 @@ from cleanlab_lite.arrays import Floats, Mask
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.progress import SILENT
-from cleanlab_lite.scoring.prepare.inputs import load_extractor
+from cleanlab_lite.scoring.prepare.data import load_extractor
 from cleanlab_lite.settings import ModelConfig, Source
 
 ROOT = Path(__file__).resolve().parent.parent

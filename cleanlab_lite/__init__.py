@@ -9,23 +9,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cleanlab_lite.api.learning import filter_corpus, scan, train
-    from cleanlab_lite.api.reports import export, gate
+    from cleanlab_lite.api import export, filter_corpus, gate, scan, train
     from cleanlab_lite.commands.result import Result
     from cleanlab_lite.errors import InputError
-
-    pass
 
 __all__ = ["InputError", "Result", "export", "filter_corpus", "gate", "scan", "train"]
 
 _MODULES = {"InputError": "errors", "Result": "commands.result"}
-_MODULES |= dict.fromkeys(("export", "gate"), "api.reports")
 
 
 def __getattr__(name: str) -> Any:
     """Export lazily, so that importing the package costs nothing."""
     if name in __all__:
-        return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'api.learning')}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'api')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -6,7 +6,7 @@ these functions in the same order. With one process, they change nothing.
 """
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Ints
@@ -47,9 +47,10 @@ def total(own: int) -> int:
 
 def agree(value: Value) -> Value:
     """The driver's `value`, for a choice that rounding or a local disk could make differ."""
-    return ranks.broadcast(value)
+    return on_driver(lambda: value)
 
 
 def on_driver(work: Callable[[], Value]) -> Value:
     """Do `work` in one process, and give its result to all."""
-    return ranks.all_gather([work()] if is_driver() else [])[0][0]
+    results: list[Any] = ranks.all_gather(work() if is_driver() else None)
+    return results[0]

@@ -41,9 +41,3 @@ def world_size() -> int:
 def all_gather(value: Value) -> list[Value]:
     """Every rank's `value`, in the order of the ranks."""
     return _group.exchange(value)
-
-
-def broadcast(value: Value) -> Value:
-    """Rank 0's `value`."""
-    values: list[Any] = all_gather(None if rank() else value)
-    return values[0]

@@ -25,6 +25,8 @@ class Run:
     progress: Progress = SILENT
     corpus: CorpusConfig | None = None
     """Set for `filter`, which reads no labels."""
+    caps_epochs: bool = False
+    """Limits each round to the default epochs, since a long one memorises wrong labels."""
     started: float = field(default_factory=time.monotonic)
 
     @classmethod

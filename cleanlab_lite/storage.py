@@ -202,6 +202,19 @@ def write_json(path: Path, value: Any) -> None:
     path.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
+@contextmanager
+def stored_json(path: Path, newest: int, advice: str) -> Iterator[dict[str, Any]]:
+    """Yield a stored file's content. An error in taking it apart means that it is damaged."""
+    try:
+        stored = dict(json.loads(path.read_bytes()))
+        check_format(path, stored.get("format_version"), newest)
+        yield stored
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged, or is not ilfb's ({error}). {advice}") from error
+
+
 def check_format(path: Path, found: object, newest: int) -> None:
     """Refuse a stored file unless this release knows its format version."""
     if not isinstance(found, int) or found < 1:

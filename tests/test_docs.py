@@ -42,6 +42,7 @@ def test_help_begins_with_the_options_that_most_people_need(ilfb):
     assert named == {"--label-column", "--out", "--decisions", "--backbone", "--device"} | {
         "--json",
         "--quiet",
+        "--verbose",
     }
 
 
@@ -50,5 +51,5 @@ def test_the_wheel_holds_the_page_and_the_demo(tmp_path):
     folders = [ROOT / "cleanlab_lite", ROOT / "cli/ilfb", ROOT / "sample_data/ilfb_samples"]
     files = ((f, path) for f in folders for path in f.rglob("*.*") if path.suffix != ".pyc")
     wanted = {path.relative_to(folder.parent).as_posix() for folder, path in files}
-    assert "cleanlab_lite/report/page/assets/page.html" in wanted
+    assert "cleanlab_lite/page/assets/page.html" in wanted
     assert wanted <= set(ZipFile(name).namelist())

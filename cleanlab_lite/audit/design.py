@@ -1,22 +1,29 @@
-"""audit.json: how the sample in audit.csv was drawn. The estimate needs it."""
+"""An audit's sample: how it is drawn and stored, and the error rates that its verdicts give."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cleanlab_lite.arrays import Ints, Mask
+from cleanlab_lite.audit import sampling
+from cleanlab_lite.cleaning.plan import default_export
+from cleanlab_lite.decisions.decision import Decisions
+from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.formats.table.files.csv_file import write_csv
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN, check_format, staged, write_json
+from cleanlab_lite.settings import DEFAULT_AUDIT_SIZE, AuditConfig
+from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN, staged, stored_json, write_json
 
 FORMAT_VERSION = 1
 
 OUTSIDE, KNOWN_RIGHT, KNOWN_WRONG = "-", "r", "w"
+_UNSCORED_PROB = 0.5
+"""For the strata, where a row has no score. Any value gives an unbiased estimate."""
 
 
 @dataclass(frozen=True)
@@ -66,16 +73,47 @@ def load_design(out: Path) -> Design | None:
     path = out / AUDIT_DESIGN
     if not path.exists():
         return None
-    try:
-        stored = dict(json.loads(path.read_bytes()))
-        check_format(path, stored.pop("format_version", None), FORMAT_VERSION)
+    advice = f"Move it and {AUDIT} away, and run `ilfb audit` again."
+    with stored_json(path, FORMAT_VERSION, advice) as stored:
+        del stored["format_version"]
         design = Design(**stored)
         if len(design.strata[design.sample]) < 1 or len(design.was_exported) != len(design.roles):
             raise ValueError("its parts do not fit")
-    except InputError:
-        raise
-    except (AttributeError, IndexError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path} is damaged ({error}). Move it and {AUDIT} away, and run `ilfb audit` again."
-        ) from error
     return design if (out / AUDIT).exists() else None
+
+
+def draw_sample(report: Report, decisions: Decisions, config: AuditConfig) -> Design:
+    scored, decided = report.with_status("ok"), mark(decisions, len(report))
+    rows = np.flatnonzero(scored & ~decided)
+    if not len(rows):
+        raise InputError("Every row is decided on, so there is nothing left to audit.")
+    size, seed = config.size or DEFAULT_AUDIT_SIZE, config.seed or 0
+    error_prob = 1 - np.nan_to_num(report.numbers("inlier_prob")[rows], nan=_UNSCORED_PROB)
+    strata = sampling.stratify(error_prob)
+    sample = rows[sampling.draw(strata, error_prob, size, np.random.default_rng(seed))]
+    roles = np.where(_wrong(decisions, len(report)), KNOWN_WRONG, KNOWN_RIGHT)
+    roles[~scored], roles[rows] = OUTSIDE, strata
+    exported = np.where(default_export(report, decisions).weights > 0, "1", "0")
+    texts = "".join(roles), "".join(exported)
+    return Design(data_fingerprint(report), size, seed, sample.tolist(), *texts)
+
+
+def estimate_rates(design: Design, verdicts: Decisions, exported: Mask) -> list[float]:
+    """Export would write the rows `exported`, and correct every error among `verdicts`."""
+    wrong, sampled = _wrong(verdicts, len(exported)), mark(design.sample, len(exported))
+    drawn_from = ~design.has_role(OUTSIDE, KNOWN_RIGHT, KNOWN_WRONG)
+
+    def unseen(among: Mask) -> Any:
+        return sampling.unseen_errors(design.strata[among], sampled[among], wrong[among])
+
+    known = np.count_nonzero(design.has_role(KNOWN_WRONG) | (sampled & wrong))
+    scanned = sampling.interval(
+        int(known), unseen(drawn_from), int(np.sum(~design.has_role(OUTSIDE)))
+    )
+    written = drawn_from & design.was_exported
+    left = -int(np.sum(written & wrong & ~sampled))  # `unseen` still counts these.
+    return [*scanned, *sampling.interval(left, unseen(written), int(exported.sum()))]
+
+
+def _wrong(decisions: Decisions, count: int) -> Mask:
+    return mark((row for row, each in decisions.items() if not each.accepts_label), count)

@@ -10,7 +10,7 @@ _EDGES = (0.004, 0.04, 0.4, 0.9)
 _FLOOR = 0.008
 """Added to each stratum's expected share of errors and of right rows, as the model may be off."""
 
-_DRAWS = 20_000
+_DRAWS = 20_000  # Enough for the interval's ends to be steady.
 
 
 def stratify(error_prob: Floats) -> Ints:

@@ -7,7 +7,7 @@ import numpy as np
 from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.decisions.open_findings import group_leaks, spans_splits
 from cleanlab_lite.errors import listing
-from cleanlab_lite.report.common_issues import SHARED_GROUP
+from cleanlab_lite.report.issues import SHARED_GROUP
 from cleanlab_lite.text import plural
 
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.audit.design import data_fingerprint, load_design
-from cleanlab_lite.audit.estimate import draw_sample, estimate_rates
+from cleanlab_lite.audit.design import data_fingerprint, draw_sample, estimate_rates, load_design
 from cleanlab_lite.cleaning.plan import default_export
 from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.decisions.sheet import Sheet
@@ -17,7 +16,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import AuditConfig
 from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN
-from cleanlab_lite.tasks.registry import open_report
+from cleanlab_lite.tasks import open_report
 
 _FIGURES = ("error_rate", "low", "high", "remaining_rate", "remaining_low", "remaining_high")
 

@@ -1,31 +1,25 @@
 """ilfb export: write the cleaned set, or its suspects as tasks for a labelling tool."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.cleaning.announce import announce, count_changes, count_images
-from cleanlab_lite.cleaning.classes import count_by_class
+from cleanlab_lite.cleaning.classes import announce, count_by_class, count_changes, count_images
 from cleanlab_lite.cleaning.plan import CleaningPlan
-from cleanlab_lite.decisions.decision import Decision
 from cleanlab_lite.decisions.reopen import reopen
 from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.exporting.changes import write_changes
-from cleanlab_lite.exporting.destination import BY_SUFFIX, LABEL_STUDIO, Destination, destination
+from cleanlab_lite.exporting import BY_SUFFIX, LABEL_STUDIO, destination, write_changes
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
 from cleanlab_lite.formats.label_studio import write_tasks
 from cleanlab_lite.formats.listing import is_pattern
 from cleanlab_lite.formats.registry import choose_writer
 from cleanlab_lite.images.decode import pillow_settings
-from cleanlab_lite.images.images import Images
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import CleaningConfig, ExportConfig, Source, address_of
-from cleanlab_lite.tasks.registry import check_issue_names, open_report
+from cleanlab_lite.tasks import check_issue_names, open_report
 
 
 @pillow_settings()
@@ -48,7 +42,11 @@ def run_export(
     summary: dict[str, Any] = {"format": wanted, "dest": str(dest.path), "changes": {}}
     summary |= {"changes_file": None, "warnings": now.warnings}
     if wanted == LABEL_STUDIO:
-        tasks = _export_tasks(report, images, decisions, config.threshold, dest, progress)
+        rows = np.setdiff1d(np.flatnonzero(report.suspects(config.threshold)), list(decisions))
+        tasks = CleanedSet(images, rows, report.texts("label"), progress)
+        with dest.staged() as stage:
+            path = stage / (dest.path.name if dest.one_file else "tasks.json")
+            write_tasks(tasks, report.shared.table, path)
         return summary | {"written": len(tasks.rows), "warnings": now.warnings + tasks.warnings}
     form, write = choose_writer(wanted, images.samples)
     # Only the source's own layout has a place for an image that has no label.
@@ -72,19 +70,3 @@ def run_export(
         "classes": {name: asdict(counts) for name, counts in count_by_class(plan).items()},
         "warnings": now.warnings + plan.warnings + cleaned.warnings,
     }
-
-
-def _export_tasks(
-    report: Report,
-    images: Images,
-    decisions: Mapping[int, Decision],
-    threshold: float | None,
-    dest: Destination,
-    progress: Progress,
-) -> CleanedSet:
-    rows = np.setdiff1d(np.flatnonzero(report.suspects(threshold)), list(decisions))
-    tasks = CleanedSet(images, rows, report.texts("label"), progress)
-    with dest.staged() as stage:
-        path = stage / (dest.path.name if dest.one_file else "tasks.json")
-        write_tasks(tasks, report.shared.table, path)
-    return tasks

@@ -6,14 +6,19 @@ from pathlib import Path
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.decisions.withdrawal import without_withdrawn
 from cleanlab_lite.gating.baseline import Baseline, load_baseline, scan_settings
-from cleanlab_lite.gating.checks import Check, findings, findings_to_accept, run_checks
+from cleanlab_lite.gating.checks import (
+    Check,
+    findings,
+    findings_to_accept,
+    issue_limits,
+    run_checks,
+)
 from cleanlab_lite.gating.ci import claim_junit, write_junit
-from cleanlab_lite.gating.limits import issue_limits
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.freshness import check_data
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import GateConfig
-from cleanlab_lite.tasks.registry import all_issue_kinds, open_report
+from cleanlab_lite.tasks import all_issue_kinds, open_report
 
 _WEAK = (
     "The scan's reliability is weak, so the number of suspects says little about how many labels "

@@ -15,8 +15,7 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import ModelConfig, Source
 from cleanlab_lite.splits import NO_SPLITS
 from cleanlab_lite.storage import ensure_writable
-from cleanlab_lite.vision.classifier import load_classifier
-from cleanlab_lite.vision.predictions import predict
+from cleanlab_lite.vision.classifier import load_classifier, predict
 from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
 
 
@@ -41,12 +40,10 @@ def run_predict(
     best, prob = predict(classifier, images, tried, runtime, progress, config.batch_size)
     images.decoded()
     answers = dict(zip(tried.tolist(), zip(best, prob.tolist(), strict=True), strict=True))
-    lines = [
-        (name, fault.status, None, None)
-        if (fault := images.fault(row))
-        else (name, "ok", *answers[row])
-        for row, name in enumerate(samples.ids)
-    ]
+    lines: list[tuple[Any, ...]] = []
+    for row, name in enumerate(samples.ids):
+        fault = images.fault(row)
+        lines.append((name, fault.status, None, None) if fault else (name, "ok", *answers[row]))
     if executor.is_driver():
         write_predictions(out, lines, classifier.annotation)
     status = Counter(line[1] for line in lines)

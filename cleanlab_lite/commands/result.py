@@ -23,7 +23,7 @@ class Result:
 
     def _repr_html_(self) -> str:
         """What Jupyter shows: the summary, and the worst images."""
-        from cleanlab_lite.page.notebook import render_notebook
-        from cleanlab_lite.tasks.registry import stored_report
+        from cleanlab_lite.page.previews import render_notebook
+        from cleanlab_lite.tasks import stored_report
 
         return render_notebook(self.out, self.summary, stored_report(self.out))

@@ -9,8 +9,8 @@ import pyarrow as pa
 from cleanlab_lite import executor
 from cleanlab_lite.commands.result import Result
 from cleanlab_lite.decisions.decision import actions_of
-from cleanlab_lite.decisions.history import History
-from cleanlab_lite.decisions.rescan import carry_decisions
+from cleanlab_lite.decisions.following import History
+from cleanlab_lite.decisions.reopen import carry_decisions
 from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.decode import pillow_settings
@@ -21,9 +21,8 @@ from cleanlab_lite.report.freshness import annotations_hash
 from cleanlab_lite.report.issues import ScanData, find_issues
 from cleanlab_lite.report.rows import Rows
 from cleanlab_lite.report.schema import SCORE_COLUMNS, Report, places_from
-from cleanlab_lite.report.summary import summarise
+from cleanlab_lite.report.summary import summarise, write_report
 from cleanlab_lite.report.table import build_table
-from cleanlab_lite.report.write import write_report
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.scorer import Scorer
@@ -31,7 +30,7 @@ from cleanlab_lite.scoring.views.class_names import ClassNames
 from cleanlab_lite.selection.scores import METHOD_VERSIONS, SampleScores
 from cleanlab_lite.storage import PAGE, REPORT, SUSPECTS
 from cleanlab_lite.task import Task
-from cleanlab_lite.tasks.registry import stored_report, task_of
+from cleanlab_lite.tasks import stored_report, task_of
 from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
 

@@ -1,14 +1,14 @@
 """ilfb train: refit on the cleaned set, and show whether that helped."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cleanlab_lite import executor
-from cleanlab_lite.cleaning.announce import announce
+from cleanlab_lite.cleaning.classes import announce
 from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.commands.result import Result
 from cleanlab_lite.decisions.decision import actions_of
@@ -26,21 +26,16 @@ from cleanlab_lite.report.summary import versions
 from cleanlab_lite.report.table import build_table
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
-from cleanlab_lite.scoring.prepare.inputs import load_extractor
+from cleanlab_lite.scoring.prepare.data import load_extractor
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import CleaningConfig, EvalConfig
 from cleanlab_lite.splits import NO_SPLITS, held_out
 from cleanlab_lite.storage import MODEL_FILES, SUMMARY, claim_output, staged, write_json
-from cleanlab_lite.tasks.registry import check_issue_names, open_report, stored_report, task_of
-from cleanlab_lite.training.comparison import compare
-from cleanlab_lite.training.evaluation import EvalSet, read_eval_set
+from cleanlab_lite.tasks import check_issue_names, open_report, stored_report, task_of
+from cleanlab_lite.training.evaluation import EvalSet, compare, read_eval_set
 from cleanlab_lite.training.fitting import Fitter
 from cleanlab_lite.training.leaks import drop_leaks
-from cleanlab_lite.training.model_folder import (
-    data_identity,
-    ignored_decisions,
-    refuse_other_data,
-)
+from cleanlab_lite.training.model_folder import data_identity, ignored_decisions, refuse_other_data
 from cleanlab_lite.training.rows import count_rows, training_rows, usage_table
 from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
@@ -73,11 +68,10 @@ def _train(
     task, extractor = task_of(samples), load_extractor(run.model, run.progress)
     claim_output(run.out, MODEL_FILES)
     refuse_other_data(run, images.hashes)
-    eval_set = (
-        read_eval_set(evaluation.source, task_of, samples, run) if evaluation.source else None
-    )
+    source = evaluation.source
+    eval_set = read_eval_set(source, task_of, samples, run) if source else None
     data = task.scorer().prepare_images(images, extractor, run)
-    scorer = task.scorer()(data, run, cap_epochs=True)
+    scorer = task.scorer()(data, replace(run, caps_epochs=True))
     # Without a report, the labels are scored here. ILFB on a whole network does so as it trains.
     selects = opened.report is None and cleaning.on_suspect != "keep"
     scores = SampleScores.all_inliers(len(data.index.readable))
@@ -86,9 +80,8 @@ def _train(
     issues = find_issues(task.issue_kinds, ScanData(data.index, scores))
     table = build_table(task, data.index, scores, issues, actions_of(decisions))
     report = opened.report or Report(table, task, data.record(run), scores.reliability)
-    plan = CleaningPlan(
-        report, decisions, cleaning, images.areas, run.selection.threshold
-    ).apply_rules()
+    plan = CleaningPlan(report, decisions, cleaning, images.areas, run.selection.threshold)
+    plan.apply_rules()
     leaked = np.zeros(len(samples), dtype=bool)
     if "leak" not in cleaning.kinds_to_keep:
         leaked = drop_leaks(plan, data, eval_set, run)
@@ -109,7 +102,7 @@ def _train(
             metrics |= compare(eval_set.labels, correct, baseline.is_correct(eval_set, extractor))
 
     warnings = [*opened.warnings, *samples.warnings, *data.all_warnings, *scores.warnings]
-    warnings += plan.warnings + scorer.training_warnings()
+    warnings += [*plan.warnings, *scorer.training_warnings]
     if evaluation.compare and not metrics:
         warnings.append("Nothing was compared, since no held-out image with a label can be read.")
     trained_on = images.digests(data.index.readable.rows[fit.weights > 0])

@@ -6,8 +6,7 @@ import numpy as np
 
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.decisions.decision import Decisions
-from cleanlab_lite.report.common_issues import SHARED_GROUP
-from cleanlab_lite.report.issues import IssueKind
+from cleanlab_lite.report.issues import SHARED_GROUP, IssueKind
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.splits import split_key
 

@@ -1,14 +1,12 @@
 """decisions.csv in a scan's folder: the one record of what people have decided."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
 from cleanlab_lite.decisions.decision import class_named
-from cleanlab_lite.decisions.following import Follower
-from cleanlab_lite.decisions.history import History
+from cleanlab_lite.decisions.following import Follower, History
 from cleanlab_lite.decisions.matching import Matched, as_line, stored_decisions
 from cleanlab_lite.decisions.merging import Merge, Merged
 from cleanlab_lite.decisions.sheet import Sheet
@@ -29,9 +27,9 @@ from cleanlab_lite.storage import (
     DECISIONS,
     REPORT,
     SUSPECTS,
-    check_format,
     locked,
     replacing,
+    stored_json,
     write_json,
 )
 
@@ -192,17 +190,10 @@ def _load_merged(out: Path) -> Merged:
     path = out / MERGED
     if not path.exists():
         return {}
-    try:
-        stored = json.loads(path.read_bytes())
-        check_format(path, stored["format_version"], _MERGED_FORMAT_VERSION)
+    advice = f"Delete it. The files in {out} are then merged again."
+    with stored_json(path, _MERGED_FORMAT_VERSION, advice) as stored:
         files = stored["files"].items()
         return {key: {Line(*old): Line(*new) for old, new in lines} for key, lines in files}
-    except InputError:
-        raise
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path} is damaged ({error}). Delete it. The files in {out} are then merged again."
-        ) from error
 
 
 def _save_merged(out: Path, merged: Merged) -> None:

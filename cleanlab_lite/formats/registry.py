@@ -43,7 +43,7 @@ def choose_writer(wanted: str | None, samples: Samples) -> tuple[str, Writer]:
     writers = {f.name: f.write for f in FORMATS if f.write and issubclass(annotation, f.holds)}
     if wanted not in writers:
         raise InputError(
-            f"The format {wanted} cannot hold this set's {annotation.plural}. Give one of these "
-            f"as --format: {', '.join(['source', *writers])}."
+            f"The format {wanted} cannot hold this set's {annotation.plural}. Export to a folder, "
+            f"with one of these as --format: {', '.join(['source', *writers])}."
         )
     return wanted, writers[wanted]

@@ -15,7 +15,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.redaction import without_folders, without_secrets
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.splits import split_key
-from cleanlab_lite.storage import check_format, replacing
+from cleanlab_lite.storage import replacing, stored_json
 
 FORMAT_VERSION = 2
 
@@ -24,7 +24,7 @@ Key = tuple[str, str, str | None]
 
 _SCAN_SETTINGS = ("backbone", "method", "method_version")
 _JUDGE = ("engine", "text_model", "method_version")
-_PREFIX = 10
+_PREFIX = 10  # Hex digits, which tell apart a million images with few collisions.
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Baseline:
 
     scan: dict[str, object]
     accepted: Counter[Key]
-    """Counted, since failed downloads and copies share their bytes."""
+    """Counted, since failed downloads and duplicates share their bytes."""
     classes: list[str] | None = None
     images: frozenset[str] | None = None
     """The start of every image's hash, and perhaps a short hash of its label. Quality is judged
@@ -139,9 +139,8 @@ def load_baseline(path: Path) -> Baseline:
         raise InputError(
             f"There is no baseline {path}. To accept today's findings, add --update-baseline."
         )
-    try:
-        stored = dict(json.loads(path.read_bytes()))
-        check_format(path, stored.get("format_version"), FORMAT_VERSION)
+    advice = "Restore it from version control, or delete it and run with --update-baseline."
+    with stored_json(path, FORMAT_VERSION, advice) as stored:
         accepted = Counter(
             (line["kind"], without_secrets(line["sha256"]), line["label"])
             for line in stored["accepted"]
@@ -151,10 +150,3 @@ def load_baseline(path: Path) -> Baseline:
             return Baseline(scan, accepted)
         classes, images = [*map(str, stored["classes"])], " ".join(stored["images"]).split()
         return Baseline(scan, accepted, classes, frozenset(images), dict(stored.get("splits", {})))
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path} is damaged, or is no ilfb baseline ({error}). Restore it from version "
-            "control, or delete it and run with --update-baseline."
-        ) from error

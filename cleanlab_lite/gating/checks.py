@@ -2,8 +2,9 @@
 
 import difflib
 import math
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +12,8 @@ import numpy as np
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.decisions.open_findings import mark, open_rows, spans_splits
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.gating.baseline import Baseline, keys, missing_classes
-from cleanlab_lite.gating.limits import Limit
 from cleanlab_lite.report.issues import IssueKind
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import DEFAULT_SUSPECT_RATE, GateConfig
@@ -29,8 +29,21 @@ MAX_PLAUSIBLE_NOISE = 3 * DEFAULT_SUSPECT_RATE
 """With no limit given, a weak scan passes only if its noise rate is surely under this."""
 
 MAX_CASES = 20
-_FALSE_ALARM_RATE = 0.01
+_FALSE_ALARM_RATE = 0.01  # A judgement: the share of good rows that a rescan may tip.
 _MOST = 0.5
+_LIMIT = re.compile(r"\s*([\w-]+)\s*=\s*(\d*\.?\d+)\s*(%?)\s*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Limit:
+    value: float
+    is_rate: bool = False
+
+    def allows(self, count: int, total: int) -> bool:
+        return count <= self.value * (total if self.is_rate else 1) + 1e-9
+
+    def __str__(self) -> str:
+        return f"{self.value:.2%}" if self.is_rate else f"{self.value:.0f}"
 
 
 @dataclass(frozen=True)
@@ -213,10 +226,8 @@ def _new_suspect_check(report: Report, suspects: Mask, baseline: Baseline) -> Ch
             if count > limit:
                 message += f", and {count:,} more in doubt, limit {limit:,}"
                 return _check(report, "suspects", suspects, False, message)
-    is_blind = report.noise_bounds["noise_high"] == 1
-    is_large = baseline.images is not None and changed.mean() > (
-        0 if is_blind else DEFAULT_SUSPECT_RATE
-    )
+    least = 0 if report.noise_bounds["noise_high"] == 1 else DEFAULT_SUSPECT_RATE
+    is_large = baseline.images is not None and changed.mean() > least
     if is_large and not confident.any() and (high := _may_be_wrong(report, report.open_suspects)):
         message += (
             f", but the scan is too weak to check {int(changed.sum()):,} changed rows: up to "
@@ -246,15 +257,29 @@ def _check(report: Report, rule: str, rows: Mask, passed: bool, message: str) ->
     ids, details, inlier_prob = map(report.shared.texts, ("id", "detail", "inlier_prob"))
 
     def case(row: int) -> Case:
-        prob = (
-            f"inlier_prob {inlier_prob[row]:.3f}"
-            if rule == "suspects" and inlier_prob[row] is not None
-            else None
-        )
-        return Case(
-            printable(ids[row]),
-            printable("; ".join(filter(None, (details[row], prob))) or "no label"),
-        )
+        parts = [details[row]] if details[row] else []
+        if rule == "suspects" and inlier_prob[row] is not None:
+            parts.append(f"inlier_prob {inlier_prob[row]:.3f}")
+        return Case(printable(ids[row]), printable("; ".join(parts) or "no label"))
 
     worst = [] if passed else report.worst_first(rows)[:MAX_CASES].tolist()
     return Check(rule, bool(passed), message, [*map(case, worst)], int(rows.sum()))
+
+
+def issue_limits(config: GateConfig, kinds: Sequence[IssueKind]) -> dict[str, Limit]:
+    """The limit of each issue kind that has one, by default or from the options."""
+    gated = (k for k in kinds if k.gate_rule or (k.gated_if_new and config.baseline))
+    limits = {kind.name: Limit(0) for kind in gated} | {"leak": Limit(config.max_leaks)}
+    known, given = [kind.name for kind in kinds], config.max_issues or ()
+    for text in [given] if isinstance(given, str) else given:
+        found = _LIMIT.fullmatch(text)
+        name = found[1].lower().replace("-", "_") if found else None
+        is_rate = bool(found and (found[3] or "." in found[2]))
+        value = float(found[2]) / (100 if found[3] else 1) if found else 0
+        if name not in known or (is_rate and value > 1):
+            raise InputError(
+                f"--max-issues takes KIND=N, such as blurry=10 or duplicate=2%, not '{text}'. "
+                f"The kinds are: {listing(known, 30)}."
+            )
+        limits[name] = Limit(value, is_rate)
+    return limits

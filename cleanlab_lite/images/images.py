@@ -55,24 +55,16 @@ class Images(ABC):
     image_numbers: Ints
     """Each row's image among `whole`."""
 
-    @abstractmethod
-    def fault(self, row: int) -> ImageFault | None: ...
+    def fault(self, row: int) -> ImageFault | None:
+        return self.whole.fault(int(self.image_numbers[row]))
 
     @abstractmethod
     def pixels(self, rows: Ints, image_size: int) -> Iterator[tuple[int, Pixels]]:
         """Yield each of `rows` that decodes, as (image_size, image_size, 3)."""
 
-    @abstractmethod
     def stats(self) -> ImageStats:
         """One record for each row, all zero where its file has a fault."""
-
-    @abstractmethod
-    def decoded(self) -> "Images":
-        """Decode every image, so that all faults are known, and require most to be readable."""
-
-    @abstractmethod
-    def require_mostly_readable(self) -> None:
-        """Stop if over half of the images are unreadable: a report on the rest would mislead."""
+        return self.whole.stats()[self.image_numbers]
 
     def overlay(self, row: int) -> Overlay | None:
         return None
@@ -162,6 +154,7 @@ class WholeImages(Images):
         return self._stats[self.first]
 
     def decoded(self) -> "WholeImages":
+        """Decode every image, so that all faults are known, and require most to be readable."""
         for rows in executor.passes(np.unique(self.first)):
             self._load_stats()
             self._measure(np.intersect1d(rows, self._unmeasured()))
@@ -184,6 +177,7 @@ class WholeImages(Images):
                     advance(1)
 
     def require_mostly_readable(self) -> None:
+        """Stop if over half of the images are unreadable: a report on the rest would mislead."""
         faults = [(row, fault) for row in range(len(self.first)) if (fault := self.fault(row))]
         if 2 * len(faults) <= len(self.first):
             return

@@ -58,11 +58,9 @@ class DatasetIndex:
 
     def leaked(self) -> Mask:
         """Mark the sample rows in training that share an image or a group with a held-out row."""
-        rows, images, tested = (
-            self.readable.rows,
-            self.readable.near_duplicates,
-            held_out(self.splits),
-        )
+        rows = self.readable.rows
+        images = self.readable.near_duplicates
+        tested = held_out(self.splits)
         found = np.zeros(len(self.samples), dtype=bool)
         found[rows] = np.isin(images, images[tested]) & ~tested
         found[list(self.rows_of_held_out_groups())] = True

@@ -68,7 +68,7 @@ def decode_to_memmap(
             advance(1)
         file.flush()
         if not whole:
-            images.decoded()  # This finds the faults in the shares of the other ranks.
+            images.whole.decoded()  # This finds the faults in the shares of the other ranks.
         if not count:
             raise InputError("There are too few images for every rank to have some. Use fewer.")
         pixels = np.memmap(file, np.uint8, "r", shape=(count, image_size, image_size, 3))

@@ -51,20 +51,17 @@ def render_offline(
     duplicates = {row for each in chain(*sets.values()) if len(each) > 1 for row in each}
     for row, facts in each_image(images.samples, duplicates, thumbnails.describe) if images else ():
         cards[row] |= {} if isinstance(facts, ImageFault) else facts | page.siblings(row)
-    data = (
-        page.outline()
-        | _browser_keys(report)
-        | {
-            "cards": cards,
-            "sets": sets,
-            "typical": list(typical.items()),
-            "pictures": {row: thumbnails.data_uri(jpeg) for row, jpeg in small.items()},
-            "large": {},
-            "members": {number: page.members(number) for number in page.clusters},
-            "stored": [line._asdict() for line in stored],
-            "written": int(page.exported.sum()),
-        }
-    )
+    data = page.outline() | _browser_keys(report)
+    data |= {
+        "cards": cards,
+        "sets": sets,
+        "typical": list(typical.items()),
+        "pictures": {row: thumbnails.data_uri(jpeg) for row, jpeg in small.items()},
+        "large": {},
+        "members": {number: page.members(number) for number in page.clusters},
+        "stored": [line._asdict() for line in stored],
+        "written": int(page.exported.sum()),
+    }
     text = render_page(report, summary, data, False, grids)
     if len(text) > MAX_BYTES:
         return render_page(report, summary, data | {"members": None}, False, grids)

@@ -1,10 +1,11 @@
-"""The report's images, by row."""
+"""The report's images by row, for the review server and for a notebook."""
 
 import io
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 from PIL import Image
 
@@ -14,6 +15,8 @@ from cleanlab_lite.images import thumbnails
 from cleanlab_lite.images.decode import ImageFault, decode
 from cleanlab_lite.images.images import REGION_DECODE_SIDE, Overlay
 from cleanlab_lite.images.stream import read_bytes
+from cleanlab_lite.images.thumbnails import data_uri
+from cleanlab_lite.page.render import templates
 from cleanlab_lite.report.freshness import require_same_task
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.samples import Samples
@@ -23,6 +26,7 @@ _CARD_SIDE = 320
 _FULL_SIDE = 4096
 _MIN_OVERLAY_SIDE = 1024
 _LOSSLESS_PIXELS = 1_000_000
+_SHOWN = 12
 
 
 class Previews:
@@ -86,3 +90,15 @@ class Previews:
         except InputError as error:
             return error
         return samples, {name: row for row, name in enumerate(samples.ids)}
+
+
+def render_notebook(out: Path, summary: dict[str, Any], report: Report | None) -> str:
+    cards = []
+    if report is not None:  # A model's folder has none.
+        rows = report.worst_first(report.with_status("ok") & ~report.decided)[:_SHOWN]
+        cards, previews = report.table.take(rows).to_pylist(), Previews(out, report)
+        for card, row in zip(cards, rows.tolist(), strict=True):
+            with suppress(ImageFault):
+                content, kind = previews.encoded(row, full=False)
+                card["preview"] = data_uri(content, kind.removeprefix("image/"))
+    return templates.get_template("notebook.html").render(out=out, summary=summary, cards=cards)

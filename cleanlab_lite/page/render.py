@@ -1,16 +1,19 @@
-"""Fill the page's template. The offline page and the served one differ in one script."""
+"""Fill the page's template and its charts. The offline and the served page differ in one script."""
 
 import inspect
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
 import jinja2
+import numpy as np
 
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.images.thumbnails import data_uri
-from cleanlab_lite.page.charts import confusion_map, histogram
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.summary import confusions
 from cleanlab_lite.task import Task
 
 templates = jinja2.Environment(
@@ -20,6 +23,8 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_MAX_CLASSES = 12
+_BINS = 20
 
 
 def render_page(
@@ -51,3 +56,40 @@ def _task_files(task: Task, name: str) -> str:
     kinds = (kind for kind in reversed(type(task).__mro__) if issubclass(kind, Task))
     paths = (Path(inspect.getfile(kind)).with_name(name) for kind in kinds)
     return "\n".join(path.read_text(encoding="utf-8") for path in paths if path.is_file())
+
+
+@dataclass(frozen=True)
+class ConfusionMap:
+    """`counts[i][j]` suspects are labelled `names[i]` and taken for `names[j]`."""
+
+    names: list[str]
+    counts: list[list[int]]
+    highest: int
+
+
+@dataclass(frozen=True)
+class Bar:
+    """The rows with an inlier probability from `low` to `high`. `height` is 0 to 1, by logs."""
+
+    low: float
+    high: float
+    count: int
+    suspects: int
+    height: float
+
+
+def confusion_map(report: Report) -> ConfusionMap:
+    """For the classes of the most confused pairs."""
+    pairs: Counter[tuple[str, str]] = confusions(report)
+    ranked = dict.fromkeys(name for pair, _ in pairs.most_common() for name in pair)
+    names = sorted(list(ranked)[:_MAX_CLASSES])
+    counts = [[pairs[label, suggested] for suggested in names] for label in names]
+    return ConfusionMap(names, counts, max(pairs.values(), default=0))
+
+
+def histogram(report: Report) -> list[Bar]:
+    inlier_prob = report.numbers("inlier_prob")
+    counts, edges = np.histogram(inlier_prob[~np.isnan(inlier_prob)], _BINS, (0, 1))
+    suspects, _ = np.histogram(inlier_prob[report.suspects()], edges)
+    heights = np.log1p(counts) / np.log1p(max(counts.max(), 1))
+    return list(map(Bar, edges[:-1], edges[1:], counts, suspects, heights))

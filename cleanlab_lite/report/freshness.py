@@ -45,10 +45,8 @@ def require_unchanged(
     report: Report, samples: Samples, hashes: Sequence[str | None] | None
 ) -> dict[int, int]:
     """Today's row for each of the report's. With no `hashes`, rows are known by their ids."""
-    old, new = (
-        Rows.of(report),
-        Rows.of_samples(samples, hashes or [None] * len(samples), report.task),
-    )
+    old = Rows.of(report)
+    new = Rows.of_samples(samples, hashes or [None] * len(samples), report.task)
     old = old if hashes else replace(old, hashes=[None] * len(old))
     pairs = pair_rows(old, new)
     if rehashed := np.flatnonzero(report.rehashed).tolist():

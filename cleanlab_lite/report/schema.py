@@ -63,10 +63,7 @@ SCHEMA = _COLUMNS.append(
 )
 ACTIONS = ("confirm", "keep", "relabel", "drop")
 _RELIABILITIES = (None, "good", "weak", "none")
-_OPTIONAL = (
-    *("off_topic_prob", "decision", "cluster", "image_id", "box", "labels", "suggested_labels"),
-    *("file_stamp", "before_decisions"),
-)
+_OPTIONAL = set(SCHEMA.names[SCHEMA.names.index("off_topic_prob") :]) - {"copy_group"}
 """Columns that a stored report may lack. They are read as null."""
 
 
@@ -261,7 +258,7 @@ def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = Fals
             version = header.get("format_version")
             check_format(path, version, FORMAT_VERSION)
             table = parquet.read(use_threads=False)
-        for name in set(_OPTIONAL) - set(table.column_names):
+        for name in _OPTIONAL - set(table.column_names):
             table = table.append_column(name, pa.nulls(len(table), SCHEMA.field(name).type))
         if "copy_group" not in table.column_names:  # Its groups hold no edited copies.
             table = table.append_column("copy_group", table["duplicate_group"])
@@ -282,6 +279,8 @@ def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = Fals
         if header.get("noise_high") is not None:
             bounds = float(header["noise_low"]), float(header["noise_high"])
             report = replace(report, noise_range=bounds)
+        if header["command"] != report.task.command:
+            raise ValueError("its command is unknown")
         _validate(report)
         return _relocated(report, path.parent, prefer_nearby)
     except InputError:
@@ -293,8 +292,8 @@ def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = Fals
 def _task_of_old_report(header: Mapping[str, Any], table: pa.Table) -> str:
     """For a report that does not name its task."""
     settings = header["settings"]
-    if header["command"] != "scan":
-        return {"gan": "corpus"}[header["command"]]
+    if header["command"] == "gan":
+        return "corpus"
     if table["image_id"].null_count < len(table):
         return "boxes"
     if settings.get("vote_columns") or settings.get("annotator_column"):

@@ -1,6 +1,6 @@
 """Score one class for each row, by a stack of views."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,53 +8,139 @@ import numpy as np
 from cleanlab_lite import executor
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.decisions.decision import Decisions
+from cleanlab_lite.images import memmap
 from cleanlab_lite.scoring.feedback import Feedback
-from cleanlab_lite.scoring.flagging import LabelFit, flag_suspects, is_off_topic
 from cleanlab_lite.scoring.labels import encode_labels, first_duplicates
-from cleanlab_lite.scoring.off_topic import find_off_topic
-from cleanlab_lite.scoring.prepare.own_model import Memorised, find_memorised
 from cleanlab_lite.scoring.rounds import count_folds
 from cleanlab_lite.scoring.scorer import Scorer
 from cleanlab_lite.scoring.views.class_names import ClassNames
 from cleanlab_lite.scoring.views.network import Network
+from cleanlab_lite.scoring.views.own_model import Memorised, OwnProbabilities, find_memorised
 from cleanlab_lite.scoring.views.pixel_cnn import SmallNetwork
-from cleanlab_lite.scoring.views.probabilities import OwnProbabilities
-from cleanlab_lite.scoring.views.probes import Features, PatchTokens, with_shortlist
-from cleanlab_lite.scoring.views.provider import Stack, ViewProvider
+from cleanlab_lite.scoring.views.probes import Features, PatchTokens, ProbeView, with_shortlist
+from cleanlab_lite.scoring.views.provider import PartialView, Stack, ViewProvider
+from cleanlab_lite.scoring.warnings import reliability_warning, scan_warnings, unscored_reasons
+from cleanlab_lite.selection import off_topic
+from cleanlab_lite.selection.correction import correct, log_odds
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.memorisation import contradicted
-from cleanlab_lite.selection.label_noise.posterior import LabelScores
+from cleanlab_lite.selection.label_noise.posterior import LabelScores, beyond_keep
+from cleanlab_lite.selection.label_noise.reliability import assess
+from cleanlab_lite.selection.off_topic import OFF_TOPIC_CUT
+from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.scores import Reliability, SampleScores
-from cleanlab_lite.text import plural
+from cleanlab_lite.vision.knn import nearest
+
+_UNSEEN_LOSS = -np.log(1e-6)
+"""The loss of a label that no training row has, which no model can predict."""
+
+
+@dataclass(frozen=True)
+class LabelFit:
+    """`original` is each row's first duplicate, which stands for it in `scores`."""
+
+    scores: LabelScores
+    off_topic_prob: Floats | None
+    original: Ints
+    partial_views: list[PartialView]
 
 
 class ClassScorer(Scorer):
     """Runs the selection loop on each view, and gives each readable row its scores."""
 
+    providers: tuple[type[ViewProvider], ...]
+    providers = (Network, Features, OwnProbabilities, PatchTokens, ClassNames, SmallNetwork)
+    """Each is asked in turn, and sees the views before it."""
     off_topic_needs_labels = True
     """Whether off-topic rows are found by way of the classes, and so not with unreliable labels."""
     suggests_other_class = True
     """Whether a suspect's suggested label always differs from its own."""
 
-    def providers(self) -> list[ViewProvider]:
-        """Each is asked in turn, and sees the views before it."""
-        kinds = (Features, OwnProbabilities, PatchTokens, ClassNames, SmallNetwork)
-        network = Network(self.data, self.run, self.cap_epochs)
-        return [network, *(kind(self.data, self.run) for kind in kinds)]
-
     def off_topic_prob(self, labels: Labels) -> Floats | None:
-        return find_off_topic(self.data, labels)
+        """Each row's probability, or None if there is too little to tell what is on topic."""
+        data, features, training = self.data, self.data.features, np.flatnonzero(labels.training)
+        if features is None or data.classes:
+            return None
+        if np.count_nonzero(~labels.unscored[training]) <= off_topic.NEIGHBOURS:
+            return None
+        vectors, groups = memmap.normalize_rows(features), data.index.readable.group_ids
+        neighbours, _ = nearest(vectors, training, off_topic.NEIGHBOURS, groups, data.runtime)
+        model = off_topic.OffTopicModel(
+            vectors, labels.given, labels.training, neighbours, groups, labels.confirmed
+        )
+        prob = model.probabilities(off_topic.WITH_LABELS)
+        return np.where(labels.trusted & (labels.given != NO_LABEL), 0, prob)
 
     def flag(self, fit: LabelFit, feedback: Feedback) -> SampleScores:
-        return flag_suspects(
-            self.data,
-            fit,
-            feedback,
-            self.run.selection,
-            self._memorised,
-            off_topic_needs_labels=self.off_topic_needs_labels,
-            suggests_other_class=self.suggests_other_class,
+        data, selection, memorised = self.data, self.run.selection, self._memorised
+        scores, off_topic_prob, original = fit.scores, fit.off_topic_prob, fit.original
+        # Duplicates get one score, so that cleaning cannot keep the luckiest one of a wrong label.
+        scores = scores.of_rows(original)
+        labels, (reliability, cause) = scores.labels, assess(scores)
+        way_out = []
+        if memorised and reliability != "none":
+            reliability, cause, way_out = "weak", memorised.cause, [memorised.advice]
+        if reliability == "none" and self.off_topic_needs_labels:
+            off_topic_prob = None
+        on_topic_prob = np.ones(len(original)) if off_topic_prob is None else 1 - off_topic_prob
+        outlier = (
+            np.zeros(len(original), bool)
+            if off_topic_prob is None
+            else off_topic_prob >= OFF_TOPIC_CUT
         )
+        labelled = labels.given != NO_LABEL
+        # If the reliability is `none`, no row is a suspect, so that cleaning drops none.
+        inlier_prob = np.where(
+            labelled & (reliability != "none"), scores.inlier_prob * on_topic_prob, 1
+        )
+        if feedback and reliability != "none":
+            inlier_prob = self._corrected(scores, inlier_prob, on_topic_prob, feedback)[original]
+        threshold = selection.threshold_or(scores.threshold)
+        if selection.keep is None:
+            losses, suspect = scores.losses, inlier_prob < threshold
+        else:
+            losses = labels.losses(scores.views[0].robust[0])
+            suspect = beyond_keep(
+                np.where(outlier, np.inf, losses), labels, selection.keep, original
+            )
+        suggested, suggested_prob = scores.suggestions(suspect & self.suggests_other_class)
+        advice = reliability_warning(reliability, cause, data.model)
+        unscored = unscored_reasons(labels, data.index.labels)
+        if reliability == "none":
+            rows = np.flatnonzero(labelled & ~suspect).tolist()
+            unscored = dict.fromkeys(rows, f"not scored: {cause}") | unscored
+        return SampleScores(
+            loss=np.where(labelled, losses, _UNSEEN_LOSS),
+            inlier_prob=inlier_prob,
+            suspect=suspect,
+            outlier=outlier,
+            noise_rate=scores.noise_rate,
+            threshold=threshold,
+            rounds=list(scores.views[0].rounds),
+            suggested=[labels.names[number] for number in suggested],
+            suggested_prob=suggested_prob * on_topic_prob,
+            unscored_reasons=unscored,
+            warnings=[*advice, *way_out, *scan_warnings(scores, data.index.labels, reliability)],
+            off_topic_prob=off_topic_prob,
+            reliability=reliability,
+            views={name: round(share, 3) for name, share in scores.view_weights.items()},
+        )
+
+    def _corrected(
+        self, scores: LabelScores, inlier_prob: Floats, on_topic: Floats, feedback: Feedback
+    ) -> Floats:
+        """Learn where the model errs, from its opinion of the labels that the reviewer saw."""
+        labels, pick = scores.labels, scores.labels.candidates.pick
+        seen = Labels.of(self.data.index.labels, labels.names, labels.training, labels.folds).given
+        unaided = scores.noise.posterior(scores.log_probs, seen, labels.candidates)
+        prob = np.where(labels.confirmed, pick(unaided, seen) * on_topic, inlier_prob)
+        fits = [scores.log_probs, *(view.plain for view in scores.views)]
+        statistics = [
+            log_odds(np.exp(x)) for fit in fits for x in (pick(fit, seen), fit.max(axis=1))
+        ]
+        features = [view.features for view in scores.views if isinstance(view, ProbeView)]
+        known, good = feedback.known & (seen != NO_LABEL), feedback.right(self.data.index.labels)
+        return np.where(labels.trusted, 1, correct(prob, known, good, features, statistics))
 
     def score(self, decisions: Decisions) -> SampleScores:
         """With decisions, only the probes are fitted again, unless a class is new.
@@ -65,12 +151,12 @@ class ClassScorer(Scorer):
         feedback = Feedback.of(index, decisions)
         labels = feedback.correct(index, self._given)
         if labels is self._given:
-            stack, fit = self._first
+            fit = self._first
         elif self.data.pixels is None and labels.names == self._given.names:
-            stack, fit = self._refit(labels)
+            fit = self._refit(labels)
         else:
-            stack, fit = self._fit(labels)
-        for view in stack.partial_views:
+            fit = self._fit(labels)
+        for view in fit.partial_views:
             fit = replace(fit, scores=view.add_to(fit.scores))
         scores = feedback.settle(self.flag(fit, feedback), index.labels)
         rate = scores.share_wrong(self._given.training)
@@ -94,37 +180,37 @@ class ClassScorer(Scorer):
 
     @cached_property
     def _providers(self) -> dict[str, ViewProvider]:
-        return {each.name: each for each in self.providers() if each.applies()}
+        every = (kind(self.data, self.run) for kind in self.providers)
+        return {each.name: each for each in every if each.applies()}
 
     @cached_property
     def _memorised(self) -> Memorised | None:
-        return None if self.data.extractor else find_memorised(self.data, self._first[1].scores)
+        return None if self.data.extractor else find_memorised(self.data, self._first.scores)
 
     @cached_property
     def _given(self) -> Labels:
         return encode_labels(self.data.index, count_folds(self.data, self.run.selection))
 
     @cached_property
-    def _first(self) -> tuple[Stack, LabelFit]:
+    def _first(self) -> LabelFit:
         return self._fit(self._given)
 
-    def _fit(self, labels: Labels) -> tuple[Stack, LabelFit]:
+    def _fit(self, labels: Labels) -> LabelFit:
         labels, off_topic_prob, original = self._rows_to_fit(labels)
         stack = Stack(labels)
         for provider in self._providers.values():
             view = provider.fit(stack) if executor.agree(provider.is_worthwhile(stack)) else None
             if view is not None:
                 stack.add(view)
-        return stack, LabelFit(stack.scores, off_topic_prob, original)
+        return LabelFit(stack.scores, off_topic_prob, original, stack.partial_views)
 
-    def _refit(self, labels: Labels) -> tuple[Stack, LabelFit]:
-        first = self._first[0]
+    def _refit(self, labels: Labels) -> LabelFit:
         with self.run.progress.task("Fitting to the decisions"):
             labels, off_topic_prob, original = self._rows_to_fit(labels)
-            stack = Stack(labels, first.partial_views)
-            for view in first.views:
+            stack = Stack(labels, self._first.partial_views)
+            for view in self._first.scores.views:
                 stack.add(self._providers[view.name].refit(view, labels))
-            return stack, LabelFit(stack.scores, off_topic_prob, original)
+            return LabelFit(stack.scores, off_topic_prob, original, stack.partial_views)
 
     def _rows_to_fit(self, labels: Labels) -> tuple[Labels, Floats | None, Ints]:
         """Leave duplicates and off-topic rows out of the fits, and choose any shortlists."""
@@ -132,9 +218,11 @@ class ClassScorer(Scorer):
         labels = labels.excluding(original != np.arange(len(original)))
         prob = self.off_topic_prob(labels)
         prob = None if prob is None else prob[original]
-        off_topic = is_off_topic(prob, len(original))
-        if self.run.selection.keep is None and off_topic[labels.training].any():
-            count = plural(int(off_topic.sum()), "off-topic row")
-            self.run.progress.detail(f"Leaving {count} out of the fits")
-            labels = labels.excluding(off_topic)
+        if prob is not None and self.run.selection.keep is None:
+            outliers = prob >= OFF_TOPIC_CUT
+            if outliers[labels.training].any():
+                self.run.progress.detail(
+                    f"Leaving {outliers.sum():,} off-topic rows out of the fits"
+                )
+                labels = labels.excluding(outliers)
         return with_shortlist(labels, data.features, data.runtime), prob, original

@@ -10,7 +10,7 @@ from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.selection.label_noise.labels import Labels, class_names
 from cleanlab_lite.splits import held_out
 
-MAX_CLASSES = 10_000
+MAX_CLASSES = 10_000  # A judgement: a column with more values is seldom one of classes.
 
 
 def fitting_rows(labels: Sequence[str | None], splits: Sequence[str | None]) -> Mask:

@@ -14,8 +14,8 @@ from cleanlab_lite.vision.training.finetune import RetrainLearner
 WARM_UP_ROUNDS = 3
 """RLVI starts with ILFB rounds that keep half, so that it does not learn systematic errors."""
 
-_PROBE_FOLDS = 5
-_DEFAULT_ROUNDS = {"ilfb": 5, "rlvi": 3}
+_PROBE_FOLDS = 5  # The customary number.
+_DEFAULT_ROUNDS = {"ilfb": 5, "rlvi": 3}  # Judgements: each round costs a fit.
 
 
 def count_folds(data: PreparedData, selection: SelectionConfig) -> int:

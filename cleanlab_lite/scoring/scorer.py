@@ -1,7 +1,7 @@
 """What the commands that learn ask of a task."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from cleanlab_lite.arrays import Floats
 from cleanlab_lite.decisions.decision import Decisions
@@ -9,8 +9,12 @@ from cleanlab_lite.images.images import Images
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.labels import require_classes
-from cleanlab_lite.scoring.prepare.data import PreparedData
-from cleanlab_lite.scoring.prepare.inputs import load_extractor, prepare_images, prepare_own_model
+from cleanlab_lite.scoring.prepare.data import (
+    PreparedData,
+    load_extractor,
+    prepare_images,
+    prepare_own_model,
+)
 from cleanlab_lite.scoring.rounds import count_folds
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import Targets
@@ -22,13 +26,12 @@ from cleanlab_lite.vision.features import FeatureExtractor
 
 
 class Scorer(ABC):
-    """Prepares a set, and then scores it as often as its decisions change.
+    """Prepares a set, and then scores it as often as its decisions change."""
 
-    `cap_epochs` limits each round to the default epochs, since a long one memorises wrong labels.
-    """
+    training_warnings: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, data: PreparedData, run: Run, cap_epochs: bool = False) -> None:
-        self.data, self.run, self.cap_epochs = data, run, cap_epochs
+    def __init__(self, data: PreparedData, run: Run) -> None:
+        self.data, self.run = data, run
         self.files: dict[str, bytes] = {}
         """Further outputs of the last `score`, by name. The page shows those that are PNGs."""
 
@@ -40,11 +43,15 @@ class Scorer(ABC):
     @classmethod
     def prepare(cls, task: Task, samples: Samples, run: Run) -> Self:
         """Do all that does not depend on decisions."""
+        return cls(cls.prepare_data(task, samples, run), run)
+
+    @classmethod
+    def prepare_data(cls, task: Task, samples: Samples, run: Run) -> PreparedData:
         extractor = load_extractor(run.model, run.progress) if run.model.needs_images else None
         claim_output(run.out)
         if extractor is None:
-            return cls(prepare_own_model(samples, run), run)
-        return cls(cls.prepare_images(task.open_images(samples, run.progress), extractor, run), run)
+            return prepare_own_model(samples, run)
+        return cls.prepare_images(task.open_images(samples, run.progress), extractor, run)
 
     @classmethod
     def prepare_images(cls, images: Images, extractor: FeatureExtractor, run: Run) -> PreparedData:
@@ -63,6 +70,3 @@ class Scorer(ABC):
     ) -> tuple[LastLayer, list[str]]:
         """The last layer that `train` saves, and its classes."""
         return fit_last_layer(features, labels, Targets(weights), self.data.runtime), labels.names
-
-    def training_warnings(self) -> list[str]:
-        return []

@@ -1,14 +1,16 @@
-"""The server's routes, and the guard that keeps other users and other sites out."""
+"""The review server: its routes, and the guard that keeps other users and other sites out."""
 
 import json
 import secrets
 import shutil
+import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from threading import RLock, Thread
 from typing import Any
 
+import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -20,11 +22,12 @@ from cleanlab_lite.decisions.sources import read_incoming
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import safe_name
 from cleanlab_lite.formats.decisions import Line
-from cleanlab_lite.images.decode import ImageFault
+from cleanlab_lite.images.decode import ImageFault, pillow_settings
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.server.rescoring import Rescorer
 from cleanlab_lite.server.review import Review, scan_stamp
 from cleanlab_lite.settings import ExportCleaningConfig, ExportConfig
+from cleanlab_lite.storage import ensure_writable
 
 _HOSTS = ("127.0.0.1", "localhost")
 _HEADERS = {
@@ -190,3 +193,23 @@ def _is_foreign(request: Request) -> bool:
 
 def _error(status: int, message: str) -> Response:
     return Response(json.dumps({"error": message}), status, media_type="application/json")
+
+
+@pillow_settings()
+def serve(out: Path, port: int, progress: Progress, ready: Callable[[str, str], None]) -> None:
+    """`ready` is given the page's address, and one for a browser. Port 0 is any free one."""
+    out = out.parent if out.is_file() else out
+    server = ReviewServer(out, progress)
+    ensure_writable(out, "Decisions are saved there. Copy it to a place that can be written.")
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError(f"Cannot use port {port}: {error.strerror}. Leave out --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    home = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    ready(f"{home}/?token={server.token}", f"{home}/launch?token={server.launch_token}")
+    config = uvicorn.Config(
+        server.app(), log_level="error", lifespan="off", timeout_graceful_shutdown=1
+    )
+    with listener, suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])

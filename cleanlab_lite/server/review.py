@@ -24,7 +24,7 @@ from cleanlab_lite.page.render import render_page
 from cleanlab_lite.page.tabs import PageData, Tab
 from cleanlab_lite.report.schema import SUGGESTION_COLUMNS
 from cleanlab_lite.storage import AUDIT_DESIGN, GRID, REPORT, SUMMARY
-from cleanlab_lite.tasks.registry import open_report
+from cleanlab_lite.tasks import open_report
 
 _SETS_PER_PAGE = 60
 _MAX_PER_SET = 100

@@ -7,21 +7,20 @@ import numpy as np
 from cleanlab_lite.arrays import Floats, Mask
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.run import Run
-from cleanlab_lite.scoring.fine_tuning import make_fine_tuner
 from cleanlab_lite.scoring.rounds import run_label_rounds, run_with_progress
 from cleanlab_lite.scoring.scorer import Scorer
+from cleanlab_lite.scoring.views.network import make_fine_tuner
 from cleanlab_lite.scoring.views.probes import with_shortlist
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import Round, Stage, Targets
 from cleanlab_lite.selection.rules import EpochWeights, lowest_loss
 from cleanlab_lite.training.evaluation import EvalSet
-from cleanlab_lite.vision.classifier import Classifier, LastLayer
+from cleanlab_lite.vision.classifier import Classifier, LastLayer, predict
 from cleanlab_lite.vision.features import FeatureExtractor
-from cleanlab_lite.vision.predictions import predict
 from cleanlab_lite.vision.training.finetune import EpochLearner, FineTuner, RetrainLearner
 from cleanlab_lite.vision.training.trainer import Trainer
 
-_VALIDATION_SHARE = 0.1
+_VALIDATION_SHARE = 0.1  # The customary tenth.
 
 
 @dataclass(frozen=True)
@@ -111,6 +110,5 @@ def _fit_with_epoch_weights(tuner: FineTuner, labels: Labels, weights: Floats) -
 
 
 def _fit_of(tuner: FineTuner, trainer: Trainer, labels: Labels, weights: Floats) -> Fit:
-    return Fit(
-        Classifier(trainer.model, tuner.backbone, tuner.pixels.image_size, labels.names), weights
-    )
+    classifier = Classifier(trainer.model, tuner.backbone, tuner.pixels.image_size, labels.names)
+    return Fit(classifier, weights)

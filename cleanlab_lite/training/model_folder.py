@@ -11,7 +11,7 @@ from cleanlab_lite.report.schema import Report
 from cleanlab_lite.run import Run
 from cleanlab_lite.storage import DECISIONS, REPORT, scanned_data, stored_summary
 
-_SKETCH_IMAGES = 32
+_SKETCH_IMAGES = 32  # A judgement: enough to tell whether most images are still there.
 _DIGITS = 10
 
 

@@ -1,4 +1,4 @@
-"""A trained model as an ordinary timm folder: its last layer, saving it, and loading it."""
+"""A trained model as an ordinary timm folder: its last layer, saving, loading and predicting."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,9 +11,12 @@ from scipy.special import expit, log_expit, softmax
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from cleanlab_lite import executor
 from cleanlab_lite.annotations import Annotation, ClassLabel, Tags
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.images.images import Images
+from cleanlab_lite.progress import Progress
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL
@@ -25,11 +28,12 @@ from cleanlab_lite.vision.backbone import (
     local_weights,
     read_config,
 )
+from cleanlab_lite.vision.engines.torch_engine import run_network
 from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.training.checkpoints import as_safetensors
 from cleanlab_lite.vision.training.linear_probe import LinearProbes
 
-_STEPS = 100
+_STEPS = 100  # Of L-BFGS. A judgement: this fit is saved, so it gets more than a round does.
 _EMPTY_CLASS_BIAS = -30.0
 """Low enough that a class with no rows is never predicted."""
 
@@ -183,3 +187,41 @@ def load_classifier(folder: Path) -> Classifier:
         ) from error
     annotation = Tags if dict(config["ilfb"]).get("multi_label") else ClassLabel
     return Classifier(model, backbone, backbone.image_size, [*map(str, classes)], annotation)
+
+
+def predict(
+    classifier: Classifier,
+    images: Images,
+    rows: Ints,
+    runtime: Runtime,
+    progress: Progress,
+    batch_size: int | None = None,
+) -> tuple[list[str], Floats]:
+    """A label and its probability for each of `rows`. They are "" and 0 if it does not decode.
+
+    In full precision, so that the answers are those of plain timm.
+    """
+
+    distinct, spread = np.unique(images.first[rows], return_inverse=True)
+    own, answers = executor.share(distinct), dict[int, tuple[str, float]]()
+    with progress.task("Predicting", len(own)) as advance:
+        for done, logits in run_network(
+            lambda: classifier.model,
+            classifier.backbone,
+            images.pixels(own, classifier.image_size),
+            replace(runtime, dtype=torch.float32),
+            batch_size,
+        ):
+            if not np.isfinite(logits).all():
+                raise InputError(
+                    f"The model {classifier.backbone.name} gives NaN or infinity, so its "
+                    "training diverged. Train again with a lower --lr."
+                )
+            labels, probs = classifier.decide(logits)
+            answers.update(
+                zip(done.tolist(), zip(labels, probs.tolist(), strict=True), strict=True)
+            )
+            advance(len(done))
+    answers = executor.merge(answers)
+    found = [answers.get(row, ("", 0.0)) for row in distinct[spread].tolist()]
+    return [label for label, _ in found], np.array([prob for _, prob in found])

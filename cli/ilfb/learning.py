@@ -19,21 +19,18 @@ from ilfb.options import MODEL, SELECTION, only, option, without
 
 _discriminator = partial(option, panel="Scoring with a GAN")
 _EVALUATION = {
-    "eval": option(Path | None, "Test on this set, not on DATA's own held-out splits.", "DATA"),
+    "eval": option("Test on this set, not on DATA's own held-out splits.", "DATA"),
     "eval_label_column": option(
-        str | None, "The column of labels in --eval.", "NAME", panel="Manifest columns"
+        "The column of labels in --eval.", "NAME", panel="Manifest columns"
     ),
-    "compare": option(
-        bool, "Also train on the data as given, to show the gain.", None, "--compare"
-    ),
+    "compare": option("Also train on the data as given, to show the gain.", None, "--compare"),
 }
 _CORPUS = {
     "scorer": _discriminator(
-        settings.CorpusLoss,
-        "discriminator trains a GAN in place of using the backbone. It needs --keep.",
+        "discriminator trains a GAN in place of using the backbone. It needs --keep."
     ),
-    "like": option(Path | None, "About 20 images of the kinds that you want.", "DATA"),
-    "steps": _discriminator(int | None, "Updates of the GAN in each round.", "N"),
+    "like": option("About 20 images of the kinds that you want.", "DATA"),
+    "steps": _discriminator("Updates of the GAN in each round.", "N"),
 }
 
 

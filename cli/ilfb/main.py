@@ -15,7 +15,7 @@ import typer
 from cleanlab_lite import ranks
 from cleanlab_lite.errors import InputError
 from ilfb import learning, reports
-from ilfb.expand import Command, expand
+from ilfb.options import Command, expand
 from ilfb.terminal import Terminal
 
 BAD_INPUT = 2

@@ -15,7 +15,6 @@ from cleanlab_lite.settings import (
     AuditConfig,
     ExportCleaningConfig,
     ExportConfig,
-    ExportFormat,
     GateConfig,
 )
 from ilfb import options, show
@@ -34,18 +33,14 @@ def rate(text: str) -> float:
 
 _RATE = "The share of suspects to allow, as 0.02 or 2%. Without a baseline, 5% by default."
 _GATE = {
-    "max_suspect_rate": Annotated[float | None, Option(parser=rate, metavar="RATE", help=_RATE)],
-    "max_unreadable": option(int, "Unreadable or missing files to allow.", "N"),
-    "max_leaks": option(int, "Images to allow in more than one split.", "N"),
-    "max_issues": option(
-        list[str] | None, "Limit an issue, as in blurry=10 or duplicate=2%. Repeatable.", "KIND=N"
-    ),
+    "max_suspect_rate": Option(parser=rate, metavar="RATE", help=_RATE),
+    "max_unreadable": option("Unreadable or missing files to allow.", "N"),
+    "max_leaks": option("Images to allow in more than one split.", "N"),
+    "max_issues": option("Limit an issue, as in blurry=10 or duplicate=2%. Repeatable.", "KIND=N"),
     "decisions": options.Decisions,
-    "baseline": option(Path | None, "Count only findings that are not in this file.", "FILE"),
-    "update_baseline": option(
-        bool, "Write today's findings to --baseline.", None, "--update-baseline"
-    ),
-    "junit": option(Path | None, "Write JUnit XML too.", "FILE"),
+    "baseline": option("Count only findings that are not in this file.", "FILE"),
+    "update_baseline": option("Write today's findings to --baseline.", None, "--update-baseline"),
+    "junit": option("Write JUnit XML too.", "FILE"),
     "threshold": options.SELECTION["threshold"],
 }
 _DEST = "A new folder, or a new .parquet, .csv or .json file."
@@ -55,14 +50,14 @@ _FORMAT = (
 )
 _moved = partial(option, panel="If the data has moved")
 _EXPORT = {
-    "dest": Annotated[Path, Argument(metavar="DEST", help=_DEST)],
-    "format": option(ExportFormat | None, _FORMAT),
-    "data": _moved(Path | None, "Where the data is now.", "DATA", "--data"),
-    "image_root": _moved(Path | None, "Where a manifest's paths now start.", "DIR"),
+    "dest": Argument(metavar="DEST", help=_DEST),
+    "format": option(_FORMAT),
+    "data": _moved("Where the data is now.", "DATA", "--data"),
+    "image_root": _moved("Where a manifest's paths now start.", "DIR"),
     "threshold": options.SELECTION["threshold"],
 }
 _CLEANING = options.CLEANING | {
-    "on_suspect": option(Literal["drop", "relabel", "keep"], options.ON_SUSPECT)
+    "on_suspect": Annotated[Literal["drop", "relabel", "keep"], options.CLEANING["on_suspect"]]
 }
 
 
@@ -120,7 +115,7 @@ def review(
 
     Example: ilfb review ilfb-scan
     """
-    from cleanlab_lite.server.serve import serve
+    from cleanlab_lite.server.app import serve
 
     terminal = Terminal()
 
@@ -133,8 +128,8 @@ def review(
 
 
 _AUDIT = {
-    "size": option(int | None, f"Rows to draw. The default is {DEFAULT_AUDIT_SIZE}.", "N"),
-    "seed": option(int | None, "Another seed draws a new sample.", "N"),
+    "size": option(f"Rows to draw. The default is {DEFAULT_AUDIT_SIZE}.", "N"),
+    "seed": option("Another seed draws a new sample.", "N"),
     "decisions": options.Decisions,
 }
 

@@ -27,7 +27,7 @@ _VIEWS = {
 
 
 def report(terminal: Terminal, result: Result) -> None:
-    from cleanlab_lite.tasks.registry import open_report  # Late, since --help needs none of it.
+    from cleanlab_lite.tasks import open_report
 
     summary, out, found = result.summary, result.out, open_report(result.out)
     task, labelled, unscored = found.task, found.task.is_labelled, found.reliability == "none"

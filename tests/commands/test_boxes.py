@@ -171,7 +171,7 @@ def test_the_gate_counts_pictures_and_follows_decisions(ilfb, home):
     decide("decisions.csv", out, dict.fromkeys(settled, "drop"))
     ilfb("gate", out, limits, "--decisions decisions.csv")
     ilfb("gate", out, "--baseline b.json --update-baseline")
-    assert "folder" in ilfb("export", out, "clean.parquet", code=2).err
+    assert "source, coco, yolo, voc" in ilfb("export", out, "clean.parquet", code=2).err
 
 
 def test_train_fits_a_classifier_of_crops_and_says_so(ilfb, home):

@@ -12,7 +12,7 @@ from cleanlab_lite.commands import scan
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.storage import exclusive
-from cleanlab_lite.tasks.registry import open_report
+from cleanlab_lite.tasks import open_report
 from making import (
     annotated,
     blobs,

@@ -10,6 +10,7 @@ from torchvision.datasets import ImageFolder
 
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.report.rows import Rows
+from cleanlab_lite.tasks.classes.task import ClassTask
 from making import (
     SMALL,
     blobs,
@@ -200,7 +201,13 @@ def test_label_studio_tasks_fit_their_config(ilfb, scanned):
 )
 def test_a_label_that_a_spreadsheet_respelled_is_understood(tmp_path, typed, label):
     (tmp_path / "d.csv").write_text(f"id,decision,label\na.png,relabel,{typed}\n", encoding="utf-8")
-    rows = Rows(["a.png", "b", "c", "d"], [None] * 4, ["other", "007", "True", "café"], [None] * 4)
+    rows = Rows(
+        ["a.png", "b", "c", "d"],
+        [None] * 4,
+        ["other", "007", "True", "café"],
+        [None] * 4,
+        ClassTask(),
+    )
     assert DecisionStore(None, rows).read([tmp_path / "d.csv"]).decisions[0].label == label
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.formats.decisions import Line
-from cleanlab_lite.tasks.registry import open_report
+from cleanlab_lite.tasks import open_report
 from making import annotated, clothes, contents, decide, fill_in, report_of, wardrobe, write_tree
 
 OUT, DATA = Path("out"), Path("data")

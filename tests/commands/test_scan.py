@@ -59,7 +59,7 @@ def test_second_scan_gives_the_same_report_and_embeds_nothing(ilfb, scanned, mon
     result = ilfb("scan", scanned / "data", *SMALL)
     pd.testing.assert_frame_equal(report_of("ilfb-scan"), report_of(scanned / "out"))
     assert summary_of("ilfb-scan")["embedded"] == 0
-    assert "Round 6 of 6" in result.err
+    assert result.err.startswith("Read 120 rows") and "Round" not in result.err + result.out
     for words in (
         "Estimated noise rate",
         "Most confused",

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cleanlab_lite.images import memmap
-from cleanlab_lite.tasks.registry import open_report
+from cleanlab_lite.tasks import open_report
 from making import blobs, f1, report_of, summary_of, with_embeddings
 
 
@@ -39,13 +39,13 @@ def test_systematic_errors_are_found_and_their_rate_estimated(scan, share):
 
 def test_each_round_says_what_it_was_fitted_on(ilfb, tmp_path):
     features, truth = blobs([100] * 3)
-    said = ilfb("scan", *with_embeddings(tmp_path, features, moved(truth, 0.2)[0])).err
+    said = ilfb("scan", *with_embeddings(tmp_path, features, moved(truth, 0.2)[0]), "--verbose").err
     assert "Round 1 of 6, ilfb: kept 50%" in said
     assert "Round 6 of 6, rlvi: soft labels" in said
 
 
 def test_a_round_on_soft_labels_says_so_even_if_it_weights_rows_down(ilfb, scanned):
-    said = ilfb("scan", scanned / "data", "--backbone small-cnn --epochs 2 --rounds 1").err
+    said = ilfb("scan", scanned / "data", "--backbone small-cnn --epochs 2 --rounds 1 -v").err
     assert "Round 4 of 4, rlvi: soft labels" in said
 
 

@@ -13,7 +13,7 @@ from PIL import Image, ImageFilter
 from cleanlab_lite.images import decode as decoding
 from cleanlab_lite.images.decode import ImageFault, decode
 from cleanlab_lite.images.stats import measure
-from cleanlab_lite.report.common_issues import IMAGE_ISSUES
+from cleanlab_lite.report.issues import BLURRY_SHARE
 from making import encoded, photo, scene, shared
 
 PHOTO = photo(0)
@@ -161,5 +161,4 @@ def test_a_blur_of_three_pixels_shows_in_a_photo_of_500():
     sharp = scene(0, (500, 375))
     images = (sharp, sharp.filter(ImageFilter.GaussianBlur(3)))
     before, after = (measure(decode(encoded(each)))["sharpness"] for each in images)
-    blurry = next(kind for kind in IMAGE_ISSUES if kind.name == "blurry")
-    assert after < blurry.find.share * before
+    assert after < BLURRY_SHARE * before

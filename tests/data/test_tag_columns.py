@@ -86,9 +86,10 @@ def test_votes_as_columns_and_as_rows_are_read_alike(tmp_path):
     )
     long = read_samples(Source(tmp_path / "m.csv", annotator_column="worker"))
     assert wide.labels == long.labels == ["x", "y", None]
-    assert wide.ids == long.ids and [sorted(each.cast) for each in wide.annotations] == [
-        sorted(each.cast) for each in long.annotations
-    ]
+    cast = [{"a": "x", "b": "y", "c": "x"}, {"b": "y"}, None]
+    assert wide.ids == long.ids
+    for samples in (wide, long):
+        assert [each and dict(each.cast) for each in samples.annotations] == cast
 
 
 def test_one_stray_mark_does_not_change_the_separator(tmp_path):

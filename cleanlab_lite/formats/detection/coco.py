@@ -10,16 +10,9 @@ from typing import Any
 from cleanlab_lite.annotations import Box
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
+from cleanlab_lite.formats.detection import reader
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
-from cleanlab_lite.formats.detection.reader import (
-    SetFiles,
-    box_samples,
-    declared_size,
-    may_have_boxes,
-    numbers,
-    start_of,
-    stem,
-)
+from cleanlab_lite.formats.detection.reader import SetFiles, numbers, start_of, stem
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.split_names import split_in, splits_in
@@ -31,7 +24,7 @@ _MAX_TRIED = 200  # How many JSON files are opened to recognise a set. Chosen by
 
 
 def recognises(request: ReadRequest) -> bool:
-    return may_have_boxes(request) and any(map(_has_boxes, _candidates(request)))
+    return reader.may_have_boxes(request) and any(map(_has_boxes, _candidates(request)))
 
 
 def read(request: ReadRequest) -> Samples:
@@ -54,7 +47,9 @@ def read(request: ReadRequest) -> Samples:
                 "Give the one file to scan as DATA."
             )
         images += own
-    return box_samples("COCO", DetectionLayout(files.root, [*classes], images, []), files, request)
+    return reader.box_samples(
+        "COCO", DetectionLayout(files.root, [*classes], images, []), files, request
+    )
 
 
 def write(cleaned: CleanedSet, target: Target) -> None:
@@ -140,7 +135,7 @@ def _images(
     for entry, record in enumerate(map(_record, document["images"])):
         name = str(record.get("file_name") or f"image {record.get('id')}")
         place = files.find_image(name, file) or (*file[:-1], *safe_place(name))
-        size = declared_size(record.get("width"), record.get("height"))
+        size = reader.declared_size(record.get("width"), record.get("height"))
         images.append(AnnotatedImage(place, file, split or split_in(place[:-1]), [], size, entry))
         if by_id.setdefault(_id_of(record, "id"), images[-1]) is not images[-1]:
             images[-1].problem = f"an earlier image has its id, {record.get('id')}"

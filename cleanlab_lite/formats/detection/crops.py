@@ -14,7 +14,6 @@ from cleanlab_lite.formats.detection.placement import Placed, place_boxes, windo
 from cleanlab_lite.images.decode import DecodedImage, ImageFault, read_header
 from cleanlab_lite.images.images import REGION_DECODE_SIDE, Images, WholeImages
 from cleanlab_lite.images.sources.files import row_stamps
-from cleanlab_lite.images.stats import ImageStats
 from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.samples import Samples
@@ -44,9 +43,6 @@ class Regions(Images):
         self.hashes = [region_key(digest, own) if digest else None for digest, own in regions]
         self.first = first_equal(self.hashes)
 
-    def fault(self, row: int) -> ImageFault | None:
-        return self.whole.fault(int(self.image_numbers[row]))
-
     def pixels(self, rows: Ints, image_size: int) -> Iterator[tuple[int, Pixels]]:
         """Each image is decoded once, however many of its regions are wanted."""
         ordered = sorted(rows.tolist(), key=self.image_numbers.__getitem__)
@@ -60,16 +56,6 @@ class Regions(Images):
         numbers = np.array([*wanted], int)
         for number, decoded in self.whole.each_decoded(numbers, REGION_DECODE_SIDE):
             yield from (cut(decoded, row) for row in wanted[number])
-
-    def stats(self) -> ImageStats:
-        return self.whole.stats()[self.image_numbers]
-
-    def decoded(self) -> "Regions":
-        self.whole.decoded()
-        return self
-
-    def require_mostly_readable(self) -> None:
-        self.whole.require_mostly_readable()
 
 
 class Boxes(Regions):

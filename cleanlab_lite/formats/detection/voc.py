@@ -5,18 +5,9 @@ from xml.etree import ElementTree
 
 from cleanlab_lite.annotations import Box
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
+from cleanlab_lite.formats.detection import reader
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
-from cleanlab_lite.formats.detection.reader import (
-    SetFiles,
-    box_samples,
-    declared_size,
-    has_class_folders,
-    lines_of,
-    may_have_boxes,
-    numbers,
-    start_of,
-    stem,
-)
+from cleanlab_lite.formats.detection.reader import SetFiles, lines_of, numbers, start_of, stem
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.split_names import is_plain_split, split_in
@@ -32,12 +23,12 @@ _MAX_TRIED = 50  # How many XML files are opened to recognise a set. Chosen by j
 
 
 def recognises(request: ReadRequest) -> bool:
-    if not (may_have_boxes(request) and request.files.images):
+    if not (reader.may_have_boxes(request) and request.files.images):
         return False
     tried = request.files.with_suffix(".xml")[:_MAX_TRIED]
     starts = (start_of(request.source.data.joinpath(*place)) for place in tried)
     has_boxes = any(b"<annotation" in start and b"<bndbox" in start for start in starts)
-    return has_boxes and not has_class_folders(request)
+    return has_boxes and not reader.has_class_folders(request)
 
 
 def read(request: ReadRequest) -> Samples:
@@ -52,7 +43,7 @@ def read(request: ReadRequest) -> Samples:
         image.split = listed.get(stem(image.place)) or split_in(image.place[:-1])
     classes = sorted({box.label for image in images for box in image.boxes if box.label})
     layout = DetectionLayout(files.root, classes, images, [])
-    return box_samples("Pascal VOC", layout, files, request)
+    return reader.box_samples("Pascal VOC", layout, files, request)
 
 
 def write(cleaned: CleanedSet, target: Target) -> None:
@@ -119,7 +110,7 @@ def _image(file: Place, files: SetFiles) -> AnnotatedImage | None:
     if place is None and other and (*file[:-1], f"{stem(other)}.xml") not in files.other_files:
         place = other
     folder = ["JPEGImages" if part == "Annotations" else part for part in file[:-1]]
-    size = declared_size(root.findtext("size/width"), root.findtext("size/height"))
+    size = reader.declared_size(root.findtext("size/width"), root.findtext("size/height"))
     boxes = [_box(entry, each) for entry, each in enumerate(root.findall("object"))]
     place = place or (*folder, stem(file) + Path(name).suffix)
     return AnnotatedImage(place, file, None, boxes, size)

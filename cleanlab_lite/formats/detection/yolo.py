@@ -13,17 +13,9 @@ import yaml
 from cleanlab_lite.annotations import Box
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
+from cleanlab_lite.formats.detection import reader
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
-from cleanlab_lite.formats.detection.reader import (
-    SetFiles,
-    box_samples,
-    has_class_folders,
-    lines_of,
-    may_have_boxes,
-    numbers,
-    start_of,
-    stem,
-)
+from cleanlab_lite.formats.detection.reader import SetFiles, lines_of, numbers, start_of, stem
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.split_names import split_in
@@ -41,7 +33,7 @@ _MAX_CLASSES = 100_000  # Without a list of names, a higher number is unknown. C
 
 def recognises(request: ReadRequest) -> bool:
     root = request.source.data
-    if not may_have_boxes(request):
+    if not reader.may_have_boxes(request):
         return False
     if not request.is_folder:
         return root.suffix.lower() in _YAML
@@ -49,7 +41,7 @@ def recognises(request: ReadRequest) -> bool:
     own = (file for place in request.files.images if (file := _label_file(place, texts)))
     if not any(_LINE.search(start_of(root.joinpath(*file))) for file in islice(own, _MAX_TRIED)):
         return False
-    return bool(_config(SetFiles.of(request))) or not has_class_folders(request)
+    return bool(_config(SetFiles.of(request))) or not reader.has_class_folders(request)
 
 
 def read(request: ReadRequest) -> Samples:
@@ -80,7 +72,7 @@ def read(request: ReadRequest) -> Samples:
         found = (int(box.label or 0) for image in images for box in image.boxes)
         names = {number: str(number) for number in range(max(found, default=-1) + 1)}
     layout = DetectionLayout(root, [*names.values()], images, [], class_file, relative=True)
-    return box_samples("YOLO", layout, files, request)
+    return reader.box_samples("YOLO", layout, files, request)
 
 
 def write(cleaned: CleanedSet, target: Target) -> None:

@@ -237,9 +237,8 @@ class ArrayMatcher:
     def _neighbours(self) -> Ints:
         each = np.arange(len(self.array))
         vectors = memmap.center_and_normalize(memmap.take(self.array, each), each)
-        return nearest(vectors, each, min(_NEIGHBOURS, max(len(each) - 1, 1)), each, self.runtime)[
-            0
-        ]
+        count = min(_NEIGHBOURS, max(len(each) - 1, 1))
+        return nearest(vectors, each, count, each, self.runtime)[0]
 
     @cached_property
     def _looks(self) -> Floats:

@@ -1,18 +1,32 @@
-"""A set that is ready for fitting."""
+"""Prepare a set for fitting: index its rows, and turn its images into features or pixels."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, cast
+
+import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints
-from cleanlab_lite.images.images import Images
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.arrays.reader import has_ids, read_embeddings, read_probabilities
+from cleanlab_lite.formats.class_names import read_class_names
+from cleanlab_lite.images import memmap
+from cleanlab_lite.images.images import Images, WholeImages
 from cleanlab_lite.images.index import DatasetIndex
-from cleanlab_lite.images.pixel_memmap import PixelMemmap
+from cleanlab_lite.images.pixel_memmap import PixelMemmap, decode_to_memmap
+from cleanlab_lite.images.stream import sha256
+from cleanlab_lite.progress import Progress
 from cleanlab_lite.run import Run
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.scoring.prepare.array_matching import ArrayMatcher
+from cleanlab_lite.scoring.prepare.indexing import index_images, index_rows
 from cleanlab_lite.settings import ModelConfig
-from cleanlab_lite.vision.backbone import Backbone
+from cleanlab_lite.vision.backbone import Backbone, find_backbone
 from cleanlab_lite.vision.features import FeatureExtractor
-from cleanlab_lite.vision.runtime import Runtime
+from cleanlab_lite.vision.runtime import Runtime, choose_runtime
+
+_MIN_PROB = 1e-6
+"""It keeps the logarithm of a probability of 0 finite."""
 
 
 @dataclass(frozen=True)
@@ -67,3 +81,81 @@ class PreparedData:
         model["engine"] = engine.identity if engine else None
         source = run.source.read_as(self.index.samples.annotation_type)
         return source.record() | model | asdict(run.selection)
+
+
+def load_extractor(model: ModelConfig, progress: Progress) -> FeatureExtractor:
+    """Find the device and the backbone, so that a wrong choice fails before any long work."""
+    runtime = choose_runtime(model)
+    backbone = find_backbone(model.backbone, model.pretrained, progress)
+    if model.tune == "head" and not backbone.weights:
+        raise InputError(
+            f"A frozen backbone needs pretrained weights, and {backbone.name} has none here. "
+            "Use --tune full or another --backbone, or for filter, --scorer discriminator."
+        )
+    return FeatureExtractor(backbone, runtime, progress, model.batch_size)
+
+
+def resolve_model(model: ModelConfig, backbone: Backbone) -> ModelConfig:
+    """Fill in the options that depend on the backbone."""
+    pretrained, size = bool(backbone.weights), model.image_size or backbone.image_size
+    tune = model.tune or ("head" if pretrained else "full")
+    return replace(model, pretrained=pretrained, image_size=size, tune=tune)
+
+
+def require_head(model: ModelConfig, what: str) -> None:
+    if model.tune == "full":
+        raise InputError(
+            f"{what} are scored by a head on a pretrained backbone. Leave out --tune full and "
+            "--no-pretrained."
+        )
+
+
+def prepare_images(images: WholeImages, extractor: FeatureExtractor, run: Run) -> PreparedData:
+    """Extract features if the backbone is pretrained, and keep the pixels if it will be trained."""
+    model, runtime = resolve_model(run.model, extractor.backbone), extractor.runtime
+    size, labels = cast(int, model.image_size), sorted(images.samples.class_sizes())
+    names = read_class_names(model.class_names, labels) if model.class_names else {}
+    images.require_mostly_readable()
+    tried = images.readable_rows()
+    features = extractor.extract(images, tried, size) if model.pretrained else None
+    pixels = decode_to_memmap(images, size, run.progress) if model.tune == "full" else None
+    index = index_images(images, runtime, run, None if features is None else (tried, features))
+    rows = index.readable.rows
+    features = None if features is None else memmap.take(features, np.searchsorted(tried, rows))
+    if pixels is not None:
+        return PreparedData(index, runtime, model, [], extractor, features, pixels.subset(rows))
+    unused = "--epochs and --lr apply to --tune full. A head needs neither."
+    warnings = [unused] if model.epochs or model.lr else []
+    return PreparedData(index, runtime, model, warnings, extractor, features, class_names=names)
+
+
+def prepare_own_model(samples: Samples, run: Run) -> PreparedData:
+    """Load the user's features or probabilities. Any images serve for duplicates and the page."""
+    runtime, classes, names = choose_runtime(run.model), list[str](), [""] * len(samples)
+    path = run.model.pred_probs or run.model.embeddings
+    assert path
+    if run.model.pred_probs:
+        probs, classes = read_probabilities(path, samples)
+        array = np.log(np.maximum(probs, _MIN_PROB), dtype=np.float32)
+        array -= array.mean(axis=1, keepdims=True)
+        names = samples.ids  # Equal probabilities do not make two rows duplicates.
+    else:
+        array = read_embeddings(path, samples)
+    named = any(location is not None for location in samples.locations())
+    images = WholeImages(samples, run.progress) if named else None
+    warnings = []
+    if images and not len(images.readable_rows()):
+        images, warnings = None, ["No image file was found, so only the features were scored."]
+    if not has_ids(path):
+        match = ArrayMatcher(path, array, classes, samples, images, runtime).match()
+        classes, warnings = match.classes, warnings + match.warnings
+        if np.any(match.rows != np.arange(len(array))):
+            array = memmap.take(array, match.rows)
+    if images:
+        index = index_images(images, runtime, run, (np.arange(len(array)), array))
+    else:
+        rows = zip(np.asarray(array), names, strict=True)
+        index = index_rows(samples, [sha256(row.tobytes() + n.encode()) for row, n in rows], run)
+    model = replace(run.model, tune="head")
+    features = memmap.take(array, index.readable.rows)
+    return PreparedData(index, runtime, model, warnings, features=features, classes=classes)

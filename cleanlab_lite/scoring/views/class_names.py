@@ -28,7 +28,7 @@ MAX_DOUBTFUL = {5000: 2500, 10_000: 600}
 """The most doubtful rows to see, by the set's size, and beyond that the same share as at the last.
 A large set has better heads, and its scan is long already."""
 
-_TRIAL_ROWS = 64
+_TRIAL_ROWS = 64  # A judgement: it bounds the cost of names that turn out useless.
 _MIN_RELATIVE_SKILL = 0.6
 """Photos and clothes reach 0.7 or more of the head's skill, and digits or scans under 0.5."""
 
@@ -53,14 +53,11 @@ class NameView:
     def log_probs(self, labels: Labels) -> Floats:
         """Each class's mean score is taken off, since some names are near to every image."""
         centre = self.images[np.searchsorted(self.rows, self.sample)].mean(axis=0)
-        return np.concatenate(
-            [
-                labels.candidates[self.rows[block]].shorten(
-                    _LOGIT_SCALE * (self.images[block] - centre) @ self.texts.T
-                )
-                for block in blocks(len(self.rows), _BLOCK_VALUES // len(self.texts))
-            ]
-        )
+        parts = []
+        for block in blocks(len(self.rows), _BLOCK_VALUES // len(self.texts)):
+            logits = _LOGIT_SCALE * (self.images[block] - centre) @ self.texts.T
+            parts.append(labels.candidates[self.rows[block]].shorten(logits))
+        return np.concatenate(parts)
 
     def add_to(self, scores: LabelScores) -> LabelScores:
         return scores.refined(

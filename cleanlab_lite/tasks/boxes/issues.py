@@ -5,8 +5,14 @@ from functools import partial
 from typing import cast
 
 from cleanlab_lite.formats.detection.crops import Boxes
-from cleanlab_lite.report.common_issues import OUTLIER, find_outliers
-from cleanlab_lite.report.issues import Finding, Findings, IssueKind, ScanData
+from cleanlab_lite.report.issues import (
+    OUTLIER,
+    Finding,
+    Findings,
+    IssueKind,
+    ScanData,
+    find_outliers,
+)
 
 
 def _broken(data: ScanData) -> Findings:

@@ -1,21 +1,27 @@
-"""Prepare a detection set for fitting."""
+"""Prepare a detection set for fitting, with examples of background beside its boxes."""
 
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
+from cleanlab_lite.annotations import Corners
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.formats.detection.crops import Boxes, Regions
+from cleanlab_lite.formats.detection.placement import areas, overlaps
 from cleanlab_lite.images import memmap
-from cleanlab_lite.images.folds import ReadableRows, content_order
+from cleanlab_lite.images.folds import ReadableRows, content_order, seeded_hash
 from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.run import Run
-from cleanlab_lite.scoring.prepare.data import PreparedData
+from cleanlab_lite.scoring.prepare.data import PreparedData, require_head, resolve_model
 from cleanlab_lite.scoring.prepare.indexing import index_images
-from cleanlab_lite.scoring.prepare.inputs import require_head, resolve_model
-from cleanlab_lite.tasks.boxes.background import draw_background
 from cleanlab_lite.vision.features import FeatureExtractor
+
+_SHARE = 0.15  # Of the boxes get an example. These four were chosen by judgement.
+
+_MIN_COUNT = 100  # A small set gets a larger share, to have this many.
+_TRIES = 20  # Places that are tried for each example.
+_MAX_COVERED = 0.2  # The share of an example, or of a box, that the two may have in common.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +42,7 @@ def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run) -> BoxDat
     """Embed the boxes, the whole images and some background in one pass over the images."""
     model, seed = resolve_model(run.model, extractor.backbone), run.selection.seed
     require_head(model, "Boxes")
-    boxes.require_mostly_readable()
+    boxes.whole.require_mostly_readable()
     size, numbers = cast(int, model.image_size), boxes.image_numbers
     rows, whole = boxes.box_rows(), boxes.whole.readable_rows()
     beside, places = draw_background(boxes, rows, seed)
@@ -75,3 +81,25 @@ def _index(boxes: Boxes, images: DatasetIndex, seed: int) -> DatasetIndex:
     groups = [group_of.get(number) for number in boxes.image_numbers.tolist()]
     readable = ReadableRows.of(rows, boxes.digests(rows), groups, seed)
     return DatasetIndex(samples, boxes, readable, images)
+
+
+def draw_background(boxes: Boxes, rows: Ints, seed: int) -> tuple[Ints, list[Corners]]:
+    """Draw boxes the size of some `rows` at free places in their images. Returns both.
+
+    A draw depends on that box and its image alone, so a rescan finds its features cached.
+    """
+    prob, found = max(_SHARE, _MIN_COUNT / max(len(rows), 1)), dict[int, Corners]()
+    shares = np.array([boxes.shares[row] for row in rows]).reshape(-1, 4)
+    numbers = boxes.image_numbers[rows]
+    for at, entropy in enumerate(seeded_hash(boxes.digests(rows), seed + 1).tolist()):
+        if entropy / 2**64 >= prob:
+            continue
+        size, rng = shares[at, 2:] - shares[at, :2], np.random.default_rng(entropy)
+        starts = rng.random((_TRIES, 2)) * (1 - size)
+        tries = np.c_[starts, starts + size]
+        others = shares[slice(*np.searchsorted(numbers, [numbers[at], numbers[at] + 1]))]
+        smaller = np.minimum(areas(tries)[:, None], areas(others))
+        free = (overlaps(tries, others) <= _MAX_COVERED * smaller).all(axis=1)
+        if free.any():
+            found[int(rows[at])] = tuple(tries[free.argmax()].tolist())
+    return np.array([*found], dtype=int), [*found.values()]

@@ -12,11 +12,9 @@ from cleanlab_lite.images import memmap
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
-from cleanlab_lite.scoring.class_scorer import ClassScorer
+from cleanlab_lite.scoring.class_scorer import ClassScorer, LabelFit
 from cleanlab_lite.scoring.feedback import Feedback
-from cleanlab_lite.scoring.flagging import LabelFit
 from cleanlab_lite.scoring.views.probes import Features, ProbeProvider
-from cleanlab_lite.scoring.views.provider import ViewProvider
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import Targets
 from cleanlab_lite.selection.scores import SampleScores
@@ -25,10 +23,10 @@ from cleanlab_lite.tasks.boxes.prepare import BoxData, prepare_boxes
 from cleanlab_lite.vision.features import FeatureExtractor
 from cleanlab_lite.vision.training.linear_probe import LinearProbes
 
-_SIZE_CENTRES = np.linspace(-5, 0, 11)
-_ASPECT_CENTRES = np.linspace(-1.5, 1.5, 7)
-_MIN_BACKGROUND = 20
-_ROUNDS = 2
+_SIZE_CENTRES = np.linspace(-5, 0, 11)  # Log shares of the image, from 0.7% to all of it.
+_ASPECT_CENTRES = np.linspace(-1.5, 1.5, 7)  # Log ratios of the sides, up to 4.5.
+_MIN_BACKGROUND = 20  # A judgement: fewer examples cannot train a probe.
+_ROUNDS = 2  # The second fit leaves out the boxes that the first took for background.
 
 
 _NO_DETECTOR = (
@@ -57,7 +55,9 @@ class Context(ProbeProvider):
 
 class BoxScorer(ClassScorer):
     data: BoxData
+    providers = (Features, Context)
     off_topic_needs_labels = False
+    training_warnings = (_NO_DETECTOR,)
 
     @classmethod
     def check(cls, samples: Samples, run: Run) -> None:
@@ -70,12 +70,6 @@ class BoxScorer(ClassScorer):
     @classmethod
     def prepare_images(cls, images: Images, extractor: FeatureExtractor, run: Run) -> BoxData:
         return prepare_boxes(cast(Boxes, images), extractor, run)
-
-    def providers(self) -> list[ViewProvider]:
-        return [Features(self.data, self.run), Context(self.data, self.run)]
-
-    def training_warnings(self) -> list[str]:
-        return [_NO_DETECTOR]
 
     def off_topic_prob(self, labels: Labels) -> Floats:
         """The probability that a box holds only background, by held-out probes of box or not."""

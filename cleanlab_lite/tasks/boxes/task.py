@@ -1,7 +1,7 @@
 """The task of object detection. Each row is a box, or an image that has none."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import Any, ClassVar, cast
 
 import pyarrow as pa
 
@@ -16,20 +16,12 @@ from cleanlab_lite.images.decode import read_header
 from cleanlab_lite.images.images import Images, Overlay
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.common_issues import IMAGE_ISSUES, LABEL
+from cleanlab_lite.report.issues import IMAGE_ISSUES, LABEL
 from cleanlab_lite.samples import Samples
-from cleanlab_lite.tasks.boxes.cleaning import (
-    drop_images,
-    follow_box_decisions,
-    treat_boxes,
-    warn_of_kept_suspects,
-)
+from cleanlab_lite.tasks.boxes import cleaning
 from cleanlab_lite.tasks.boxes.issues import BROKEN_BOX, EMPTY_BOX, ODD_BOX
 from cleanlab_lite.tasks.classes.task import ClassTask
 from cleanlab_lite.text import plural
-
-if TYPE_CHECKING:
-    from cleanlab_lite.scoring.scorer import Scorer
 
 
 class BoxTask(ClassTask):
@@ -39,10 +31,10 @@ class BoxTask(ClassTask):
     cleaning_rules = (
         treat_suspects,
         drop_issues,
-        treat_boxes,
-        follow_box_decisions,
-        drop_images,
-        warn_of_kept_suspects,
+        cleaning.treat_boxes,
+        cleaning.follow_box_decisions,
+        cleaning.drop_images,
+        cleaning.warn_of_kept_suspects,
         warn_of_what_stays,
         warn_of_losses,
     )
@@ -68,7 +60,7 @@ class BoxTask(ClassTask):
         outlines = [(each.shares, label) for each, label in zip(placed, labels, strict=True)]
         return box_key(sha256(data), placed[k or 0]), BoxOverlay(outlines, k or 0)
 
-    def scorer(self) -> type["Scorer"]:
+    def scorer(self) -> type:
         from cleanlab_lite.tasks.boxes.scoring import BoxScorer
 
         return BoxScorer

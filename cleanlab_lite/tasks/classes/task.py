@@ -1,7 +1,7 @@
 """The task of one class for each image. The other tasks extend it."""
 
 from collections.abc import Mapping, Sequence, Set
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from cleanlab_lite.annotations import Annotation, ClassLabel
 from cleanlab_lite.cleaning import classes, duplicates, rules
@@ -10,14 +10,10 @@ from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.images.images import Images, Overlay, WholeImages
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.common_issues import IMAGE_ISSUES, LABEL, OUTLIER
-from cleanlab_lite.report.issues import IssueKind
+from cleanlab_lite.report.issues import IMAGE_ISSUES, LABEL, OUTLIER, IssueKind
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.task import CleaningRule, Task
 from cleanlab_lite.text import plural
-
-if TYPE_CHECKING:
-    from cleanlab_lite.scoring.scorer import Scorer
 
 
 class ClassTask(Task):
@@ -42,7 +38,7 @@ class ClassTask(Task):
     def identify(self, samples: Samples, row: int, data: bytes) -> tuple[str, Overlay | None]:
         return sha256(data), None
 
-    def scorer(self) -> type["Scorer"]:
+    def scorer(self) -> type:
         from cleanlab_lite.scoring.class_scorer import ClassScorer
 
         return ClassScorer

@@ -19,7 +19,7 @@ from cleanlab_lite.vision.training import dcgan
 from cleanlab_lite.vision.training.checkpoints import Checkpoints, as_safetensors
 
 _GENERATOR_FORMAT_VERSION = 1
-_GREY_SPREAD = 2
+_GREY_SPREAD = 2  # In levels of 255, which allows for rounding in a grey JPEG.
 
 
 def prepare_pixels(samples: Samples, run: Run) -> PreparedData:

@@ -1,8 +1,8 @@
 """Score an unlabeled corpus: by a density on its features, or by a GAN's discriminator."""
 
-from dataclasses import replace
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,38 +11,55 @@ from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.images.duplicates.alignment import signatures
 from cleanlab_lite.images.images import WholeImages
+from cleanlab_lite.images.index import DatasetIndex
+from cleanlab_lite.images.memmap import center_and_normalize, normalize_rows, take
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.feedback import Feedback
+from cleanlab_lite.scoring.prepare.data import PreparedData
+from cleanlab_lite.scoring.rounds import WARM_UP_ROUNDS, count_rounds, run_with_progress
 from cleanlab_lite.scoring.scorer import Scorer
+from cleanlab_lite.selection import off_topic
+from cleanlab_lite.selection.correction import correct
+from cleanlab_lite.selection.loop import FitOutput, Learner, Stage, Targets
+from cleanlab_lite.selection.rules import LowestLoss
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.selection.unlabeled import clusters
 from cleanlab_lite.selection.unlabeled.density import HeldOutGaussian
-from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT
+from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT, ScorePosterior
 from cleanlab_lite.settings import Source
-from cleanlab_lite.splits import NO_SPLITS
+from cleanlab_lite.splits import NO_SPLITS, held_out
 from cleanlab_lite.task import Task
-from cleanlab_lite.tasks.corpus.discriminator import gan_files, make_gan, prepare_pixels
-from cleanlab_lite.tasks.corpus.selection import (
-    cluster_corpus,
-    find_remote,
-    learn_from,
-    match_examples,
-    on_training_rows,
-    select_corpus,
-    similarity_vectors,
-)
+from cleanlab_lite.tasks.corpus.discriminator import gan_files, make_gan, prepare_pixels, thumbs_of
 from cleanlab_lite.tasks.corpus.warnings import ambiguous_groups, clusters_without_examples
 from cleanlab_lite.vision.knn import nearest
 
-_MIN_IMAGES = 10
-_FOLDS = 5
+_MIN_IMAGES = 10  # Two for each fold.
+_FOLDS = 5  # As for labels.
+_MATCHES_PER_EXAMPLE = 5  # A judgement: more would reach into other kinds of image.
 
 
 class CorpusScorer(Scorer):
-    examples: WholeImages | None
-    """Those of --like."""
+    def __init__(self, data: PreparedData, run: Run, examples: WholeImages | None) -> None:
+        """Find each image's neighbours and cluster. `examples` are those of --like."""
+        super().__init__(data, run)
+        readable, vectors = data.index.readable, similarity_vectors(data, examples)
+        every = np.arange(len(vectors))
+        corpus, liked = np.split(every, [len(readable)])
+        self._vectors = own = vectors[: len(readable)]
+        self._knn, cosines = nearest(
+            own, corpus[: clusters.SAMPLE], clusters.NEIGHBOURS, readable.group_ids, data.runtime
+        )
+        self._known: Ints | None = None
+        """The rows (m, 5) nearest to each example that is typical of the corpus."""
+        if examples:
+            rows, near = nearest(vectors, corpus, _MATCHES_PER_EXAMPLE, every, data.runtime, liked)
+            typical = clusters.typical_examples(near[:, 0], cosines[rows[:, 0], -1])
+            self._known = executor.agree(rows[typical])
+        seed = run.selection.seed
+        self._groups, self._ids = cluster_corpus(own, self._knn, readable.near_duplicates, seed)
 
     @classmethod
     def check(cls, samples: Samples, run: Run) -> None:
@@ -54,17 +71,14 @@ class CorpusScorer(Scorer):
         assert run.corpus
         examples = None
         if run.corpus.like:
-            like = read_samples(
-                Source(run.corpus.like, split_column=NO_SPLITS), run.out, labels=False
-            )
-            examples = WholeImages(like, run.progress).decoded()
+            like = Source(run.corpus.like, split_column=NO_SPLITS)
+            examples = WholeImages(
+                read_samples(like, run.out, labels=False), run.progress
+            ).decoded()
         if run.corpus.scorer == "discriminator":
-            scorer = cls(prepare_pixels(samples, run), run)
-        else:
-            frozen = replace(run, model=replace(run.model, tune="head"))
-            scorer = cls(super().prepare(task, samples, frozen).data, run)
-        scorer.examples = examples
-        return scorer
+            return cls(prepare_pixels(samples, run), run, examples)
+        frozen = replace(run, model=replace(run.model, tune="head"))
+        return cls(cls.prepare_data(task, samples, frozen), run, examples)
 
     def settings(self) -> dict[str, Any]:
         assert self.run.corpus
@@ -76,45 +90,118 @@ class CorpusScorer(Scorer):
         if data.pixels is None:
             scores = self._by_density(feedback)
         else:
-            known = self._graph.known
-            gan = make_gan(data, run, run.corpus.steps, known, decisions)
+            gan = make_gan(data, run, run.corpus.steps, self._known, decisions)
             learner, remote = on_training_rows(gan, data.index), np.zeros(len(data.pixels))
-            scores = select_corpus(learner, remote, known, feedback, run)
+            scores = select_corpus(learner, remote, self._known, feedback, run)
             self.files = gan_files(gan)
-        return replace(feedback.settle(scores, data.index.labels), clusters=self._graph.clusters)
+        return replace(feedback.settle(scores, data.index.labels), clusters=self._ids)
 
     def _by_density(self, feedback: Feedback) -> SampleScores:
-        own, knn, known, groups, ids = self._graph
-        if known is None:
-            remote = find_remote(own, knn, feedback, self.data)
-        else:
-            goals = np.r_[known[:, 0], np.flatnonzero(feedback.approved)]
-            remote = clusters.unreachable_rows(knn, goals).astype(float)
-        folds = self.data.index.readable.folds(_FOLDS)
-        density = HeldOutGaussian(own, folds, 1 - remote < INLIER_CUT)
-        scores = learn_from(
-            feedback, select_corpus(density, remote, known, feedback, self.run), own
+        remote, folds = self._remote_prob(feedback), self.data.index.readable.folds(_FOLDS)
+        density = HeldOutGaussian(self._vectors, folds, 1 - remote < INLIER_CUT)
+        scores = select_corpus(density, remote, self._known, feedback, self.run)
+        scores = learn_from(feedback, scores, self._vectors)
+        if self._known is None:
+            return replace(scores, warnings=ambiguous_groups(self._groups, scores, feedback))
+        warnings = clusters_without_examples(self._ids, scores.suspect, feedback)
+        return replace(scores, warnings=warnings)
+
+    def _remote_prob(self, feedback: Feedback) -> Floats:
+        """Each image's probability of being from another domain."""
+        if self._known is not None:
+            goals = np.r_[self._known[:, 0], np.flatnonzero(feedback.approved)]
+            return clusters.unreachable_rows(self._knn, goals).astype(float)
+        fitted, one_class = ~feedback.rejected | feedback.rejected.all(), np.zeros_like(self._ids)
+        knn, groups = self._knn[:, : off_topic.NEIGHBOURS], self.data.index.readable.near_duplicates
+        model = off_topic.OffTopicModel(
+            self._vectors, one_class, fitted, knn, groups, feedback.approved
         )
-        if known is None:
-            return replace(scores, warnings=ambiguous_groups(groups, scores, feedback))
-        return replace(scores, warnings=clusters_without_examples(ids, scores.suspect, feedback))
-
-    @cached_property
-    def _graph(self) -> "_Graph":
-        readable, runtime = self.data.index.readable, self.data.runtime
-        vectors = similarity_vectors(self.data, self.examples)
-        own, sample = vectors[: len(readable)], np.arange(len(readable))[: clusters.SAMPLE]
-        knn, cosines = nearest(own, sample, clusters.NEIGHBOURS, readable.group_ids, runtime)
-        known = executor.agree(match_examples(vectors, cosines, runtime)) if self.examples else None
-        groups, ids = cluster_corpus(own, knn, readable.near_duplicates, self.run.selection.seed)
-        return _Graph(own, knn, known, groups, ids)
+        return model.probabilities(off_topic.WITHOUT_LABELS)
 
 
-class _Graph(NamedTuple):
-    """`known` are the rows nearest to the examples. `groups` number the parts that stand apart."""
+def similarity_vectors(data: PreparedData, examples: WholeImages | None) -> Floats:
+    """Unit vectors to compare images by: the corpus's rows first, then the readable `examples`."""
+    if data.features is None:
+        more = [examples.stats()["thumb"][examples.readable_rows()]] if examples else []
+        return normalize_rows(signatures(np.concatenate([thumbs_of(data), *more])))
+    if examples:
+        known = data.embed(examples, examples.readable_rows())
+        return normalize_rows(np.concatenate([data.features, known]))
+    return normalize_rows(data.features)
 
-    vectors: Floats
-    neighbours: Ints
-    known: Ints | None
-    groups: Ints
-    clusters: Ints
+
+def cluster_corpus(
+    vectors: Floats, neighbours: Ints, group_ids: Ints, seed: int
+) -> tuple[Ints, Ints]:
+    """Each image's separate group or 0, and its cluster. A separate group is one cluster.
+
+    Duplicates count once, or they would pass for a tight group.
+    """
+    _, first, place = np.unique(
+        group_ids[: clusters.SAMPLE], return_index=True, return_inverse=True
+    )
+    groups = clusters.separate_groups(vectors[first])[place]
+    groups = np.r_[groups, groups[neighbours[len(groups) :, 0]]]
+    numbers, rest = -groups, groups == 0
+    if rest.any():
+        numbers[rest] = clusters.find_clusters(take(vectors, np.flatnonzero(rest)), seed)
+    return groups, np.unique(numbers, return_inverse=True)[1]
+
+
+@dataclass
+class _Reweighted:
+    """A learner that scores every image, but fits with weights that `change` has changed."""
+
+    learner: Learner
+    change: Callable[[Floats], Floats]
+
+    def step(self, targets: Targets) -> FitOutput:
+        return self.learner.step(Targets(self.change(targets.weights)))
+
+
+def on_training_rows(learner: Learner, index: DatasetIndex) -> Learner:
+    """Keep held-out images and their duplicates out of the fits, unless there are no others."""
+    allowed = ~held_out(index.splits) & ~index.leaked()[index.readable.rows]
+
+    def restrict(weights: Floats) -> Floats:
+        return weights * allowed if weights[allowed].any() else allowed.astype(float)
+
+    return _Reweighted(learner, restrict) if 0 < allowed.sum() < len(allowed) else learner
+
+
+def learn_from(feedback: Feedback, scores: SampleScores, vectors: Floats) -> SampleScores:
+    """Move each image's score towards the decisions on those like it."""
+    if not feedback or scores.threshold is None:
+        return scores
+    features = center_and_normalize(vectors, np.arange(len(vectors)))
+    inlier_prob = correct(scores.inlier_prob, feedback.known, feedback.approved, [features])
+    suspect = inlier_prob < scores.threshold
+    return replace(scores, inlier_prob=inlier_prob, suspect=suspect, outlier=suspect)
+
+
+def select_corpus(
+    learner: Learner, remote: Floats, known: Ints | None, feedback: Feedback, run: Run
+) -> SampleScores:
+    """`remote` is each image's probability of being from another domain."""
+    count, selection, unreachable = len(remote), run.selection, 1 - remote < INLIER_CUT
+    start = np.ones(count) if known is None else np.isin(np.arange(count), known).astype(float)
+    infer = ScorePosterior(unreachable, None if known is None else known[:, 0])
+    if selection.keep is None:
+        warm_up = Stage(LowestLoss(0.5 * (1 - unreachable.mean())), WARM_UP_ROUNDS)
+        stages = [warm_up, Stage(infer, count_rounds(selection))]
+    else:
+        stages = [Stage(LowestLoss(selection.keep), count_rounds(selection))]
+
+    def overrule(weights: Floats) -> Floats:
+        """Always fit the images that a reviewer kept, and never those dropped."""
+        decided = np.where(feedback.approved, 1, weights * ~feedback.rejected)
+        return decided if decided.any() else weights
+
+    learner = _Reweighted(learner, overrule) if feedback else learner
+    result = run_with_progress(learner, Targets(start), stages, run.progress, whole=count)
+    share, inlier_prob = infer.posterior(result.last.losses)
+    inlier_prob = np.where(unreachable, 1 - remote, np.minimum(inlier_prob, 1 - remote))
+    threshold = selection.threshold_or(INLIER_CUT)
+    rejected = stages[-1].rule.update(result.last).weights == 0
+    losses, rounds = result.last.losses, result.rounds
+    return SampleScores(losses, inlier_prob, rejected, rejected, 1 - share, threshold, rounds)

@@ -3,16 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from cleanlab_lite.annotations import Unlabeled
-from cleanlab_lite.report.common_issues import IMAGE_ISSUES, LABEL, OUTLIER, find_outliers
+from cleanlab_lite.report.issues import IMAGE_ISSUES, LABEL, OUTLIER, find_outliers
 from cleanlab_lite.tasks.classes.task import ClassTask
 from cleanlab_lite.text import plural
-
-if TYPE_CHECKING:
-    from cleanlab_lite.scoring.scorer import Scorer
-
 
 _REJECTED = replace(
     OUTLIER,
@@ -29,7 +25,7 @@ class CorpusTask(ClassTask):
     has_confusions = False
     words: ClassVar = {"Next most doubtful": "Least typical"}
 
-    def scorer(self) -> type["Scorer"]:
+    def scorer(self) -> type:
         from cleanlab_lite.tasks.corpus.scoring import CorpusScorer
 
         return CorpusScorer

@@ -7,7 +7,7 @@ from cleanlab_lite.scoring.feedback import Feedback
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.text import plural
 
-_LARGE_SHARE = 0.24
+_LARGE_SHARE = 0.24  # A judgement: a group of about a quarter is too large to drop unasked.
 
 
 def ambiguous_groups(groups: Ints, scores: SampleScores, feedback: Feedback) -> list[str]:

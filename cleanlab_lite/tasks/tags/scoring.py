@@ -16,8 +16,7 @@ from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.feedback import Feedback
 from cleanlab_lite.scoring.labels import MAX_CLASSES, first_duplicates, fitting_rows, fold_numbers
-from cleanlab_lite.scoring.prepare.data import PreparedData
-from cleanlab_lite.scoring.prepare.inputs import require_head, resolve_model
+from cleanlab_lite.scoring.prepare.data import PreparedData, require_head, resolve_model
 from cleanlab_lite.scoring.rounds import count_folds, count_rounds, run_with_progress
 from cleanlab_lite.scoring.scorer import Scorer
 from cleanlab_lite.scoring.warnings import reliability_warning
@@ -39,9 +38,9 @@ from cleanlab_lite.vision.classifier import LastLayer, SigmoidProbes, fit_sigmoi
 from cleanlab_lite.vision.features import FeatureExtractor
 from cleanlab_lite.vision.knn import nearest
 
-_THRESHOLD = 0.6
-_GOOD_AUC = 0.8
-_VOTE_FLOOR = 0.02
+_THRESHOLD = 0.6  # A judgement, near the thresholds for classes.
+_GOOD_AUC = 0.8  # The customary bound for a good classifier.
+_VOTE_FLOOR = 0.02  # A judgement: it keeps the logit of the neighbours' vote finite.
 _UNSCORED = "not scored: its tags are too rare, or the images do not predict them"
 
 

@@ -1,7 +1,8 @@
 """The task of a list of tags for each image."""
 
 from collections.abc import Iterator, Mapping, Set
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import pyarrow as pa
 
@@ -11,15 +12,31 @@ from cleanlab_lite.decisions.decision import Decision, class_decision, class_nam
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.images.images import Images
-from cleanlab_lite.report.common_issues import IMAGE_ISSUES, OUTLIER
+from cleanlab_lite.report.issues import (
+    IMAGE_ISSUES,
+    LABEL,
+    OUTLIER,
+    Findings,
+    ScanData,
+    find_labels,
+)
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.task import Table
 from cleanlab_lite.tasks.classes.task import ClassTask
-from cleanlab_lite.tasks.tags.issues import DOUBTED_TAGS
 from cleanlab_lite.text import percent, plural
 
-if TYPE_CHECKING:
-    from cleanlab_lite.scoring.scorer import Scorer
+
+def _doubted(data: ScanData) -> Findings:
+    suggested = dict(zip(data.index.readable.rows.tolist(), data.scores.suggested, strict=False))
+    for finding in find_labels(data):
+        old = set(Tags.names_in(data.index.samples.labels[finding.row]))
+        new = set(Tags.names_in(suggested[finding.row]))
+        doubts = [f"the tag {tag} may be missing" for tag in sorted(new - old)]
+        doubts += [f"the tag {tag} may be wrong" for tag in sorted(old - new)]
+        yield finding._replace(reason=", ".join(doubts))
+
+
+DOUBTED_TAGS = replace(LABEL, find=_doubted)
 
 
 class TagTask(ClassTask):
@@ -31,7 +48,7 @@ class TagTask(ClassTask):
     has_confusions = False
     words: ClassVar = {"class": "tag", "Relabel as": "Add or remove the tag"}
 
-    def scorer(self) -> type["Scorer"]:
+    def scorer(self) -> type:
         from cleanlab_lite.tasks.tags.scoring import TagScorer
 
         return TagScorer

@@ -7,9 +7,8 @@ import numpy as np
 
 from cleanlab_lite.annotations import Votes
 from cleanlab_lite.run import Run
-from cleanlab_lite.scoring.class_scorer import ClassScorer
+from cleanlab_lite.scoring.class_scorer import ClassScorer, LabelFit
 from cleanlab_lite.scoring.feedback import Feedback
-from cleanlab_lite.scoring.flagging import LabelFit
 from cleanlab_lite.scoring.prepare.data import PreparedData
 from cleanlab_lite.scoring.views.probes import ProbeView
 from cleanlab_lite.selection.label_noise.knn_vote import vote_logits
@@ -19,7 +18,7 @@ from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.tasks.votes.model import VotePosterior, VoteTable, weigh
 from cleanlab_lite.vision.training.discriminant import Discriminants
 
-_REFITS = 1
+_REFITS = 1  # A judgement: each costs a fit of every view.
 
 
 class VoteScorer(ClassScorer):

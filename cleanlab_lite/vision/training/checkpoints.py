@@ -9,7 +9,7 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from cleanlab_lite import ranks
+from cleanlab_lite import executor
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.storage import replacing
 
@@ -29,12 +29,12 @@ class Checkpoints:
         with suppress(OSError):
             content = (self._folder / name).read_bytes()
         try:
-            return safetensors.torch.load(ranks.broadcast(content))
+            return safetensors.torch.load(executor.agree(content))
         except SafetensorError:
             return None
 
     def save(self, name: str, state: State) -> None:
-        if ranks.rank():
+        if not executor.is_driver():
             return
         with replacing(self._folder / name) as path:
             path.write_bytes(as_safetensors(state))

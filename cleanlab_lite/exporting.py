@@ -1,4 +1,4 @@
-"""The place that an export is written to. It appears whole, and never replaces anything."""
+"""Where an export and its changes.csv are written. It appears whole, and replaces nothing."""
 
 import hashlib
 import os
@@ -10,14 +10,17 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.registry import FORMATS
+from cleanlab_lite.formats.table.files.csv_file import write_csv
 from cleanlab_lite.images.sources.archives import TAR_SUFFIXES
 from cleanlab_lite.settings import ExportConfig, address_of
 from cleanlab_lite.storage import STAGE_PREFIX, ensure_writable
 
 LABEL_STUDIO = "label-studio"
 BY_SUFFIX = {each.suffix: each.name for each in FORMATS if each.suffix} | {".json": LABEL_STUDIO}
+_HEADER = ("id", "sha256", "change", "label", "new_label", "reason")
 
 
 @dataclass(frozen=True)
@@ -94,3 +97,23 @@ def destination(config: ExportConfig, data: Path) -> Destination:
             f"{config.dest} is not a name for --format {config.format}. Change one of them."
         )
     return Destination(config.dest, one_file=suffix in BY_SUFFIX)
+
+
+def write_changes(plan: CleaningPlan, dest: Destination, stage: Path) -> Path:
+    """Returns the file's final path. A file of the source that has the same name is left alone."""
+    report = plan.report
+    name = f"{dest.path.stem}-changes.csv" if dest.one_file else "changes.csv"
+    while (stage / name).exists() and not _lists_changes(stage / name):
+        name = f"ilfb-{name}"
+    ids, hashes, redact = report.shared.texts("id"), report.texts("sha256"), report.redactor.text
+    lines = (
+        (ids[c.row], hashes[c.row], c.action, plan.given[c.row], c.new_label, redact(c.reason))
+        for c in plan.changes()
+    )
+    write_csv(stage / name, _HEADER, lines, encoding="utf-8-sig")
+    return dest.home / name
+
+
+def _lists_changes(path: Path) -> bool:
+    """Whether an earlier export wrote the file."""
+    return path.is_file() and path.read_bytes().startswith(",".join(_HEADER).encode("utf-8-sig"))

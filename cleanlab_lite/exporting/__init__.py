@@ -1,1 +1,0 @@
-"""The cleaned set, in the layouts that other tools read."""
