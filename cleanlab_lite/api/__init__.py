@@ -12,7 +12,7 @@ from cleanlab_lite.commands.result import Result
 from cleanlab_lite.formats.in_memory import as_file, as_source
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.run import Run
-from cleanlab_lite.settings import AnyPath, ModelConfig, SelectionConfig, Source, as_path, as_paths
+from cleanlab_lite.settings import AnyPath, ModelConfig, SelectionConfig, Source, as_paths
 
 Paths = AnyPath | Sequence[AnyPath] | None
 _FOR_TRAIN = (settings.CleaningConfig, settings.EvalConfig)
@@ -70,7 +70,7 @@ def train(
     """
     from cleanlab_lite.commands.train import run_train
 
-    folder = as_path(report.out if isinstance(report, Result) else report)
+    folder = None if report is None else _folder(report)
     cleaning = make(settings.CleaningConfig, options)
     evaluation = make(settings.EvalConfig, options)
     return run_train(_run(data, Path(out), options), folder, cleaning, evaluation)

@@ -27,9 +27,8 @@ def draw(strata: Ints, error_prob: Floats, size: int, rng: np.random.Generator) 
     variances = sizes.astype(float) ** 2 * (rates + _FLOOR) * (1 - rates + _FLOOR)
     counts = np.minimum(sizes, 2)
     for _ in range(min(size, len(strata)) - counts.sum()):
-        counts[
-            np.argmax(np.where(counts < sizes, variances / (counts * (counts + 1) + 1e-9), -1))
-        ] += 1
+        gains = variances / (counts * (counts + 1) + 1e-9)
+        counts[np.argmax(np.where(counts < sizes, gains, -1))] += 1
     chosen = [
         rng.choice(np.flatnonzero(strata == at), n, replace=False) for at, n in enumerate(counts)
     ]

@@ -31,8 +31,8 @@ def drop_duplicates(plan: CleaningPlan) -> None:
             if row != kept and not is_held_out[row] and row not in kept_files:
                 plan.drop(row, f"{kind}: {ids[kept]} is kept", kind in config.kinds_to_drop)
 
-    for row, reason in leaked_rows(plan).items() if "leak" not in config.kinds_to_keep else ():
-        if plan.weights[row] and row not in kept_files:
+    for row, reason in leaked_rows(plan).items():
+        if "leak" not in config.kinds_to_keep and plan.weights[row] and row not in kept_files:
             plan.drop(row, f"leak: {reason}", "leak" in config.kinds_to_drop)
     if "conflict" in config.kinds_to_drop:
         for row in (report.with_issue("conflict") & ~is_held_out).nonzero()[0].tolist():
@@ -63,10 +63,11 @@ def drop_duplicates(plan: CleaningPlan) -> None:
                 drop(own, kept, "conflict")
             elif "duplicate" not in config.kinds_to_keep:
                 drop(own, best(own), "duplicate")
-    for rows in in_training("duplicate_group") if thin_edits else ():
-        kept, version = best(rows), report.texts("copy_group")
-        edits = [row for row in rows if not version[row] or version[row] != version[kept]]
-        drop(edits, kept, "near_duplicate")
+    if thin_edits:
+        for rows in in_training("duplicate_group"):
+            kept, version = best(rows), report.texts("copy_group")
+            edits = [row for row in rows if not version[row] or version[row] != version[kept]]
+            drop(edits, kept, "near_duplicate")
 
 
 def leaked_rows(plan: CleaningPlan) -> dict[int, str]:

@@ -49,9 +49,8 @@ class CleaningPlan:
         self.given: Sequence[str | None] = self.report.texts("label")
         self.labels, self.weights = list(self.given), np.ones(len(self.report))
         self.held_out = held_out(self.report.texts("split"))
-        self.usable = self.report.with_status("ok")
-        if self.keep_unlabeled:
-            self.usable = self.report.with_status("ok", "unlabeled")
+        statuses = ("ok", "unlabeled") if self.keep_unlabeled else ("ok",)
+        self.usable = self.report.with_status(*statuses)
         self.reasons: dict[int, str] = {}
         self.asked: set[int] = set()
         """The rows whose change the user asked for, by a decision or by --drop."""
@@ -90,7 +89,5 @@ def default_export(report: Report, decisions: Decisions) -> CleaningPlan:
 
     The report has no image sizes, so of equal duplicates another one may stay.
     """
-    config = ExportCleaningConfig()
-    return CleaningPlan(
-        report, decisions, config, lambda rows: dict.fromkeys(rows, 0)
-    ).apply_rules()
+    plan = CleaningPlan(report, decisions, ExportCleaningConfig(), lambda r: dict.fromkeys(r, 0))
+    return plan.apply_rules()

@@ -31,11 +31,8 @@ def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, A
     if design and design.data != data_fingerprint(report):
         warnings.append("The data has changed since the last sample, so a new one is drawn.")
         design = None
-    if (
-        not design
-        or config.size not in (None, design.size)
-        or config.seed not in (None, design.seed)
-    ):
+    fits = design and config.size in (None, design.size) and config.seed in (None, design.seed)
+    if not (design and fits):
         design = draw_sample(report, verdicts, config)
         with store.replacing_files([AUDIT], None):
             warnings += _set_aside(out)
@@ -46,10 +43,8 @@ def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, A
     if pending:
         return summary | dict.fromkeys(_FIGURES) | {"warnings": warnings}
     exported = default_export(report, verdicts).weights > 0
-    undecided = ~mark(verdicts, len(report))
-    if moved := int(
-        np.sum((exported != design.was_exported) & undecided & report.with_status("ok"))
-    ):
+    undecided = ~mark(verdicts, len(report)) & report.with_status("ok")
+    if moved := int(np.sum((exported != design.was_exported) & undecided)):
         warnings.append(
             f"Since the draw, export has come to treat {moved:,} undecided rows differently, which "
             "the remaining rate does not reflect. For a current one, draw again with a new --seed."

@@ -5,14 +5,8 @@ from pathlib import Path
 
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.decisions.withdrawal import without_withdrawn
-from cleanlab_lite.gating.baseline import Baseline, load_baseline, scan_settings
-from cleanlab_lite.gating.checks import (
-    Check,
-    findings,
-    findings_to_accept,
-    issue_limits,
-    run_checks,
-)
+from cleanlab_lite.gating.baseline import Baseline, load_baseline
+from cleanlab_lite.gating.checks import Check, findings_to_accept, issue_limits, run_checks
 from cleanlab_lite.gating.ci import claim_junit, write_junit
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.freshness import check_data
@@ -48,13 +42,12 @@ def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
     warnings = check_data(report, out, progress)
     matched = DecisionStore.of(out, report).update(config.decisions, progress)
     report, withdrawn = without_withdrawn(report, matched.decisions)
-    found = findings(report, config.threshold, matched.decisions)
     if path and config.update_baseline:
         if path.exists():
             load_baseline(path)  # Never write over a file that is something else.
         Baseline.of(report, findings_to_accept(report, config.threshold)).save(path)
     baseline = load_baseline(path) if path else None
-    checks = run_checks(report, found, config, limits, baseline)
+    checks = run_checks(report, matched.decisions, config, limits, baseline)
     if config.junit:
         write_junit(config.junit, checks)
     warnings += matched.warnings + withdrawn
@@ -65,10 +58,9 @@ def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
 
 def _differences(baseline: Baseline, report: Report) -> list[str]:
     warnings = [
-        f"The baseline was made with {name} {baseline.scan.get(name)}, and this scan with {now}. "
+        f"The baseline was made with {name} {then}, and this scan with {now}. "
         "New findings may come from that alone: review them, then run with --update-baseline."
-        for name, now in scan_settings(report).items()
-        if baseline.scan.get(name) != now
+        for name, then, now in baseline.other_settings(report)
     ]
     old = (
         "This baseline records only suspects, unreadable files and unedited leaks, so no other "

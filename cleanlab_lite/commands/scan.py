@@ -77,12 +77,9 @@ def finish_scan(scorer: Scorer, run: Run, given: Sequence[Path] | None) -> Resul
     table = build_table(task, index, scores, issues, actions_of(decisions))
     report = _report(task, table, scorer, scores, decided.history)
     if before:
-        table = build_table(
-            task, index, before, find_issues(task.issue_kinds, ScanData(index, before)), {}
-        )
-        report = report.with_columns(
-            {"before_decisions": table.select(SCORE_COLUMNS).to_struct_array()}
-        )
+        found = find_issues(task.issue_kinds, ScanData(index, before))
+        unaided = build_table(task, index, before, found, {}).select(SCORE_COLUMNS)
+        report = report.with_columns({"before_decisions": unaided.to_struct_array()})
     summary = summarise(report, index, scores)
     summary["warnings"] += data.all_warnings + decided.matched.warnings
     summary["embedded"] = executor.total(data.extractor.embedded if data.extractor else 0)
@@ -103,8 +100,10 @@ def _report(
     run, index = scorer.run, scorer.data.index
     settings = scorer.data.record(run) | scorer.settings()
     settings |= {"threshold": scores.threshold, "method_version": METHOD_VERSIONS[task.command]}
-    settings |= {} if ClassNames.name in scores.views else {"text_model": None}
-    settings |= {} if index.images else {"features_only": True}
+    if ClassNames.name not in scores.views:
+        settings["text_model"] = None
+    if not index.images:
+        settings["features_only"] = True
     source = {
         "stamp": file_stamp(run.source.data),
         "places": places_from(run.out, settings),

@@ -161,10 +161,7 @@ def _open(
     if labelled.any() and is_held_out[labelled].all():
         raise _nothing_to_train_on(samples, source.data)
     task_of(samples).scorer().check(samples, run)
-    has_eval_rows = any(
-        label for label, held in zip(samples.labels, is_held_out, strict=True) if held
-    )
-    if evaluation.compare and not evaluation.eval and not has_eval_rows:
+    if evaluation.compare and not evaluation.eval and not is_held_out[labelled].any():
         raise InputError("--compare needs images to test on: give --eval, or a test split.")
     return now
 

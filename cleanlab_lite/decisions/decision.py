@@ -41,18 +41,14 @@ def class_decision(line: Line, today: str | None, classes: Set[str], where: str)
     action, given, label_only = line.action, line.given_label, is_yes(line.label_only)
     if not classes:  # The labels play no part, as in a corpus.
         return Decision("keep" if action == "relabel" else action)
-    if (
-        action in ("confirm", "keep")
-        and line.label
-        and not _alike(line.label, given or today or "")
-    ):
+    has_other_label = line.label and not _alike(line.label, given or today or "")
+    if action in ("confirm", "keep") and has_other_label:
         raise InputError(
             f"{where} says {action}, beside the other label '{line.label}'. Which is meant? Write "
             "relabel to change the label, or empty the label to keep it."
         )
-    is_stale = given and not (
-        today and _alike(given, today) and (given == today or given not in classes)
-    )
+    is_same = today and _alike(given, today) and (given == today or given not in classes)
+    is_stale = given and not is_same
     if action == "relabel" and class_named(line.label, classes) == [today]:
         if given and not is_stale:
             raise InputError(

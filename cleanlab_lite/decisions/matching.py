@@ -37,9 +37,9 @@ def match_lines(file: str, lines: Sequence[Line], rows: Rows, classes: Set[str])
             decision = rows.task.decide(line, rows.labels[row], classes, where)
             if decision is None:
                 stale[row] = line
-            elif (named if by_name else by_content).setdefault(row, decision) != decision and (
-                by_name or row not in named
-            ):
+                continue
+            earlier = (named if by_name else by_content).setdefault(row, decision)
+            if earlier != decision and (by_name or row not in named):
                 raise InputError(f"{where} decides twice on one image, in two ways. Keep one line.")
     decisions = by_content | named
     stale = {row: line for row, line in stale.items() if row not in decisions}

@@ -143,8 +143,8 @@ class Merge:
         """Each line as it arrived, with each row that it decides on and that row's full line."""
         stale = set(found.stale)
         for line, new in lines.items():
-            for row in self._rows.find(new) if new.decides and new not in stale else ():
-                if row in found.decisions:
+            if new.decides and new not in stale:
+                for row in (row for row in self._rows.find(new) if row in found.decisions):
                     yield line, row, as_line(self._rows, row, found.decisions[row], new.source)
 
     def _take_back(

@@ -37,17 +37,14 @@ def open_rows(report: Report, kind: IssueKind, decisions: Decisions) -> Mask:
     if not kind.grouped_by or not decisions:
         return found & ~mark(decisions, len(report))
     labels, still_open = report.texts("label"), []
+    dropped = {row for row, each in decisions.items() if each.action == "drop"}
     for group in report.groups(kind.grouped_by):
-        rows = [
-            r for r in group if found[r] and not (r in decisions and decisions[r].action == "drop")
-        ]
+        rows = [row for row in group if found[row] and row not in dropped]
         classes = {(r in decisions and decisions[r].label) or labels[r] for r in rows}
-        undecided = len(set(report.image_numbers[rows])) > 1 and any(
-            row not in decisions for row in rows
-        )
+        several = len(set(report.image_numbers[rows])) > 1
+        undecided = several and any(row not in decisions for row in rows)
         remains = {"leak": spans_splits(report, rows), "conflict": undecided and len(classes) > 1}
         still_open += rows if remains.get(kind.name, undecided) else []
     if kind.name == "leak":
-        dropped = {row for row, each in decisions.items() if each.action == "drop"}
         still_open += set(np.flatnonzero(group_leaks(report)).tolist()) - dropped
     return mark(still_open, len(report))

@@ -60,25 +60,26 @@ def read_incoming(path: Path, ids: Container[str] = (), in_folder: bool = False)
     return Incoming(path.name, key, lines, in_folder, notes)
 
 
-def files_in_folder(out: Path) -> list[Path]:
-    """The files that ilfb wrote for people to fill in."""
-    names = [SUSPECTS, *([AUDIT] if (out / AUDIT_DESIGN).is_file() else [])]
+def decision_files(out: Path | None) -> list[Path]:
+    """Those of decisions.csv, and of the files for people to fill in, that the folder has."""
+    if out is None:
+        return []
+    names = [DECISIONS, SUSPECTS, *([AUDIT] if (out / AUDIT_DESIGN).is_file() else [])]
     return [out / name for name in names if (out / name).is_file()]
 
 
 def given_files(paths: Sequence[Path] | None, out: Path | None) -> list[Path]:
     """Of the files given as --decisions, those that are not read from the scan's folder anyway."""
-    own = [each.resolve() for each in (out / DECISIONS, *files_in_folder(out))] if out else []
-    return [path for path in paths or () if path.resolve() not in own or not path.exists()]
+    own = [each.resolve() for each in decision_files(out)]
+    return [path for path in paths or () if path.resolve() not in own]
 
 
 def check_files(paths: Sequence[Path] | None, out: Path | None) -> None:
     """Read the files now, so that one which is missing or malformed fails before any long work."""
     for path in given_files(paths, out):
         read_incoming(path)
-    for path in (out / DECISIONS, *files_in_folder(out)) if out else ():
-        if path.is_file():
-            Sheet.read(path, optional=path.name != DECISIONS)
+    for path in decision_files(out):
+        Sheet.read(path, optional=path.name != DECISIONS)
 
 
 def _as_verdict(line: Line) -> Line:

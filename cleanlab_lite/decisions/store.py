@@ -13,7 +13,7 @@ from cleanlab_lite.decisions.sheet import Sheet
 from cleanlab_lite.decisions.sources import (
     REVIEW,
     Incoming,
-    files_in_folder,
+    decision_files,
     given_files,
     read_incoming,
 )
@@ -67,8 +67,7 @@ class DecisionStore:
     @property
     def version(self) -> str:
         """Changes whenever a file that holds decisions does."""
-        paths = [self._out / DECISIONS, *files_in_folder(self._out)] if self._out else []
-        return str([*map(file_stamp, paths)])
+        return str([*map(file_stamp, decision_files(self._out))])
 
     def read(self, given: Sequence[Path] | None = None) -> Matched:
         """The decisions, with all that has arrived and the files `given`. Nothing is saved."""
@@ -128,7 +127,7 @@ class DecisionStore:
     def _refuse_typed_labels(self, file: Incoming) -> None:
         """A class that was typed over an image's label may or may not be meant as a relabel."""
         seen = self._seen
-        for line in file.lines if self._scanned and file.name == SUSPECTS else ():
+        for line in file.lines:
             row, typed = seen.named(line), line.given_label
             if row is None or class_named(typed, {seen.labels[row] or ""}):
                 continue
@@ -146,7 +145,9 @@ class DecisionStore:
         """suspects.csv can be long, so it is read again only if it has changed."""
         stamp = file_stamp(path)
         if path not in self._own or self._own[path][0] != stamp:
-            self._refuse_typed_labels(file := read_incoming(path, self._ids, in_folder=True))
+            file = read_incoming(path, self._ids, in_folder=True)
+            if self._scanned and file.name == SUSPECTS:
+                self._refuse_typed_labels(file)
             self._own[path] = stamp, file
         return self._own[path][1]
 
@@ -157,7 +158,7 @@ class DecisionStore:
 
     def _merge(self, given: Sequence[Path] | None) -> Merge:
         out, sheet, ids = self._out, self._sheet(), self._ids
-        own = {path: self._read_own(path) for path in files_in_folder(out)} if out else {}
+        own = {path: self._read_own(path) for path in decision_files(out) if path.name != DECISIONS}
         files = [read_incoming(path, ids) for path in given_files(given, out)]
         follower = Follower(self._seen, self.rows, self._pairs, History.of(self._scanned))
         lines = [entry.line for entry in sheet.entries]
@@ -179,8 +180,7 @@ class DecisionStore:
 
 def holds_decisions(out: Path, report: Report | None) -> bool:
     """Whether anyone has decided anything in the folder `out`, whose report is `report`."""
-    paths = [path for path in (out / DECISIONS, *files_in_folder(out)) if path.is_file()]
-    sheets = (Sheet.read(path, optional=True) for path in paths)
+    sheets = (Sheet.read(path, optional=True) for path in decision_files(out))
     if any(entry.line.decides for sheet in sheets for entry in sheet.entries):
         return True
     return bool(report and report.holds_decisions and report.decided.any())

@@ -79,6 +79,11 @@ class Baseline:
         known = (self.images or frozenset()) if differs else frozenset()
         return np.array([each in known for each in _labelled_images(report)])
 
+    def other_settings(self, report: Report) -> list[tuple[str, object, object]]:
+        """Each setting that differs, with its value here and in `report`."""
+        values = ((name, self.scan.get(name), _setting(report, name)) for name in _SCAN_SETTINGS)
+        return [(name, old, new) for name, old, new in values if old != new]
+
     def save(self, path: Path) -> None:
         """JSON with one sorted finding on each line, so that a diff shows just what changed."""
         findings = (
@@ -124,10 +129,6 @@ def keys(report: Report, kind: str, row: SupportsIndex, by_id: bool = False) -> 
         return [(kind, digest, label)]
     ids = report.shared.texts("id")[row], without_secrets(report.texts("id")[row])
     return [(kind, name, label) for name in ids]
-
-
-def scan_settings(report: Report) -> dict[str, object]:
-    return {name: _setting(report, name) for name in _SCAN_SETTINGS}
 
 
 def _setting(report: Report, name: str) -> object:

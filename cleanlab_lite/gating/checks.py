@@ -67,15 +67,12 @@ def findings(report: Report, threshold: float | None, decisions: Decisions) -> d
     """The findings that are still open, by kind."""
     undecided = ~mark(decisions, len(report))
     suspects = report.suspects(threshold) & undecided
+    kinds = (kind for kind in report.task.issue_kinds if kind.action != "on_suspect")
     return {
         "suspect": suspects,
         "borderline": report.suspects(BORDERLINE) & undecided & ~suspects,
         "unreadable": report.with_status("unreadable", "missing") & undecided,
-        **{
-            k.name: open_rows(report, k, decisions)
-            for k in report.task.issue_kinds
-            if k.action != "on_suspect"
-        },
+        **{kind.name: open_rows(report, kind, decisions) for kind in kinds},
     }
 
 
@@ -87,11 +84,12 @@ def findings_to_accept(report: Report, threshold: float | None) -> dict[str, Mas
 
 def run_checks(
     report: Report,
-    found: dict[str, Mask],
+    decisions: Decisions,
     config: GateConfig,
     limits: Mapping[str, Limit],
     baseline: Baseline | None,
 ) -> list[Check]:
+    found = findings(report, config.threshold, decisions)
     is_old = baseline is not None and baseline.images is None
 
     def new(kind: str, *accepted_as: str) -> Mask:

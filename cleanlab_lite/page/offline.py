@@ -49,8 +49,10 @@ def render_offline(
     cards = dict(zip(rows, page.cards(rows), strict=True))
     small = thumbnails.thumbnails(images, rows + examples, progress) if images else {}
     duplicates = {row for each in chain(*sets.values()) if len(each) > 1 for row in each}
-    for row, facts in each_image(images.samples, duplicates, thumbnails.describe) if images else ():
-        cards[row] |= {} if isinstance(facts, ImageFault) else facts | page.siblings(row)
+    if images:
+        for row, facts in each_image(images.samples, duplicates, thumbnails.describe):
+            if not isinstance(facts, ImageFault):
+                cards[row] |= facts | page.siblings(row)
     data = page.outline() | _browser_keys(report)
     data |= {
         "cards": cards,

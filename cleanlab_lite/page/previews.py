@@ -37,11 +37,11 @@ class Previews:
 
     def encoded(self, row: int, full: bool) -> tuple[bytes, str]:
         """The content and its media type. Raises ImageFault if the row has no image."""
-        image = self.image(row, _FULL_SIDE if full else _CARD_SIDE, close=not full)
-        if max(image.size) > _CARD_SIDE and not (
-            full and image.width * image.height < _LOSSLESS_PIXELS
-        ):
-            return thumbnails.as_jpeg(image, _FULL_SIDE if full else _CARD_SIDE, 90), "image/jpeg"
+        side = _FULL_SIDE if full else _CARD_SIDE
+        image = self.image(row, side, close=not full)
+        is_lossless = full and image.width * image.height < _LOSSLESS_PIXELS
+        if max(image.size) > _CARD_SIDE and not is_lossless:
+            return thumbnails.as_jpeg(image, side, 90), "image/jpeg"
         image.info.clear()
         image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
         return buffer.getvalue(), "image/png"
@@ -81,11 +81,8 @@ class Previews:
         if not self._report.saw_images:
             return InputError("The scan had only features.")
         try:
-            samples = read_samples(
-                Source.from_record(self._report.settings),
-                self._out,
-                labels=self._report.task.is_labelled,
-            )
+            source = Source.from_record(self._report.settings)
+            samples = read_samples(source, self._out, labels=self._report.task.is_labelled)
             require_same_task(self._report, samples)
         except InputError as error:
             return error

@@ -71,17 +71,14 @@ class PageData:
     def tabs(self) -> list[Tab]:
         report, kinds = self.report, self.report.task.issue_kinds
         unscored = report.with_status("ok") & np.isnan(report.numbers("inlier_prob"))
+        unreadable = report.with_status("unreadable", "missing")
         # A row that is dropped for an issue is shown under that issue alone.
         left = ~report.decided & ~report.with_issue(*(k.name for k in kinds if k.action == "drop"))
         others = (
             ("doubtful", "Next most doubtful", report.most_doubtful(_DOUBTFUL)),
             ("unscored", "Not scored", report.worst_first(unscored)),
             ("unlabeled", "Unlabeled", np.flatnonzero(report.with_status("unlabeled") & left)),
-            (
-                "unreadable",
-                "Unreadable",
-                np.flatnonzero(report.with_status("unreadable", "missing") & left),
-            ),
+            ("unreadable", "Unreadable", np.flatnonzero(unreadable & left)),
             ("all", "All images", report.worst_first(np.ones(len(report), bool))),
         )
         tabs = [self._kind_tab(kind, open_rows(report, kind, self.decisions)) for kind in kinds]
@@ -131,9 +128,8 @@ class PageData:
         if self.report.task.one_row_per_image:
             return {}
         rows = np.flatnonzero(self.report.image_numbers == self.report.image_numbers[row])
-        return {
-            "siblings": self.report.table.take(rows).select(["id", "sha256", "label"]).to_pylist()
-        }
+        table = self.report.table.take(rows).select(["id", "sha256", "label"])
+        return {"siblings": table.to_pylist()}
 
     def members(self, cluster: int) -> list[dict[str, Any]]:
         """Short cards, for deciding on a whole cluster."""

@@ -111,22 +111,24 @@ def _duplicates(data: ScanData) -> Findings:
 
 def _near_duplicates(data: ScanData) -> Findings:
     """Which of them is the original cannot be told, so all are marked."""
-    readable = data.index.readable
+    readable, ids = data.index.readable, data.index.samples.ids
     version = dict(zip(readable.rows.tolist(), readable.duplicates.tolist(), strict=True))
     for rows in readable.near_duplicate_sets:
         edited = [row for row in rows if version[row] != version[rows[0]]]
-        for row in rows if edited else ():
-            other = data.index.samples.ids[
-                edited[0] if version[row] == version[rows[0]] else rows[0]
-            ]
-            yield Finding(row, 1 / len(rows), f"the same image as {other}, but edited")
+        if edited:
+            for row in rows:
+                other = ids[edited[0] if version[row] == version[rows[0]] else rows[0]]
+                yield Finding(row, 1 / len(rows), f"the same image as {other}, but edited")
 
 
 def _conflicts(data: ScanData) -> Findings:
-    for rows in () if data.index.whole else data.index.readable.duplicate_sets:
+    if data.index.whole:  # If rows are regions, an image has no label of its own.
+        return
+    for rows in data.index.readable.duplicate_sets:
         labels = sorted({label for row in rows if (label := data.index.samples.labels[row])})
-        for row in rows if len(labels) > 1 else ():
-            yield Finding(row, 1 / len(labels), f"its duplicates are labelled {listing(labels, 4)}")
+        if len(labels) > 1:
+            reason = f"its duplicates are labelled {listing(labels, 4)}"
+            yield from (Finding(row, 1 / len(labels), reason) for row in rows)
 
 
 def _leaks(data: ScanData) -> Findings:
@@ -134,10 +136,9 @@ def _leaks(data: ScanData) -> Findings:
     samples, reasons = data.index.samples, dict[int, Finding]()
     for rows in data.index.readable.near_duplicate_sets:
         splits = sorted({split_key(samples.splits[row]) for row in rows})
-        for row in rows if len(splits) > 1 else ():
-            reasons[row] = Finding(
-                row, 1 / len(splits), f"the same image is in {listing(splits, 4)}"
-            )
+        if len(splits) > 1:
+            reason = f"the same image is in {listing(splits, 4)}"
+            reasons |= {row: Finding(row, 1 / len(splits), reason) for row in rows}
     for row, group in data.index.rows_of_held_out_groups().items():
         earlier = [reasons[row].reason] if row in reasons else []
         reasons[row] = Finding(row, 0.5, "; ".join([*earlier, f"{SHARED_GROUP}: {group}"]))

@@ -158,9 +158,8 @@ class Report:
 
     def with_class(self, column: str, name: str) -> Mask:
         """The rows whose label in `column` has the class `name`."""
-        labels = [
-            each for each in self.table[column].unique().to_pylist() if name in self.names_in(each)
-        ]
+        every = self.table[column].unique().to_pylist()
+        labels = [each for each in every if name in self.names_in(each)]
         return pc.is_in(self.table[column], pa.array(labels, pa.string())).to_numpy()
 
     @property
@@ -267,18 +266,17 @@ def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = Fals
             raise InputError(f"{path} is of the task '{name}', which this ilfb lacks. Upgrade it.")
         table = table.select(schema_of(tasks[name]).names).cast(schema_of(tasks[name]))
         table.validate(full=True)
+        high = header.get("noise_high")
         report = Report(
             table,
             tasks[name],
             dict(header["settings"]),
             header.get("reliability"),
             header.get("options"),
-            source=dict(header.get("source", {})),
-            format_version=header["format_version"],
+            None if high is None else (float(header["noise_low"]), float(high)),
+            dict(header.get("source", {})),
+            header["format_version"],
         )
-        if header.get("noise_high") is not None:
-            bounds = float(header["noise_low"]), float(header["noise_high"])
-            report = replace(report, noise_range=bounds)
         if header["command"] != report.task.command:
             raise ValueError("its command is unknown")
         _validate(report)
@@ -323,9 +321,8 @@ def _relocated(report: Report, out: Path, prefer_nearby: bool) -> Report:
 
 def _could_hold(data: Path, report: Report) -> bool:
     """Whether `data` is a file, or a folder with most of some of the report's images."""
-    names = report.texts("id" if report.task.one_row_per_image else "image_id")[
-        :: len(report) // 50 + 1
-    ]
+    ids = report.texts("id" if report.task.one_row_per_image else "image_id")
+    names = ids[:: len(ids) // 50 + 1]
     found = sum(os.path.exists(data / name) for name in names)  # noqa: PTH110 (it never raises)
     return data.is_file() or 2 * found > len(names)
 

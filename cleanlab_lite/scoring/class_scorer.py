@@ -83,11 +83,9 @@ class ClassScorer(Scorer):
         if reliability == "none" and self.off_topic_needs_labels:
             off_topic_prob = None
         on_topic_prob = np.ones(len(original)) if off_topic_prob is None else 1 - off_topic_prob
-        outlier = (
-            np.zeros(len(original), bool)
-            if off_topic_prob is None
-            else off_topic_prob >= OFF_TOPIC_CUT
-        )
+        outlier = np.zeros(len(original), bool)
+        if off_topic_prob is not None:
+            outlier = off_topic_prob >= OFF_TOPIC_CUT
         labelled = labels.given != NO_LABEL
         # If the reliability is `none`, no row is a suspect, so that cleaning drops none.
         inlier_prob = np.where(
@@ -100,9 +98,8 @@ class ClassScorer(Scorer):
             losses, suspect = scores.losses, inlier_prob < threshold
         else:
             losses = labels.losses(scores.views[0].robust[0])
-            suspect = beyond_keep(
-                np.where(outlier, np.inf, losses), labels, selection.keep, original
-            )
+            ranked = np.where(outlier, np.inf, losses)
+            suspect = beyond_keep(ranked, labels, selection.keep, original)
         suggested, suggested_prob = scores.suggestions(suspect & self.suggests_other_class)
         advice = reliability_warning(reliability, cause, data.model)
         unscored = unscored_reasons(labels, data.index.labels)

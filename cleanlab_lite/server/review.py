@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from jinja2 import UndefinedError
 
 from cleanlab_lite.audit.design import data_fingerprint, load_design
-from cleanlab_lite.decisions.decision import Decisions
+from cleanlab_lite.decisions.decision import Decisions, actions_of
 from cleanlab_lite.decisions.matching import Matched, as_line
 from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.decisions.store import DecisionStore
@@ -64,11 +64,8 @@ class Review:
         self._matched, self._version = matched, version
         if (withdrawn := withdrawn_rows(self.report, matched.decisions)) != self._withdrawn:
             report = without_withdrawn(self.report, matched.decisions)[0]
-            used = {
-                row: each
-                for row, each in matched.decisions.items()
-                if report.texts("decision")[row]
-            }
+            decided = report.texts("decision")
+            used = {row: each for row, each in matched.decisions.items() if decided[row]}
             self.data, self._withdrawn = PageData(report, used), withdrawn
             tabs = (*self._audit_tab(), *self.data.tabs)
             self._tabs |= {tab.name: tab for tab in tabs}  # An open page may ask for any.
@@ -99,11 +96,10 @@ class Review:
     def status(self) -> dict[str, Any]:
         decisions, count = self.decisions(), len(self.report)
         decided, suspects = mark(decisions, count), self.data.report.suspects()
-        approved = mark((row for row, each in decisions.items() if each.action != "drop"), count)
+        actions = actions_of(decisions).items()
+        approved = mark((row for row, action in actions if action != "drop"), count)
+        confirmed = mark((row for row, action in actions if action == "confirm"), count)
         kept = np.where(decided, approved, ~suspects)
-        confirmed = mark(
-            (row for row, each in decisions.items() if each.action == "confirm"), count
-        )
         overruled = decided & (suspects | ~confirmed)
         audit = self._tabs.get("audit")
         return {

@@ -37,9 +37,6 @@ class EvalSet:
         rows = [row for row in images.readable_rows() if wanted[row] and labels[row]]
         return cls(images, np.array(rows, dtype=int), [labels[row] or "" for row in rows], wanted)
 
-    def is_correct(self, predicted: list[str]) -> Mask:
-        return np.array(predicted) == np.array(self.labels)
-
     def warnings(self, classes: list[str], trained_on: list[str]) -> Iterator[str]:
         """`trained_on` are the hashes of the training images."""
         names_in = self.images.samples.annotation_type.names_in
@@ -56,10 +53,8 @@ def _read_alike(source: Source, like: Source, out: Path) -> Samples:
     """Read `source`, filling its unset options from `like`, the training data, where they fit."""
     label = source.label_column or like.label_column
     alike = replace(source, image_column=like.image_column, label_column=label)
-    splits, groups = (
-        dict.fromkeys([each, None]) for each in (like.split_column, like.group_column)
-    )
-    for split, group in product(splits, groups):
+    splits = dict.fromkeys([like.split_column, None])
+    for split, group in product(splits, dict.fromkeys([like.group_column, None])):
         attempt = replace(alike, split_column=split, group_column=group)
         with suppress(InputError):
             samples = read_samples(attempt, out)
@@ -89,10 +84,8 @@ def read_eval_set(
         )
     images, wanted = task_of(samples).open_images(samples, run.progress), held_out(samples.splits)
     images.whole.decoded()
-    eval_set = EvalSet.of(images, wanted, samples.labels)
-    return (
-        eval_set if len(eval_set.rows) else EvalSet.of(images, np.ones_like(wanted), samples.labels)
-    )
+    held = EvalSet.of(images, wanted, samples.labels)
+    return held if len(held.rows) else EvalSet.of(images, np.ones_like(wanted), samples.labels)
 
 
 def compare(labels: list[str], right: Mask, baseline_right: Mask) -> dict[str, Any]:

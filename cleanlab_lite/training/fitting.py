@@ -42,7 +42,7 @@ class Fit:
             predicted = classifier.decide(self.layer.logits(features))[0]
         else:
             predicted = predict(classifier, images, rows, extractor.runtime, extractor.progress)[0]
-        return eval_set.is_correct(predicted)
+        return np.array(predicted) == np.array(eval_set.labels)
 
 
 @dataclass(frozen=True)

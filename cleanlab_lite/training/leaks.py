@@ -52,9 +52,8 @@ def _in_eval_set(data: PreparedData, training: Mask, eval_set: EvalSet, run: Run
     tested = np.intersect1d(image_of_eval_row[eval_set.reserved], other.readable_rows())
     if not (len(trained) and len(tested)):
         return np.zeros_like(training)
-    both = WholeImages(
-        _joined({"train": (own.samples, trained), "test": (other.samples, tested)}), run.progress
-    )
+    joined = _joined({"train": (own.samples, trained), "test": (other.samples, tested)})
+    both = WholeImages(joined, run.progress)
     rows, features = both.readable_rows(), None
     if data.backbone.weights:
         features = rows, data.embed(both, rows)

@@ -29,9 +29,8 @@ def refuse_other_data(run: Run, hashes: list[str | None]) -> None:
     old = old or {"place": fingerprint(_place(earlier)), "images": ""}
     sample = old["images"].split()
     left = {digest[:_DIGITS] for digest in hashes if digest}.intersection(sample)
-    if old["images"] != now["images"] and (
-        old["place"] != now["place"] or 2 * len(left) < len(sample)
-    ):
+    is_in_place = old["place"] == now["place"] and 2 * len(left) >= len(sample)
+    if old["images"] != now["images"] and not is_in_place:
         raise InputError(
             f"{run.out} holds a model of other data, {earlier}. Choose another folder with -o, or "
             "delete that one."
@@ -45,11 +44,8 @@ def ignored_decisions(run: Run, report_in: Callable[[Path], Report | None]) -> I
     folders = {p.parent.resolve(): p.parent for home in homes for p in home.glob(f"*/{REPORT}")}
     for _, folder in sorted(folders.items()):
         is_scan = stored_summary(folder).get("command") == "scan"
-        if (
-            is_scan
-            and _place(scanned_data(folder)) == data
-            and _has_decisions(folder, report_in(folder))
-        ):
+        is_of_data = is_scan and _place(scanned_data(folder)) == data
+        if is_of_data and _has_decisions(folder, report_in(folder)):
             yield (
                 f"{folder} holds decisions on this data, which this run ignores. To follow them, "
                 f"give --report {folder}"

@@ -65,7 +65,6 @@ def usage_table(index: DatasetIndex, plan: CleaningPlan, weights: Floats) -> pa.
     weight[index.readable.rows] = weights
     trained_as = [label if used else None for label, used in zip(plan.labels, weight, strict=True)]
     texts = {"id": samples.ids, "label": samples.labels, "split": samples.splits}
-    columns = {
-        name: pa.array(v, pa.string()) for name, v in (texts | {"trained_as": trained_as}).items()
-    }
+    texts["trained_as"] = trained_as
+    columns = {name: pa.array(values, pa.string()) for name, values in texts.items()}
     return pa.table(columns | {"weight": weight})

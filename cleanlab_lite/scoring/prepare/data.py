@@ -75,7 +75,8 @@ class PreparedData:
     def record(self, run: Run) -> dict[str, Any]:
         """The run's settings as they were resolved, for a report."""
         model = asdict(self.model) | {"device": str(self.runtime.device)}
-        model |= {} if self.extractor else {"backbone": None, "pretrained": False}
+        if not self.extractor:
+            model |= {"backbone": None, "pretrained": False}
         del model["embeddings"], model["pred_probs"], model["class_names"]
         engine = self.extractor.engine if self.extractor else None
         model["engine"] = engine.identity if engine else None

@@ -46,15 +46,6 @@ def make_fine_tuner(data: PreparedData, given: Labels, run: Run, *identity: obje
     content = "".join(index.readable.contents).encode() + index.readable.group_hash.tobytes()
     config = choose_config(data.model, backbone, int(given.training.sum()))
     seed = run.selection.seed
-    inputs = (
-        sha256(content),
-        given.names,
-        given.fitted.tolist(),
-        backbone.identity,
-        size,
-        config,
-        seed,
-        data.runtime.dtype,
-    )
-    saved = Checkpoints(run.out, *inputs, versions(), *identity)
+    inputs = (sha256(content), given.names, given.fitted.tolist(), backbone.identity, size, config)
+    saved = Checkpoints(run.out, *inputs, seed, data.runtime.dtype, versions(), *identity)
     return FineTuner(start, backbone, data.pixels, config, data.runtime, seed, saved, run.progress)

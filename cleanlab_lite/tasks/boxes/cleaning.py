@@ -18,11 +18,9 @@ def treat_boxes(plan: CleaningPlan) -> None:
     """Keep what no one asked to drop, and drop the broken boxes of every split."""
     report, broken = plan.report, plan.report.with_issue("broken_box")
     whole = report.with_status("ok", "unlabeled") & ~broken
-    spared = [
-        r for r in np.flatnonzero(whole & (plan.weights == 0)).tolist() if r not in plan.asked
-    ]
-    for row in spared:
-        plan.relabel(row, plan.given[row], "kept")
+    for row in np.flatnonzero(whole & (plan.weights == 0)).tolist():
+        if row not in plan.asked:
+            plan.relabel(row, plan.given[row], "kept")
     for row in np.flatnonzero(broken).tolist():
         if "broken_box" not in plan.config.kinds_to_keep:
             plan.drop(row, f"broken_box: {report.texts('detail')[row]}", asked=True)

@@ -50,9 +50,8 @@ def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run) -> BoxDat
     regions = Regions(boxes.whole, np.r_[numbers[rows], whole, numbers[beside]], shares)
     features = extractor.extract(regions, np.arange(len(shares)), size)
     of_whole = features[len(rows) :][: len(whole)]
-    index = _index(
-        boxes, index_images(boxes.whole, extractor.runtime, run, (whole, of_whole)), seed
-    )
+    images = index_images(boxes.whole, extractor.runtime, run, (whole, of_whole))
+    index = _index(boxes, images, seed)
     readable, position = index.readable.rows, np.full(len(boxes.first), -1)
     position[readable] = np.arange(len(readable))
     kept = np.flatnonzero(position[beside] >= 0)

@@ -44,13 +44,8 @@ def make_gan(
     steps, seed = steps or dcgan.STEPS, run.selection.seed
     channels = 1 if np.ptp(thumbs_of(data), axis=3).max() <= _GREY_SPREAD else 3
     inputs = (data.index.readable.contents, data.model.image_size, steps, asdict(run.selection))
-    saved = Checkpoints(
-        run.out,
-        *inputs,
-        sorted(decisions.items()),
-        versions(),
-        None if known is None else known.tolist(),
-    )
+    examples = None if known is None else known.tolist()
+    saved = Checkpoints(run.out, *inputs, sorted(decisions.items()), versions(), examples)
     return dcgan.GanLearner(data.pixels, channels, steps, data.runtime, seed, saved, run.progress)
 
 

@@ -72,9 +72,8 @@ class CorpusScorer(Scorer):
         examples = None
         if run.corpus.like:
             like = Source(run.corpus.like, split_column=NO_SPLITS)
-            examples = WholeImages(
-                read_samples(like, run.out, labels=False), run.progress
-            ).decoded()
+            liked = read_samples(like, run.out, labels=False)
+            examples = WholeImages(liked, run.progress).decoded()
         if run.corpus.scorer == "discriminator":
             return cls(prepare_pixels(samples, run), run, examples)
         frozen = replace(run, model=replace(run.model, tune="head"))

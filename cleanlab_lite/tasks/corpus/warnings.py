@@ -12,14 +12,10 @@ _LARGE_SHARE = 0.24  # A judgement: a group of about a quarter is too large to d
 
 def ambiguous_groups(groups: Ints, scores: SampleScores, feedback: Feedback) -> list[str]:
     """A group that stands apart needs a person's word if it was kept, or is large."""
-    members = [
-        own for n in range(1, groups.max() + 1) if not feedback.known[own := groups == n].any()
-    ]
-    shares = [
-        own.mean()
-        for own in members
-        if scores.suspect[own].mean() < 0.5 or own.mean() > _LARGE_SHARE
-    ]
+    members = (groups == number for number in range(1, groups.max() + 1))
+    undecided = (own for own in members if not feedback.known[own].any())
+    sizes = ((own.mean(), scores.suspect[own].mean()) for own in undecided)
+    shares = [share for share, rejected in sizes if rejected < 0.5 or share > _LARGE_SHARE]
     if not shares:
         return []
     parts = sorted((share for share in (*shares, 1 - sum(shares)) if share > 0.005), reverse=True)

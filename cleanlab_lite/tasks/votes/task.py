@@ -25,9 +25,8 @@ def _unsure(data: ScanData) -> Findings:
         if row not in data.decided:
             own = data.index.samples.annotations[row]
             votes = plural(len(own.cast) if isinstance(own, Votes) else 0, "vote")
-            yield Finding(
-                row, prob, f"only {prob:.0%} sure of {scores.suggested[at]}, after {votes}"
-            )
+            reason = f"only {prob:.0%} sure of {scores.suggested[at]}, after {votes}"
+            yield Finding(row, prob, reason)
 
 
 NEEDS_VOTE = IssueKind(
