@@ -31,12 +31,8 @@ gpu: $(VENV)/.dev $(VENV)/.bench
 	$(BIN)/pytest tests/vision/test_cuda.py
 	$(BIN)/python benchmarks/speed.py --device cuda
 
-$(VENV)/.base: pyproject.toml
+$(VENV)/.base $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	@echo "Installing ilfb and torch in $(VENV). The first time, this takes a few minutes."
-	$(PIP) --editable .
-	touch $@
-
-$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base
-	$(PIP) --editable ".[$*]"
-	touch $@
+	$(PIP) --editable ".$(filter-out [base],[$*])"
+	touch $(VENV)/.base $@

@@ -44,6 +44,17 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def cold_cache(scanned, tmp_path, monkeypatch):
+    """A cache that knows no image. It has the converted networks, which are slow to make."""
+    engines = Path(os.environ["ILFB_CACHE"], "ilfb-engines")
+    (tmp_path / "cache" / engines.name).mkdir(parents=True)
+    for path in [*engines.glob("[!.]*.graph"), *engines.glob("[!.]*.json")]:
+        (tmp_path / "cache" / engines.name / path.name).hardlink_to(path)
+    monkeypatch.setenv("ILFB_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
 def ilfb(tmp_path, monkeypatch, capsys):
     """The command's entry point in this process, which saves importing torch each time."""
     monkeypatch.chdir(tmp_path)

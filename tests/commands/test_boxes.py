@@ -157,7 +157,7 @@ def test_missing_pictures_wrong_sizes_and_damaged_files_do_not_stop_a_scan(ilfb,
     assert sorted(loaded("voc", Path("clean"))) == [f"{n}.png" for n in range(2, 8)]
 
 
-def test_each_picture_is_decoded_once_for_all_its_boxes(ilfb, tmp_path, empty_cache, monkeypatch):
+def test_each_picture_is_decoded_once_for_all_its_boxes(ilfb, tmp_path, cold_cache, monkeypatch):
     calls, decode = [], images.decode
     monkeypatch.setattr(images, "decode", lambda *both: calls.append(1) or decode(*both))
     ilfb("scan", yolo(tmp_path / "data", pictures(4)))

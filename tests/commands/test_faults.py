@@ -58,18 +58,19 @@ def data(tmp_path):
     ("how", "code", "share"), [(signal.SIGINT, 130, 0.2), (signal.SIGKILL, -9, 0.8)]
 )
 def test_a_stopped_scan_keeps_old_outputs_and_resumes(
-    ilfb, data, tmp_path, empty_cache, how, code, share
+    ilfb, data, tmp_path, cold_cache, how, code, share
 ):
     options = ("scan", data, *TINY, "--batch-size", 16)
     ilfb(*options)
     whole, before, total = (
         report_of("ilfb-scan"),
         contents(tmp_path / "ilfb-scan"),
-        len(shards(empty_cache)),
+        len(shards(cold_cache)),
     )
-    ilfb("cache --clear")
+    for shard in list(cold_cache.rglob("*.shard")):
+        shard.unlink()
     process = start(tmp_path, *options)
-    said = stop_when(process, lambda: len(shards(empty_cache)) >= share * total, how)
+    said = stop_when(process, lambda: len(shards(cold_cache)) >= share * total, how)
     assert (process.returncode, "Traceback" in said) == (code, False)
     assert contents(tmp_path / "ilfb-scan") == before
     ilfb(*options)
@@ -111,10 +112,10 @@ def test_two_runs_share_a_cache(data, tmp_path, empty_cache):
     assert report_of(tmp_path / "a").suspect.equals(report_of(tmp_path / "b").suspect)
 
 
-def test_a_damaged_cache_is_recomputed(ilfb, scanned, empty_cache):
+def test_a_damaged_cache_is_recomputed(ilfb, scanned, cold_cache):
     ilfb("scan", scanned / "data", *TINY)
     before = report_of("ilfb-scan")
-    for number, path in enumerate(sorted(empty_cache.rglob("*.shard"))):
+    for number, path in enumerate(sorted(cold_cache.rglob("*.shard"))):
         content = path.read_bytes()
         cut, overwritten = content[: len(content) // 2], content[:-8] + b"\1" * 8
         path.write_bytes(cut if number % 2 else overwritten)

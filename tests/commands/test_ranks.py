@@ -26,7 +26,7 @@ CPU = ("--device", "cpu")
 
 
 def test_two_ranks_share_the_embedding_and_flag_the_same(
-    installed, scanned, torchrun, tmp_path, empty_cache
+    installed, scanned, torchrun, tmp_path, cold_cache
 ):
     files = wardrobe(wrong=3, prefix="train/") | wardrobe(30, 40, prefix="test/")
     broken = {f"train/bag/{n}.png": b"x" * n for n in range(3)}

@@ -75,9 +75,9 @@ def test_python_api_gives_the_commands_report(scanned, tmp_path):
     pd.testing.assert_frame_equal(frame.set_index("id"), report_of(scanned / "out"))
 
 
-def test_a_terminal_gets_a_bar_with_the_rate(tmp_path, scanned, empty_cache):
+def test_a_terminal_gets_a_bar_with_the_rate(tmp_path, scanned, cold_cache):
     screen, program = pty.openpty()
-    command = [ILFB, "scan", scanned / "data", "--image-size", "112"]
+    command = [ILFB, "scan", scanned / "data", "--image-size", "112", "--text-model", "none"]
     env = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     with subprocess.Popen(
         command, cwd=tmp_path, stdout=program, stderr=program, env=env

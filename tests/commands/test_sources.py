@@ -160,7 +160,7 @@ def test_features_and_probabilities_are_matched_by_id(ilfb):
 
 
 @pytest.fixture
-def bucket(scanned, monkeypatch, empty_cache):
+def bucket(scanned, monkeypatch):
     """An S3 server on loopback that holds the set. `cut(path)` says which downloads break off."""
     import boto3
     from moto.moto_server.werkzeug_app import create_backend_app
