@@ -44,7 +44,7 @@ def test_every_command_runs_on_a_second_device(scanned, tmp_path, empty_cache):
     labels = (truth + (wrong := pd.RangeIndex(len(truth)) % 12 == 0) * 7) % 140
     full = "--epochs 1 --rounds 1 --batch-size 12"
     commands = [
-        ("scan", scanned / "data", "--image-size 56 -o photos"),
+        ("scan", scanned / "data", "--image-size 56 --text-model none -o photos"),
         ("scan", drawings, "--image-size 42 --folds 2 -o views"),
         ("scan", *with_embeddings(tmp_path, features, labels), "-o many"),
         ("scan", few, "--backbone small-cnn", full, "-o full"),
@@ -54,6 +54,7 @@ def test_every_command_runs_on_a_second_device(scanned, tmp_path, empty_cache):
         ("predict head", scanned / "data/test"),
         ("filter", few, "--image-size 42 -o corpus"),
         ("gan", few, "--scorer discriminator --keep 0.9 --steps 3 --rounds 1"),
+        ("scan", write_tree(tmp_path / "mixed", wardrobe(stop=8, wrong=1)), "--image-size 42"),
     ]
     script = ROOT / "tests/second_device.py"
     listed = json.dumps([words_of(*each, "-q") for each in commands])
@@ -67,6 +68,7 @@ def test_every_command_runs_on_a_second_device(scanned, tmp_path, empty_cache):
     assert summary_of(tmp_path / "photos")["settings"]["device"] == "second:0"
     assert len(suspects_of(tmp_path / "photos") ^ suspects_of(scanned / "out")) <= 2
     assert "pixel_cnn" in summary_of(tmp_path / "views")["views"]
+    assert "class_names" in summary_of(tmp_path / "ilfb-scan")["views"]
     assert f1(report_of(tmp_path / "many").suspect.to_numpy(), wrong) > 0.95
     answers = pd.read_csv(tmp_path / "predictions.csv")
     assert (answers.id.str.split("/").str[0] == answers.predicted_label).mean() >= 0.8
