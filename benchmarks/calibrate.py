@@ -69,7 +69,7 @@ class Curves:
 def curves_of(case: Labelling) -> Curves:
     with quickly(case):
         scorer, order = scorer_of(case, text_model="none")
-        scores = scorer._first_fit.scores
+        scores = scorer._first.scores
     observed = Observed.of(scores.labels)
     given, candidates = observed.given, observed.candidates
     inputs = [each[observed.rows] for _, each in stacked_fits(scores.views, scores.labels)]
