@@ -20,7 +20,7 @@ Corners = tuple[float, float, float, float]
 
 class Annotation:
     plural: ClassVar[str]
-    """What messages call a set's annotations."""
+    """What messages and --task call a set's annotations."""
     multiple: ClassVar[bool] = False
     """Whether one label can name several classes."""
 
@@ -58,6 +58,8 @@ class ClassLabel(Annotation):
 @dataclass(frozen=True)
 class Votes(ClassLabel):
     """`cast` has each annotator with their class. `label` is the majority's."""
+
+    plural = "votes"
 
     cast: tuple[tuple[str, str], ...]
 

@@ -13,6 +13,7 @@ from cleanlab_lite.annotations import Annotation
 from cleanlab_lite.errors import InputError, listing
 
 Method = Literal["rlvi", "ilfb"]
+TaskName = Literal["classes", "tags", "votes", "boxes"]
 Tune = Literal["head", "full"]
 CorpusLoss = Literal["features", "discriminator"]
 Precision = Literal["auto", "float32"]
@@ -33,7 +34,7 @@ TRAIN_OUT = Path("ilfb-train")
 GAN_OUT = Path("ilfb-gan")
 NOT_FOR_TRAIN = ("embeddings", "pred_probs", "folds")
 NOT_FOR_FILTER = (
-    *("annotator_column", "multi_label", "text_model", "class_names", "pred_probs"),
+    *("task", "annotator_column", "multi_label", "text_model", "class_names", "pred_probs"),
     *("tune", "epochs", "lr", "batch_size", "folds", "threshold"),
 )
 """The options of `scan` that these commands lack."""
@@ -56,8 +57,16 @@ class Source:
     annotator_column: str | None = None
     multi_label: bool | None = None
     """None leaves it to the labels' look."""
+    task: TaskName | None = None
+    """Chooses where the data can be read in two ways."""
 
     def __post_init__(self) -> None:
+        one_of("--task", self.task, TaskName)
+        if self.task and self.multi_label not in (None, self.task == "tags"):
+            option = "--multi-label" if self.multi_label else "--single-label"
+            raise InputError(f"--task {self.task} and {option} disagree. Give only one.")
+        if self.task:
+            object.__setattr__(self, "multi_label", self.task == "tags")
         given: str | Sequence[str] | None = self.label_column
         if given is not None and not isinstance(given, str):
             names = list(dict.fromkeys(given))
@@ -69,14 +78,14 @@ class Source:
             )
         if self.multi_label and (self.vote_columns or self.annotator_column):
             raise InputError(
-                "Several annotators must give one class each. Leave out --multi-label."
+                "Several annotators must give one class each. Leave out --multi-label and --task."
             )
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Source":
         """Rebuild the source that `record` wrote into a report's settings."""
         columns = {name: value for name, value in record.items() if name.endswith("_column")}
-        columns |= {"vote_columns": record.get("vote_columns")}
+        columns |= {name: record.get(name) for name in ("vote_columns", "task")}
         columns |= {"multi_label": bool(record.get("multi_label"))}
         return cls(Path(record["data"]), image_root=as_path(record.get("image_root")), **columns)
 
@@ -89,6 +98,8 @@ class Source:
         unset = {name for name, value in vars(self).items() if value is None}
         if self.label_column or self.vote_columns:
             unset -= {"label_column", "vote_columns"}
+        if self.multi_label is not None:
+            unset -= {"task"}
         return replace(self, **{name: vars(other)[name] for name in unset})
 
     def record(self) -> dict[str, object]:

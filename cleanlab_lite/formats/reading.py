@@ -45,6 +45,11 @@ def read_samples(
     samples = complete_splits(samples, request)
     if not labels:
         samples = replace(samples, annotations=[None] * len(samples), annotation_type=Unlabeled)
+    elif source.task not in (None, samples.annotation_type.plural):
+        raise InputError(
+            f"{source.data} holds no {source.task}: it reads as {samples.description}. Leave out "
+            "--task, or name its columns."
+        )
     elif source.multi_label and samples.annotation_type is not Tags:
         raise InputError(
             f"--multi-label needs a table with a column of tags, and {source.data} has none."
