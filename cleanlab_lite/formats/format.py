@@ -23,6 +23,8 @@ class ReadRequest:
     progress: Progress
     infers_splits: bool
     """False under `--split-column none`."""
+    joins_rows: bool = True
+    """If False, a table's rows stay apart even where they name one image."""
 
 
 Writer = Callable[[CleanedSet, Target], None]
