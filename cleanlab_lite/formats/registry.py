@@ -5,6 +5,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats import folder, webdataset
 from cleanlab_lite.formats.detection import coco, voc, yolo
 from cleanlab_lite.formats.format import Writer
+from cleanlab_lite.formats.table import saved_dataset
 from cleanlab_lite.formats.table import sources as tables
 from cleanlab_lite.samples import Samples
 
@@ -13,6 +14,7 @@ FORMATS = [
     yolo.FORMAT,
     voc.FORMAT,
     tables.CSV,
+    saved_dataset.FORMAT,
     webdataset.FORMAT,
     tables.METADATA,
     tables.PARQUET,

@@ -113,7 +113,8 @@ def _read_part(
     spelled = file.paths(image, header.head[image].type) if image else None
     spelled = [None] * file.count() if spelled is None else spelled
 
-    embedded = image if image and file.is_parquet and holds_bytes(header.head[image].type) else None
+    has_bytes = image and not file.is_text and holds_bytes(header.head[image].type)
+    embedded = image if has_bytes else None
 
     # Embedded images often keep the paths that they once had, which are only names now.
     root, paths = source.image_root or part.path.parent, spelled

@@ -11,13 +11,15 @@ import pyarrow as pa
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target, safe_name
-from cleanlab_lite.formats.sidecars import copy_others, find_sidecars, write_image
+from cleanlab_lite.formats.sidecars import copy_others, find_sidecars, write_file, write_image
 from cleanlab_lite.formats.table.columns.tags import spell_lists
 from cleanlab_lite.formats.table.columns.values import as_names, class_names
+from cleanlab_lite.formats.table.files import arrow_file
 from cleanlab_lite.formats.table.files.rewrite import Edits, rewrite_table
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.formats.table.layout import TableLayout, TablePart
 from cleanlab_lite.formats.table.writer import link_to
+from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.sources.remote import origin_of
 from cleanlab_lite.settings import address_of
 
@@ -70,7 +72,14 @@ def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
         assert item.file
         write_image(item.data, item.file, sidecars.get(item.file, []), targets[item.row])
     used = {os.path.normpath(path) for path in chain(manifests, images, *sidecars.values())}
-    unused = (p for p in layout.others if os.path.normpath(root.joinpath(*p)) not in used)
+    unused = [p for p in layout.others if os.path.normpath(root.joinpath(*p)) not in used]
+    if layout.parts[0].path.suffix == arrow_file.ARROW_SUFFIX and cleaned.differs:
+        described = {p for p in unused if p[-1] in arrow_file.DESCRIPTIONS}
+        content = fingerprint(cleaned.images.hashes, cleaned.rows.tolist(), cleaned.labels)
+        for own in described:
+            changed = arrow_file.as_changed(root.joinpath(*own), fingerprint(content, own))
+            write_file(stage.joinpath(*own), changed)
+        unused = [p for p in unused if p not in described]
     cleaned.warnings.extend(copy_others(unused, root, stage, cleaned.differs))
 
 

@@ -1,4 +1,4 @@
-"""Copy some rows of a parquet, CSV or JSON file, with a few of their cells changed."""
+"""Copy some rows of a parquet, Arrow, CSV or JSON file, with a few of their cells changed."""
 
 import codecs
 import csv
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.table.files.arrow_file import ARROW_SUFFIX
 from cleanlab_lite.formats.table.files.csv_file import cell_value, csv_records, guard_formula
 from cleanlab_lite.formats.table.files.json_file import json_array, json_lines
 from cleanlab_lite.formats.table.files.table_file import CSV_SUFFIXES, PARQUET_SUFFIXES, TableFile
@@ -25,8 +26,8 @@ Edits = dict[int, dict[str, Any]]
 
 def rewrite_table(source: Path, target: Path, edits: Edits) -> None:
     """In a text file, a row that does not change keeps its bytes."""
-    if source.suffix.lower() in PARQUET_SUFFIXES:
-        _rewrite_parquet(source, target, edits)
+    if source.suffix.lower() in (*PARQUET_SUFFIXES, ARROW_SUFFIX):
+        _rewrite_batches(source, target, edits)
         return
     writers = {".json": _json_array} | dict.fromkeys(CSV_SUFFIXES, _csv_rows)
     rows = writers.get(source.suffix.lower(), _json_rows)(source, edits)
@@ -80,10 +81,11 @@ def _put(old: Any, new: Any) -> Any:
     return old | {"path": new} if isinstance(old, dict) else new
 
 
-def _rewrite_parquet(source: Path, target: Path, edits: Edits) -> None:
+def _rewrite_batches(source: Path, target: Path, edits: Edits) -> None:
     table, start, size = TableFile(source), 0, 0
     schema, group = table.head().schema, list[pa.RecordBatch]()
-    with target.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
+    open_writer = pa.ipc.new_stream if table.is_arrow else pq.ParquetWriter
+    with target.open("wb") as file, open_writer(file, schema) as writer:
         for batch in table.batches():
             own = [edits.get(start + row) for row in range(len(batch))]
             start += len(batch)

@@ -1,4 +1,4 @@
-"""Open one parquet, CSV or JSON file, and read it a column at a time."""
+"""Open one parquet, Arrow, CSV or JSON file, and read it a column at a time."""
 
 from bisect import bisect
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.table.columns.values import holds_bytes
+from cleanlab_lite.formats.table.files.arrow_file import ARROW_SUFFIX, read_arrow
 from cleanlab_lite.formats.table.files.csv_file import read_csv
 from cleanlab_lite.formats.table.files.json_file import read_json_array, read_json_lines
 from cleanlab_lite.images.sources.files import open_file
@@ -21,8 +22,8 @@ CSV_SUFFIXES = (".csv", ".tsv", ".txt")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _TEXT_READERS = dict.fromkeys(CSV_SUFFIXES, read_csv)
 _TEXT_READERS |= {".jsonl": read_json_lines, ".ndjson": read_json_lines, ".json": read_json_array}
-MANIFEST_SUFFIXES = (*_TEXT_READERS, *PARQUET_SUFFIXES)
-TABLE_SUFFIXES = tuple(set(MANIFEST_SUFFIXES) - {".txt", ".json"})
+MANIFEST_SUFFIXES = (*_TEXT_READERS, *PARQUET_SUFFIXES, ARROW_SUFFIX)
+TABLE_SUFFIXES = tuple(set(MANIFEST_SUFFIXES) - {".txt", ".json", ARROW_SUFFIX})
 """Within a folder, .txt and .json files are far more often captions than manifests."""
 
 # Chosen by judgement, and small because each row may hold an image.
@@ -37,8 +38,19 @@ class TableFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         reader = _TEXT_READERS.get(path.suffix.lower())
-        self._table = reader(path) if reader else None
-        self.is_parquet = reader is None
+        self._text = reader(path) if reader else None
+        self.is_text = reader is not None
+        self.is_arrow = path.suffix.lower() == ARROW_SUFFIX
+        self.is_parquet = not (self.is_text or self.is_arrow)
+
+    @property
+    def _table(self) -> pa.Table | None:
+        """All of the file, unless it is parquet."""
+        return self._stream() if self.is_arrow else self._text
+
+    @lru_cache(maxsize=4)  # noqa: B019 (a stream in an archive is held in memory)
+    def _stream(self) -> pa.Table:
+        return read_arrow(self.path)
 
     def head(self) -> pa.Table:
         if self._table is not None:
@@ -67,8 +79,11 @@ class TableFile:
     def embedded_at(self, column: str, row: int) -> bytes | None:
         """One row's image. Its whole row group is read, and kept for the next few calls."""
         with _one_reader:
-            group = bisect(self._group_starts, row) - 1
-            value = self._row_group(group, column)[row - self._group_starts[group]].as_py()
+            if self._table is not None:
+                value = self._table[column][row].as_py()
+            else:
+                group = bisect(self._group_starts, row) - 1
+                value = self._row_group(group, column)[row - self._group_starts[group]].as_py()
         return value["bytes"] if isinstance(value, dict) else value
 
     @lru_cache(maxsize=4)  # noqa: B019 (one cache for all files, which bounds the memory)
@@ -94,7 +109,10 @@ class TableFile:
         return [None if path in (None, "") else str(path).replace("\\", "/") for path in paths]
 
     def batches(self, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
-        """A parquet file's `columns`, or all of them, a few rows at a time."""
+        """The `columns`, or all of them, a few rows at a time."""
+        if (table := self._table) is not None:
+            yield from (table.select(columns) if columns else table).to_batches(_BATCH_ROWS)
+            return
         with self._parquet() as file:
             yield from file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False)
 
