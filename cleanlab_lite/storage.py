@@ -42,6 +42,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ILFB_CACHE") or platformdirs.user_cache_dir("ilfb"))
 
 
+def real_path(path: str | os.PathLike[str]) -> Path:
+    """As `Path.resolve`, which raises a RuntimeError at a looping link before Python 3.13."""
+    return Path(os.path.realpath(path))
+
+
 def own_files(folder: Path) -> set[str]:
     """The names in `folder` that ilfb wrote, going by its summary. Empty if it has none."""
     # A first run that was killed as it moved its files into place has its summary in a stage.
@@ -153,21 +158,32 @@ def ensure_cache(folder: Path) -> None:
     ensure_writable(folder, "Set ILFB_CACHE to a folder that can be written.")
 
 
-@contextmanager
-def file_to_map(need: str, advice: str = "") -> Iterator[IO[bytes]]:
-    """Yield an unnamed temporary file in the cache folder, to be memory-mapped.
-
-    Fill it before mapping it: on a full disk a write raises an error, but a map would crash.
-    """
+def scratch_file() -> IO[bytes]:
+    """An unnamed temporary file in the cache folder."""
     ensure_cache(cache_folder())
+    return tempfile.TemporaryFile(dir=cache_folder())
+
+
+@contextmanager
+def needing_room(need: str, advice: str = "") -> Iterator[None]:
+    """Explain a failed write to the cache folder."""
     try:
-        with tempfile.TemporaryFile(dir=cache_folder()) as file:
-            yield file
+        yield
     except OSError as error:
         raise InputError(
             f"{need} in {cache_folder()}: {error.strerror}. "
             f"Set ILFB_CACHE to a larger disk{advice}."
         ) from error
+
+
+@contextmanager
+def file_to_map(need: str, advice: str = "") -> Iterator[IO[bytes]]:
+    """Yield a `scratch_file`, to be memory-mapped.
+
+    Fill it before mapping it: on a full disk a write raises an error, but a map would crash.
+    """
+    with needing_room(need, advice), scratch_file() as file:
+        yield file
 
 
 @contextmanager

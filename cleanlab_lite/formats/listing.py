@@ -9,16 +9,22 @@ from pathlib import Path
 
 from braceexpand import braceexpand
 
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.table.files.table_file import TABLE_SUFFIXES
 from cleanlab_lite.images.decode import EXTENSIONS, open_image
 from cleanlab_lite.images.sources import remote
-from cleanlab_lite.images.sources.archives import Place, is_archive, open_archive
+from cleanlab_lite.images.sources.archives import (
+    Archive,
+    Place,
+    containing,
+    is_archive,
+    skipped_warnings,
+)
 from cleanlab_lite.images.stream import read_bytes
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import address_of
-from cleanlab_lite.storage import own_files
-from cleanlab_lite.text import as_text
+from cleanlab_lite.storage import own_files, real_path
+from cleanlab_lite.text import as_text, plural
 
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "lost+found"}
 
@@ -62,7 +68,8 @@ class Listing:
 
 
 def is_pattern(path: Path) -> bool:
-    return not os.path.lexists(path) and any(mark in str(path) for mark in "*?[{")
+    has_marks = any(mark in str(path) for mark in "*?[{")
+    return has_marks and not os.path.lexists(path) and not any(map(is_archive, path.parents))
 
 
 def open_source(path: Path, out: Path | None, progress: Progress) -> tuple[Path, Listing | None]:
@@ -72,13 +79,30 @@ def open_source(path: Path, out: Path | None, progress: Progress) -> tuple[Path,
         return _match(address or str(path), progress)
     if address:
         path = remote.download(address, progress)
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Give the path of an image folder or a manifest.")
-    if is_archive(path):
-        return path, _list_places(path, open_archive(path).members)
-    if path.is_dir() and out and out.resolve() == path.resolve():
-        raise InputError(f"{path} is both the data and the output. Choose another -o.")
-    return path, list_files(path, out) if path.is_dir() else None
+    if path.is_dir():
+        if out and real_path(out) == real_path(path):
+            raise InputError(f"{path} is both the data and the output. Choose another -o.")
+        return path, list_files(path, out)
+    archive, place = containing(path) or (None, ())
+    if archive and not place:
+        return path, _list_archive(path, archive)
+    if not (place in archive.members if archive else path.exists()):
+        cause = "is a link that leads nowhere" if path.is_symlink() else "does not exist"
+        raise InputError(f"{path} {cause}. Give the path of an image folder or a manifest.")
+    return path, None
+
+
+def _list_archive(path: Path, archive: Archive) -> Listing:
+    files = _list_places(path, archive.members)
+    files.ignored += Counter({"link": len(archive.skipped)})
+    files.warnings += skipped_warnings(archive.skipped)
+    if names := archive.replaced:
+        files.warnings.append(
+            f"{plural(len(names), 'file')} in {as_text(path)} cannot be read or exported, since a "
+            f"later file has the same name: {listing(map(as_text, names), 3)}. To keep them, pack "
+            "the set again with distinct names."
+        )
+    return files
 
 
 def _match(pattern: str, progress: Progress) -> tuple[Path, Listing]:
@@ -101,17 +125,17 @@ def _match(pattern: str, progress: Progress) -> tuple[Path, Listing]:
 
 
 def _list_places(root: Path, places: Iterable[Place]) -> Listing:
-    listing = Listing()
+    files = Listing()
     for place in places:
-        listing.add(root, place)
-    return listing.sorted()
+        files.add(root, place)
+    return files.sorted()
 
 
 def list_files(root: Path, out: Path | None) -> Listing:
     """List `root`, following links but not loops, and passing over the files that ilfb wrote."""
-    listing = Listing()
-    skipped = out.resolve() if out else None
-    pending: list[tuple[Place, tuple[Path, ...]]] = [((), (root.resolve(),))]
+    files = Listing()
+    skipped = real_path(out) if out else None
+    pending: list[tuple[Place, tuple[Path, ...]]] = [((), (real_path(root),))]
     while pending:
         place, ancestors = pending.pop()
         folder = root.joinpath(*place)
@@ -121,15 +145,16 @@ def list_files(root: Path, out: Path | None) -> Listing:
             if name in ours:
                 continue
             if not os.path.isdir(entry):  # noqa: PTH112 (DirEntry.is_dir raises on a link loop)
-                if skipped and name == skipped.name and Path(entry).resolve() == skipped:
+                if skipped and name == skipped.name and real_path(entry) == skipped:
                     continue
-                listing.add(root, (*place, name))
-                is_other = listing.others and listing.others[-1] == (*place, name)
+                files.add(root, (*place, name))
+                is_other = files.others and files.others[-1] == (*place, name)
                 if is_other and entry.is_symlink() and not Path(entry).exists():
-                    listing.warnings.append(f"The link {as_text(entry.path)} leads nowhere.")
+                    files.warnings.append(f"The link {as_text(entry.path)} leads nowhere.")
                 continue
-            real = Path(entry).resolve()
-            if any(above.is_relative_to(real) for above in ancestors):
+            is_link = entry.is_symlink() or os.name == "nt"  # Windows has junctions too.
+            real = real_path(entry) if is_link else ancestors[-1] / name
+            if real in ancestors or (is_link and any(a.is_relative_to(real) for a in ancestors)):
                 continue
             if real == skipped:
                 foreign = set(real.rglob("*")) - {real / own for own in own_files(real)}
@@ -137,10 +162,10 @@ def list_files(root: Path, out: Path | None) -> Listing:
                     raise InputError(f"{out} holds images of the data. Choose another -o.")
                 continue
             if _is_hidden(name):
-                listing.ignored["hidden"] += sum(len(files) for _, _, files in os.walk(entry))
+                files.ignored["hidden"] += sum(len(names) for _, _, names in os.walk(entry))
             else:
                 pending.append(((*place, name), (*ancestors, real)))
-    return listing.sorted()
+    return files.sorted()
 
 
 def _is_hidden(name: str) -> bool:

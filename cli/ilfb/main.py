@@ -81,7 +81,7 @@ def main() -> None:
     if "TORCHELASTIC_RUN_ID" in os.environ:  # When one rank fails, torchrun ends the others so.
         signal.signal(signal.SIGTERM, _on_lost_rank)
     try:
-        app()
+        app(windows_expand_args=False)  # DATA may be a pattern, which must stay one word.
     except InputError as error:
         message = str(error)
     except OSError as error:

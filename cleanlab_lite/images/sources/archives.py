@@ -3,47 +3,58 @@
 fsspec is not used: its tar file system gives wrong bytes when several threads read it.
 """
 
-import io
-import tarfile
+import stat
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache
 from lzma import LZMAError
 from pathlib import Path
 from tarfile import TarError
 from threading import Lock
+from typing import IO
 from zipfile import BadZipFile, ZipFile
 
-import numpy as np
-
-from cleanlab_lite.errors import InputError
-from cleanlab_lite.storage import file_to_map
-
-Place = tuple[str, ...]
-"""A path below a data folder or within an archive, as its parts."""
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.images.sources.members import Member, check_expansion, member_place
+from cleanlab_lite.images.sources.members import Place as Place
+from cleanlab_lite.images.sources.members import safe_place as safe_place
+from cleanlab_lite.images.sources.tars import tar_members
+from cleanlab_lite.text import as_text
 
 TAR_SUFFIXES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 DAMAGE = (EOFError, OSError, RuntimeError, ValueError, LZMAError, zlib.error, TarError, BadZipFile)
-# Limits against decompression bombs, chosen by judgement. Most image formats hardly compress.
-MAX_EXPANSION = 200
-_ALWAYS_ALLOWED_BYTES = 256 * 2**20
+_OPEN_ZIPS = 32  # Chosen by judgement, well below macOS's limit of 256 open files.
+_MADE_ON_UNIX = 3  # A zip's `create_system`.
 
-_opening = Lock()
-
-
-@dataclass(frozen=True)
-class Member:
-    size: int
-    read: Callable[[], bytes]
+_Stamp = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
 class Archive:
-    """`members` are in the archive's order, and `folders` has the file names in each folder."""
+    """`members` are in the archive's order.
+
+    Of several with one name, the last has that place, as after unpacking. The `replaced` ones lie
+    in a hidden folder.
+    """
 
     members: dict[Place, Member]
-    folders: dict[Place, list[str]]
+    replaced: list[str]
+    skipped: list[str]
+    """The names of the members that are no files, such as symbolic links."""
+    stamp: _Stamp
+
+    @cached_property
+    def folders(self) -> dict[Place, list[str]]:
+        """The file names in each folder."""
+        folders: dict[Place, list[str]] = {}
+        for place in self.members:
+            folders.setdefault(place[:-1], []).append(place[-1])
+        return folders
+
+
+_opening = Lock()
+_listed: dict[Path, Archive] = {}
+"""Each archive is listed once, since duplicates are read from all of a set's shards in turn."""
 
 
 def is_archive(path: Path) -> bool:
@@ -51,78 +62,92 @@ def is_archive(path: Path) -> bool:
 
 
 def containing(path: Path) -> tuple[Archive, Place] | None:
-    """If `path` is an archive or lies inside one, that archive and the place within it."""
+    """If `path` is an archive or lies inside one, that archive and the place within it.
+
+    A tar file in an archive is looked into as well, as for shards in a zip.
+    """
     outer = next(filter(is_archive, (path, *path.parents)), None)
-    return None if outer is None else (open_archive(outer), path.relative_to(outer).parts)
+    if outer is None:
+        return None
+    archive, place = open_archive(outer), path.parts[len(outer.parts) :]
+    for depth, name in enumerate(place[:-1], start=1):
+        if name.lower().endswith(TAR_SUFFIXES) and place[:depth] in archive.members:
+            return open_archive(outer.joinpath(*place[:depth])), place[depth:]
+    return archive, place
 
 
 def open_archive(path: Path) -> Archive:
-    found = path.stat()
+    path = path.absolute()
+    outer = None if path.is_file() else containing(path)
+    if outer and (member := outer[0].members.get(outer[1])):
+        stamp = (member.size, *outer[0].stamp[1:])
+    else:
+        found, member = path.stat(), None
+        stamp = (found.st_size, found.st_mtime_ns, found.st_ctime_ns)
     with _opening:
-        return _open(path.absolute(), found.st_size, found.st_mtime_ns)
+        if path not in _listed or _listed[path].stamp != stamp:
+            _listed[path] = _list(path, stamp, member)
+        return _listed[path]
 
 
-def safe_place(name: str) -> Place:
-    """Split a member's name into parts. `..` becomes `__`, so it cannot lead out of a folder."""
-    parts = name.replace("\\", "/").split("/")
-    return tuple("__" if part == ".." else part for part in parts if part not in ("", "."))
+def skipped_warnings(names: list[str]) -> list[str]:
+    warning = (
+        f"Links and special files in an archive are skipped ({len(names):,}): "
+        f"{listing(map(as_text, names), 3)}. To follow links, unpack it and give the folder."
+    )
+    return [warning] if names else []
 
 
-@lru_cache(maxsize=4)
-def _open(path: Path, size: int, _modified: int) -> Archive:
-    limit = max(MAX_EXPANSION * size, _ALWAYS_ALLOWED_BYTES)
+def _list(path: Path, stamp: _Stamp, outer: Member | None) -> Archive:
+    is_zip = path.suffix.lower() == ".zip"
     try:
-        named = _zip_members(path) if path.suffix.lower() == ".zip" else _tar_members(path, limit)
+        files, skipped = _zip_members(path, stamp) if is_zip else tar_members(path, stamp[0], outer)
     except InputError:
         raise
     except DAMAGE as error:
         raise InputError(
             f"{path} cannot be read as an archive ({error}). Fetch it again, or unpack it."
         ) from None
-    _check_size(path, sum(member.size for member in named.values()), limit)
-    members = {place: member for name, member in named.items() if (place := safe_place(name))}
-    folders: dict[Place, list[str]] = {}
-    for place in members:
-        folders.setdefault(place[:-1], []).append(place[-1])
-    return Archive(members, folders)
-
-
-def _zip_members(path: Path) -> dict[str, Member]:
-    archive = ZipFile(path)
-    files = [info for info in archive.infolist() if not info.is_dir()]
-    if any(info.flag_bits & 1 for info in files):  # The lowest bit marks encryption.
-        raise InputError(f"{path} is encrypted. Unpack it, and give the folder.")
-    return {info.filename: Member(info.file_size, partial(archive.read, info)) for info in files}
-
-
-def _tar_members(path: Path, limit: int) -> dict[str, Member]:
-    """A compressed tar cannot be read out of order, so it is expanded into a temporary file."""
-    with tarfile.open(path) as archive:
-        infos = []
-        for info in archive:
-            _check_size(path, info.offset_data + info.size, limit)
-            infos.append(info)
-        if isinstance(archive.fileobj, io.BufferedReader):  # It is not compressed.
-            content = np.memmap(path, np.uint8, "r")
+    check_expansion(path, stamp[0], sum(member.size for member in files))
+    last = {member.place: number for number, member in enumerate(files)}
+    members, replaced = {}, []
+    for number, member in enumerate(files):
+        if not member.place:
+            skipped.append(member.name)
+        elif last[member.place] == number:
+            members[member.place] = member
         else:
-            with file_to_map(f"{path} needs room to expand") as file:
-                archive.fileobj.seek(0)
-                while file.tell() <= archive.offset and (block := archive.fileobj.read(2**20)):
-                    file.write(block)
-                file.flush()
-                content = np.memmap(file, np.uint8, "r")
-    members = {
-        info.name: Member(info.size, content[info.offset_data :][: info.size].tobytes)
-        for info in infos
-        if info.isreg() and not info.issparse()
-    }
-    links = [info for info in infos if info.islnk() and info.linkname in members]
-    return members | {link.name: members[link.linkname] for link in links}
+            members[(f".ilfb-replaced-{number}", *member.place)] = member
+            replaced.append(member.name)
+    return Archive(members, replaced, skipped, stamp)
 
 
-def _check_size(path: Path, size: int, limit: int) -> None:
-    if size > limit:
+@lru_cache(maxsize=_OPEN_ZIPS)
+def _zip(path: Path, _stamp: _Stamp) -> ZipFile:
+    try:
+        return ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError as error:
         raise InputError(
-            f"{path} expands to over {MAX_EXPANSION} times its size, which is the limit. If you "
-            "trust it, unpack it and give the folder."
-        )
+            f"{path} has names that are not UTF-8, such as "
+            f"{error.object.decode(errors='backslashreplace')}. Unpack it with a tool that knows "
+            "their encoding, such as `python -m zipfile --metadata-encoding gbk -e`, and give the "
+            "folder."
+        ) from None
+
+
+def _zip_members(path: Path, stamp: _Stamp) -> tuple[list[Member], list[str]]:
+    def opener(member: Member) -> IO[bytes]:
+        archive = _zip(path, stamp)
+        return archive.open(archive.infolist()[member.at])
+
+    files, links = [], []
+    for number, info in enumerate(_zip(path, stamp).infolist()):
+        name, from_unix = info.filename, info.create_system == _MADE_ON_UNIX
+        if info.flag_bits & 1:  # The lowest bit marks encryption.
+            raise InputError(f"{path} is encrypted. Unpack it, and give the folder.")
+        if from_unix and stat.S_ISLNK(info.external_attr >> 16):
+            links.append(name)
+        elif info.file_size or not name.endswith(("/", "\\")):
+            place = member_place(name, from_unix)
+            files.append(Member(name, place, info.file_size, opener, number))
+    return files, links

@@ -8,7 +8,8 @@ from typing import IO
 from zlib import crc32
 
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.images.sources.archives import DAMAGE, Member, containing
+from cleanlab_lite.images.sources.archives import DAMAGE, containing
+from cleanlab_lite.images.sources.members import Member
 from cleanlab_lite.samples import Samples
 
 

@@ -1,0 +1,252 @@
+"""Read shards as rows: a sample's image, its label and its split."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from cleanlab_lite.annotations import Annotation, ClassLabel, Tags, class_labels
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.format import ReadRequest
+from cleanlab_lite.formats.listing import Listing
+from cleanlab_lite.formats.split_names import splits_in
+from cleanlab_lite.formats.table.columns.splits import find_splits, given_splits
+from cleanlab_lite.formats.webdataset.grouping import (
+    Sample,
+    choose_images,
+    extension,
+    field_names,
+    is_image,
+    key_of,
+    samples_in,
+)
+from cleanlab_lite.formats.webdataset.records import (
+    CLASS_FIELDS,
+    Record,
+    holds_label,
+    is_label_name,
+    read_record,
+)
+from cleanlab_lite.images.sources.archives import (
+    TAR_SUFFIXES,
+    Place,
+    open_archive,
+    skipped_warnings,
+)
+from cleanlab_lite.samples import Layout, Samples
+from cleanlab_lite.splits import is_held_out
+from cleanlab_lite.text import as_text, plural, unique_ids
+
+Values = list[str | None]
+
+
+@dataclass(frozen=True)
+class ShardLayout(Layout):
+    """Each row is one of `samples`. `root` is the shards' folder, or the only shard."""
+
+    root: Path
+    shards: list[Path]
+    samples: list[Sample]
+    label_keys: list[str]
+    """Where a record has the label, and then the other keys that always say the same."""
+    others: list[Place]
+
+
+def recognises(request: ReadRequest) -> bool:
+    files = request.files
+    if _is_one_tar(request):
+        return _is_shard(files, request.source.names_columns)
+    shards = files.with_suffix(*TAR_SUFFIXES)
+    if not files.images:
+        return bool(shards)
+    # A few pictures for the README may lie beside numbered shards.
+    numbered = [place for place in shards if re.search(r"\d\.t[\w.]+$", place[-1].lower())]
+    if not numbered or len({place[:-1] for place in files.images}) > 1:
+        return False
+    members = open_archive(request.source.data.joinpath(*numbered[0])).members
+    return len(files.images) < sum(is_image(place[-1]) for place in members) / 2
+
+
+def _is_one_tar(request: ReadRequest) -> bool:
+    data, files = request.source.data, request.files
+    holds_files = bool(files.images or not files.with_suffix(*TAR_SUFFIXES))
+    is_tar = data.name.lower().endswith(TAR_SUFFIXES) and request.is_folder and not data.is_dir()
+    return is_tar and holds_files
+
+
+def _is_shard(files: Listing, names_columns: bool) -> bool:
+    """Whether a single tar is a shard, and not a packed folder.
+
+    Most of its images have a .cls file. With no class folders, a .json file or a second image such
+    as `0.depth.png` will do.
+    """
+    if names_columns and not files.tables:
+        return True
+    fields = defaultdict[Place | None, set[str]](set)
+    for place in files.visible:
+        fields[key_of(place)].add(place[-1].partition(".")[2].lower())
+    is_flat = len({place[:-1] for place in files.images}) == 1
+
+    def is_sample(own: set[str]) -> bool:
+        kinds = set(map(extension, own))
+        has_second = len({"." in field for field in own if is_image(field)}) > 1
+        is_paired = "json" in kinds or (has_second and not files.tables)
+        return not kinds.isdisjoint(CLASS_FIELDS) or (is_flat and is_paired)
+
+    counts = Counter(is_sample(own) for key, own in fields.items() if any(map(is_image, own)))
+    return counts[True] > counts[False]
+
+
+def read(request: ReadRequest) -> Samples:
+    source, files, is_one = request.source, request.files, _is_one_tar(request)
+    places = [()] if is_one else files.with_suffix(*TAR_SUFFIXES)
+    shards = [source.data.joinpath(*place) for place in places]
+    found: list[Sample] = []
+    with request.progress.task("Listing", len(shards), "shards") as advance:
+        for shard in shards:
+            found += _samples_of(shard, source.label_column)
+            advance(1)
+    chosen = choose_images(found, source.image_column)
+    samples = [sample for sample, image in zip(found, chosen, strict=True) if image]
+    images = [image for image in chosen if image]
+    if not samples:
+        raise InputError(
+            f"The shards of {source.data} hold no images. They have: {field_names(found) or 'none'}"
+            ". If one of those members is the image, name it with --image-column."
+        )
+    archives = {shard: open_archive(shard) for shard in shards}
+    named = (source.label_column, source.split_column, source.group_column)
+    wanted = {name.lower().lstrip(".") for name in named if name}
+    records, unread = [], []
+    for sample in samples:
+        record, bad = read_record(sample, archives[sample.shard].members, wanted)
+        records.append(record)
+        unread += bad
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    label, split, group = (_key_named(name, keys, samples) for name in named)
+    label = label or _label_key(keys, request.needs_labels)
+    annotations, kind = _annotations(records, label)
+
+    of_shard = dict(zip(shards, splits_in(places) if len(places) > 1 else [None], strict=True))
+    splits = [of_shard[sample.shard] for sample in samples]
+    if split:
+        own = given_splits(split.lstrip("."), _texts(records, split), None).splits
+        splits = [first or second for first, second in zip(own, splits, strict=True)]
+    elif request.infers_splits:
+        free = [key for key in keys if key not in (label, group) and not key.startswith(".")]
+        own = find_splits(free, lambda key: _texts(records, key), as_text(source.data), None).splits
+        splits = [*map(_stricter, own or splits, splits)]
+
+    others = [] if is_one else sorted({*files.visible} - {*places})
+    skipped = [name for archive in archives.values() for name in archive.skipped]
+    unused = sum(len(archive.members) for archive in archives.values()) + len(skipped)
+    unused -= sum(len(sample.places) for sample in samples)
+    unused += 0 if is_one else len(others) + files.ignored["hidden"]
+    warnings = ([] if is_one else files.warnings) + skipped_warnings(skipped)
+    names = (archives[s.shard].members[p].place for s, p in zip(samples, images, strict=True))
+
+    def locate(row: int) -> Path:
+        return samples[row].shard.joinpath(*images[row])
+
+    return Samples(
+        ids=unique_ids([as_text("/".join(name)) for name in names]),
+        annotations=annotations,
+        annotation_type=kind,
+        splits=splits,
+        groups=_texts(records, group),
+        locations=lambda: map(locate, range(len(samples))),
+        locate=locate,
+        ignored=+Counter({"not in a sample": unused}),
+        warnings=warnings + _warnings(found, chosen, unread, bool(source.image_column)),
+        layout=ShardLayout(source.data, shards, samples, _label_keys(records, keys, label), others),
+        description=f"WebDataset shards, with labels from '{label or '.cls'}'",
+    )
+
+
+def _samples_of(shard: Path, label_column: str | None) -> list[Sample]:
+    members = open_archive(shard).members
+    return list(samples_in(shard, lambda place: holds_label(members[place], label_column)))
+
+
+def _texts(records: list[Record], key: str | None) -> Values:
+    values = (record.get(key or "") for record in records)
+    return [value if key and isinstance(value, str) else None for value in values]
+
+
+def _key_named(name: str | None, keys: list[str], samples: list[Sample]) -> str | None:
+    """An option names a key of the .json member, or else another member."""
+    if name is None or name in keys:
+        return name
+    if (member := f".{name.lower().lstrip('.')}") in keys:
+        return member
+    own = listing(key for key in keys if not key.startswith("."))
+    raise InputError(
+        f"The shards have no member or .json key '{name}'. Their members are: "
+        f"{field_names(samples)}. Their keys are: {own or 'none'}."
+    )
+
+
+def _label_key(keys: list[str], is_needed: bool) -> str | None:
+    named = sorted(filter(is_label_name, keys), key=lambda key: key != "label")
+    in_json = [key for key in named if not key.startswith(".")]
+    first = next((key for key in (*in_json, ".cls", ".cls2") if key in named), None)
+    if named and not first and is_needed:
+        raise InputError(
+            f"The shards have several labels: {listing(key[1:] for key in named)}. Choose one with "
+            "--label-column."
+        )
+    return first
+
+
+def _annotations(
+    records: list[Record], key: str | None
+) -> tuple[list[Annotation | None], type[Annotation]]:
+    values = [record.get(key or "") for record in records]
+    if not (key and any(isinstance(value, tuple) for value in values)):
+        return class_labels(_texts(records, key)), ClassLabel
+    lists = ((value,) if isinstance(value, str) else value for value in values)
+    return [None if names is None else Tags(frozenset(names)) for names in lists], Tags
+
+
+def _label_keys(records: list[Record], keys: list[str], label: str | None) -> list[str]:
+    """`label`, and the other labels that map one to one onto it, such as a class's number."""
+
+    def is_twin(key: str) -> bool:
+        pairs = {(r[label], r[key]) for r in records if label in r and key in r}
+        return len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs}) > 0
+
+    twins = (key for key in keys if key != label and is_label_name(key) and is_twin(key))
+    return [label, *twins] if label else []
+
+
+def _stricter(own: str | None, of_shard: str | None) -> str | None:
+    return of_shard if is_held_out(of_shard) and not is_held_out(own) else own or of_shard
+
+
+def _warnings(
+    samples: list[Sample], chosen: list[Place | None], unread: list[Place], was_told: bool
+) -> list[str]:
+    passed = Counter(
+        as_text(field)
+        for sample, image in zip(samples, chosen, strict=True)
+        for field, place in sample.fields.items()
+        if image and place != image and is_image(field)
+    )
+    empty = [as_text(s.key) for s, image in zip(samples, chosen, strict=True) if not image]
+    warnings = []
+    if passed and not was_told:
+        warnings.append(
+            f"The samples have {plural(passed.total(), 'more image')}, which ilfb does not look "
+            f"at: {listing(passed, 3)}. To scan those instead, give --image-column."
+        )
+    if empty:
+        warnings.append(
+            f"There is no image to scan for {plural(len(empty), 'key')} in the shards: "
+            f"{listing(empty, 3)}."
+        )
+    if unread:
+        warnings.append(
+            f"No label or split is read from {plural(len(unread), 'member')} in the shards, for "
+            f"being damaged or too large: {listing((as_text(p[-1]) for p in unread), 3)}."
+        )
+    return warnings

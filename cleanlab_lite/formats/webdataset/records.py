@@ -1,0 +1,94 @@
+"""A sample's values: the keys of its .json member, and the text of members such as .cls."""
+
+import json
+import math
+from collections.abc import Collection
+from typing import Any
+
+from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
+from cleanlab_lite.formats.webdataset.grouping import Sample, extension
+from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Member
+
+Record = dict[str, str | tuple[str, ...]]
+"""A member's text is under its field with a leading dot, as in `.cls`. A list is a tuple."""
+
+CLASS_FIELDS = ("cls", "cls2")
+_MAX_BYTES = 16 << 20  # A larger member is not read for values. Chosen by judgement.
+
+
+def parse(member: Member) -> dict[str, Any] | None:
+    """None if the member is no JSON object."""
+    try:
+        value = json.loads(member.read()) if member.size <= _MAX_BYTES else None
+    except (RecursionError, ValueError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def is_label_name(name: str) -> bool:
+    is_member = name.startswith(".")
+    return extension(name) in CLASS_FIELDS if is_member else column_key(name) in LABEL_KEYS
+
+
+def holds_label(member: Member, column: str | None) -> bool:
+    kind = extension(member.name)
+    if kind == "json":
+        return any(key == column or is_label_name(key) for key in parse(member) or ())
+    return kind in CLASS_FIELDS or kind == (column or "").lower().lstrip(".")
+
+
+def json_members(sample: Sample) -> list[Place]:
+    """The plain `.json` comes last, so that its keys outweigh those of a `.meta.json`."""
+    fields = sample.fields
+    named = (field for field in fields if extension(field) == "json")
+    return [fields[field] for field in sorted(named, key=len, reverse=True)]
+
+
+def text_members(sample: Sample, wanted: Collection[str]) -> dict[str, Place]:
+    """The class members and the `wanted` ones, by their names in a record.
+
+    The only member of its kind, such as `.label.cls`, also counts as the plain `.cls`.
+    """
+    fields, found = sample.fields, {}
+    kinds = [extension(field) for field in fields]
+    for (field, place), kind in zip(fields.items(), kinds, strict=True):
+        is_wanted = kind != "json" and (kind in CLASS_FIELDS or kind in wanted)
+        if is_wanted and kinds.count(kind) == 1:
+            found[f".{kind}"] = place
+        if field in wanted or (is_wanted and kinds.count(kind) > 1):
+            found[f".{field}"] = place
+    return found
+
+
+def read_record(
+    sample: Sample, members: dict[Place, Member], wanted: Collection[str]
+) -> tuple[Record, list[Place]]:
+    """The sample's values, and those of its members that should have some and cannot be read."""
+    record, unread = Record(), []
+    for place in json_members(sample):
+        if (content := parse(members[place])) is None:
+            unread.append(place)
+        for key, value in (content or {}).items():
+            if isinstance(value, list) and (names := [*map(as_name, value)]).count(None) == 0:
+                record[_encodable(key)] = tuple(filter(None, names))
+            elif name := as_name(value):
+                record[_encodable(key)] = name
+    for key, place in text_members(sample, wanted).items():
+        if members[place].size > _MAX_BYTES:
+            unread.append(place)
+        elif text := members[place].read().decode("utf-8-sig", "backslashreplace").strip():
+            record[_encodable(key)] = text
+    return record, unread
+
+
+def as_name(value: object) -> str | None:
+    """As in a manifest, `3.0` is `3`, and NaN is no value."""
+    if isinstance(value, float):
+        return None if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    return _encodable(str(value)) if isinstance(value, str | int) else None
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no output can hold."""
+    return text.encode(errors="backslashreplace").decode()

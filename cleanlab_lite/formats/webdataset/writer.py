@@ -1,0 +1,176 @@
+"""Write any set as shards, or write a set of shards again."""
+
+import io
+import json
+import tarfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cleanlab_lite.annotations import Tags
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.cleaned_set import CleanedSet, Item, Target, safe_name
+from cleanlab_lite.formats.sidecars import copy_others
+from cleanlab_lite.formats.webdataset.grouping import Sample, key_of
+from cleanlab_lite.formats.webdataset.reader import ShardLayout
+from cleanlab_lite.formats.webdataset.records import as_name, json_members, parse, text_members
+from cleanlab_lite.images.sources.archives import Place, open_archive, skipped_warnings
+
+_SHARD_BYTES = 512 << 20  # A new shard starts above this size. Chosen by judgement.
+_COMPRESSIONS = {".tgz": "gz", ".gz": "gz", ".bz2": "bz2", ".xz": "xz"}
+
+
+def write(cleaned: CleanedSet, target: Target) -> None:
+    """A sample has its image, its class number as .cls, and its id and columns as .json."""
+    ids, number = cleaned.ids, {n: at for at, n in enumerate(cleaned.classes)}
+    others = {name: column.to_pylist() for name, column in cleaned.other_columns().items()}
+    archives: dict[str, list[tarfile.TarFile]] = {}
+    has_splits = cleaned.has_splits
+    with ExitStack() as stack:
+        for at, item in enumerate(cleaned.items()):
+            own = archives.setdefault(split := safe_name(item.split or "train"), [])
+            if not own or own[-1].offset > _SHARD_BYTES:
+                if own:
+                    own[-1].close()
+                path = target.folder / f"{split}-{len(own):06}.tar"
+                own.append(stack.enter_context(_create(path)))
+            record = {name: values[at] for name, values in others.items()} | {"id": ids[item.row]}
+            if item.label or cleaned.has_tags:
+                record["label"] = Tags.names_in(item.label) if cleaned.has_tags else item.label
+            if has_splits:
+                record["split"] = item.split or "train"
+            _add(own[-1], f"{at:09}{Path(item.name).suffix.lower()}", item.data)
+            _add(own[-1], f"{at:09}.json", json.dumps(record, default=str).encode())
+            if item.label and not cleaned.has_tags:
+                _add(own[-1], f"{at:09}.cls", str(number[item.label]).encode())
+
+
+def rewrite(cleaned: CleanedSet, target: Target) -> None:
+    """Each shard keeps its name, and all of its members but those of the dropped samples."""
+    layout = cleaned.samples.layout
+    assert isinstance(layout, ShardLayout)
+    rows = defaultdict[Path, list[int]](list)
+    for row, sample in enumerate(layout.samples):
+        rows[sample.shard].append(row)
+    kept, items, labels = set(cleaned.rows.tolist()), cleaned.items(), _Labels(cleaned, layout)
+    skipped = []
+    for shard in layout.shards:
+        name = shard.name if shard == layout.root else shard.relative_to(layout.root)
+        with _create(target.folder / name) as archive:
+            for member, content in _staying(shard, rows[shard], kept, items, labels):
+                _add(archive, member, content)
+        skipped += open_archive(shard).skipped
+    next(items, None)  # Ends its progress.
+    cleaned.warnings.extend(skipped_warnings(skipped))
+    cleaned.warnings.extend(copy_others(layout.others, layout.root, target.folder, cleaned.differs))
+
+
+def _staying(
+    shard: Path, rows: list[int], kept: set[int], items: Iterator[Item], labels: "_Labels"
+) -> Iterator[tuple[str, bytes]]:
+    """The names and contents of a shard's members, with those of each sample side by side."""
+    members, samples = open_archive(shard).members, labels.layout.samples
+    row_of = {place: row for row in rows for place in samples[row].places}
+    taken = {(key_of(member.place) or ("",))[-1] for member in members.values()}
+    last: Place = ()
+    for place, member in members.items():
+        if (row := row_of.get(place)) is None:
+            yield _written_name(member.name, member.place), member.read()
+        elif row in kept and place == samples[row].places[0]:
+            sample, new = samples[row], labels.changed_members(next(items))
+            key, own = sample.key, (*member.place[:-1], sample.key)
+            # Two samples with one key would be read as one, now that nothing lies between them.
+            while own == last and (key == sample.key or key in taken):
+                key += "_"
+            taken.add(key)
+            last = own
+            start = _written_name(member.name, member.place).removesuffix(place[-1])
+            for each in dict.fromkeys([*sample.places, *new]):
+                content = new[each] if each in new else members[each].read()
+                yield start + key + each[-1][len(sample.key) :], content
+
+
+def _written_name(name: str, place: Place) -> str:
+    """A name that would lead out of a folder is not written again. A leading `./` stays."""
+    return "./" * name.startswith("./") + "/".join(place)
+
+
+class _Labels:
+    """Spells a new label as the samples that already have that class do."""
+
+    def __init__(self, cleaned: CleanedSet, layout: ShardLayout) -> None:
+        self.layout, self._cleaned = layout, cleaned
+        self._donors = defaultdict[str, list[Sample]](list)
+        for sample, label in zip(layout.samples, cleaned.samples.labels, strict=True):
+            for name in cleaned.names_in(label):
+                self._donors[name].append(sample)
+        self._are_numbered = all(map(str.isdecimal, self._donors))
+        self._spelled = cache(self._spell)
+
+    def changed_members(self, item: Item) -> dict[Place, bytes]:
+        """A sample that had no label gains the member that holds one."""
+        label, sample = item.label, self.layout.samples[item.row]
+        if not label or label == self._cleaned.samples.labels[item.row]:
+            return {}
+        members, new = open_archive(sample.shard).members, dict[Place, bytes]()
+        records = {place: parse(members[place]) for place in json_members(sample)}
+        for key in self.layout.label_keys or [".cls"]:
+            is_member = key.startswith(".")
+            if is_member:
+                places = [*filter(None, [text_members(sample, [key[1:]]).get(key)])]
+            else:
+                places = [place for place, record in records.items() if key in (record or ())]
+            if not (places or new):
+                places = [(*sample.places[0][:-1], sample.key + (key if is_member else ".json"))]
+            for place in places:
+                value = self._value(key, label)
+                if is_member:
+                    new[place] = value if isinstance(value, bytes) else value.encode()
+                elif (record := records.setdefault(place, {})) is None:
+                    raise _no_place(label)
+                else:
+                    record[key] = value
+                    new[place] = json.dumps(record).encode()
+        return new
+
+    def _value(self, key: str, label: str) -> Any:
+        """A class that no sample has yet is written as its name, where the others' names are."""
+        values = []
+        for name in self._cleaned.names_in(label):
+            value = self._spelled(key, name)
+            lacks_number = key.startswith(".") and self._are_numbered and not name.isdecimal()
+            if value is None and (key in self.layout.label_keys[1:] or lacks_number):
+                raise _no_place(name)
+            values.append(name if value is None else value)
+        return values if self._cleaned.has_tags else values[0]
+
+    def _spell(self, key: str, name: str) -> Any:
+        for sample in self._donors.get(name, ()):
+            members = open_archive(sample.shard).members
+            if place := text_members(sample, [key[1:]]).get(key):
+                return members[place].read()
+            for place in reversed(json_members(sample)):
+                value = (parse(members[place]) or {}).get(key)
+                if isinstance(value, list):
+                    value = next((each for each in value if as_name(each) == name), None)
+                if value is not None:
+                    return value
+        return None
+
+
+def _no_place(label: str) -> InputError:
+    return InputError(f"The shards have no place for the label '{label}'. Use --format webdataset.")
+
+
+def _create(path: Path) -> tarfile.TarFile:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return tarfile.open(path, f"w:{_COMPRESSIONS.get(path.suffix.lower(), '')}", encoding="utf-8")  # type: ignore[call-overload]
+
+
+def _add(archive: tarfile.TarFile, name: str, content: bytes) -> None:
+    info = tarfile.TarInfo(name)
+    info.size = len(content)
+    archive.addfile(info, io.BytesIO(content))
