@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any
 
 import platformdirs
@@ -45,6 +45,15 @@ def cache_folder() -> Path:
 def real_path(path: str | os.PathLike[str]) -> Path:
     """As `Path.resolve`, which raises a RuntimeError at a looping link before Python 3.13."""
     return Path(os.path.realpath(path))
+
+
+def way_to(path: PurePath, start: PurePath) -> str:
+    """The path from one absolute place to another, with `/`. Across drives, it is `path`."""
+    if path.anchor.lower() != start.anchor.lower():
+        return path.as_posix()
+    shared = next(folder for folder in (start, *start.parents) if path.is_relative_to(folder))
+    ups = [".."] * (len(start.parts) - len(shared.parts))
+    return "/".join((*ups, *path.relative_to(shared).parts)) or "."
 
 
 def own_files(folder: Path) -> set[str]:

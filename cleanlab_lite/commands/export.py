@@ -11,12 +11,15 @@ from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.decisions.reopen import reopen
 from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.exporting import BY_SUFFIX, LABEL_STUDIO, destination, write_changes
-from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
+from cleanlab_lite.exporting.changes import write_changes
+from cleanlab_lite.exporting.data_folders import data_folders, refuse_inside
+from cleanlab_lite.exporting.destination import BY_SUFFIX, LABEL_STUDIO, destination
+from cleanlab_lite.formats.cleaned_set import CleanedSet
 from cleanlab_lite.formats.label_studio import write_tasks
 from cleanlab_lite.formats.listing import is_pattern
 from cleanlab_lite.formats.registry import choose_writer
 from cleanlab_lite.images.decode import pillow_settings
+from cleanlab_lite.images.sources.archives import containing
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import CleaningConfig, ExportConfig, Source, address_of
 from cleanlab_lite.tasks import check_issue_names, open_report
@@ -28,7 +31,8 @@ def run_export(
 ) -> dict[str, Any]:
     stored = open_report(out)
     source = Source(config.data or Path(stored.settings["data"]), image_root=config.image_root)
-    if not (source.data.exists() or address_of(source.data) or is_pattern(source.data)):
+    is_local = source.data.exists() or containing(source.data)
+    if not (is_local or address_of(source.data) or is_pattern(source.data)):
         raise InputError(f"{source.data} does not exist. Say where the data is now with --data.")
     check_issue_names(cleaning)
     check_files(cleaning.decisions, out)
@@ -38,15 +42,16 @@ def run_export(
     now = reopen(stored, out, source, cleaning.decisions, out, progress)
     report, images, decisions = now.report, now.images, now.decisions
     assert report is not None
+    scanned = source.filled_from(Source.from_record(stored.settings))
+    refuse_inside(dest.path, data_folders(images, scanned, out))
     wanted = config.format or BY_SUFFIX.get(config.dest.suffix.lower())
     summary: dict[str, Any] = {"format": wanted, "dest": str(dest.path), "changes": {}}
     summary |= {"changes_file": None, "warnings": now.warnings}
     if wanted == LABEL_STUDIO:
         rows = np.setdiff1d(np.flatnonzero(report.suspects(config.threshold)), list(decisions))
         tasks = CleanedSet(images, rows, report.texts("label"), progress)
-        with dest.staged() as stage:
-            path = stage / (dest.path.name if dest.one_file else "tasks.json")
-            write_tasks(tasks, report.shared.table, path)
+        with dest.staged() as target:
+            write_tasks(tasks, report.shared.table, target.folder / (target.name or "tasks.json"))
         return summary | {"written": len(tasks.rows), "warnings": now.warnings + tasks.warnings}
     form, write = choose_writer(wanted, images.samples)
     # Only the source's own layout has a place for an image that has no label.
@@ -58,9 +63,9 @@ def run_export(
     if not len(rows):
         raise InputError("No image is left to export. Lower --threshold, or keep some.")
     announce(plan, progress)
-    with dest.staged() as stage:
-        write(cleaned, Target(stage, dest.home, dest.path.name if dest.one_file else None))
-        log = write_changes(plan, dest, stage)
+    with dest.staged() as target:
+        write(cleaned, target)
+        log = write_changes(plan, dest, target.folder)
     return summary | {
         "format": form,
         "written": len(rows),

@@ -11,7 +11,7 @@ from cleanlab_lite.formats.decisions import YES, Line
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.report.schema import SCHEMA
-from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN, DECISIONS, SUSPECTS
+from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN, DECISIONS, SUSPECTS, real_path
 
 REVIEW = "review"
 """The source of what is decided in the review page."""
@@ -38,7 +38,7 @@ class Incoming:
 def read_incoming(path: Path, ids: Container[str] = (), in_folder: bool = False) -> Incoming:
     if not path.is_file():
         raise InputError(f"There is no decisions file {path}. Save one from report.html.")
-    key = path.name if in_folder else fingerprint(path.resolve())
+    key = path.name if in_folder else fingerprint(real_path(path))
     if label_studio.is_export(path):
         lines, warnings = label_studio.read_export(path)
         return Incoming(path.name, key, lines, in_folder, warnings=warnings)
@@ -70,8 +70,8 @@ def decision_files(out: Path | None) -> list[Path]:
 
 def given_files(paths: Sequence[Path] | None, out: Path | None) -> list[Path]:
     """Of the files given as --decisions, those that are not read from the scan's folder anyway."""
-    own = [each.resolve() for each in decision_files(out)]
-    return [path for path in paths or () if path.resolve() not in own]
+    own = [real_path(each) for each in decision_files(out)]
+    return [path for path in paths or () if real_path(path) not in own]
 
 
 def check_files(paths: Sequence[Path] | None, out: Path | None) -> None:

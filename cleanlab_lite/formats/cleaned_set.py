@@ -51,6 +51,8 @@ class Target:
     folder: Path
     home: Path
     name: str | None
+    stands_alone: bool = False
+    """Whether it must hold all of its images, and point at no file outside, as a zip must."""
 
 
 @dataclass(frozen=True)

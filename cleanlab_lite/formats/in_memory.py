@@ -19,7 +19,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.table.columns.values import as_names
 from cleanlab_lite.settings import Source
 from cleanlab_lite.splits import is_held_out, split_kind
-from cleanlab_lite.storage import ensure_writable, file_sha256, replacing, staged
+from cleanlab_lite.storage import ensure_writable, file_sha256, replacing, staged, way_to
 
 _FOLDER = ".ilfb-data"
 _BATCH_ROWS = 256  # Chosen by judgement, and small because each row may hold an image.
@@ -31,8 +31,8 @@ def as_source(data: Any, out: Path, options: Source, name: str = "data") -> Sour
         return replace(options, data=Path(data))
     root = options.image_root or Path.cwd()
     if hasattr(data, "samples") and hasattr(data, "classes"):  # torchvision's ImageFolder.
-        root = Path(data.root)
-        paths = [os.path.relpath(path, root) for path, _ in data.samples]
+        root = Path(data.root).absolute()
+        paths = [way_to(Path(path).absolute(), root) for path, _ in data.samples]
         data = pa.table({"image": paths, "label": [data.classes[at] for _, at in data.samples]})
     tables, path = _tables(data), out / _FOLDER / f"{name}.parquet"
     try:

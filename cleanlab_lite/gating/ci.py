@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.gating.checks import Check
-from cleanlab_lite.storage import replacing
+from cleanlab_lite.storage import real_path, replacing
 
 _MAX_ANNOTATIONS = 10  # GitHub shows no more of one level for a step.
 _MAX_TEXT_LENGTH = 1000  # Keeps a step summary far below GitHub's 1 MiB.
@@ -21,7 +21,7 @@ def claim_junit(path: Path, baseline: Path | None) -> None:
         with path.open("rb") as file:
             start = file.read(400)
         ours = not start or b'name="ilfb gate"' in start
-    if not ours or (baseline and path.resolve() == baseline.resolve()):
+    if not ours or (baseline and real_path(path) == real_path(baseline)):
         raise InputError(
             f"--junit would replace {path}, which holds something else. Choose another."
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import chain, zip_longest
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.redaction import Redactor, without_folders
 from cleanlab_lite.report.rows import Rows
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.storage import PAGE
+from cleanlab_lite.storage import PAGE, real_path
 
 MAX_BYTES = 24_000_000
 MAX_IMAGES = 2000
@@ -112,5 +111,5 @@ def _browser_keys(report: Report) -> dict[str, str]:
     Decisions that it holds under the path as it was spelled are taken over.
     """
     data, column = report.settings["data"], report.settings["label_column"]
-    keys = (fingerprint(report.task.command, path, column) for path in (Path(data).resolve(), data))
+    keys = (fingerprint(report.task.command, path, column) for path in (real_path(data), data))
     return dict(zip(("key", "spelled_key"), keys, strict=True))

@@ -19,7 +19,7 @@ from cleanlab_lite.arrays import Floats, Ints, Mask, repeated
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.redaction import Redactor
 from cleanlab_lite.settings import GAN_OUT, SCAN_OUT, Source
-from cleanlab_lite.storage import REPORT, cache_folder, check_format
+from cleanlab_lite.storage import REPORT, cache_folder, check_format, real_path
 from cleanlab_lite.task import Task
 
 FORMAT_VERSION = 2
@@ -305,13 +305,13 @@ def places_from(out: Path, settings: Mapping[str, Any]) -> dict[str, str]:
     for name in ("data", "image_root"):
         if settings.get(name) and Path(settings[name]).is_absolute():
             with suppress(ValueError):  # The two are on different drives.
-                found[name] = os.path.relpath(settings[name], out.resolve())
+                found[name] = os.path.relpath(settings[name], real_path(out))
     return found
 
 
 def _relocated(report: Report, out: Path, prefer_nearby: bool) -> Report:
     settings, ways = dict(report.settings), report.source.get("places", {})
-    nearby = {name: Path(os.path.normpath(out.resolve() / way)) for name, way in ways.items()}
+    nearby = {name: Path(os.path.normpath(real_path(out) / way)) for name, way in ways.items()}
     is_copy = prefer_nearby and "data" in nearby and _could_hold(nearby["data"], report)
     for name, path in nearby.items():
         if path.exists() and (is_copy or not Path(settings[name]).exists()):

@@ -9,7 +9,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.run import Run
-from cleanlab_lite.storage import DECISIONS, REPORT, scanned_data, stored_summary
+from cleanlab_lite.storage import DECISIONS, REPORT, real_path, scanned_data, stored_summary
 
 _SKETCH_IMAGES = 32  # A judgement: enough to tell whether most images are still there.
 _DIGITS = 10
@@ -41,7 +41,7 @@ def ignored_decisions(run: Run, report_in: Callable[[Path], Report | None]) -> I
     """A warning for each scan of this data that has decisions, near the data or the output."""
     data = _place(run.source.record()["data"])
     homes = (run.source.data.parent, run.out.parent, Path())
-    folders = {p.parent.resolve(): p.parent for home in homes for p in home.glob(f"*/{REPORT}")}
+    folders = {real_path(p.parent): p.parent for home in homes for p in home.glob(f"*/{REPORT}")}
     for _, folder in sorted(folders.items()):
         is_scan = stored_summary(folder).get("command") == "scan"
         is_of_data = is_scan and _place(scanned_data(folder)) == data
@@ -60,4 +60,4 @@ def _has_decisions(folder: Path, report: Report | None) -> bool:
 
 
 def _place(data: object) -> Path:
-    return Path(str(data)).resolve()
+    return real_path(str(data))

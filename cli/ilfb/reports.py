@@ -43,7 +43,7 @@ _GATE = {
     "junit": option("Write JUnit XML too.", "FILE"),
     "threshold": options.SELECTION["threshold"],
 }
-_DEST = "A new folder, or a new .parquet, .csv or .json file."
+_DEST = "A new folder, or a new .zip, .parquet, .csv or .json file."
 _FORMAT = (
     "By default, that of DEST's suffix, or else the layout that the data came in. A manifest "
     "becomes class folders."

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.formats.cleaned_set import CleanedSet, Target, safe_name
+from cleanlab_lite.formats.cleaned_set import CleanedSet, Names, Target, safe_name
 from cleanlab_lite.formats.sidecars import copy_others, find_sidecars, write_file, write_image
 from cleanlab_lite.formats.table.columns.tags import spell_lists
 from cleanlab_lite.formats.table.columns.values import as_names, class_names
@@ -22,13 +22,15 @@ from cleanlab_lite.formats.table.writer import link_to
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.sources.remote import origin_of
 from cleanlab_lite.settings import address_of
+from cleanlab_lite.storage import real_path, way_to
+from cleanlab_lite.text import as_text
 
 
 def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
     """If the target is one file, only the manifest is written.
 
     An image is copied if its path stays inside the folder. Any other relative path is changed
-    to lead to the source's file.
+    to lead to the source's file. A target that stands alone gets a copy of that too.
     """
     samples, layout = cleaned.samples, cleaned.samples.layout
     assert isinstance(layout, TableLayout)
@@ -36,6 +38,7 @@ def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
     stage, home, name = target.folder, target.home, target.name
     files, starts = cleaned.files(), accumulate((len(p.paths) for p in layout.parts), initial=0)
     kept, targets = np.isin(np.arange(len(samples)), cleaned.rows), dict[int, Path]()
+    names, taken_in = Names(), dict[Path, Path]()
     for part, start in zip(layout.parts, starts, strict=False):
         place = Path(name) if name else part.path.relative_to(root)
         rows = np.flatnonzero(kept[start : start + len(part.paths)]).tolist()
@@ -51,15 +54,24 @@ def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
                 old = samples.labels[start + row]
                 paths[row] = _moved(paths[row] or "", old, label, set(paths))
                 edits[row][part.image_column or ""] = paths[row]
+        for used_path in filter(None, paths if target.stands_alone else ()):
+            names.reserve(stage / place.parent / used_path)
         for row in rows:
             file, path = files[start + row], paths[row]
-            if not file or not path or Path(path).is_absolute() or address_of(path):
+            if not file or not path:
                 continue
             inside = Path(os.path.normpath(place.parent / path))
-            if not name and inside.parts[0] != "..":
+            is_fixed = bool(Path(path).anchor or address_of(path))
+            if not (name or is_fixed) and inside.parts[0] != "..":
                 targets[start + row] = stage / inside
-            elif (home / place.parent / path).resolve() != file.resolve():
-                link = link_to(file, (home / place.parent).resolve())
+            elif target.stands_alone:
+                if file not in taken_in:
+                    beside = stage / place.with_name(f"{place.stem}-images")
+                    taken_in[file] = names.new(beside, as_text(file.name).strip())
+                targets[start + row] = taken_in[file]
+                edits[row][part.image_column or ""] = way_to(taken_in[file], stage / place.parent)
+            elif not is_fixed and real_path(home / place.parent / path) != real_path(file):
+                link = link_to(file, real_path(home / place.parent))
                 edits[row][part.image_column or ""] = origin_of(file) or link
         (stage / place).parent.mkdir(parents=True, exist_ok=True)
         rewrite_table(part.path, stage / place, edits)

@@ -1,7 +1,6 @@
 """Write any set as a CSV manifest, or as Hugging Face parquet."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -26,6 +25,7 @@ from cleanlab_lite.formats.table.files.csv_file import write_csv
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.formats.table.layout import TableLayout
 from cleanlab_lite.images.sources.remote import origin_of
+from cleanlab_lite.storage import real_path, way_to
 from cleanlab_lite.text import as_text
 
 # A row group ends at either limit. Both are chosen by judgement, to bound the memory.
@@ -39,10 +39,10 @@ def write_manifest(cleaned: CleanedSet, target: Target) -> None:
 
     If an image has no file, or a path that a CSV cannot hold, it is written to a folder beside it.
     """
-    names, lines, home = Names(), [], target.home.resolve()
+    names, lines, home = Names(), [], real_path(target.home)
     path = target.folder / (target.name or "data.csv")
     for item in cleaned.items():
-        file = item.file
+        file = None if target.stands_alone else item.file
         text = link_to(file, home) if file and file.is_file() and not origin_of(file) else ""
         if not text or "\\" in as_text(text) or text != text.strip():
             written = names.new(path.with_name(f"{path.stem}-images"), as_text(item.name).strip())
@@ -54,7 +54,7 @@ def write_manifest(cleaned: CleanedSet, target: Target) -> None:
 
 def link_to(file: Path, folder: Path) -> str:
     """The relative path from the resolved `folder`. If `file` is a link, it is not followed."""
-    return Path(os.path.relpath(file.parent.resolve() / file.name, folder)).as_posix()
+    return way_to(real_path(file.parent) / file.name, folder)
 
 
 def write_parquet(cleaned: CleanedSet, to: Target) -> None:

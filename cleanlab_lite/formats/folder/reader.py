@@ -1,17 +1,14 @@
-"""A folder of images: `[split/]class/name.jpg`."""
+"""Tell the labels and the splits of a folder's images from their places."""
 
 import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 from cleanlab_lite.annotations import class_labels
 from cleanlab_lite.errors import InputError, listing
-from cleanlab_lite.formats.cleaned_set import CleanedSet, Names, Target, safe_name
-from cleanlab_lite.formats.format import Format, ReadRequest
+from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.listing import Listing
-from cleanlab_lite.formats.sidecars import copy_others, find_sidecars, write_image
 from cleanlab_lite.formats.split_names import (
     MAX_SPLITS,
     is_plain_split,
@@ -19,7 +16,6 @@ from cleanlab_lite.formats.split_names import (
     splits_in_folders,
 )
 from cleanlab_lite.formats.table.files.csv_file import csv_records
-from cleanlab_lite.formats.table.writer import write_listing
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.samples import Layout, Samples
 from cleanlab_lite.splits import NO_SPLITS, split_kind
@@ -35,6 +31,9 @@ class FolderLayout(Layout):
     label_depth: int
     others: list[Place]
     """The visible files that are not samples."""
+    lists: dict[Place, dict[str, int]]
+    """The files that give labels in place of folders, each with its images' rows by name."""
+    infers_splits: bool
 
 
 def recognises(request: ReadRequest) -> bool:
@@ -93,12 +92,12 @@ def samples_from_paths(root: Path, files: Listing, infers_splits: bool = True) -
             )
         else:
             splits = splits_in_folders([place[1:-1] for place in inner], labels)
-    for split in set(filter(None, splits)):
-        rows = [row for row, own in enumerate(splits) if own == split]
-        if {labels[row] for row in rows} == {"images"}:
-            listed = _annotations(root, places[rows[0]][: wrappers + max(depth, 1)], files)
-            for row in rows:
-                labels[row] = listed.get(places[row][-1])
+    lists = _label_lists(places, labels, splits, wrappers + max(depth, 1), files)
+    for place, rows in lists.items():
+        for cells in (record.cells for record in csv_records(root.joinpath(*place))[1]):
+            if len(cells) > 1 and (row := rows.get(cells[0].strip())) is not None:
+                labels[row] = cells[1].strip()
+    others = files.tables + files.others
     return Samples(
         ids=unique_ids([as_text("/".join(place)) for place in places]),
         annotations=class_labels(labels),
@@ -108,16 +107,30 @@ def samples_from_paths(root: Path, files: Listing, infers_splits: bool = True) -
         locate=lambda row: root.joinpath(*places[row]),
         ignored=files.ignored + Counter(Path(t[-1]).suffix.lower() for t in files.tables),
         warnings=warnings,
-        layout=FolderLayout(root, places, wrappers + depth, files.tables + files.others),
+        layout=FolderLayout(root, places, wrappers + depth, others, lists, infers_splits),
         description="folders of images",
     )
 
 
-def _annotations(root: Path, folder: Place, files: Listing) -> dict[str, str]:
-    """Labels by file name, for a split that has a plain `images` folder, as in Tiny ImageNet."""
-    lists = [p for p in files.others if p[:-1] == folder and p[-1].endswith("annotations.txt")]
-    rows = (record.cells for p in lists for record in csv_records(root.joinpath(*p))[1])
-    return {cells[0].strip(): cells[1].strip() for cells in rows if len(cells) > 1}
+def _label_lists(
+    places: list[Place],
+    labels: list[str | None],
+    splits: list[str | None],
+    depth: int,
+    files: Listing,
+) -> dict[Place, dict[str, int]]:
+    """The lists of the splits that have a plain `images` folder, as in Tiny ImageNet.
+
+    That folder is no class, so it is taken out of `labels`.
+    """
+    with_classes = {split for split, label in zip(splits, labels, strict=True) if label != "images"}
+    rows = defaultdict[Place, dict[str, int]](dict)
+    for row, split in enumerate(splits):
+        if split and split not in with_classes:
+            labels[row] = None
+            rows[places[row][:depth]][places[row][-1]] = row
+    named = (place for place in files.others if place[-1].endswith("annotations.txt"))
+    return {place: rows[place[:-1]] for place in named if place[:-1] in rows}
 
 
 def _count_wrappers(places: list[Place]) -> int:
@@ -159,70 +172,3 @@ def _holds_classes(places: list[Place]) -> bool:
         if is_training and len(others) < 2:
             return True
     return False
-
-
-def write(cleaned: CleanedSet, target: Target) -> None:
-    """`folder/[split/]class/name`, or flat with no classes. Other columns go to manifest.csv."""
-    names, lines, has_splits = Names(), [], cleaned.has_splits
-    folder, made = target.folder, {target.folder}
-    for item in cleaned.items():
-        place = folder / safe_name(item.split or "train") if has_splits else folder
-        if item.label and not cleaned.has_tags:
-            place /= safe_name(item.label)
-        if place not in made and place.exists():
-            raise InputError(
-                f"This disk takes the class '{item.label}' for another that differs only in "
-                "letter case. Rename one, or export as parquet or CSV."
-            )
-        place.mkdir(parents=True, exist_ok=True)
-        made.add(place)
-        path = names.new(place, item.name)
-        path.write_bytes(item.data)
-        lines.append((as_text(path.relative_to(folder).as_posix()), item.label, item.split))
-    cleaned.check_extensions(line[0] for line in lines if not cleaned.has_tags)
-    if (others := cleaned.other_columns()) or cleaned.has_tags:
-        write_listing(folder / "manifest.csv", cleaned, lines, others)
-
-
-def rewrite(cleaned: CleanedSet, to: Target) -> None:
-    """Write the source's folder again, with the same paths. Only a relabelled image moves."""
-    layout, folder = cleaned.samples.layout, to.folder
-    assert isinstance(layout, FolderLayout)
-    given, places, depth = cleaned.samples.labels, layout.places, layout.label_depth
-    sources = [layout.root.joinpath(*place) for place in places]
-    sidecars, taken = find_sidecars(sources, set()), set(sources)
-    spelling = {as_text(place[depth]): place[depth] for place in places if len(place) > depth + 1}
-    # Names are kept apart without their extensions, so that no image gains another's sidecars.
-    stems = Names()
-    unmoved = [places[row] for row in cleaned.rows if cleaned.labels[row] == given[row]]
-    for place in unmoved + layout.others:
-        stems.reserve(folder.joinpath(*place).with_suffix(""))
-    for item in cleaned.items():
-        source, place = sources[item.row], places[item.row]
-        target = folder.joinpath(*place)
-        if not source.suffix and source.with_name(item.name) not in taken:
-            target = target.with_name(item.name)
-        if item.label and item.label != given[item.row]:
-            name = spelling.get(item.label) or safe_name(item.label)
-            # A split's folder may lie among the class folders, with its own classes inside.
-            in_split = (
-                len(place) > depth + 1 and as_text(place[depth]) == item.split != given[item.row]
-            )
-            home = _in_class(place, name, depth + 1 if in_split else depth)
-            moved = stems.new(folder.joinpath(*home), source.stem)
-            target = moved.with_name(moved.name + target.suffix)
-        write_image(item.data, source, sidecars.get(source, []), target)
-
-    attached = set(chain.from_iterable(sidecars.values()))
-    others = (place for place in layout.others if layout.root.joinpath(*place) not in attached)
-    cleaned.warnings.extend(copy_others(others, layout.root, folder, cleaned.differs))
-    cleaned.check_extensions(name for row in cleaned.rows if "." in (name := places[row][-1]))
-
-
-def _in_class(place: Place, name: str, depth: int) -> Place:
-    """The folder of the image at `place`, with `name` as its class."""
-    above, below = place[:-1][:depth], place[:-1][depth + 1 :]
-    return (*above, *["train"] * (depth - len(above)), name, *below)
-
-
-FORMAT = Format("folder", recognises, read, write, rewrite)
