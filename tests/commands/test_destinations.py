@@ -136,7 +136,13 @@ def test_a_looping_link_is_an_error_as_a_path_and_a_row_in_the_data(ilfb):
         read_samples(Source(Path("loop")))
     (data / "a/loop.png").unlink()
     scan(ilfb, data)
-    for words in ("out loop", "out loop/x.zip", "loop x", "out x --data loop", "out x --decisions loop"):
+    for words in (
+        "out loop",
+        "out loop/x.zip",
+        "loop x",
+        "out x --data loop",
+        "out x --decisions loop",
+    ):
         assert "loop" in ilfb("export", words, code=2).err
 
 

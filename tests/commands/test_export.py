@@ -178,7 +178,7 @@ def test_labels_and_paths_never_lead_outside_dest(ilfb, tmp_path):
     before = contents(tmp_path)
     ilfb("export ilfb-scan a/b/clean --on-suspect keep")
     new = contents(tmp_path).keys() - before.keys()
-    assert len(new) == 91
+    assert len(new) == 92 and "a/b/clean/metadata.jsonl" in new
     assert all(name.startswith("a/b/clean/") for name in new)
 
 
