@@ -70,8 +70,9 @@ class CacheStore:
                         raise safetensors.SafetensorError("checksum")
                     values = shard.get_tensor("values")[hits]
             except (OSError, safetensors.SafetensorError):
-                with suppress(OSError):
-                    path.unlink()
+                with suppress(OSError):  # The fault may be the machine's, as with EMFILE.
+                    if file_sha256(path) != path.stem:
+                        path.unlink()
                 continue
             yield np.array([wanted.pop(keys[row]) for row in hits]), values
 
