@@ -124,6 +124,7 @@ def choose_runtime(model: ModelConfig) -> Runtime:
         )
     if model.precision == "float32":
         torch.backends.cudnn.allow_tf32 = False  # By default, convolutions round to 10 bits.
+        torch.backends.cuda.matmul.allow_tf32 = False
         return replace(runtime, dtype=torch.float32, precision="float32")
     return runtime
 

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 import torch
 
+from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.vision import runtime
+from cleanlab_lite.vision.engines.torch_engine import pool_patches
 from cleanlab_lite.vision.training.batches import Affine, augment
 from making import (
     ROOT,
@@ -64,6 +66,7 @@ def test_every_command_runs_on_a_second_device(scanned, tmp_path, empty_cache):
     assert done.returncode == 0, done.stderr[:6000]
     used = [set(line.split()[1:]) for line in done.stdout.splitlines()]
     assert len(used) == len(commands) and all(used)
+    assert not {"take", "adaptive_avg_pool2d", "_adaptive_avg_pool2d"} & set().union(*used)  # mps
     assert "topk" in used[2]  # The shortlists.
     assert summary_of(tmp_path / "photos")["settings"]["device"] == "second:0"
     assert len(suspects_of(tmp_path / "photos") ^ suspects_of(scanned / "out")) <= 2
@@ -99,3 +102,16 @@ def test_each_way_of_running_out_of_memory_is_explained(error):
 def test_augmentation_repeats_the_border():
     moved = augment(torch.full((50, 3, 9, 9), 7.0), Affine(1, 0.5, 0.5))
     assert moved.numpy() == pytest.approx(7, abs=1e-3)
+
+
+@pytest.mark.parametrize("side", [1, 3, 7, 8])
+def test_patches_on_any_grid_are_pooled_as_torch_pools_them(side):
+    tokens = torch.arange(6.0 * side * side).view(2, 3, side, side).sin()
+    wanted = torch.nn.functional.adaptive_avg_pool2d(tokens, 2).flatten(1)
+    torch.testing.assert_close(pool_patches(tokens), wanted)
+
+
+def test_float32_turns_tf32_off():
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
+    runtime.choose_runtime(ModelConfig(device="cpu", precision="float32"))
+    assert not (torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32)

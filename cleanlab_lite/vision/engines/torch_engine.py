@@ -18,6 +18,16 @@ _CPU_BATCH_PIXELS = 32 * 112**2
 _GPU_BATCH_PIXELS = 256 * 224**2
 
 
+def pool_patches(tokens: Tensor) -> Tensor:
+    """`adaptive_avg_pool2d`, flattened. On mps, that refuses a side that does not divide evenly."""
+    rows, columns = (
+        [slice(n * side // PATCH_GRID, -(-(n + 1) * side // PATCH_GRID)) for n in range(PATCH_GRID)]
+        for side in tokens.shape[2:]
+    )
+    cells = [tokens[:, :, down, across].mean(dim=(2, 3)) for down in rows for across in columns]
+    return torch.stack(cells, dim=2).flatten(1)
+
+
 class WithPatchTokens(nn.Module):
     """Adds an earlier block's patch tokens, which help with drawings, digits and aerial images."""
 
@@ -28,8 +38,7 @@ class WithPatchTokens(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         block = patch_block(len(self.model.blocks))
         last, [tokens] = self.model.forward_intermediates(images, [block], norm=True)
-        pooled = nn.functional.adaptive_avg_pool2d(tokens, PATCH_GRID).flatten(1)
-        return torch.cat([self.model.forward_head(last), pooled], dim=1)
+        return torch.cat([self.model.forward_head(last), pool_patches(tokens)], dim=1)
 
 
 @dataclass
