@@ -48,13 +48,16 @@ class Terminal(Progress):
                 nonlocal done, last_line
                 done += count
                 now = time.monotonic()
+                speed = f"{rate():,.0f} {unit}/s"
                 if show:
-                    show(done, f"{rate():,.0f} {unit}/s")
-                elif total and now - last_line > _SECONDS_BETWEEN_LINES:
-                    last_line, left = now, duration((total - done) / rate())
-                    self.note(
-                        f"{title}: {done:,} of {total:,}, {rate():,.0f} {unit}/s, {left} left"
-                    )
+                    show(done, speed if total else f"{done:,} {unit}")
+                elif now - last_line > _SECONDS_BETWEEN_LINES:
+                    last_line = now
+                    if total:
+                        left = duration((total - done) / rate())
+                        self.note(f"{title}: {done:,} of {total:,}, {speed}, {left} left")
+                    else:
+                        self.note(f"{title}: {done:,} {unit} so far, {speed}")
 
             yield advance
         if (seconds := time.monotonic() - started) >= _SECONDS_WORTH_A_LINE:
@@ -118,15 +121,13 @@ class Terminal(Progress):
         if self._quiet or not self._err.is_interactive:
             yield None
             return
-        counted = [
-            bars.BarColumn(),
-            bars.MofNCompleteColumn(),
-            bars.TextColumn("{task.fields[rate]}"),
-            bars.TimeRemainingColumn(),
-        ]
+        rate = bars.TextColumn("{task.fields[rate]}")
+        counted = [bars.BarColumn(), bars.MofNCompleteColumn(), rate, bars.TimeRemainingColumn()]
         label = bars.TextColumn("{task.description}", markup=False)
         columns = (
-            [label, *counted] if total else [bars.SpinnerColumn(), label, bars.TimeElapsedColumn()]
+            [label, *counted]
+            if total
+            else [bars.SpinnerColumn(), label, rate, bars.TimeElapsedColumn()]
         )
         with bars.Progress(
             *columns, console=self._err, transient=True, refresh_per_second=4

@@ -102,3 +102,17 @@ def test_images_that_all_propose_each_other_cost_two_comparisons_each():
     pairs = np.array(np.triu_indices(200, 1))
     assert confirm(pairs, np.random.default_rng(0).random(pairs.shape[1]), never) == {}
     assert len(asked) == 400
+
+
+@pytest.mark.parametrize(("kind", "limit"), [(Match.SAME, 3), (Match.EDITED, 12)])
+def test_images_that_all_match_cost_a_few_comparisons_each(kind, limit):
+    asked = set()
+
+    def always(pairs):
+        asked.update(map(frozenset, pairs))
+        return [kind] * len(pairs)
+
+    pairs = np.array(np.triu_indices(200, 1))
+    matches = confirm(pairs, np.random.default_rng(0).random(pairs.shape[1]), always)
+    assert len(set(find_leaders(matches, np.zeros(200, bool), always)[1])) == 1
+    assert len(asked) < limit * 200

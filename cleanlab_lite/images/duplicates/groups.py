@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
 
@@ -26,24 +27,37 @@ _MAX_FAILURES = 2  # A judgement: more finds duplicates that rank lower, but tak
 def confirm(pairs: Ints, scores: Floats, compare: Compare) -> dict[Pair, Match]:
     """Compare each image with its candidates in `pairs` (2, m), best first, until two fail.
 
-    This bounds the cost where all images are candidates for each other, as in a fixed camera.
+    A pair that other matches link already is taken to match, since `find_leaders` checks it. So
+    the cost is bounded where all images are candidates for each other, as in a fixed camera.
     """
     waiting: dict[int, list[Pair]] = defaultdict(list)
     for one, other in pairs.T[np.argsort(scores, kind="stable")].tolist():
         waiting[one].append((one, other))
         waiting[other].append((one, other))
-    failures: Counter[int] = Counter()
-    matches = {}
-    while any(waiting.values()):
-        turn = {image: candidates.pop() for image, candidates in waiting.items() if candidates}
+    links = {kind: DisjointSet(waiting) for kind in (Match.SAME, Match.EDITED)}
+    results: Counter[tuple[int, Match]] = Counter()
+    matches: dict[Pair, Match] = {}
+
+    def next_pair(image: int) -> Pair | None:
+        """A pair that edits link may still be the same, until two have proved not to be."""
+        enough = Match.EDITED if results[image, Match.EDITED] >= _MAX_FAILURES else Match.SAME
+        while waiting[image] and results[image, Match.NONE] < _MAX_FAILURES:
+            pair = waiting[image].pop()
+            if not links[enough].connected(*pair):
+                return pair
+            matches.setdefault(pair, Match.SAME if links[Match.SAME].connected(*pair) else enough)
+        return None
+
+    active = list(waiting)
+    while turn := {image: pair for image in active if (pair := next_pair(image))}:
+        active = list(turn)
         for (image, pair), match in zip(turn.items(), compare(list(turn.values())), strict=True):
-            if match:
-                matches[pair] = match
-            else:
-                failures[image] += 1
-            if failures[image] == _MAX_FAILURES:
-                del waiting[image]
-    return matches
+            results[image, match] += 1
+            matches[pair] = match
+            for kind, linked in links.items():
+                if match >= kind:
+                    linked.merge(*pair)
+    return {pair: match for pair, match in matches.items() if match}
 
 
 def find_leaders(matches: dict[Pair, Match], first: Mask, compare: Compare) -> tuple[Ints, Ints]:
