@@ -56,5 +56,5 @@ def run_predict(
         "ignored": samples.ignored.total(),
         "classes": dict(classes.most_common()),
         "file": str(out),
-        "warnings": [*samples.warnings, *filter(None, [runtime.warning])],
+        "warnings": [*samples.warnings, *images.warnings(), *filter(None, [runtime.warning])],
     }

@@ -1,6 +1,5 @@
 """The samples that an export writes, and safe file names for them."""
 
-import io
 import os
 import re
 from collections import Counter
@@ -10,13 +9,12 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
-from PIL import Image
 
 from cleanlab_lite.annotations import Tags
 from cleanlab_lite.arrays import Ints
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.table.files.csv_file import column_key
-from cleanlab_lite.images.decode import EXTENSIONS, ImageFault
+from cleanlab_lite.images.decode import EXTENSIONS, ImageFault, open_image
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import Progress
@@ -173,7 +171,7 @@ def _with_extension(name: PurePosixPath, data: bytes) -> str:
     if name.suffix.lower() in EXTENSIONS:
         return name.name
     try:
-        kind = (Image.open(io.BytesIO(data)).format or "").lower()
-    except OSError:
+        kind = open_image(data).format.lower()
+    except Exception:  # Decoders raise many kinds of error on other files.
         return name.name or "image"
     return f"{name.name or 'image'}.{_SUFFIXES.get(kind, kind)}"

@@ -1,21 +1,26 @@
 """Decode image bytes into an upright 8-bit RGB image."""
 
 import io
+import logging
 import math
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
+from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
+from PIL.ImageSequence import Iterator as Frames
 
 from cleanlab_lite.arrays import Pixels
+from cleanlab_lite.images.rasters.deep import open_jpeg_2000, read_deep
+from cleanlab_lite.images.rasters.raster import Frame, ImageFile, Raster
 
-DECODER_VERSION = 1
+DECODER_VERSION = 2
 """Part of every cache key. Raise it whenever a change here alters the decoded pixels."""
 
 EXTENSIONS = frozenset(
@@ -24,26 +29,36 @@ EXTENSIONS = frozenset(
 )
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000"]
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _DRAFT_SIDE = 320  # A JPEG is decoded no smaller than this, since sharpness is measured at 320 px.
 # Limits on memory, chosen by judgement.
 MAX_PIXELS = 250_000_000
 _MAX_METADATA_BYTES = 64 * 2**20
 _WORKING_SIDE = 4096
-_GIANT_PIXELS = 40_000_000
+_MAX_DECODED_BYTES = 2 << 30
+_GIANT_BYTES = 160_000_000
 _one_giant_at_a_time = threading.Lock()
+
+AnyFrame = TypeVar("AnyFrame", Image.Image, Raster)
 
 
 @contextmanager
 def pillow_settings() -> Iterator[None]:
-    """Set Pillow's process-wide limits and silence its warnings, and restore both on exit."""
+    """Set Pillow's process-wide limits and silence the decoders, and restore both on exit."""
     before = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
     Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = MAX_PIXELS, _MAX_METADATA_BYTES
+    # What a logger with no handler is given goes to stderr.
+    loggers, quiet = ("PIL", "tifffile", "imagecodecs"), logging.NullHandler()
+    for name in loggers:
+        logging.getLogger(name).addHandler(quiet)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"PIL\.")
+            warnings.filterwarnings("ignore", module=r"PIL\.|tifffile\.")
             yield
     finally:
         Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = before
+        for name in loggers:
+            logging.getLogger(name).removeHandler(quiet)
 
 
 @cache
@@ -70,15 +85,54 @@ class DecodedImage:
 
     image: Image.Image
     size: tuple[int, int]
+    has_more_frames: bool = False
+    bands: int = 0
+    """How many bands the file has, if they are not just grey or a colour, with or without alpha."""
+    shown: tuple[int, ...] = ()
+    """Which of those `image` shows, from 0."""
 
     def square(self, side: int) -> Pixels:
         """Resize to (side, side, 3). Nothing is cropped, since the subject may be at an edge."""
         return np.asarray(self.image.resize((side, side), Image.Resampling.BICUBIC))
 
 
-def open_image(data: bytes) -> Image.Image:
-    """Read the header alone. Raises Pillow's own errors."""
-    return Image.open(io.BytesIO(data), formats=_formats())
+def open_image(data: bytes, side: int | None = None) -> ImageFile:
+    """Read the header alone. Raises the decoders' own errors.
+
+    With `side`, a JPEG's frame may be smaller than its header says, down to that many pixels.
+    """
+    if data[:4] in _TIFF_STARTS:
+        from cleanlab_lite.images.rasters.tiff import open_tiff  # tifffile is slow to import.
+
+        if file := open_tiff(data):
+            return file
+    if file := open_jpeg_2000(data):
+        return file
+    image = Image.open(io.BytesIO(data), formats=_formats())
+    size, orientation = image.size, 1
+    with suppress(Exception):  # If the EXIF data is broken, the pixels are still usable.
+        # A PNG's own getexif would decode the image, to look for EXIF after the pixels.
+        orientation = int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+    if image.format == "TIFF" and orientation in (5, 6, 7, 8):
+        size = size[::-1]  # For a TIFF alone, Pillow gives the upright size.
+    if side:
+        image.draft(None, (side, side))
+    # The other frames of a camera's JPEG are previews, or maps of depth or gain.
+    is_animated = image.format != "MPO" and getattr(image, "is_animated", False)
+
+    def frames() -> Iterator[Frame]:
+        if not is_animated and (raster := read_deep(image, data)):
+            yield raster.upright(orientation)
+            return
+        for frame in map(Image.Image.copy, Frames(image)) if is_animated else [image]:
+            frame.load()
+            with suppress(Exception):
+                ImageOps.exif_transpose(frame, in_place=True)
+            is_deep = frame.mode.startswith(("I", "F"))
+            yield Raster(np.asarray(frame)[..., None]) if is_deep else frame
+
+    memory = 4 * math.prod(image.size)
+    return ImageFile(image.format or "", size, orientation, memory, is_animated, frames)
 
 
 @dataclass(frozen=True)
@@ -95,30 +149,42 @@ class Header:
 
 def read_header(data: bytes) -> Header | None:
     """None if `data` is not an image. `decode` gives the cause."""
-    header = None
-    with suppress(Exception):  # Pillow raises many kinds of error on other files and broken EXIF.
-        image = open_image(data)
-        header = Header(image.size, orientation=1)
-        # A PNG's own getexif would decode the image, to look for EXIF after the pixels.
-        exif = Image.Image.getexif(image)
-        header = Header(image.size, int(exif.get(ExifTags.Base.Orientation, 1)))
-    return header
+    with suppress(Exception):  # Decoders raise many kinds of error on other files.
+        file = open_image(data)
+        return Header(file.size, file.orientation)
+    return None
 
 
 def decode(data: bytes, side: int = 0) -> DecodedImage:
     """Read the first frame, at no less than `side` pixels a side if the file has that many."""
-    try:
-        image = open_image(data)
-        size = image.size
-        if math.prod(size) > MAX_PIXELS:
+    with decoding(data):
+        file = open_image(data, max(side, _DRAFT_SIDE))
+        with room_for(file):
+            frame = next(file.frames())
+            image = DecodedImage(to_rgb(frame), file.size, file.has_more_frames)
+        if isinstance(frame, Raster) and frame.has_other_bands:
+            return replace(image, bands=frame.values.shape[2], shown=frame.shown)
+        return image
+
+
+def room_for(*files: ImageFile) -> AbstractContextManager[object]:
+    """Refuse files that are too large to decode, and let only one thread hold giant ones."""
+    for file in files:
+        if math.prod(file.size) > MAX_PIXELS:
             raise Image.DecompressionBombError
-        image.draft(None, (max(side, _DRAFT_SIDE), max(side, _DRAFT_SIDE)))
-        with _one_giant_at_a_time if math.prod(image.size) > _GIANT_PIXELS else nullcontext():
-            image.load()
-            image = _thin_out(image)
-        with suppress(Exception):  # If the EXIF data is broken, the pixels are still usable.
-            ImageOps.exif_transpose(image, in_place=True)
-        return DecodedImage(_to_rgb(image), size)
+        if file.memory > _MAX_DECODED_BYTES:
+            raise ImageFault(f"over the limit of {_MAX_DECODED_BYTES >> 30} GiB of decoded bands")
+    is_giant = any(file.memory > _GIANT_BYTES for file in files)
+    return _one_giant_at_a_time if is_giant else nullcontext()
+
+
+@contextmanager
+def decoding(data: bytes) -> Iterator[None]:
+    """Turn whatever a decoder raises on `data` into an ImageFault."""
+    try:
+        yield
+    except ImageFault:
+        raise
     except Image.DecompressionBombError:
         raise ImageFault(f"over the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except UnidentifiedImageError:
@@ -127,17 +193,18 @@ def decode(data: bytes, side: int = 0) -> DecodedImage:
         raise ImageFault(f"damaged image: {error or type(error).__name__}") from None
 
 
-def _thin_out(image: Image.Image) -> Image.Image:
-    """Downsample a huge image before conversions copy it. Only NEAREST works in every mode."""
-    if max(image.size) <= _WORKING_SIDE:
-        return image
-    width, height = (side // math.ceil(side / _WORKING_SIDE) for side in image.size)
-    return image.resize((width, height), Image.Resampling.NEAREST)
+def thin_out(frame: AnyFrame) -> AnyFrame:
+    """Downsample a huge frame before conversions copy it. Only NEAREST works in every mode."""
+    if max(frame.size) <= _WORKING_SIDE:
+        return frame
+    across, down = (math.ceil(side / _WORKING_SIDE) for side in frame.size)
+    if isinstance(frame, Raster):
+        return replace(frame, values=frame.values[::down, ::across])
+    return frame.resize((frame.width // across, frame.height // down), Image.Resampling.NEAREST)
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        image = _to_8_bits(image)
+def to_rgb(frame: Frame) -> Image.Image:
+    image = thin_out(frame).to_image() if isinstance(frame, Raster) else thin_out(frame)
     if not image.has_transparency_data:
         return image if image.mode == "RGB" else image.convert("RGB")
     image = image.convert("RGBA")
@@ -145,19 +212,6 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     if np.asarray(flat).min() < 240:  # Something shows on white. The level is set by judgement.
         return flat
     return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image).convert("RGB")
-
-
-def _to_8_bits(image: Image.Image) -> Image.Image:
-    """Scale deep greyscale by the range that it seems to use. Pillow would clip it to white."""
-    raw = np.asarray(image)
-    values = np.nan_to_num(raw.astype(np.float32), posinf=0, neginf=0)
-    low, high = min(float(values.min()), 0.0), float(values.max())
-    ranges = (1, 255, 1023, 4095, 16383, 65535)  # 0 to 1, and 8, 10, 12, 14 and 16 bits.
-    top = next((limit for limit in ranges if high <= limit and low == 0), high)
-    grey = Image.fromarray(np.rint((values - low) * (255 / (top - low or 1))).astype(np.uint8))
-    if "transparency" in image.info:
-        grey.putalpha(Image.fromarray(raw != image.info["transparency"]).convert("L"))
-    return grey
 
 
 def _what_it_is(data: bytes) -> str:

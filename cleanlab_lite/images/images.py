@@ -19,6 +19,7 @@ from cleanlab_lite.images.stats import STATS_DTYPE, STATS_VERSION, ImageStats, m
 from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.samples import Samples
+from cleanlab_lite.text import plural
 
 REGION_DECODE_SIDE = 1280
 """The side at which an image is decoded to cut out regions. It keeps small ones legible."""
@@ -175,6 +176,26 @@ class WholeImages(Images):
             with self._progress.task("Measuring", len(rows)) as advance:
                 for _ in self.pixels(rows, 1):
                     advance(1)
+
+    def warnings(self) -> list[str]:
+        """Say what was looked at, of the files that hold more than one plain image."""
+        stats, found = self._stats, []
+        rows = self.first[stats["bands"][self.first] > 0]
+        choices = Counter(map(tuple, np.c_[stats["bands"][rows], stats["shown"][rows]].tolist()))
+        for (bands, *shown), count in choices.most_common():
+            used = [str(band) for band in shown if band]
+            colours = ("grey", "red and green", "red, green and blue")[len(used) - 1]
+            which = f"bands {', '.join(used[:-1])} and " if used[1:] else "band "
+            found.append(
+                f"Of {plural(count, 'image')} with {bands} bands, the model and the page see "
+                f"{which}{used[-1]}, as {colours}."
+            )
+        if count := int(stats["has_more_frames"][self.first].sum()):
+            found.append(
+                f"Of {plural(count, 'image')} with several frames or pages, the model and the page "
+                "see the first."
+            )
+        return found
 
     def require_mostly_readable(self) -> None:
         """Stop if over half of the images are unreadable: a report on the rest would mislead."""

@@ -9,7 +9,7 @@ from PIL import Image
 from cleanlab_lite.arrays import Pixels
 from cleanlab_lite.images.decode import DecodedImage
 
-STATS_VERSION = 5  # Part of the cache's keys. Raise it when a statistic changes.
+STATS_VERSION = 6  # Part of the cache's keys. Raise it when a statistic changes.
 THUMB_SIDE = 16  # A judgement: enough to align two images roughly, in 1 kB for each.
 _MEASURE_SIDE = 128  # A judgement: brightness and contrast need little detail.
 _SHARPNESS_SIDE = 320  # About the largest size that networks are trained on.
@@ -24,6 +24,9 @@ STATS_DTYPE = np.dtype(
         ("sharpness", np.float32),  # how abrupt the sharpest edges are
         ("thumb", np.uint8, (THUMB_SIDE, THUMB_SIDE, 3)),
         ("trimmed", np.uint8, (THUMB_SIDE, THUMB_SIDE)),  # grey, and without any plain border
+        ("has_more_frames", np.uint32),
+        ("bands", np.uint16),  # as in DecodedImage
+        ("shown", np.uint16, 3),  # the numbers of the bands that are shown, from 1, and then zeros
     ]
 )
 ImageStats = NDArray[Any]
@@ -47,6 +50,9 @@ def measure(decoded: DecodedImage) -> ImageStats:
         _sharpness(decoded.image),
         _thumb(small),
         _thumb(_trim(grey)),
+        decoded.has_more_frames,
+        decoded.bands,
+        [*(band + 1 for band in decoded.shown), 0, 0, 0][:3],
     )
     return np.array(values, dtype=STATS_DTYPE)
 

@@ -10,18 +10,22 @@ from cleanlab_lite.images.cache import CacheStore
 from cleanlab_lite.images.decode import ImageFault, decode
 from cleanlab_lite.images.duplicates.alignment import align, best_direction
 from cleanlab_lite.images.duplicates.comparison import MAX_SIDE, compare
+from cleanlab_lite.images.duplicates.contents import check_contents
 from cleanlab_lite.images.duplicates.groups import Match, Pair
+from cleanlab_lite.images.duplicates.warps import exact_warp
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.stats import STATS_VERSION
 from cleanlab_lite.images.stream import RandomAccess, in_threads, sha256
 from cleanlab_lite.progress import Advance
 
-VERSION = 1  # Part of the cache's keys. Raise it when the same pair gives another result.
+VERSION = 2  # Part of the cache's keys. Raise it when the same pair gives another result.
 _PAIRS_PER_SHARD = 4096
 _SCORES_PER_SHARD = 1 << 18
 
 
-def rough_scores(images: WholeImages, rows: Ints, thumbs: Pixels, pairs: Ints) -> Floats:
+def rough_scores(
+    images: WholeImages, rows: Ints, thumbs: Pixels, pairs: Ints, advance: Advance
+) -> Floats:
     """How well the second thumbnail of each of `pairs` (2, m) fits somewhere inside the first.
 
     `pairs` are sorted, and index into the sample `rows` and their `thumbs`.
@@ -35,16 +39,18 @@ def rough_scores(images: WholeImages, rows: Ints, thumbs: Pixels, pairs: Ints) -
     missing = np.flatnonzero(np.isnan(scores))
     by_outer = np.split(missing, np.unique(pairs[0, missing], return_index=True)[1])[1:]
 
-    def score(block: slice) -> None:
+    def score(block: slice) -> int:
         groups = by_outer[block]
         outers = thumbs[[pairs[0, places[0]] for places in groups]]
         fits = align(outers, [thumbs[pairs[1, places]] for places in groups])
         for places, (found, _) in zip(groups, fits, strict=True):
             scores[places] = found
+        return sum(map(len, groups))
 
     if len(missing):
         store.prepare()
-        list(in_threads(score, blocks(len(by_outer), 32)))
+        for count in in_threads(score, blocks(len(by_outer), 32)):
+            advance(count)
     for block in blocks(len(missing), _SCORES_PER_SHARD):
         for place in missing[block]:
             store.add(keys[place], scores[place])
@@ -88,21 +94,31 @@ class Matcher:
         self._store.flush()
 
     def _compare(self, pair: Pair) -> Match | None:
-        """None if an image can no longer be read."""
+        """None if an image can no longer be read, or a later frame is damaged."""
         both = sorted(pair, key=self._digests.__getitem__)
         flipped, warp = best_direction(self._thumbs[both])
         outer, inner = both[::-1] if flipped else both
         try:
-            return compare(self._image(outer), self._image(inner), warp)
+            one, other = self._image(outer), self._image(inner)
+            if not (match := compare(one, other, warp)):
+                return match
+
+            def find() -> Floats:
+                return warp if match == Match.SAME else exact_warp(one, other, warp)
+
+            return check_contents(self._read(outer), self._read(inner), match, find)
         except ImageFault:
             return None
 
-    def _decode(self, at: int) -> Pixels:
+    def _read(self, at: int) -> bytes:
         assert self._access
         data = self._access.read(self._rows[at])
         if sha256(data) != self._digests[at]:
             raise ImageFault("changed during the run")
-        image = decode(data, MAX_SIDE).image
+        return data
+
+    def _decode(self, at: int) -> Pixels:
+        image = decode(self._read(at), MAX_SIDE).image
         return np.asarray(image.reduce(max(min(image.size) // MAX_SIDE, 1)))
 
 

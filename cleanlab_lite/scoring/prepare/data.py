@@ -70,7 +70,8 @@ class PreparedData:
 
     @property
     def all_warnings(self) -> list[str]:
-        return [*filter(None, [self.runtime.warning]), *self.warnings]
+        of_images = self.index.images.whole.warnings() if self.index.images else []
+        return [*filter(None, [self.runtime.warning]), *of_images, *self.warnings]
 
     def record(self, run: Run) -> dict[str, Any]:
         """The run's settings as they were resolved, for a report."""

@@ -61,13 +61,13 @@ def find_duplicates(
     """
     stats = images.stats()[rows]
     thumbs, small = stats["thumb"], stats["area"] <= _SMALL_AREA
-    with progress.task("Looking for duplicates"):
+    with progress.task("Looking for duplicates", unit="pairs") as advance:
         each = np.arange(len(rows))
         alike, cosines = nearest(signatures(thumbs), each, _CROWD, each, runtime)
         pairs = _propose(stats["trimmed"], alike[:, :_SIGNATURE_NEIGHBOURS], features, runtime)
         both_ways, places = np.unique(np.hstack([pairs, pairs[::-1]]), axis=1, return_inverse=True)
         with threadpool_limits(1, "blas"):  # Pairs are shared out among threads instead.
-            one_way = rough_scores(images, rows, thumbs, both_ways)
+            one_way = rough_scores(images, rows, thumbs, both_ways, advance)
         scores = one_way[places].reshape(2, -1).max(axis=0)
     crowd = np.where(small, cosines[:, -1], -1)[pairs].min(axis=0)
     stands_out = 1 + PLAIN_BONUS - scores < _CROWDED_SHARE * (1 - crowd)
