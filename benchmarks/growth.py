@@ -7,6 +7,7 @@ A case builds a set of a given size in a folder, and returns the work to time. T
 
 import argparse
 import io
+import json
 import tarfile
 import time
 from collections.abc import Callable
@@ -14,6 +15,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from PIL import Image
 
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
@@ -56,6 +59,26 @@ def folders(name: Callable[[int], str], home: Path, count: int) -> None:
         (home / name(n // 2) / f"{n}.png").write_bytes(picture(n))
 
 
+def table(header: str, lines_of: Callable[[int], list[str]], home: Path, count: int) -> None:
+    """A manifest of `count` images, each with its `lines_of`."""
+    lines = [f"{n}.png,{line}" for n in range(count) for line in lines_of(n)]
+    (home / "labels.csv").write_text("\n".join([f"image,{header}", *lines]))
+    for n in range(count):
+        (home / f"{n}.png").write_bytes(picture(n))
+
+
+def table_shards(suffix: str, home: Path, count: int) -> None:
+    """Hugging Face's parquet files, or what its `save_to_disk` writes."""
+    names = [f"data-{shard:05}-of-{count:05}{suffix}" for shard in range(count)]
+    for shard, name in enumerate(names):
+        images = [{"bytes": picture(10 * shard + n), "path": f"{n}.png"} for n in range(10)]
+        rows = pa.table({"image": images, "label": range(10)})
+        open_writer = pa.ipc.new_stream if suffix == ".arrow" else pq.ParquetWriter
+        with open_writer(home / name, rows.schema) as writer:
+            writer.write_table(rows)
+    (home / "state.json").write_text(json.dumps({"_data_files": [{"filename": n} for n in names]}))
+
+
 def reading(build: Build, home: Path, size: int) -> Work:
     """List the set, hash it, and read each image again out of order, as duplicates are compared."""
     build(home, size)
@@ -87,6 +110,15 @@ LAYOUTS: dict[str, tuple[Build, int]] = {
     "class folders": (partial(folders, lambda n: f"class {n}"), 500),
     "split folders": (partial(folders, lambda n: f"{('train', 'val')[n % 2]}{n}/{n % 3}"), 500),
     "nested folders": (partial(folders, lambda n: "/".join(f"{n:04}"[::-1])), 500),
+    "table of classes": (partial(table, "label", lambda n: [f"{n % 9}"]), 2000),
+    "table of tags": (partial(table, "tag", lambda n: [f"a{n % 9}", f"b{n % 7}"]), 2000),
+    "table of captions": (
+        partial(table, "label,text", lambda n: [f"{n % 9},{t}" for t in "ab"]),
+        2000,
+    ),
+    "table of flags": (partial(table, "a,b,c", lambda n: [f"{n % 2},{n % 3 - 1},1"]), 2000),
+    "parquet shards": (partial(table_shards, ".parquet"), 50),
+    "save_to_disk shards": (partial(table_shards, ".arrow"), 50),
 }
 CASES: dict[str, tuple[Case, int]] = {
     f"{verb} {name}": (partial(step, build), size)

@@ -6,7 +6,7 @@ Reports and decisions store an annotation as its `label`, which is text.
 import ast
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
@@ -30,6 +30,10 @@ class Annotation:
     def details(self) -> tuple[tuple[str, ...], ...]:
         """What it holds that neither `label` nor the row's hash shows."""
         return ()
+
+    def is_met(self, label: str, predicted: str) -> bool:
+        """Whether a prediction is right for this row, whose label is `label` after decisions."""
+        return predicted == label
 
     @staticmethod
     def names_in(label: str | None) -> tuple[str, ...]:
@@ -57,25 +61,65 @@ class ClassLabel(Annotation):
 
 @dataclass(frozen=True)
 class Votes(ClassLabel):
-    """`cast` has each annotator with their class. `label` is the majority's."""
+    """`cast` has each annotator with their class, and `counts` how many votes each stands for.
+
+    An annotator is "" where the data names none. `label` is the majority's, or None in a tie.
+    """
 
     plural = "votes"
 
+    label: str | None  # type: ignore[assignment]
     cast: tuple[tuple[str, str], ...]
+    counts: tuple[float, ...]
+    tied: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, counts: Mapping[tuple[str, str], float]) -> "Votes | None":
+        if not counts:
+            return None
+        totals: dict[str, float] = {}
+        for (_, label), count in counts.items():
+            totals[label] = totals.get(label, 0) + count
+        most = max(totals.values())
+        best = sorted(label for label, total in totals.items() if total == most)
+        majority, tied = (best[0], ()) if len(best) == 1 else (None, tuple(best))
+        return cls(majority, tuple(counts), tuple(counts.values()), tied)
 
     @property
     def details(self) -> tuple[tuple[str, ...], ...]:
-        return self.cast
+        votes = zip(self.cast, self.counts, strict=True)
+        return tuple(vote if count == 1 else (*vote, f"{count:g}") for vote, count in votes)
 
 
 @dataclass(frozen=True)
 class Tags(Annotation):
-    """Any number of classes. The label is their sorted list, as JSON."""
+    """Any number of classes. The label is their sorted list, as JSON.
+
+    The data does not say whether the image has the tags that are `unsure`.
+    """
 
     plural = "tags"
     multiple = True
 
     names: frozenset[str]
+    unsure: frozenset[str] = frozenset()
+
+    @classmethod
+    def union(cls, lists: Iterable["Tags"]) -> "Tags":
+        every = list(lists)
+        names = frozenset(name for each in every for name in each.names)
+        return cls(names, frozenset(name for each in every for name in each.unsure) - names)
+
+    def unsure_under(self, label: str | None) -> list[str]:
+        """The tags that stay unsure once the row has this label. A tag that it names is sure."""
+        return sorted(self.unsure.difference(self.names_in(label)))
+
+    def is_met(self, label: str, predicted: str) -> bool:
+        return {*self.names_in(label)} == {*self.names_in(predicted)} - {*self.unsure_under(label)}
+
+    @property
+    def details(self) -> tuple[tuple[str, ...], ...]:
+        return tuple((name,) for name in self.unsure)
 
     @cached_property
     def label(self) -> str:  # type: ignore[override]

@@ -39,7 +39,7 @@ def run_export(
     dest = destination(config, source.data)
     dest.check(source.data)
 
-    now = reopen(stored, out, source, cleaning.decisions, out, progress)
+    now = reopen(stored, out, source, cleaning.decisions, out, progress, needs_images=False)
     report, images, decisions = now.report, now.images, now.decisions
     assert report is not None
     scanned = source.filled_from(Source.from_record(stored.settings))
@@ -47,13 +47,14 @@ def run_export(
     wanted = config.format or BY_SUFFIX.get(config.dest.suffix.lower())
     summary: dict[str, Any] = {"format": wanted, "dest": str(dest.path), "changes": {}}
     summary |= {"changes_file": None, "warnings": now.warnings}
-    if wanted == LABEL_STUDIO:
+    has_images = any(images.hashes)
+    if wanted == LABEL_STUDIO and has_images:
         rows = np.setdiff1d(np.flatnonzero(report.suspects(config.threshold)), list(decisions))
         tasks = CleanedSet(images, rows, report.texts("label"), progress)
         with dest.staged() as target:
             write_tasks(tasks, report.shared.table, target.folder / (target.name or "tasks.json"))
         return summary | {"written": len(tasks.rows), "warnings": now.warnings + tasks.warnings}
-    form, write = choose_writer(wanted, images.samples)
+    form, write = choose_writer(wanted, images.samples, has_images)
     # Only the source's own layout has a place for an image that has no label.
     plan = CleaningPlan(
         report, decisions, cleaning, images.areas, config.threshold, form == "source"

@@ -108,6 +108,7 @@ def _report(
         "stamp": file_stamp(run.source.data),
         "places": places_from(run.out, settings),
         "history": asdict(history),
+        "own_ids": True,
         "annotations": annotations_hash(index.samples, index.hashes if index.images else None),
     }
     return Report(

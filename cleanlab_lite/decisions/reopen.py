@@ -40,23 +40,27 @@ def reopen(
     given: Sequence[Path] | None,
     out: Path,
     progress: Progress,
+    needs_images: bool = True,
 ) -> ReopenedData:
     """Read `source` as the scan in `folder` read its own, but for the options that `source` sets.
 
     `given` are the files of --decisions, and `out` is a folder that is not to be read as data.
+    Unless it `needs_images`, a set that was scanned without them may still have none.
     """
     stored = Source.from_record(report.settings)
     if source.data.is_dir() == stored.data.is_dir() or not stored.data.exists():
         source = source.filled_from(stored)
-    samples = read_samples(source, out, progress, labels=report.task.is_labelled)
+    labels, needs_images = report.task.is_labelled, needs_images or report.saw_images
+    samples = read_samples(source, out, progress, labels=labels, images=needs_images)
     require_same_task(report, samples)
     samples = keep_scanned_split(samples, report.texts("split"), source)
     images = report.task.open_images(samples, progress)
-    images.whole.require_mostly_readable()
+    if needs_images or any(images.hashes) or source.image_root != stored.image_root:
+        images.whole.require_mostly_readable()
     pairs = require_unchanged(report, images.samples, images.hashes if report.saw_images else None)
     matched = DecisionStore.of(folder, report).update(given, progress)
     report, warnings = without_withdrawn(report, matched.decisions)
-    if not report.saw_images:
+    if not report.saw_images and any(images.hashes):
         warnings.append("The scan saw no images, so they are matched by id alone.")
     decisions = {pairs[row]: each for row, each in matched.decisions.items()}
     return ReopenedData(
@@ -102,4 +106,6 @@ def _is_same_table(earlier: Report, rows: Rows, run: Run) -> bool:
     """With no images, a row's hash is that of its features, and changes with the user's model."""
     stamp = earlier.source.get("stamp")
     is_unchanged = stamp is not None and stamp == file_stamp(run.source.data)
-    return is_unchanged and not earlier.saw_images and earlier.texts("id") == rows.ids
+    is_numbered = earlier.numbers_rows and len(earlier) == len(rows)
+    has_same_rows = is_numbered or earlier.texts("id") == rows.ids
+    return is_unchanged and not earlier.saw_images and has_same_rows

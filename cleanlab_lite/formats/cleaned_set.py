@@ -13,6 +13,7 @@ import pyarrow as pa
 from cleanlab_lite.annotations import Tags
 from cleanlab_lite.arrays import Ints
 from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.table.columns.values import UNSURE_COLUMN
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.images.decode import EXTENSIONS, ImageFault, open_image
 from cleanlab_lite.images.images import Images
@@ -113,12 +114,17 @@ class CleanedSet:
                 advance(1)
 
     def other_columns(self) -> dict[str, pa.ChunkedArray]:
-        """A manifest's further columns, for `rows`, by their `exported_name`."""
+        """A manifest's further columns for `rows`, by their `exported_name`, and unsure tags."""
         table = self.samples.other_columns()
-        if table is None:
-            return {}
-        names = map(exported_name, table.column_names)
-        return dict(zip(names, table.take(self.rows).columns, strict=True))
+        columns = {}
+        if table is not None:
+            names = map(exported_name, table.column_names)
+            columns = dict(zip(names, table.take(self.rows).columns, strict=True))
+        own = ((self.samples.annotations[row], self.labels[row]) for row in self.rows)
+        unsure = [tags.unsure_under(label) if isinstance(tags, Tags) else [] for tags, label in own]
+        if any(unsure):
+            columns[UNSURE_COLUMN] = pa.chunked_array([unsure], pa.list_(pa.string()))
+        return columns
 
     def check_extensions(self, names: Iterable[str]) -> None:
         """Warn if torchvision would skip some of the files in the class folders."""

@@ -5,7 +5,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats import folder, webdataset
 from cleanlab_lite.formats.detection import coco, voc, yolo
 from cleanlab_lite.formats.format import Writer
-from cleanlab_lite.formats.table import saved_dataset
+from cleanlab_lite.formats.table import saved_dataset, without_images
 from cleanlab_lite.formats.table import sources as tables
 from cleanlab_lite.samples import Samples
 
@@ -24,19 +24,19 @@ FORMATS = [
 """The first that recognises a source reads it."""
 
 
-def choose_writer(wanted: str | None, samples: Samples) -> tuple[str, Writer]:
+def choose_writer(
+    wanted: str | None, samples: Samples, has_images: bool = True
+) -> tuple[str, Writer]:
     """The name and the writer of the format that is `wanted`, or of the default for this set."""
     by_name, annotation = {each.name: each for each in FORMATS}, samples.annotation_type
     own = by_name[samples.format]
     rewrite = own.rewrite if samples.layout else None
+    if not has_images:
+        return without_images.choose_writer(wanted, samples)
     if wanted is None:
-        wanted = "source" if rewrite and (not own.suffix or annotation is Tags) else "folder"
+        keeps_layout = annotation is Tags or not (own.suffix or annotation is Votes)
+        wanted = "source" if rewrite and keeps_layout else "folder"
     if wanted == "source" or (wanted == own.name and annotation is Box):
-        if annotation is Votes:
-            raise InputError(
-                "The source has votes, and no place for the best label. Use --format csv or "
-                "parquet."
-            )
         if not rewrite:
             raise InputError(
                 "This kind of source cannot be written again. Choose another --format."

@@ -45,6 +45,8 @@ def require_unchanged(
     report: Report, samples: Samples, hashes: Sequence[str | None] | None
 ) -> dict[int, int]:
     """Today's row for each of the report's. With no `hashes`, rows are known by their ids."""
+    if report.numbers_rows:
+        samples = replace(samples, ids=[*map(str, range(len(samples)))])
     old = Rows.of(report)
     new = Rows.of_samples(samples, hashes or [None] * len(samples), report.task)
     old = old if hashes else replace(old, hashes=[None] * len(old))
@@ -122,7 +124,7 @@ def align(report: Report, images: Images, pairs: dict[int, int]) -> Report:
     table = report.table.take(sorted(pairs, key=pairs.__getitem__))
     today = {"id": samples.ids, "split": samples.splits} | report.task.columns(table, images)
     report = replace(report, table=table).with_columns(today)
-    if report.saw_images:
+    if report.saw_images or not any(images.hashes):
         return report
     images.stats()  # The scan decoded nothing, so find now what cannot be.
     columns = {name: list(report.texts(name)) for name in ("status", "suspect", "inlier_prob")}

@@ -82,7 +82,7 @@ class Report:
     """Where the noise rate plausibly lies, if the scan gave that."""
     source: dict[str, Any] = field(default_factory=dict)
     """The data's `stamp`, a hash of its groups and further `annotations`, the `history` of its
-    changes, and its `places` as seen from the scan's folder."""
+    changes, its `places` as seen from the scan's folder, and whether `own_ids` were looked for."""
     format_version: int = FORMAT_VERSION
 
     @property
@@ -184,6 +184,13 @@ class Report:
         """If not, `sha256` is the hash of the user's own features, or null."""
         has_hashes = self.table["sha256"].null_count < len(self)
         return has_hashes and not self.settings.get("features_only")
+
+    @property
+    def numbers_rows(self) -> bool:
+        """Whether its ids are row numbers, even if the manifest has ids of its own."""
+        if self.saw_images or self.source.get("own_ids"):
+            return False
+        return self.texts("id") == [*map(str, range(len(self)))]
 
     def suspects(self, threshold: float | None = None) -> Mask:
         """The stored `suspect` flags, or those at another `threshold`."""

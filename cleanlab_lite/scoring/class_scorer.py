@@ -19,7 +19,12 @@ from cleanlab_lite.scoring.views.own_model import Memorised, OwnProbabilities, f
 from cleanlab_lite.scoring.views.pixel_cnn import SmallNetwork
 from cleanlab_lite.scoring.views.probes import Features, PatchTokens, ProbeView, with_shortlist
 from cleanlab_lite.scoring.views.provider import PartialView, Stack, ViewProvider
-from cleanlab_lite.scoring.warnings import reliability_warning, scan_warnings, unscored_reasons
+from cleanlab_lite.scoring.warnings import (
+    lack_of_scores,
+    reliability_warning,
+    scan_warnings,
+    unscored_reasons,
+)
 from cleanlab_lite.selection import off_topic
 from cleanlab_lite.selection.correction import correct, log_odds
 from cleanlab_lite.selection.label_noise.labels import Labels
@@ -77,6 +82,8 @@ class ClassScorer(Scorer):
         # Duplicates get one score, so that cleaning cannot keep the luckiest one of a wrong label.
         scores = scores.of_rows(original)
         labels, (reliability, cause) = scores.labels, assess(scores)
+        if reliability == "good" and (lack := lack_of_scores(data.index, labels.unscored)):
+            reliability, cause = "weak", lack
         way_out = []
         if memorised and reliability != "none":
             reliability, cause, way_out = "weak", memorised.cause, [memorised.advice]

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from cleanlab_lite.arrays import Mask
 from cleanlab_lite.errors import listing
+from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE, Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
 from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.scores import Reliability
 from cleanlab_lite.settings import ModelConfig
+from cleanlab_lite.splits import held_out
 from cleanlab_lite.text import normalize_name
 
 _MAX_GROUPS = 10
@@ -25,6 +28,18 @@ def unscored_reasons(labels: Labels, given: Sequence[str | None]) -> dict[int, s
         for row in np.flatnonzero(labels.unscored).tolist()
         if given[row] is not None
     }
+
+
+def lack_of_scores(index: DatasetIndex, unscored: Mask) -> str | None:
+    """The cause, if most readable rows are `unscored`. A test split may withhold its labels."""
+    unlabeled = np.array([label is None for label in index.labels])
+    counted = ~(unlabeled & held_out(index.splits))
+    if 2 * np.sum(unscored & counted) <= counted.sum():
+        return None
+    return (
+        f"{np.sum(unscored & counted):,} of {counted.sum():,} rows are not scored, since they "
+        "have no label or too few training images have their class"
+    )
 
 
 def reliability_warning(reliability: Reliability, cause: str, config: ModelConfig) -> Iterator[str]:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
+from cleanlab_lite.annotations import Annotation
 from cleanlab_lite.arrays import Floats, Mask
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.run import Run
@@ -42,7 +43,9 @@ class Fit:
             predicted = classifier.decide(self.layer.logits(features))[0]
         else:
             predicted = predict(classifier, images, rows, extractor.runtime, extractor.progress)[0]
-        return np.array(predicted) == np.array(eval_set.labels)
+        own = (images.samples.annotations[row] or Annotation() for row in rows)
+        answers = zip(own, eval_set.labels, predicted, strict=True)
+        return np.array([each.is_met(label, answer) for each, label, answer in answers])
 
 
 @dataclass(frozen=True)

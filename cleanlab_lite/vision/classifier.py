@@ -39,21 +39,23 @@ _EMPTY_CLASS_BIAS = -30.0
 
 
 class SigmoidProbes(LinearProbes):
-    """Linear classifiers with a sigmoid for each column of `given` (n, T).
+    """Linear classifiers with a sigmoid for each of T tags.
 
-    Soft labels and log-probabilities are (n, 2T): each column is true, and then each is false.
+    `given`, soft labels and log-probabilities are (n, 2T): each tag is true, and then each is
+    false. A tag that is 0 on both sides adds nothing to the loss.
     """
 
     def __init__(
-        self, features: Floats, given: Mask, training: Mask, folds: Ints, runtime: Runtime
+        self, features: Floats, given: Floats, training: Mask, folds: Ints, runtime: Runtime
     ) -> None:
         super().__init__(
-            features, np.where(training, 0, NO_LABEL), np.ones(given.shape[1]), folds, runtime
+            features, np.where(training, 0, NO_LABEL), np.ones(given.shape[1] // 2), folds, runtime
         )
-        self._given = np.c_[given, ~given].astype(np.float32)
+        self._given = given
 
     def _loss(self, logits: Tensor, shares: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-        true = wanted[: logits.shape[1]]
+        true, false = wanted.chunk(2)
+        shares = shares * (true + false > 0)
         loss = (shares * (softplus(logits) - true * logits)).sum()
         return loss, shares * (logits.sigmoid() - true)
 
@@ -107,12 +109,15 @@ def fit_last_layer(
 
 
 def fit_sigmoid_layer(
-    features: Floats, given: Mask, training: Mask, targets: Targets, runtime: Runtime
+    features: Floats, training: Mask, targets: Targets, runtime: Runtime
 ) -> LastLayer:
+    given = targets.soft_labels
+    assert given is not None
+
     def probes(scaled: Floats, folds: Ints) -> LinearProbes:
         return SigmoidProbes(scaled, given, training, folds, runtime)
 
-    return _fit_scaled(features, targets, probes, np.zeros(given.shape[1], np.float32))
+    return _fit_scaled(features, targets, probes, np.zeros(given.shape[1] // 2, np.float32))
 
 
 def _fit_scaled(

@@ -86,7 +86,8 @@ def _rows_by_id(file: TableFile, header: Header, samples: Samples) -> Ints:
     others = samples.other_columns()
     own = None if others is None else Header("The manifest", others).find("id")
     choices: list[Sequence[str | None]] = [as_names(others, own, "the manifest")] if own else []
-    for wanted in (*choices, samples.ids):
+    numbers = [[*map(str, range(len(samples)))]] if choices == [samples.ids] else []
+    for wanted in (*choices, samples.ids, *numbers):
         if all(name in row_of for name in wanted):
             return np.array([row_of[name] for name in wanted])
     missing = [name for name in samples.ids if name not in row_of]

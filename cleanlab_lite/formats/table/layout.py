@@ -1,8 +1,10 @@
 """The files of a manifest, and the columns that were read from each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cleanlab_lite.formats.table.columns.lists import ListStyle
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.samples import Layout
 
@@ -17,6 +19,26 @@ class TablePart:
     paths: list[str | None]
     one_hot: list[str]
     """The columns that stand in for `label_column`."""
+    unsure_column: str | None = None
+
+
+@dataclass(frozen=True)
+class LabelForm:
+    """How a manifest spells its labels, so that a new one can be spelled alike."""
+
+    style: ListStyle | None = None
+    """Set if lists are text."""
+    has_lists: bool = False
+    """Whether a cell lists names."""
+    positions: tuple[str, ...] = ()
+    """The classes, if a cell lists a number for each."""
+    absent: int = 0
+    """The flag of a class that a row lacks."""
+    has_votes: bool = False
+    row_tags: Sequence[str | None] = ()
+    """If there is a row for each image and tag: each row's tag."""
+    flag_column: str | None = None
+    """The column that says whether the image has its row's tag."""
 
 
 @dataclass(frozen=True)
@@ -27,4 +49,6 @@ class TableLayout(Layout):
     root: Path | None
     others: list[Place]
     """The visible files below `root`, some of which may be the parts or their images."""
-    tag_separator: str | None = None
+    form: LabelForm = LabelForm()
+    sample_of: Sequence[int] = ()
+    """If some rows are joined: each row's sample."""

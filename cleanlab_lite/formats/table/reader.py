@@ -1,180 +1,189 @@
 """Turn manifest files into samples. The readers of table-based formats share this."""
 
-import re
 from bisect import bisect
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from itertools import accumulate, chain
-from pathlib import Path
 
 import pyarrow as pa
 
-from cleanlab_lite.annotations import Tags
+from cleanlab_lite.annotations import ClassLabel, Tags, Votes
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.format import ReadRequest
-from cleanlab_lite.formats.table.columns import votes
-from cleanlab_lite.formats.table.columns.image_paths import resolve_paths
-from cleanlab_lite.formats.table.columns.roles import choose_columns
-from cleanlab_lite.formats.table.columns.tags import Cell, read_cells, read_labels
+from cleanlab_lite.formats.table.columns.class_columns import (
+    numeric_columns,
+    read_annotators,
+    read_class_columns,
+)
+from cleanlab_lite.formats.table.columns.tags import Cell, ReadLabels, read_labels, with_unsure
 from cleanlab_lite.formats.table.columns.values import (
-    Header,
-    as_names,
-    holds_bytes,
+    TAG_KEYS,
+    class_names,
     is_prose,
-    one_hot_names,
+    names_annotators,
     refuse_continuous,
 )
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.formats.table.files.json_file import join_tables
-from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.formats.table.layout import TableLayout, TablePart
-from cleanlab_lite.images.sources import remote
+from cleanlab_lite.formats.table.part import OpenPart, Part
+from cleanlab_lite.formats.table.repeats import Repeats, are_many
+from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.redaction import without_secrets
 from cleanlab_lite.samples import Location, Samples
-from cleanlab_lite.settings import address_of
-from cleanlab_lite.text import as_text, unique_ids
-
-_WEB_ADDRESS = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
+from cleanlab_lite.settings import Source
+from cleanlab_lite.text import unique_ids
 
 
-@dataclass(frozen=True)
-class Part:
-    """One file of a manifest. Its place may give its rows a `split`, and their ids a `prefix`."""
-
-    path: Path
-    split: str | None = None
-    prefix: str = ""
-    may_lack_labels: bool = False
-
-
-def read_manifest(parts: list[Part], request: ReadRequest) -> Samples:
-    """Join the parts in order. A row without a path takes its number, from 0, as its id."""
-    read, tables, columns = zip(*(_read_part(part, request) for part in parts), strict=True)
-    source = request.source
-    cells = {name: [cell for own in columns for cell in own[name]] for name in columns[0]}
-    column = next((each.label_column for each in tables if each.label_column), None)
-    has_votes = source.vote_columns or source.annotator_column
-    labels = read_labels(cells.pop(None), column, False if has_votes else source.multi_label)
+def read_manifest(files: list[Part], request: ReadRequest) -> Samples:
+    """Join the files in order. A row without a name takes its number, from 0, as its id."""
+    parts, source = [OpenPart(file, request) for file in files], request.source
+    cells = [cell for part in parts for cell in part.cells(part.roles.label)]
+    labels, column, wide = _read_labels(parts, cells, request)
     has_tags = labels.annotation_type is Tags
-    texts = [each.label if each else None for each in labels.annotations]
-    if column and not has_tags:
-        refuse_continuous(texts, column, as_text(parts[0].path))
-    warnings = [*(warning for part in read for warning in part.warnings), labels.warning]
-    if column and not (source.label_column or has_tags) and is_prose(texts):
-        warnings.append(
-            f"The labels are from the column '{column}', which looks like free text. If that is "
-            f"wrong, give {source.label_option}."
+    if has_tags and any(part.roles.unsure for part in parts):
+        labels = with_unsure(labels, [c for part in parts for c in part.cells(part.roles.unsure)])
+    tables = [
+        TablePart(
+            part.part.path,
+            part.roles.image,
+            part.roles.label if column else None,
+            part.paths,
+            [*filter(None, map(part.header.find, wide))]
+            if source.vote_columns
+            else [c for c in wide if c in part.numeric],
+            part.roles.unsure if has_tags else None,
         )
-    root = source.data if request.is_folder else None
-    layout = TableLayout(list(tables), root, request.files.visible, labels.separator)
-    names = [name for part in read for name in part.ids]
+        for part in parts
+    ]
+    used = [[*filter(None, [own.label_column, own.unsure_column]), *own.one_hot] for own in tables]
+    starts = [0, *accumulate(map(len, parts))]
 
     def other_columns() -> pa.Table | None:
-        tables = [table for part in read if (table := part.other_columns()) is not None]
-        return join_tables(tables) if len(tables) == len(read) else None
-
-    starts = [0, *accumulate(map(len, read))]
+        kept = [[]] * len(parts) if source.vote_columns else used
+        found = [t for t in map(OpenPart.other_columns, parts, kept) if t is not None]
+        return join_tables(found) if len(found) == len(parts) else None
 
     def locate(row: int) -> Location:
         at = bisect(starts, row) - 1
-        return read[at].location(row - starts[at])
+        return parts[at].location(row - starts[at])
 
+    names = [part.part.prefix + path if path else "" for part in parts for path in part.spelled]
+    own_ids = _own_ids(parts, column, labels, source)
+    names = own_ids or [*map(without_secrets, names)]
+    root = source.data if request.is_folder else None
     samples = Samples(
-        ids=unique_ids([without_secrets(name) or str(row) for row, name in enumerate(names)]),
+        ids=unique_ids([name or str(row) for row, name in enumerate(names)]),
         annotations=labels.annotations,
-        splits=[split for part in read for split in part.splits],
-        groups=[group for part in read for group in part.groups],
-        locations=lambda: chain.from_iterable(part.locations() for part in read),
+        splits=[s for p in parts for s in p.roles.splits.splits or [p.part.split] * len(p)],
+        groups=[group for part in parts for group in part.names(part.roles.group)],
+        locations=lambda: chain.from_iterable(part.locations() for part in parts),
         other_columns=other_columns,
-        layout=layout,
-        description=read[0].description + (", as lists of tags" if has_tags else ""),
-        warnings=list(dict.fromkeys(filter(None, warnings))),
+        layout=TableLayout(tables, root, request.files.visible, labels.form),
+        description=parts[0].description(used[0]),
         locate=locate,
         annotation_type=labels.annotation_type,
-        tables=[part.path for part in parts],
+        tables=[file.path for file in files],
     )
-    if source.annotator_column:
-        return votes.from_rows(samples, names, cells[source.annotator_column])
-    return votes.from_columns(samples, cells) if source.vote_columns else samples
+    if request.joins_rows:
+        images = own_ids or _image_keys(parts, samples, labels, source)
+        declared = class_names(parts[0].header.head.schema, column)
+        samples = Repeats(samples, names, images, labels, cells, column, declared, source).joined()
+    assert isinstance(samples.layout, TableLayout)
+    warnings = [labels.warning] if labels.warning and not samples.layout.form.row_tags else []
+    if column and samples.annotation_type is not Tags:
+        texts = [each.label if each else None for each in labels.annotations]
+        refuse_continuous(texts, column, parts[0].header.name)
+        if not source.label_column and is_prose(texts):
+            warnings.append(
+                f"The labels are from the column '{column}', which looks like free text. If that "
+                f"is wrong, give {source.label_option}."
+            )
+    kind = {Tags: ", as lists of tags", Votes: ", as votes"}.get(labels.annotation_type, "")
+    return replace(samples, warnings=warnings, description=samples.description + kind)
 
 
-def _read_part(
-    part: Part, request: ReadRequest
-) -> tuple[Samples, TablePart, dict[str | None, Sequence[Cell]]]:
-    """The last item has the labels under None, and the columns of votes or annotators by name."""
-    file, name, source = TableFile(part.path), as_text(part.path), request.source
-    header = Header(name, file.head())
-    if not header.columns:
-        raise InputError(f"{name} is empty. It needs one row for each image.")
-    image, label, splits, group, one_hot = choose_columns(
-        file, header, request, part.may_lack_labels, part.split
-    )
-    table = file.read(list({column for column in (label, group) if column}))
-    spelled = file.paths(image, header.head[image].type) if image else None
-    spelled = [None] * file.count() if spelled is None else spelled
-
-    has_bytes = image and not file.is_text and holds_bytes(header.head[image].type)
-    embedded = image if has_bytes else None
-
-    # Embedded images often keep the paths that they once had, which are only names now.
-    root, paths = source.image_root or part.path.parent, spelled
-    if not (embedded and next(file.embedded(embedded), None)):
-        root, paths = _find_images(spelled, root, part, request)
-
-    def location(path: str | None, data: bytes | None = None) -> Location:
-        if data or not path:
-            return data
-        if address := address_of(path):
-            return remote.local_path(address)
-        return path if _WEB_ADDRESS.match(path) else root / path
-
-    def locations() -> Iterator[Location]:
-        return map(location, paths, file.embedded(embedded)) if embedded else map(location, paths)
-
-    def locate(row: int) -> Location:
-        return location(paths[row], file.embedded_at(embedded, row) if embedded else None)
-
-    cells: dict[str | None, Sequence[Cell]] = {None: [None] * len(paths)}
-    if one_hot or label:
-        cells[None] = read_cells(table, label, name) if label else one_hot_names(file.read(one_hot))
-    annotator = header.named(source.annotator_column, "--annotator-column")
-    for wanted in source.vote_columns or filter(None, [source.annotator_column]):
-        column = header.require(wanted, "--label-column")
-        cells[wanted] = as_names(file.read([column]), column, name)
-    roles = {
-        "images": image,
-        "labels": label or listing(source.vote_columns or one_hot, 4),
-        "annotators": annotator,
-        "splits": listing(splits.columns),
-        "groups": group,
-    }
-    used = ", ".join(f"{role} from '{column}'" for role, column in roles.items() if column)
-    split = next((column for column in splits.columns if column_key(column) == "split"), None)
-    taken = (image, label, split, annotator, *one_hot)
-    others = [column for column in header.columns if column not in taken]
-    samples = Samples(
-        ids=[part.prefix + path if path else "" for path in spelled],
-        annotations=[],
-        splits=splits.splits or [part.split] * len(paths),
-        groups=as_names(table, group, name) if group else [None] * len(paths),
-        locations=locations,
-        locate=locate,
-        other_columns=lambda: file.read(others) if others else None,
-        description=f"the table {part.path.name}, with {used or 'no columns used'}",
-    )
-    return samples, TablePart(part.path, image, label, paths, one_hot), cells
+def _read_labels(
+    parts: list[OpenPart], cells: list[Cell], request: ReadRequest
+) -> tuple[ReadLabels, str, list[str]]:
+    """The labels, with their one column or else their several. All the files are read alike."""
+    source = request.source
+    if names := source.vote_columns:
+        own = (p.file.read([p.header.require(n, "--label-column") for n in names]) for p in parts)
+        return read_annotators([*own], names), "", [*names]
+    labelled = next((part for part in parts if part.roles.label), None)
+    numeric = numeric_columns([p.file.read(p.numeric) for p in parts], [*map(len, parts)])
+    among = len({column for part in parts for column in part.roles.free})
+    has_others = bool(labelled) or all(part.part.may_lack_labels for part in parts)
+    found = read_class_columns(numeric, among, source, has_others)
+    if found and (not labelled or found[0].annotation_type is Votes):
+        labels, columns = found
+        lacking = [part for part in parts if set(part.numeric).isdisjoint(columns)]
+        _require_labels(lacking, [], source)
+        has_columns = chain.from_iterable([part not in lacking] * len(part) for part in parts)
+        rows = zip(labels.annotations, has_columns, strict=True)
+        return replace(labels, annotations=[own if has else None for own, has in rows]), "", columns
+    if request.needs_labels:
+        _require_labels([part for part in parts if not part.roles.label], numeric.names, source)
+    if labelled is None:
+        return ReadLabels([None] * len(cells)), "", []
+    column = labelled.roles.label or ""
+    if source.annotator_column or not request.needs_labels:
+        source = replace(source, task=None, multi_label=False if request.needs_labels else None)
+    declared = class_names(labelled.header.head.schema, column)
+    return read_labels(cells, column, source, declared), column, []
 
 
-def _find_images(
-    paths: list[str | None], root: Path, part: Part, request: ReadRequest
-) -> tuple[Path, list[str | None]]:
-    """The folder at which paths start, and the paths. Those in object storage are downloaded."""
-    address = address_of(root) or (None if request.is_folder else remote.origin_of(root))
-    whole = (
-        each if "://" in each or not address else f"{address}/{each}"
-        for each in filter(None, paths)
-    )
-    remote.download_each(filter(None, map(address_of, whole)), request.progress)
-    if address:
-        return remote.local_path(address), paths
-    return root, resolve_paths(paths, root, part.path)
+def _require_labels(lacking: list[OpenPart], numeric: list[str], source: Source) -> None:
+    for part in lacking:
+        if part.roles.rivals or not part.part.may_lack_labels:
+            error = part.header.unclear("label", part.roles.taken, source.label_option)
+            hint = (
+                f" If {listing(numeric, 4)} are classes with counts of votes, give --task votes. "
+                "If some are tags of 0 and 1, give --task tags."
+            )
+            raise InputError(f"{error}{hint if len(numeric) > 1 and not source.task else ''}")
+
+
+def _own_ids(parts: list[OpenPart], column: str, labels: ReadLabels, source: Source) -> list[str]:
+    """The ids of a manifest that names no images, if they tell its images apart."""
+    if not all(part.roles.own_id for part in parts):
+        return []
+    ids = [name or "" for part in parts for name in part.names(part.roles.own_id)]
+    may_repeat = labels.annotation_type is ClassLabel and column_key(column) in TAG_KEYS
+    may_repeat |= source.task == "tags" or (source.task == "votes" and not labels.form.has_votes)
+    may_repeat |= not labels.form.has_votes and any(map(names_annotators, parts[0].header.columns))
+    return ids if all(ids) and (may_repeat or len(set(ids)) == len(ids)) else []
+
+
+def _image_keys(
+    parts: list[OpenPart], samples: Samples, labels: ReadLabels, source: Source
+) -> Sequence[Hashable]:
+    """Equal for the rows of one image, and None where that is not known.
+
+    Embedded images are one if their names and their bytes are equal. To compare those takes a pass
+    over all of them, which is made only if there is a sign of repeats. A few such images that
+    have different labels are plain duplicates, as they would be in a folder.
+    """
+    keys = [key for part in parts for key in part.image_keys()]
+    if not any(part.has_bytes for part in parts):
+        return keys
+    columns, named = parts[0].header.columns, [*filter(None, keys)]
+    has_votes = source.annotator_column or (source.task == "votes" and not labels.form.has_votes)
+    is_meant = has_votes or source.task == "tags"
+    is_meant = is_meant or column_key(parts[0].roles.label or "") in TAG_KEYS - {"tags"}
+    may_repeat = len(set(named)) < len(named)
+    if not named:
+        may_repeat = bool(is_meant) or any(map(names_annotators, columns))
+        may_repeat = may_repeat or any(part.starts_with_repeats for part in parts)
+    if not (has_votes or may_repeat):
+        return keys
+    keys = [
+        (None if has_votes else key, sha256(where)) if isinstance(where, bytes) else key
+        for key, where in zip(keys, samples.locations(), strict=True)
+    ]
+    sizes = Counter(filter(None, keys))
+    if is_meant or are_many(sum(size > 1 for size in sizes.values()), len(sizes)):
+        return keys
+    return [key and (key, label) for key, label in zip(keys, samples.labels, strict=True)]

@@ -1,23 +1,22 @@
 """Write a set of manifests again, with the images that they name by path."""
 
 import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Names, Target, safe_name
 from cleanlab_lite.formats.sidecars import copy_others, find_sidecars, write_file, write_image
-from cleanlab_lite.formats.table.columns.tags import spell_lists
-from cleanlab_lite.formats.table.columns.values import as_names, class_names
 from cleanlab_lite.formats.table.files import arrow_file
-from cleanlab_lite.formats.table.files.rewrite import Edits, rewrite_table
-from cleanlab_lite.formats.table.files.table_file import TableFile
+from cleanlab_lite.formats.table.files.rewrite import Added, Edits, rewrite_table
 from cleanlab_lite.formats.table.layout import TableLayout, TablePart
+from cleanlab_lite.formats.table.relabelling import Relabeller
 from cleanlab_lite.formats.table.writer import link_to
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.sources.remote import origin_of
@@ -32,49 +31,37 @@ def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
     An image is copied if its path stays inside the folder. Any other relative path is changed
     to lead to the source's file. A target that stands alone gets a copy of that too.
     """
-    samples, layout = cleaned.samples, cleaned.samples.layout
+    layout = cleaned.samples.layout
     assert isinstance(layout, TableLayout)
     root = layout.root or layout.parts[0].path.parent
     stage, home, name = target.folder, target.home, target.name
-    files, starts = cleaned.files(), accumulate((len(p.paths) for p in layout.parts), initial=0)
-    kept, targets = np.isin(np.arange(len(samples)), cleaned.rows), dict[int, Path]()
+    files, targets = cleaned.files(), dict[int, Path]()
     names, taken_in = Names(), dict[Path, Path]()
-    for part, start in zip(layout.parts, starts, strict=False):
-        place = Path(name) if name else part.path.relative_to(root)
-        rows = np.flatnonzero(kept[start : start + len(part.paths)]).tolist()
-        edits: Edits = {row: {} for row in rows}
-        moved = [row for row in rows if cleaned.labels[start + row] != samples.labels[start + row]]
-        new = {row: cleaned.labels[start + row] or "" for row in moved}
-        paths = list(part.paths)
-        if part.label_column or part.one_hot:
-            cells = _label_cells(part, layout, set(new.values()), cleaned)
-            edits |= {row: dict(cells[label]) for row, label in new.items()}
-        else:
-            for row, label in new.items():
-                old = samples.labels[start + row]
-                paths[row] = _moved(paths[row] or "", old, label, set(paths))
-                edits[row][part.image_column or ""] = paths[row]
-        for used_path in filter(None, paths if target.stands_alone else ()):
+    for part, sample_of, edits, added in _edits(cleaned, layout):
+        place, column = Path(name) if name else part.path.relative_to(root), part.image_column or ""
+        paths = {row: values.get(column, part.paths[row]) for row, values in edits.items()}
+        for used_path in filter(None, paths.values() if target.stands_alone else ()):
             names.reserve(stage / place.parent / used_path)
-        for row in rows:
-            file, path = files[start + row], paths[row]
-            if not file or not path:
+        for row, path in paths.items():
+            sample, link = sample_of[row], None
+            if not (path and (file := files[sample]) and cleaned.images.hashes[sample]):
                 continue
             inside = Path(os.path.normpath(place.parent / path))
             is_fixed = bool(Path(path).anchor or address_of(path))
             if not (name or is_fixed) and inside.parts[0] != "..":
-                targets[start + row] = stage / inside
+                if targets.setdefault(sample, stage / inside) != stage / inside:
+                    link = way_to(targets[sample], stage / place.parent)
             elif target.stands_alone:
                 if file not in taken_in:
                     beside = stage / place.with_name(f"{place.stem}-images")
                     taken_in[file] = names.new(beside, as_text(file.name).strip())
-                targets[start + row] = taken_in[file]
-                edits[row][part.image_column or ""] = way_to(taken_in[file], stage / place.parent)
+                link = way_to(targets.setdefault(sample, taken_in[file]), stage / place.parent)
             elif not is_fixed and real_path(home / place.parent / path) != real_path(file):
-                link = link_to(file, real_path(home / place.parent))
-                edits[row][part.image_column or ""] = origin_of(file) or link
+                link = origin_of(file) or link_to(file, real_path(home / place.parent))
+            for values in (edits[row], *added.get(row, ())) if link else ():
+                values[column] = link
         (stage / place).parent.mkdir(parents=True, exist_ok=True)
-        rewrite_table(part.path, stage / place, edits)
+        rewrite_table(part.path, stage / place, edits, added)
     if name:
         return
 
@@ -95,46 +82,56 @@ def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
     cleaned.warnings.extend(copy_others(unused, root, stage, cleaned.differs))
 
 
-def _moved(path: str, old: str | None, new: str, taken: set[str | None]) -> str:
-    """The path of a relabelled image, where its folder is its label."""
+def _edits(
+    cleaned: CleanedSet, layout: TableLayout
+) -> Iterator[tuple[TablePart, Sequence[int], Edits, Added]]:
+    """Each part, with its rows' samples, the rows that stay, and any new rows."""
+    samples, kept, form = cleaned.samples, set(cleaned.rows.tolist()), layout.form
+    every = layout.sample_of or range(len(samples))
+    changed = {row for row in kept if cleaned.labels[row] != samples.labels[row]}
+    if changed and form.has_votes:
+        raise InputError(
+            f"The source has votes, and no place for the new label of {samples.ids[min(changed)]}. "
+            "Use --format csv or parquet."
+        )
+    listed = defaultdict(set)
+    for sample, tag in zip(every, form.row_tags, strict=False):
+        listed[sample].add(tag)
+    starts = accumulate((len(part.paths) for part in layout.parts), initial=0)
+    for part, start in zip(layout.parts, starts, strict=False):
+        sample_of, rows_of = every[start : start + len(part.paths)], defaultdict(list)
+        edits: Edits = {row: {} for row, sample in enumerate(sample_of) if sample in kept}
+        for row in (row for row in edits if sample_of[row] in changed):
+            rows_of[sample_of[row]].append(row)
+        relabeller, added = Relabeller(part, layout, start), dict[int, list[dict[str, Any]]]()
+        has_labels = part.label_column or part.one_hot
+        stems = set() if has_labels else {os.path.splitext(p or "")[0] for p in part.paths}  # noqa: PTH122
+        for sample, rows in rows_of.items():
+            old, new = (
+                {*cleaned.names_in(own[sample])} for own in (samples.labels, cleaned.labels)
+            )
+            if form.row_tags:
+                staying, more = relabeller.tag_rows(rows, old, new, new - listed[sample])
+                listed[sample] |= new
+                added[max(staying)] = more
+                edits.update(staying)
+                for row in set(rows) - set(staying):
+                    del edits[row]
+            elif has_labels:
+                edits |= {row: relabeller.row(row, old, new) for row in rows}
+            else:
+                path = _moved(part.paths[rows[0]] or "", samples.labels[sample], min(new), stems)
+                edits |= {row: {part.image_column or "": path} for row in rows}
+        yield part, sample_of, edits, added
+
+
+def _moved(path: str, old: str | None, new: str, stems: set[str]) -> str:
+    """The path of a relabelled image, where its folder is its label. It is added to `stems`."""
     *folders, name = path.split("/")
     if old not in folders:
         raise InputError(f"The source has no place for the label of {path}. Use another --format.")
     folders[folders.index(old)] = safe_name(new)
     stem, suffix = os.path.splitext(name)  # noqa: PTH122
-    stems = {os.path.splitext(each or "")[0] for each in taken}  # noqa: PTH122
     tries = ("/".join([*folders, f"{stem}-{n}" if n > 1 else stem]) for n in count(1))
-    return next(each for each in tries if each not in stems) + suffix
-
-
-def _label_cells(
-    part: TablePart, layout: TableLayout, wanted: set[str], cleaned: CleanedSet
-) -> dict[str, dict[str, Any]]:
-    """For each of the `wanted` classes, the cells that give a row that label."""
-    if part.label_column:
-        values = (spell_lists if cleaned.has_tags else _label_values)(part, layout, wanted)
-        return {name: {part.label_column: values[name]} for name in wanted}
-    names = {label: cleaned.names_in(label) for label in wanted}
-    if missing := set().union(*names.values()) - set(part.one_hot):
-        raise InputError(
-            f"{part.path} has no column for the class {min(missing)}. Use another --format."
-        )
-    first = TableFile(part.path).head().select(part.one_hot).to_pylist()[:1]
-    kinds = {column: type(value) for row in first for column, value in row.items()}
-    return {name: {c: kind(int(c in names[name])) for c, kind in kinds.items()} for name in wanted}
-
-
-def _label_values(part: TablePart, layout: TableLayout, wanted: set[str]) -> dict[str, Any]:
-    """The cell for each of the `wanted` classes, taken from a row that has that class."""
-    values: dict[str, Any] = {}
-    for each in (part, *layout.parts):
-        if wanted <= values.keys():
-            break
-        if column := each.label_column:
-            table = TableFile(each.path).read([column])
-            names = as_names(table, column, str(each.path))
-            found = dict(zip(names, table[column].to_pylist(), strict=True))
-            if pa.types.is_integer(table[column].type):
-                found |= {n: at for at, n in enumerate(class_names(table.schema, column) or [])}
-            values = {name: value for name, value in found.items() if name} | values
-    return {name: name for name in wanted} | values
+    stems.add(free := next(each for each in tries if each not in stems))
+    return free + suffix

@@ -9,7 +9,8 @@ from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.split_names import is_plain_split, split_of_path
 from cleanlab_lite.formats.table.files.arrow_file import ARROW_SUFFIX, SPLITS, STATE, read_object
 from cleanlab_lite.formats.table.layout import TableLayout
-from cleanlab_lite.formats.table.reader import Part, read_manifest
+from cleanlab_lite.formats.table.part import Part
+from cleanlab_lite.formats.table.reader import read_manifest
 from cleanlab_lite.formats.table.rewriter import rewrite_manifests
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.samples import Samples
@@ -82,7 +83,8 @@ def _names(path: Path, key: str) -> list[str]:
     entries = record.get(key)
     if not isinstance(entries, list) or record.get("_indices_data_files"):
         raise InputError(f"{path} is damaged or out of date. Run save_to_disk again.")
-    return [str(each.get("filename") if isinstance(each, dict) else each) for each in entries]
+    names = (each.get("filename") if isinstance(each, dict) else each for each in entries)
+    return [str(name).encode(errors="backslashreplace").decode() for name in names]
 
 
 FORMAT = Format("save_to_disk", recognises, read, rewrite=rewrite_manifests)

@@ -13,7 +13,8 @@ from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.split_names import SHARD_NAME, split_in, splits_in
 from cleanlab_lite.formats.table.files.table_file import MANIFEST_SUFFIXES, PARQUET_SUFFIXES
 from cleanlab_lite.formats.table.hub_configs import default_config
-from cleanlab_lite.formats.table.reader import Part, read_manifest
+from cleanlab_lite.formats.table.part import Part
+from cleanlab_lite.formats.table.reader import read_manifest
 from cleanlab_lite.formats.table.rewriter import rewrite_manifests
 from cleanlab_lite.formats.table.writer import write_manifest, write_parquet
 from cleanlab_lite.images.decode import EXTENSIONS
@@ -53,7 +54,7 @@ def _read_imagefolder(request: ReadRequest) -> Samples:
     warnings = list(samples.warnings)
     if unlisted := _count_unlisted(samples, request):
         warnings.append(f"{unlisted:,} images are not in the metadata, and are ignored.")
-    if not any(samples.labels) and request.needs_labels:
+    if not any(samples.annotations) and request.needs_labels:
         label_of = dict(zip(by_path.locations(), by_path.annotations, strict=True))
         samples = replace(
             samples,

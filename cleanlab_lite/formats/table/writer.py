@@ -127,11 +127,11 @@ def write_listing(
     columns = {"image": files}
     columns |= {"label": labels} if cleaned.classes else {}
     columns |= {"split": splits} if cleaned.has_splits else {}
-    columns |= {name: tuple(map(_cell, column.to_pylist())) for name, column in others.items()}
+    columns |= {name: tuple(map(csv_cell, column.to_pylist())) for name, column in others.items()}
     write_csv(path, list(columns), zip(*columns.values(), strict=True))
 
 
-def _cell(value: object) -> object:
+def csv_cell(value: object) -> object:
     return json.dumps(value, default=str) if isinstance(value, list | dict) else value
 
 

@@ -33,15 +33,19 @@ _MIN_RATE = 1e-3  # Keeps the pooled rates above 0, so that a tag can always be 
 
 @dataclass(frozen=True)
 class TagMatrix:
-    """`given` (n, T) marks the tags of each row. `confirmed` rows are known to be right."""
+    """`given` (n, T) marks the tags of each row. `confirmed` rows are known to be right.
+
+    Where `sure` (n, T) is False, the data does not say. Such a tag is not fitted or scored.
+    """
 
     names: list[str]
     given: Mask
     training: Mask
     confirmed: Mask
+    sure: Mask
 
     def as_given(self) -> Targets:
-        return Targets(self.training.astype(float), both_sides(self.given))
+        return Targets(self.training.astype(float), both_sides(self.given, self.sure))
 
     @cached_property
     def context(self) -> list[Floats]:
@@ -56,8 +60,9 @@ class TagMatrix:
     def separation(self, logits: Floats) -> Floats:
         """Each tag's AUC (T,), or 0 if it is too rare, too common, or not clearly above chance."""
         aucs = np.zeros(len(self.names))
-        for tag, given in enumerate(self.given[self.training].T):
-            scores, with_tag, without = logits[self.training, tag], given.sum(), (~given).sum()
+        for tag, rows in enumerate(self.training & self.sure.T):
+            scores, given = logits[rows, tag], self.given[rows, tag]
+            with_tag, without = given.sum(), (~given).sum()
             if min(with_tag, without) >= MIN_CLASS_SIZE:
                 wins, error = mann_whitney(scores[given], scores[~given])
                 auc = wins / (with_tag * without)
@@ -75,9 +80,9 @@ class TagScores:
     added: Floats
 
 
-def both_sides(probs: Floats | Mask) -> Floats:
-    """(n, 2T): each tag's probability of being true, and then of being false."""
-    return np.c_[probs, 1 - probs.astype(np.float32)].astype(np.float32)
+def both_sides(probs: Floats | Mask, sure: Mask) -> Floats:
+    """(n, 2T): each tag's probability of being true, and then of being false, or 0 for both."""
+    return np.c_[probs * sure, (1 - probs.astype(np.float32)) * sure].astype(np.float32)
 
 
 def logits_of(log_probs: Floats) -> Floats:
@@ -88,7 +93,7 @@ def logits_of(log_probs: Floats) -> Floats:
 def infer_tags(logits: Sequence[Floats], tags: TagMatrix, scored: Mask) -> TagScores:
     """Fit the model on the `logits`, each (n, T). Tags that are not `scored` (T,) stay as given."""
     inputs = np.stack([each[:, scored] for each in (*logits, *tags.context)], axis=2)
-    given, count = tags.given[:, scored], int(scored.sum())
+    given, sure, count = tags.given[:, scored], tags.sure[:, scored], int(scored.sum())
     rows = np.flatnonzero(tags.training)[: _MAX_VALUES // max(count, 1)]
     ends = np.cumsum([inputs.shape[2], count, 2])
 
@@ -101,33 +106,34 @@ def infer_tags(logits: Sequence[Floats], tags: TagMatrix, scored: Mask) -> TagSc
         total = true + (1 - prior) * np.where(given, rates[1], 1 - rates[1])
         return true / total, total
 
-    def loss(weights: Floats, inputs: Floats, given: Mask) -> tuple[float, Floats]:
+    def loss(weights: Floats, inputs: Floats, given: Mask, sure: Mask) -> tuple[float, Floats]:
         prior, rates = unpack(weights, inputs)
         posterior, total = update(prior, rates, given)
         wrong = posterior * (~given - rates[0]), (1 - posterior) * (given - rates[1])
-        by_rate = -np.sum(wrong, axis=1) * (1 - 2 * rates) / (1 - rates)
-        error, own = prior - posterior, weights[ends[-1] :] / _RATE_SPREAD
+        by_rate = -np.sum(np.multiply(wrong, sure), axis=1) * (1 - 2 * rates) / (1 - rates)
+        error, own = (prior - posterior) * sure, weights[ends[-1] :] / _RATE_SPREAD
         slopes = (np.tensordot(error, inputs, 2), error.sum(axis=0), by_rate.sum(axis=1))
         slope = np.concatenate([*slopes, by_rate.ravel() + own / _RATE_SPREAD])
-        return float(own @ own / 2 - np.log(total).sum()), slope
+        return float(own @ own / 2 - np.log(total[sure]).sum()), slope
 
     start = np.zeros(ends[-1] + 2 * count)
     start[0], start[ends[1] : ends[2]] = 1, logit(_FIRST_RATES)
     lowest = np.full(len(start), -30.0)
     lowest[: len(logits)], lowest[ends[1] : ends[2]] = 0, logit(2 * _MIN_RATE)
     bounds = [(low, 30) for low in lowest]
-    fit = minimize(loss, start, (inputs[rows], given[rows]), "L-BFGS-B", jac=True, bounds=bounds)
+    seen = inputs[rows], given[rows], sure[rows]
+    fit = minimize(loss, start, seen, "L-BFGS-B", jac=True, bounds=bounds)
     prior, posterior = tags.given.astype(float), tags.given.astype(float)
     rates = np.zeros((2, len(scored)))
     prior[:, scored], rates[:, scored] = unpack(fit.x, inputs)
     posterior[:, scored] = update(prior[:, scored], _HIDDEN_ERRORS * rates[:, scored], given)[0]
     posterior[tags.confirmed] = tags.given[tags.confirmed]
-    return TagScores(prior, posterior, *rates)
+    return TagScores(prior, np.where(tags.sure, posterior, prior), *rates)
 
 
-def right_prob(posterior: Floats, tags: Mask) -> Floats:
-    """The probability (n,) that a row's whole list of `tags` (n, T) is right."""
-    return np.where(tags, posterior, 1 - posterior).prod(axis=1)
+def right_prob(posterior: Floats, tags: Mask, sure: Mask) -> Floats:
+    """The probability (n,) that all of a row's `tags` (n, T) are right, where they are `sure`."""
+    return np.where(tags, posterior, 1 - posterior).prod(axis=1, where=sure)
 
 
 @dataclass
@@ -140,8 +146,9 @@ class TagPosterior:
     def update(self, output: FitOutput) -> Targets:
         tags, logits = self.tags, logits_of(output.log_probs)
         posterior = infer_tags([logits], tags, tags.separation(logits) > 0).posterior
-        noise_rate = 1 - right_prob(posterior, tags.given)[tags.training].mean()
-        return Targets(tags.training.astype(float), both_sides(posterior), float(noise_rate))
+        noise_rate = 1 - right_prob(posterior, tags.given, tags.sure)[tags.training].mean()
+        soft_labels = both_sides(posterior, tags.sure)
+        return Targets(tags.training.astype(float), soft_labels, float(noise_rate))
 
 
 @dataclass
@@ -154,4 +161,4 @@ class LowestLists:
 
     def update(self, output: FitOutput) -> Targets:
         kept = lowest_loss(output.losses, np.where(self.tags.training, 0, NO_LABEL), self.keep)
-        return Targets(kept.astype(float), both_sides(self.tags.given))
+        return Targets(kept.astype(float), both_sides(self.tags.given, self.tags.sure))

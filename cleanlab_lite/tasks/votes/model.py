@@ -31,11 +31,12 @@ _GUESS_PRIOR = (0.2, 4)  # An annotator's prior: 0.2 random answers in 4 votes.
 
 @dataclass(frozen=True)
 class VoteTable:
-    """For each vote: its row, its annotator's number, and its class."""
+    """For each vote: its row, its annotator's number, its class, and how often it was cast."""
 
     rows: Ints
     annotators: Ints
     classes: Ints
+    counts: Floats
 
 
 def weigh(
@@ -47,7 +48,7 @@ def weigh(
     """
     candidates, count, given = labels.candidates, len(labels.names), votes.classes[:, None]
     true, teaches = candidates.classes[votes.rows], labels.training[votes.rows, None]
-    sizes, who = np.bincount(votes.classes, minlength=count), votes.annotators[:, None]
+    sizes, who = np.bincount(votes.classes, votes.counts, count), votes.annotators[:, None]
     cell = true.astype(np.int64) * count + given
     # Number the cells and the rows of the crowd's matrix, and of each annotator's, for np.bincount.
     crowd = [np.unique(keys, return_inverse=True)[1].reshape(true.shape) for keys in (cell, true)]
@@ -56,7 +57,7 @@ def weigh(
         for keys in crowd
     ]
     by_row = csr_array(
-        (np.ones(len(who)), (votes.rows, np.arange(len(who)))), (len(labels.given), len(who))
+        (votes.counts, (votes.rows, np.arange(len(who)))), (len(labels.given), len(who))
     )
     scales, transition = np.array(start, float), Transition.even(sizes, _FIRST_RATE)
     guessing = np.full(votes.annotators.max() + 1, _GUESS_PRIOR[0] / _GUESS_PRIOR[1])
@@ -75,6 +76,7 @@ def weigh(
         posterior = softmax(weighted + by_row @ np.log(likelihood), axis=1).astype(np.float32)
         posterior[known] = labels.columns[known, None] == np.arange(z.shape[1])
         mass = np.where(teaches, candidates.named(posterior[votes.rows]), 0)
+        mass = mass * votes.counts[:, None]
         guessed = mass * guess / usual
         lucky, cast = (np.bincount(votes.annotators, x.sum(axis=1)) for x in (guessed, mass))
         guessing = (lucky + _GUESS_PRIOR[0]) / (cast + _GUESS_PRIOR[1])

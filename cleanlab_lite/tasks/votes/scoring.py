@@ -2,13 +2,17 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from cleanlab_lite.annotations import Votes
+from cleanlab_lite.decisions.decision import Decisions
+from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.run import Run
 from cleanlab_lite.scoring.class_scorer import ClassScorer, LabelFit
 from cleanlab_lite.scoring.feedback import Feedback
+from cleanlab_lite.scoring.labels import fitting_rows
 from cleanlab_lite.scoring.prepare.data import PreparedData
 from cleanlab_lite.scoring.views.probes import ProbeView
 from cleanlab_lite.selection.label_noise.knn_vote import vote_logits
@@ -22,6 +26,35 @@ _REFITS = 1  # A judgement: each costs a fit of every view.
 
 
 class VoteScorer(ClassScorer):
+    def score(self, decisions: Decisions) -> SampleScores:
+        """A tied row has no label to be suspect, but it gets a best label as the others do."""
+        index = self.data.index
+        labels, unlabeled = index.samples.labels, np.array([not each for each in index.labels])
+        known = {r: d for r, d in decisions.items() if labels[r] or not d.accepts_label}
+        scores = self._with_ties_broken.score(known)
+        reasons = {at: why for at, why in scores.unscored_reasons.items() if not unlabeled[at]}
+        scores = replace(scores, suspect=scores.suspect & ~unlabeled, unscored_reasons=reasons)
+        rate = scores.share_wrong(fitting_rows(index.labels, index.splits))
+        low, high = scores.noise_range or (0, 1)
+        return replace(scores, noise_rate=rate, noise_range=(min(low, rate), max(high, rate)))
+
+    @cached_property
+    def _with_ties_broken(self) -> "_MajorityScorer":
+        """The first fit needs a class for each row, so that disagreements teach it too.
+
+        The image's hash picks one of the tied classes, which favours none and ignores row order.
+        """
+        index = self.data.index
+        annotations = list(index.samples.annotations)
+        for row, content in zip(index.readable.rows, index.readable.contents, strict=True):
+            if isinstance(own := annotations[row], Votes) and own.tied:
+                drawn = min((sha256(f"{content} {name}".encode()), name) for name in own.tied)
+                annotations[row] = replace(own, label=drawn[1])
+        index = replace(index, samples=replace(index.samples, annotations=annotations))
+        return _MajorityScorer(replace(self.data, index=index), self.run)
+
+
+class _MajorityScorer(ClassScorer):
     suggests_other_class = False
 
     def flag(self, fit: LabelFit, feedback: Feedback) -> SampleScores:
@@ -34,22 +67,23 @@ class VoteScorer(ClassScorer):
 def _weigh_votes(
     scores: LabelScores, data: PreparedData, run: Run
 ) -> tuple[LabelScores, list[dict[str, object]]]:
-    """The new scores, and each annotator's estimated accuracy, lowest first."""
+    """The new scores, and each named annotator's estimated accuracy, lowest first."""
     labels, annotations = scores.labels, enumerate(data.index.samples.annotations)
     voted = ((row, own) for row, own in annotations if isinstance(own, Votes))
-    cast = [(row, *vote) for row, own in voted for vote in own.cast]
+    cast = [(r, *vote, n) for r, own in voted for vote, n in zip(own.cast, own.counts, strict=True)]
     place = {row: at for at, row in enumerate(data.index.readable.rows.tolist())}
-    counts = Counter(annotator for _, annotator, _ in cast)
+    counts = Counter(annotator for _, annotator, _, _ in cast)
     number = {n: at for at, n in enumerate(labels.names)}
     who = {name: at for at, name in enumerate(sorted(counts))}
     # A class that never wins a majority is taken for a slip, which tells nothing of the image.
     coded = [
-        (place[row], who[annotator], number.get(label, -1))
-        for row, annotator, label in cast
+        (place[row], who[annotator], number.get(label, -1), count)
+        for row, annotator, label, count in cast
         if row in place
     ]
-    every = np.array(sorted(coded)).T
-    votes = VoteTable(*every[:, every[2] >= 0])
+    every = np.array(sorted(coded), float).T
+    rows, annotators_of, classes = every[:3, every[2] >= 0].astype(int)
+    votes = VoteTable(rows, annotators_of, classes, every[3, every[2] >= 0])
     rule, fits = VotePosterior(votes, labels), [scores.log_probs]
     with run.progress.task("Weighing the annotators"):
         start = rule.update(FitOutput(scores.losses, scores.log_probs))
@@ -62,11 +96,12 @@ def _weigh_votes(
         logits, posterior = weigh(fits, votes, labels, np.eye(len(fits))[0].tolist())
     right = labels.candidates[votes.rows].pick(posterior[votes.rows], votes.classes)
     hits = np.bincount(votes.annotators, right, len(who))
-    seen = np.bincount(every[1], None, len(who))
+    seen = np.bincount(every[1].astype(int), None, len(who))
     accuracy = {name: float(hits[at] / seen[at]) for name, at in who.items() if seen[at]}
     annotators: list[dict[str, object]] = [
         {"name": name, "count": counts[name], "accuracy": accuracy.get(name)}
         for name in sorted(who, key=lambda name: accuracy.get(name, np.inf))
+        if name
     ]
     log_probs = labels.candidates.normalize(logits)
     return replace(scores, log_probs=log_probs, posterior=posterior), annotators

@@ -1,13 +1,16 @@
 """The task of several annotators' classes for each image."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Set
+from typing import Any, ClassVar
 
 import numpy as np
 
 from cleanlab_lite.annotations import Votes
 from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.cleaning.rules import MIN_RELABEL_PROB, Suspects
+from cleanlab_lite.decisions.decision import Decision
+from cleanlab_lite.errors import listing
+from cleanlab_lite.formats.decisions import YES, Line
 from cleanlab_lite.report.issues import Finding, Findings, IssueKind, ScanData
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.task import Table
@@ -24,8 +27,9 @@ def _unsure(data: ScanData) -> Findings:
         row, prob = int(data.index.readable.rows[at]), scores.suggested_prob[at]
         if row not in data.decided:
             own = data.index.samples.annotations[row]
-            votes = plural(len(own.cast) if isinstance(own, Votes) else 0, "vote")
-            reason = f"only {prob:.0%} sure of {scores.suggested[at]}, after {votes}"
+            cast = own.cast if isinstance(own, Votes) else ()
+            after = f", after {plural(len(cast), 'vote')}" if all(who for who, _ in cast) else ""
+            reason = f"only {prob:.0%} sure of {scores.suggested[at]}{after}"
             yield Finding(row, prob, reason)
 
 
@@ -39,11 +43,38 @@ NEEDS_VOTE = IssueKind(
 )
 
 
+def _tied(data: ScanData) -> Findings:
+    for row, own in enumerate(data.index.samples.annotations):
+        if isinstance(own, Votes) and own.tied and row not in data.decided:
+            yield Finding(row, 1 / len(own.tied), f"the votes are tied: {listing(own.tied, 4)}")
+
+
+TIE = IssueKind(
+    "tie",
+    "Tied votes",
+    _tied,
+    sort_by="suggested_prob",
+    note="No class has the most votes, so these have no label. Export gives a training image its "
+    "best label where that is sure, and leaves out the others, unless you choose a class.",
+)
+
+
 def take_best_labels(plan: CleaningPlan) -> None:
     """A row gets its best label even if it is no suspect, and stays if that is the majority's."""
     suspects, on_suspect = Suspects(plan), plan.config.on_suspect
     if on_suspect == "keep":
         return
+    if plan.keep_unlabeled:  # The export is the table of votes, which has no place for a label.
+        suspects.flagged &= suspects.differs | suspects.off_topic
+        suspects.treat(plan, "drop")
+        return
+    tied = plan.report.with_issue(TIE.name) & ~plan.held_out & ~suspects.off_topic
+    tied &= suspects.is_trusted & (plan.report.numbers("suggested_prob") >= MIN_RELABEL_PROB)
+    plan.usable = plan.usable | tied
+    for row in np.flatnonzero(tied).tolist():
+        plan.relabel(
+            row, suspects.suggested[row], "tie: the annotators' records and the image favour it"
+        )
     for row in np.flatnonzero(suspects.sure).tolist():
         plan.relabel(row, suspects.suggested[row], "label: the votes and the image favour it")
     suspects.rows &= ~suspects.sure
@@ -51,16 +82,34 @@ def take_best_labels(plan: CleaningPlan) -> None:
     suspects.treat(plan, "weight" if on_suspect == "weight" else "relabel")
 
 
+def explain_dropped_ties(plan: CleaningPlan) -> None:
+    for row in np.flatnonzero(plan.report.with_issue(TIE.name)).tolist():
+        if plan.reasons.get(row) == "unlabeled":
+            plan.drop(row, "tie: no class has the most votes")
+
+
 class VoteTask(ClassTask):
     name = "votes"
     annotation = Votes
-    issue_kinds = (*ClassTask.issue_kinds, NEEDS_VOTE)
-    cleaning_rules = (take_best_labels, *ClassTask.cleaning_rules[1:])
+    issue_kinds = (*ClassTask.issue_kinds, NEEDS_VOTE, TIE)
+    cleaning_rules = (take_best_labels, *ClassTask.cleaning_rules[1:], explain_dropped_ties)
+    words: ClassVar = {"unlabeled": "tied or unlabeled"}
 
     def scorer(self) -> type:
         from cleanlab_lite.tasks.votes.scoring import VoteScorer
 
         return VoteScorer
+
+    def decide(
+        self, line: Line, today: str | None, classes: Set[str], where: str
+    ) -> Decision | None:
+        """A decision that was made on a majority's label still holds once the votes are tied."""
+        if today is None and line.given_label in classes:
+            if line.action in ("confirm", "keep"):
+                only = YES if line.action == "confirm" else ""
+                line = line._replace(decision="relabel", label=line.given_label, label_only=only)
+            line = line._replace(given_label="")
+        return super().decide(line, today, classes, where)
 
     def terminal_tables(self, summary: Mapping[str, Any], report: Report) -> Iterator[Table]:
         rated = [each for each in summary["annotators"] if each["accuracy"] is not None][:10]
@@ -76,4 +125,5 @@ class VoteTask(ClassTask):
             (a["name"], f"{a['count']:,}", percent(a["accuracy"])) for a in summary["annotators"]
         ]
         note = "By their estimated accuracy, lowest first."
-        yield Table("Annotators", ("Name", "Votes", "Accuracy"), rows, note)
+        if rows:
+            yield Table("Annotators", ("Name", "Votes", "Accuracy"), rows, note)

@@ -1,28 +1,27 @@
-"""Tell lists of tags from class names, read them, and spell them as a manifest does."""
+"""Read a manifest's labels as what they are: class names, lists of tags, or counts of votes."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain, islice
 
-import numpy as np
 import pyarrow as pa
 
-from cleanlab_lite.annotations import (
-    SEPARATORS,
-    Annotation,
-    ClassLabel,
-    Tags,
-    class_labels,
-    parse_list,
-    split_tags,
+from cleanlab_lite.annotations import Annotation, ClassLabel, Tags, Votes, class_labels, parse_list
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.table.columns.lists import ListStyle, bracketed_style, separated_style
+from cleanlab_lite.formats.table.columns.per_class import PerClass, as_numbers, is_flag
+from cleanlab_lite.formats.table.columns.values import (
+    UNSURE_COLUMN,
+    as_names,
+    class_names,
+    require_characters,
 )
-from cleanlab_lite.errors import InputError
-from cleanlab_lite.formats.table.columns.values import as_names, class_names
 from cleanlab_lite.formats.table.files.csv_file import column_key
-from cleanlab_lite.formats.table.files.table_file import TableFile
-from cleanlab_lite.formats.table.layout import TableLayout, TablePart
+from cleanlab_lite.formats.table.layout import LabelForm
+from cleanlab_lite.settings import Source
 
 Cell = list[str] | str | None
 """A row's label as its file has it. Empty text is an empty cell, and None is no label at all."""
@@ -30,117 +29,143 @@ Cell = list[str] | str | None
 
 @dataclass(frozen=True)
 class ReadLabels:
-    """`separator` is set if the tags were delimited text."""
-
     annotations: Sequence[Annotation | None]
     annotation_type: type[Annotation] = ClassLabel
-    separator: str | None = None
+    form: LabelForm = LabelForm()  # noqa: RUF009 (it is frozen)
     warning: str | None = None
 
 
 def read_cells(table: pa.Table, column: str, source: str) -> list[Cell]:
-    """A list of 0s and 1s that has one length throughout marks the tags by position."""
+    """Class numbers become their declared names. A flag for each of those names stays a flag."""
     if not hasattr(values := table[column].combine_chunks(), "value_lengths"):
         return [name or "" for name in as_names(table, column, source)]
     lists, names = values.to_pylist(), class_names(table.schema, column)
-    if is_multi_hot(lists):
-        lists = [None if each is None else np.flatnonzero(each).tolist() for each in lists]
+    items = [item for each in lists for item in each or ()]
+    if names and {len(each) for each in lists if each is not None} == {len(names)}:
+        names = None if len(names) > 1 and all(item in (-1, 0, 1) for item in items) else names
     metadata = {"huggingface": json.dumps({"info": {"features": {column: {"names": names}}}})}
-    flat = pa.table({column: [tag for each in lists for tag in each or ()]}, metadata=metadata)
-    tags = iter(as_names(flat, column, source))
-    return [None if own is None else [*filter(None, islice(tags, len(own)))] for own in lists]
+    tags = (
+        tag or "" for tag in as_names(pa.table({column: items}, metadata=metadata), column, source)
+    )
+    return [None if own is None else [*islice(tags, len(own))] for own in lists]
 
 
-def is_multi_hot(lists: list[list[object] | None]) -> bool:
-    lengths = {len(each) for each in lists if each is not None}
-    flags = all(flag in (0, 1) for each in lists for flag in each or ())
-    return flags and len(lengths) == 1 and max(lengths) > 1
-
-
-def read_labels(cells: list[Cell], column: str | None, multi_label: bool | None) -> ReadLabels:
-    """`column` is None for one-hot columns. `multi_label` is None if no option sets it."""
-    lists = [cell for cell in cells if isinstance(cell, list)]
-    if lists or column is None:
-        several = next((each for each in lists if len(each) > 1), None)
-        if several and multi_label is False:
-            raise InputError(
-                f"A row has several labels, {Tags.label_of(several)}. Leave out --single-label."
-            )
-        if multi_label or (multi_label is None and (several or column)):
-            tags = [Tags(frozenset(c)) if isinstance(c, list) else None for c in cells]
-            return ReadLabels(tags, Tags)
-        return ReadLabels(class_labels(cell[0] if cell else None for cell in cells))
-    single = class_labels(str(cell) if cell else None for cell in cells)
-    texts = {str(cell) for cell in cells if cell}
-    if multi_label is False or not texts:
-        return ReadLabels(single)
-    parsed, separator = {text: parse_list(text) for text in texts}, None
-    if not multi_label and all(tags and len(tags) == 1 for tags in parsed.values()):
-        return ReadLabels(single)
-    if None in parsed.values():
-        separator = max(SEPARATORS, key=lambda mark: _evidence(texts, mark))
-        parsed = {text: split_tags(text, separator) for text in texts}
-        likely, certain, _ = _evidence(texts, separator)
+def read_labels(
+    cells: Sequence[Cell], column: str, source: Source, declared: list[str] | None = None
+) -> ReadLabels:
+    """`declared` are the names that the file gives for class numbers, which are never split."""
+    if any(isinstance(cell, list) for cell in cells):
+        lists = [cell if isinstance(cell, list) else None for cell in cells]
+        return _by_position(lists, source, declared) or _from_lists(lists, column, source)
+    single = ReadLabels(class_labels(str(cell) if cell else None for cell in cells))
+    texts, multi_label = {str(cell) for cell in cells if cell}, source.multi_label
+    if not texts or (declared and not multi_label):
+        return single
+    if not (style := bracketed_style(texts)):
+        if multi_label is False:
+            return single
+        style, likely, certain = separated_style(texts)
         if not (multi_label or certain or (likely and column_key(column) == "tags")):
-            example = max(sorted(texts), key=lambda text: len(parsed[text] or ()))
+            example = max(sorted(texts), key=lambda text: len(style.parse(text) or ()))
             doubt = (
                 f"Labels such as '{example}' are read as one class each. If they are lists of "
                 "tags, give --multi-label. If not, --single-label ends this warning."
             )
-            return ReadLabels(single, warning=doubt if likely else None)
-    joined = {text: Tags(frozenset(own or ())) for text, own in [*parsed.items(), ("", None)]}
-    return ReadLabels([None if c is None else joined[str(c)] for c in cells], Tags, separator)
+            return replace(single, warning=doubt if likely else None)
+    parsed = {text: style.parse(text) for text in texts}
+    require_characters((tag for tags in parsed.values() for tag in tags or ()), column)
+    lists = [parsed.get(str(cell)) if cell else None for cell in cells]
+    found = _by_position(lists, source, None) if style.brackets and not style.quote else None
+    if found is None:
+        are_names = not style.quote and all(tags and len(tags) == 1 for tags in parsed.values())
+        if (are_names and not multi_label) or (multi_label is False and source.task != "votes"):
+            return single
+        lists = [[] if cell == "" else own for cell, own in zip(cells, lists, strict=True)]
+        found = _from_lists(lists, column, source, style)
+    return replace(found, form=replace(found.form, style=style))
 
 
-def _evidence(texts: set[str], separator: str) -> tuple[bool, bool, bool]:
-    """Whether the labels may be lists, whether that is beyond doubt, and whether any is split.
-
-    Class names have words in common too. But lists recombine few words in many ways, and a list
-    with one tag left out is often another row's.
-    """
-    sets = {frozenset(split_tags(text, separator)) for text in texts}
-    several, words = [each for each in sets if len(each) > 1], set().union(*sets)
-    nested = sum(any(each - {word} in sets for word in each) for each in several)
-    # The ratios below are chosen by judgement.
-    likely = len(sets) >= len(words) and nested >= max(len(several) / 3, 1)
-    certain = likely and len(sets) >= len(words) * (2 if separator == " " else 1.25)
-    return likely, certain, bool(several)
+def from_flags(flags: PerClass, multi_label: bool | None) -> ReadLabels:
+    """With `multi_label` None, they are classes if no row has several set, or any unsure."""
+    tags = flags.tags()
+    if multi_label is None:
+        multi_label = any(len(each.names) > 1 or each.unsure for each in set(tags))
+    return _as_wanted(tags, multi_label, LabelForm(absent=flags.absent))
 
 
-def spell_lists(part: TablePart, layout: TableLayout, wanted: set[str]) -> dict[str, Any]:
-    """The cell for each of the `wanted` labels."""
-    column = part.label_column or ""
-    table = TableFile(part.path).read([column])
-    cells, kind = table[column].to_pylist(), getattr(table[column].type, "value_type", None)
-    if kind is None or pa.types.is_dictionary(table[column].type):
-        texts = [str(cell) for cell in cells if cell]
-        return {label: _as_text(label, texts, layout.tag_separator) for label in wanted}
-    names = class_names(table.schema, column)
-    if not (pa.types.is_integer(kind) or is_multi_hot(cells)):
-        return {label: list(Tags.names_in(label)) for label in wanted}
-    number_of = names.index if names else int
-    try:
-        numbers = {label: [*map(number_of, Tags.names_in(label))] for label in wanted}
-    except ValueError:
+def from_counts(counts: PerClass, source: Source) -> ReadLabels:
+    """As tags, they are the classes that have any. As classes, they are the majority's."""
+    if source.multi_label:
+        return ReadLabels(counts.tags(), Tags)
+    votes, form = counts.votes(), LabelForm(has_votes=True)
+    if source.task == "classes":
+        return ReadLabels(class_labels(each.label if each else None for each in votes), form=form)
+    return ReadLabels(votes, Votes, form)
+
+
+def with_unsure(labels: ReadLabels, cells: Sequence[Cell]) -> ReadLabels:
+    """`cells` list each row's unsure tags, as an export writes them."""
+
+    def marked(own: Annotation | None, cell: Cell) -> Annotation | None:
+        unsure = parse_list(cell) if isinstance(cell, str) else cell
+        if not (unsure and isinstance(own, Tags)):
+            return own
+        require_characters(unsure, UNSURE_COLUMN)
+        return Tags(own.names, frozenset(unsure) - own.names)
+
+    return replace(labels, annotations=[*map(marked, labels.annotations, cells)])
+
+
+def _by_position(
+    lists: Sequence[list[str] | None], source: Source, declared: list[str] | None
+) -> ReadLabels | None:
+    """Lists of one length can have a flag or a count for each class."""
+    given = [each for each in lists if each is not None]
+    width = max(map(len, given), default=0)
+    if width < 2 or any(len(each) < width for each in given):
+        return None
+    if (numbers := as_numbers(chain.from_iterable(given))) is None:
+        return None
+    names = declared if declared and len(declared) == width else [*map(str, range(width))]
+    matrix = PerClass(names, numbers.reshape(-1, width))
+    if is_flag(numbers).all() and source.task != "votes" and names is (declared or names):
+        found = from_flags(matrix, source.multi_label is not False)
+    elif not (declared or source.multi_label) and matrix.are_votes(source.task == "votes"):
+        found = from_counts(matrix, source)
+    else:
+        return None
+    own = iter(found.annotations)
+    annotations = [None if each is None else next(own) for each in lists]
+    return replace(found, annotations=annotations, form=replace(found.form, positions=tuple(names)))
+
+
+def _from_lists(
+    lists: Sequence[list[str] | None], column: str, source: Source, style: ListStyle | None = None
+) -> ReadLabels:
+    """A list that names a class again and again may have a vote for each annotator."""
+    if source.task == "votes":
+        votes = [Votes.of(Counter(("", name) for name in own or () if name)) for own in lists]
+        return ReadLabels(votes, Votes, LabelForm(has_votes=True))
+    given = [each for each in lists if each]
+    repeating = [each for each in given if len(set(each)) < len(each)]
+    is_even = len(set(map(len, given))) == 1
+    if source.multi_label is None and is_even and 2 * len(repeating) > len(given):
         raise InputError(
-            f"{part.path} has no number for a new tag. Use another --format."
-        ) from None
-    if not is_multi_hot(cells):
-        return numbers
-    first = next(filter(None, cells))
-    as_flag, places = type(first[0]), range(len(first))
-    return {label: [as_flag(at in own) for at in places] for label, own in numbers.items()}
-
-
-def _as_text(label: str, texts: list[str], separator: str | None) -> str:
-    tags = list(Tags.names_in(label))
-    if separator is None:
-        if not any("'" in text or '"' in text for text in texts) and all(map(str.isdecimal, tags)):
-            return str(sorted(map(int, tags)))
-        return str(tags) if any(text.startswith("['") for text in texts) else label
-    if any(separator in tag for tag in tags):
-        raise InputError(
-            f"A tag of {label} holds '{separator}', the separator. Use another --format."
+            f"The lists in column '{column}' repeat their values, as in "
+            f"[{listing(repeating[0])}]. If they are votes, or counts of votes, "
+            "give --task votes. If they are tags, give --task tags."
         )
-    spaced = separator != " " and any(f"{separator} " in text for text in texts)
-    return (f"{separator} " if spaced else separator).join(tags)
+    shared = cache(Tags)
+    tags = [None if own is None else shared(frozenset(filter(None, own))) for own in lists]
+    return _as_wanted(tags, source.multi_label is not False, LabelForm(style, has_lists=True))
+
+
+def _as_wanted(tags: Sequence[Tags | None], multi_label: bool, form: LabelForm) -> ReadLabels:
+    if multi_label:
+        return ReadLabels(tags, Tags, form)
+    if several := next((each for each in tags if each and len(each.names) > 1), None):
+        raise InputError(
+            f"A row has several labels, {several.label}. Leave out --single-label and --task."
+        )
+    names = (min(each.names, default=None) if each else None for each in tags)
+    return ReadLabels(class_labels(names), form=form)

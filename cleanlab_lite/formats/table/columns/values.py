@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -14,8 +15,17 @@ from cleanlab_lite.images.decode import EXTENSIONS
 
 _ID_KEYS = {"id", "imageid", "imgid", "imagename", "idcode"}
 _TEXT_WORDS = {"note", "notes", "caption", "text", "description", "comment", "comments", "prompt"}
-_ROW_NUMBER_KEYS = {"id", "index", "indexlevel0", "imageid", "unnamed0"}
+_ANNOTATOR_WORDS = {"annotator", "worker", "rater", "labeler", "labeller", "voter", "grader"}
+_ANNOTATOR_WORDS |= {"reviewer", "judge", "coder", "reader", "user", "expert", "contributor"}
+ROW_NUMBER_KEYS = {"id", "index", "indexlevel0", "imageid", "unnamed0", "rowid", "idx"}
+TAG_KEYS = {"tag", "tags", "tagname", "keyword", "attribute", "concept"}
+FLAG_KEYS = {"confidence", "present", "presence", "positive", "value"}
+"""Columns that can say whether an image has the tag of their row."""
+MISSING_WORDS = frozenset({"nan", "na", "n/a", "<na>", "#n/a", "null", "none"})
+"""What tools write for a missing value."""
+UNSURE_COLUMN = "unsure_labels"
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0+)?")
+_NUMPY_NUMBER = re.compile(r"-?\d\.\d{6,}e\+0\d")
 _NUMBER = re.compile(r"-?\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
 # Limits chosen by judgement.
 _MAX_DECIMAL_CLASSES = 20  # With more distinct decimals, a column is a continuous target.
@@ -87,8 +97,9 @@ class Header:
             or [column for column in left if column_key(column) in LABEL_KEYS]
             or [column for column in left if class_names(self.head.schema, column)]
             or [column for column in left if column_key(column) == "tags"]
+            or [column for column in left if column_key(column) == "tag"]
         )
-        return named, [column for column in left if column_key(column) not in _ROW_NUMBER_KEYS]
+        return named, [column for column in left if column_key(column) not in ROW_NUMBER_KEYS]
 
     def _names_image_files(self, column: str) -> bool:
         values = [value for value in self.head[column].to_pylist() if value]
@@ -100,7 +111,7 @@ def declared_features(schema: pa.Schema) -> dict[str, Any]:
     """Each column's Hugging Face feature, where the file declares one."""
     try:
         return dict(json.loads(schema.metadata[b"huggingface"])["info"]["features"])
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, RecursionError, TypeError, ValueError):
         return {}
 
 
@@ -109,9 +120,25 @@ def class_names(schema: pa.Schema, column: str) -> list[str] | None:
     try:
         feature = declared_features(schema)[column]
         feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
-        return [str(name) for name in feature["names"]]
+        names = [str(name) for name in feature["names"]]
     except (AttributeError, LookupError, TypeError):
         return None
+    require_characters(names, column)
+    return names
+
+
+def require_characters(names: Iterable[str], column: str) -> None:
+    try:
+        "".join(names).encode()
+    except UnicodeEncodeError:
+        raise InputError(
+            f"A class of column '{column}' has a \\u escape that is no character. Remove it."
+        ) from None
+
+
+def names_annotators(column: str) -> bool:
+    """Whether a column is named like `annotator`, `WorkerId` or `rater_name`."""
+    return re.sub("(id|name|email)$", "", column_key(column)) in _ANNOTATOR_WORDS
 
 
 def as_names(table: pa.Table, column: str, source: str) -> list[str | None]:
@@ -124,17 +151,31 @@ def as_names(table: pa.Table, column: str, source: str) -> list[str | None]:
         )
     texts = [_as_name(value) for value in values]
     distinct = {text for text in texts if text is not None}
-    if not all(_WHOLE_NUMBER.fullmatch(text) for text in distinct):
-        return texts
-    renamed: dict[str | None, str | None] = {text: text.partition(".")[0] for text in distinct}
+    renamed = _whole_numbers(distinct)
     names = class_names(table.schema, column)
-    if names and not any(isinstance(value, str) for value in values):
+    if names and renamed.keys() == distinct and not any(isinstance(v, str) for v in values):
         renamed = {text: _class_name(int(float(text)), names, column, source) for text in distinct}
-    return [renamed.get(text) for text in texts]
+    return [renamed.get(text, text) if text else None for text in texts]
+
+
+def _whole_numbers(texts: set[str]) -> dict[str, str | None]:
+    """One spelling for each number. Among numbers alone, a word such as `nan` is no value.
+
+    Among words, or among codes such as `007`, `None` and `NA` may be names.
+    """
+    numbers = {text: text.partition(".")[0] for text in texts if _WHOLE_NUMBER.fullmatch(text)}
+    saved = {text: float(text) for text in texts if _NUMPY_NUMBER.fullmatch(text)}
+    numbers |= {text: str(int(value)) for text, value in saved.items() if value.is_integer()}
+    words, plain = texts - numbers.keys(), set(numbers.values())
+    are_codes = len(plain) < 2 or any(re.match(r"0\d", each) for each in plain)
+    missing = {"nan"} if are_codes else MISSING_WORDS
+    if numbers and all(word.casefold() in missing for word in words):
+        return {**numbers, **dict.fromkeys(words)}
+    return {text: number for text, number in numbers.items() if number in texts}
 
 
 def refuse_continuous(labels: list[str | None], column: str, source: str) -> None:
-    distinct = {label for label in labels if label is not None}
+    distinct = {label for label in labels if label and label.casefold() not in MISSING_WORDS}
     many = len(distinct) > min(_MAX_DECIMAL_CLASSES, len(labels) / 2)
     fractions = not all(map(_WHOLE_NUMBER.fullmatch, distinct))
     if many and fractions and all(map(_NUMBER.fullmatch, distinct)):
@@ -158,12 +199,7 @@ def is_prose(labels: list[str | None]) -> bool:
 
 
 def is_one_hot(table: pa.Table) -> bool:
-    return all(set(map(_flag, column.to_pylist())) <= {"0", "1"} for column in table.columns)
-
-
-def one_hot_names(table: pa.Table) -> list[list[str]]:
-    """The names of the columns that are set in each row."""
-    return [[n for n, value in row.items() if _flag(value) == "1"] for row in table.to_pylist()]
+    return all(set(map(_flag, column.to_pylist())) <= {"0", "1", "-1"} for column in table.columns)
 
 
 def _flag(value: object) -> str:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from cleanlab_lite.images.sources.files import read_text
 
 # A spreadsheet would run this as a formula, unless a quote mark stands before it.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)'*\s*[-=+@]")
+_FENCE = re.compile(r"(```+|~~~+)\w*\s*")  # Around a table that is pasted from Markdown.
 _MAX_PREAMBLE_LINES = 30  # How far down the header may be. Chosen by judgement.
 
 IMAGE_KEYS = {"image", "img", "path", "file", "filename", "filepath", "imagepath", "imagefile"}
@@ -47,10 +48,10 @@ def csv_records(path: Path, comments: bool = False) -> tuple[str, list[Record]]:
     sample = [line for line in lines[:200] if line.strip() and line[0] != "#"][:_MAX_PREAMBLE_LINES]
     # csv.Sniffer and clevercsv are not used: both misjudge files whose rows omit their last cells.
     lines_with = {mark: sum(mark in line for line in sample) for mark in ",;\t|"}
-    separator = max(lines_with, key=lambda mark: lines_with[mark])
+    separator = _separator_of(sample[:1]) or max(lines_with, key=lambda mark: lines_with[mark])
     if path.suffix.lower() == ".txt" and lines_with[separator] <= len(sample) / 2:
         # Caffe's lists: a path, which may hold spaces, and then the label.
-        rows = enumerate(lines, start=1)
+        rows = ((n, t) for n, t in enumerate(lines, start=1) if not _FENCE.fullmatch(t))
         return " ", _with_header([Record(n, t, t.rsplit(None, 1)) for n, t in rows if t.strip()])
     # A cell may hold a whole image, as in Label Studio's export.
     csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines), 0))
@@ -58,7 +59,7 @@ def csv_records(path: Path, comments: bool = False) -> tuple[str, list[Record]]:
     records, start = [], 0
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if any(map(str.strip, cells)) and not _FENCE.fullmatch(lines[start]):
                 text = "".join(lines[start : reader.line_num])
                 records.append(Record(reader.line_num, text, cells))
             start = reader.line_num
@@ -67,6 +68,14 @@ def csv_records(path: Path, comments: bool = False) -> tuple[str, list[Record]]:
             f"{path}, line {reader.line_num}, is not valid CSV: {error}. Check its quotes."
         ) from None
     return separator, _with_header(records, comments)
+
+
+def _separator_of(top: list[str]) -> str | None:
+    """The separator of a first line that is plainly a header, since cells may hold the others."""
+    for line, mark in product(top, ",;\t|"):
+        if line.partition(mark)[0].strip().casefold() in _HEADER_KEYS:
+            return mark
+    return None
 
 
 def _with_header(records: list[Record], comments: bool = False) -> list[Record]:
@@ -111,7 +120,20 @@ def _names_image(cell: str) -> bool:
 
 def cell_value(cell: str) -> str:
     """A raw cell's text, without outer spaces and without the mark that `guard_formula` adds."""
-    cell = cell.strip()
+    return _unguarded(cell.strip())
+
+
+def cell_values(record: Record, header: Record) -> list[str]:
+    """Outer spaces stay in a quoted cell, unless the file quotes everything, even its header."""
+    if '"' not in record.text or '"' in header.text[:1]:
+        return [*map(cell_value, record.cells)]
+    return [
+        _unguarded(cell) if '"' + cell.replace('"', '""') + '"' in record.text else cell_value(cell)
+        for cell in record.cells
+    ]
+
+
+def _unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
@@ -128,7 +150,7 @@ def table_of(path: Path, separator: str, records: list[Record]) -> pa.Table:
     """`records` start with the header, and all the others must fit it."""
     if not records:
         raise InputError(f"{path} is empty. It needs a header line, then one line for each image.")
-    header, *rows = ([cell_value(cell) for cell in record.cells] for record in records)
+    header, *rows = (cell_values(record, records[0]) for record in records)
     for (number, _, _), cells in zip(records[1:], rows, strict=True):
         if any(cells[len(header) :]):
             raise InputError(
@@ -149,4 +171,16 @@ def write_csv(
 ) -> None:
     """Write a CSV, escaping cells that would run as formulas. Excel needs `utf-8-sig`."""
     with path.open("w", encoding=encoding, newline="") as file:
-        csv.writer(file).writerows(map(guard_formula, row) for row in chain([header], rows))
+        file.writelines(f"{csv_line(row)}\r\n" for row in chain([header], rows))
+
+
+def csv_line(cells: Iterable[object], separator: str = ",") -> str:
+    """With no line end. If a cell has outer spaces, quotes show that they are meant."""
+    guarded = [*map(guard_formula, cells)]
+    has_spaces = any(isinstance(cell, str) and cell != cell.strip() for cell in guarded)
+    line = io.StringIO()
+    writer = csv.writer(
+        line, delimiter=separator, quoting=csv.QUOTE_ALL if has_spaces else csv.QUOTE_MINIMAL
+    )
+    writer.writerow(guarded)
+    return line.getvalue().removesuffix("\r\n")

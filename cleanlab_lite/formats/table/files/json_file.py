@@ -12,6 +12,8 @@ import pyarrow as pa
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.sources.files import read_text
 
+_MAX_DEPTH = 30  # Parquet reads 100 levels of a schema, and a list takes several.
+
 
 def json_lines(path: Path) -> list[tuple[int, str]]:
     """Every line that is not blank, with its number and its line end."""
@@ -38,7 +40,9 @@ def read_json_lines(path: Path) -> pa.Table:
 def json_array(path: Path) -> list[dict[str, Any]]:
     try:
         records = json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError):
+    except InputError:
+        raise
+    except (ValueError, RecursionError):
         records = None
     if not isinstance(records, list) or not all(isinstance(each, dict) for each in records):
         raise InputError(
@@ -53,6 +57,14 @@ def read_json_array(path: Path) -> pa.Table:
 
 
 def _from_records(path: Path, records: list[dict[str, Any]]) -> pa.Table:
+    level: list[Any] = records
+    for _ in range(_MAX_DEPTH):
+        items = (
+            item for each in level for item in (each.values() if isinstance(each, dict) else each)
+        )
+        level = [item for item in items if isinstance(item, list | dict)]
+    if level:
+        raise InputError(f"{path} has values nested over {_MAX_DEPTH} deep. Remove them.")
     names = dict.fromkeys(name for record in records for name in record)
     try:
         return pa.table({name: _column([row.get(name) for row in records]) for name in names})

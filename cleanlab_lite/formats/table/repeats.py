@@ -1,0 +1,260 @@
+"""Join the rows of a manifest that are about one image: its tags, its votes or its captions."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, chain, compress
+
+import numpy as np
+import pyarrow as pa
+
+from cleanlab_lite.annotations import Annotation, ClassLabel, Tags, Votes
+from cleanlab_lite.arrays import first_equal, repeated
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.table.columns.per_class import as_numbers, is_flag
+from cleanlab_lite.formats.table.columns.tags import Cell, ReadLabels, read_labels
+from cleanlab_lite.formats.table.columns.values import (
+    FLAG_KEYS,
+    ROW_NUMBER_KEYS,
+    TAG_KEYS,
+    Header,
+    as_names,
+    names_annotators,
+)
+from cleanlab_lite.formats.table.files.csv_file import column_key
+from cleanlab_lite.formats.table.layout import LabelForm, TableLayout
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.settings import Source
+from cleanlab_lite.splits import is_held_out
+from cleanlab_lite.text import as_text, plural, unique_ids
+
+# Chosen by judgement.
+_MANY_SHARE, _MANY_IMAGES = 0.2, 3  # What is true of so many images is the design, and no slip.
+_RARE_SHARE = 0.1  # A table of tags gives an image one tag twice less often than this.
+
+Group = list[int]
+
+
+def are_many(count: int, images: int) -> bool:
+    return count >= max(_MANY_SHARE * images, min(_MANY_IMAGES, images))
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """`rows` has a sample for each row. Those with equal `images` name one image."""
+
+    rows: Samples
+    names: list[str]
+    images: Sequence[Hashable]
+    labels: ReadLabels
+    cells: Sequence[Cell]
+    column: str
+    """The label column, if there is one."""
+    declared: list[str] | None
+    source: Source
+
+    def joined(self) -> Samples:
+        """Rows in different splits stay apart, so that the scan finds the leak."""
+        source, kind = self.source, self.labels.annotation_type
+        if source.annotator_column or (kind is ClassLabel and self._has_votes()):
+            return self._as_votes()
+        differing = [g for g in self._groups if len({self.rows.labels[r] for r in g} - {None}) > 1]
+        if differing and kind is not Votes and source.multi_label is not False:
+            are_tags = kind is ClassLabel and self._has_tags(differing)
+            if source.multi_label or are_tags:
+                return self._as_tags(differing)
+            raise self._in_doubt(differing)
+        return self._as_entries()
+
+    @cached_property
+    def _groups(self) -> list[Group]:
+        keys = zip(self.images, self.rows.splits, strict=True)
+        return repeated(enumerate(key if key[0] else None for key in keys))
+
+    @cached_property
+    def _others(self) -> pa.Table:
+        return self.rows.other_columns() or pa.table({})
+
+    @cached_property
+    def _annotator(self) -> str | None:
+        header = Header("The manifest", self._others)
+        named = header.named(self.source.annotator_column, "--annotator-column")
+        found = [*filter(names_annotators, header.columns)]
+        return named or max(found, key=lambda column: len(self._varying(column)), default=None)
+
+    @cached_property
+    def _flag(self) -> str | None:
+        """A column such as Open Images' `Confidence`, if it has only flags."""
+        for column in (c for c in self._others.column_names if column_key(c) in FLAG_KEYS):
+            values = as_numbers(self._others[column].to_pylist())
+            if values is not None and is_flag(values).all() and 1 in values:
+                return column
+        return None
+
+    def _varying(self, column: str, groups: Sequence[Group] | None = None) -> list[Group]:
+        values = self._others[column].to_pylist()
+        return [g for g in groups or self._groups if len({repr(values[row]) for row in g}) > 1]
+
+    def _are_many(self, groups: list[Group]) -> bool:
+        return are_many(len(groups), len(self.rows) - sum(len(g) - 1 for g in self._groups))
+
+    def _repeat_rarely(self, values: Sequence[Hashable]) -> bool:
+        """Whether the rows of one image nearly always have different `values`."""
+        again = sum(len(group) - len({values[row] for row in group}) for group in self._groups)
+        return again <= _RARE_SHARE * sum(len(group) - 1 for group in self._groups)
+
+    def _has_votes(self) -> bool:
+        source = self.source
+        if source.multi_label or source.task == "classes" or not any(self.rows.labels):
+            return False
+        if source.task == "votes":
+            return bool(self._groups or self._annotator)
+        if not (self._groups and self._annotator) or column_key(self.column) in TAG_KEYS:
+            return False
+        who = [*map(str, self._others[self._annotator].to_pylist())]
+        return self._are_many(self._groups) and self._repeat_rarely(who)
+
+    def _has_tags(self, differing: list[Group]) -> bool:
+        """Annotators often agree, while an image has each of its tags once."""
+        if self._annotator and self._varying(self._annotator):
+            return False
+        if column_key(self.column) in TAG_KEYS:
+            return True
+        if self._flag and 0 in as_numbers(self._others[self._flag].to_pylist()):  # type: ignore
+            return True
+        return (
+            bool(self.column)
+            and self._are_many(differing)
+            and self._repeat_rarely(self.rows.labels)
+        )
+
+    def _in_doubt(self, differing: list[Group]) -> InputError:
+        names = (self.names[group[0]] or f"row {group[0]}" for group in differing)
+        labels = (listing((str(self.rows.labels[row]) for row in g), 4) for g in differing)
+        examples = map("{} ({})".format, names, labels)
+        ways = (
+            "If these are an image's tags, give --task tags. If they are votes, give --task votes. "
+            "If they are mistakes, give --task classes, and the scan marks them as conflicts."
+        )
+        if self.labels.annotation_type is Tags:
+            ways = "Keep one row for each, or give --task tags, which joins their lists."
+        return InputError(
+            f"{as_text(self.source.data)} has several rows with different labels for "
+            f"{plural(len(differing), 'image')}: {listing(examples, 3)}. {ways}"
+        )
+
+    def _as_votes(self) -> Samples:
+        """An annotator's last vote on an image counts. An image that is ever held out stays so."""
+        if not all(self.images):
+            raise InputError(
+                f"Row {[*map(bool, self.images)].index(False) + 1} names no image, so its vote "
+                "belongs to none. Fill that in, or name the column with --image-column."
+            )
+        column, labels, splits = self._annotator, self.rows.labels, self.rows.splits
+        who = as_names(self._others, column, "the manifest") if column else [None] * len(labels)
+
+        def votes(group: Group) -> Votes | None:
+            cast = [(who[row] or "", label) for row in group if (label := labels[row])]
+            named = {name: label for name, label in cast if name}
+            return Votes.of(Counter([*named.items(), *(each for each in cast if not each[0])]))
+
+        groups = self._with_single_rows(repeated(enumerate(self.images)))
+        what = "with a row for each vote" + (f", by '{column}'" if column else "")
+        joined = self._join(groups, [*map(votes, groups)], LabelForm(has_votes=True), what, column)
+        held = (next((r for r in g if is_held_out(splits[r])), g[0]) for g in groups)
+        return replace(joined, annotation_type=Votes, splits=[splits[row] for row in held])
+
+    def _as_tags(self, differing: list[Group]) -> Samples:
+        """A cell is one tag, unless the column spells lists."""
+        groups, form, own = self._with_single_rows(self._groups), self.labels.form, self.labels
+        if self.source.multi_label and form.style and not form.style.brackets:
+            unasked = replace(self.source, multi_label=None, task=None)
+            own = read_labels(self.cells, self.column, unasked, self.declared)
+            if own.warning and not (self._are_many(differing) or self._has_tags(differing)):
+                own = self.labels
+        if own.annotation_type is Tags:
+            lists = [each if isinstance(each, Tags) else None for each in self.labels.annotations]
+            tags = [Tags.union(each for row in g if (each := lists[row])) for g in groups]
+            unlabeled = (not any(lists[row] for row in group) for group in groups)
+            found = [None if lacks else each for each, lacks in zip(tags, unlabeled, strict=True)]
+            return self._join(groups, found, form, "with the lists of each image joined")
+        names = [each.label if each else None for each in own.annotations]
+        flags = as_numbers(self._others[self._flag].to_pylist()) if self._flag else None
+
+        def tags_of(group: Group) -> Tags | None:
+            marks = {(n, 1 if flags is None else flags[r]) for r in group if (n := names[r])}
+            yes, no = ({name for name, flag in marks if flag == value} for value in (1, absent))
+            unsure = {name for name, _ in marks} - (yes ^ no)
+            is_labelled = any(self.cells[row] is not None for row in group)
+            return Tags(frozenset(yes - no), frozenset(unsure)) if is_labelled else None
+
+        absent = -1 if flags is not None and -1 in flags and 0 not in flags else 0
+        form = LabelForm(absent=absent, row_tags=names, flag_column=self._flag)
+        what = "with a row for each image and tag"
+        what += f", which '{self._flag}' affirms or denies" if self._flag else ""
+        joined = self._join(groups, [*map(tags_of, groups)], form, what, self._flag)
+        return replace(joined, annotation_type=Tags, warnings=self.rows.warnings)
+
+    def _as_entries(self) -> Samples:
+        """Join rows that agree on the label, and differ in another column, such as a caption.
+
+        Rows that differ in no such column list the image twice, so they stay duplicates.
+        """
+        annotations, same = self.rows.annotations, []
+        for group in self._groups:
+            label = next(filter(None, (annotations[row] for row in group)), None)
+            same += repeated((r, (annotations[r] or label, self.rows.groups[r])) for r in group)
+        columns = self._others.column_names if same else []
+        varying = {
+            c: self._varying(c, same) for c in columns if column_key(c) not in ROW_NUMBER_KEYS
+        }
+        if not (joined := {group[0]: group for each in varying.values() for group in each}):
+            return self.rows
+        groups = self._with_single_rows([*joined.values()])
+        found = [next(filter(None, (annotations[row] for row in g)), None) for g in groups]
+        differing = listing(f"'{column}'" for column, each in varying.items() if each)
+        what = f"with several rows for {plural(len(joined), 'image')}, which differ in {differing}"
+        return self._join(groups, found, self.labels.form, what)
+
+    def _with_single_rows(self, groups: list[Group]) -> list[Group]:
+        grouped = set(chain.from_iterable(groups))
+        return sorted(groups + [[row] for row in range(len(self.rows)) if row not in grouped])
+
+    def _join(
+        self,
+        groups: list[Group],
+        annotations: Sequence[Annotation | None],
+        form: LabelForm,
+        what: str,
+        used: str | None = None,
+    ) -> Samples:
+        """A further column whose value differs within a group becomes a column of lists."""
+        rows, first, order = self.rows, [group[0] for group in groups], [*chain(*groups)]
+        sample_of = np.empty(len(rows), int)
+        sample_of[order] = np.repeat(np.arange(len(groups)), [*map(len, groups)])
+        is_first = first_equal(sample_of.tolist()) == np.arange(len(rows))
+
+        def joined(name: str) -> pa.Array | pa.ChunkedArray:
+            if column_key(name) in ROW_NUMBER_KEYS or not self._varying(name, groups):
+                return self._others[name].take(first)
+            ends = pa.array([0, *accumulate(map(len, groups))], pa.int32())
+            return pa.ListArray.from_arrays(ends, self._others[name].take(order).combine_chunks())
+
+        def other_columns() -> pa.Table | None:
+            names = [name for name in self._others.column_names if name != used]
+            return pa.table({name: joined(name) for name in names}) if names else None
+
+        assert isinstance(rows.layout, TableLayout)
+        return replace(
+            rows,
+            ids=unique_ids([self.names[row] or str(row) for row in first]),
+            annotations=annotations,
+            splits=[rows.splits[row] for row in first],
+            groups=[rows.groups[row] for row in first],
+            locations=lambda: compress(rows.locations(), is_first),
+            locate=lambda sample: rows.location(first[sample]),
+            other_columns=other_columns,
+            layout=replace(rows.layout, form=form, sample_of=sample_of.tolist()),
+            description=f"{rows.description}, {what}",
+        )
