@@ -11,7 +11,7 @@ import json
 import tarfile
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,7 @@ Build = Callable[[Path, int], None]
 REPEATS = 3
 
 
+@cache
 def picture(seed: int) -> bytes:
     pixels, file = np.random.default_rng(seed).integers(0, 256, (8, 8, 3), np.uint8), io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG")

@@ -93,7 +93,7 @@ def open_source(path: Path, out: Path | None, progress: Progress) -> tuple[Path,
 
 
 def _list_archive(path: Path, archive: Archive) -> Listing:
-    files = _list_places(path, archive.members)
+    files = list_places(path, archive.members)
     files.ignored += Counter({"link": len(archive.skipped)})
     files.warnings += skipped_warnings(archive.skipped)
     if names := archive.replaced:
@@ -118,13 +118,13 @@ def _match(pattern: str, progress: Progress) -> tuple[Path, Listing]:
     if not paths:
         raise InputError(f"{pattern} does not exist, and no file matches it. Check the path.")
     root = Path(os.path.commonpath([path.parent for path in paths]))
-    files = _list_places(root, {path.relative_to(root).parts for path in paths})
+    files = list_places(root, {path.relative_to(root).parts for path in paths})
     if len(paths) < len(patterns):
         files.warnings.append(f"Only {len(paths)} of the {len(patterns)} files of {pattern} exist.")
     return root, files
 
 
-def _list_places(root: Path, places: Iterable[Place]) -> Listing:
+def list_places(root: Path, places: Iterable[Place]) -> Listing:
     files = Listing()
     for place in places:
         files.add(root, place)

@@ -8,7 +8,7 @@ from cleanlab_lite.annotations import Tags, Unlabeled
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Names, Target, safe_name
 from cleanlab_lite.formats.folder.reader import FolderLayout, samples_from_paths
-from cleanlab_lite.formats.listing import list_files
+from cleanlab_lite.formats.listing import list_places
 from cleanlab_lite.formats.sidecars import copy_others, find_sidecars, write_file, write_image
 from cleanlab_lite.formats.table.files.csv_file import csv_records
 from cleanlab_lite.formats.table.writer import write_listing
@@ -41,7 +41,7 @@ def write(cleaned: CleanedSet, target: Target) -> None:
         paths.append(path)
         lines.append((as_text(path.relative_to(folder).as_posix()), item.label, item.split))
     cleaned.check_extensions(line[0] for line in lines if not cleaned.has_tags)
-    _state_what_folders_cannot(cleaned, folder, paths, infers_splits=True)
+    _state_what_folders_cannot(cleaned, folder, paths)
     if (others := cleaned.other_columns()) or cleaned.has_tags:
         write_listing(folder / "manifest.csv", cleaned, lines, others)
 
@@ -86,7 +86,7 @@ def rewrite(cleaned: CleanedSet, to: Target) -> None:
     cleaned.warnings.extend(copy_others(others, layout.root, folder, cleaned.differs))
     cleaned.check_extensions(name for row in cleaned.rows if "." in (name := places[row][-1]))
     if cleaned.differs:
-        _state_what_folders_cannot(cleaned, folder, paths, layout.infers_splits)
+        _state_what_folders_cannot(cleaned, folder, paths, layout)
 
 
 def _listed(path: Path, rows: dict[str, int], cleaned: CleanedSet) -> bytes:
@@ -103,32 +103,31 @@ def _listed(path: Path, rows: dict[str, int], cleaned: CleanedSet) -> bytes:
 
 
 def _state_what_folders_cannot(
-    cleaned: CleanedSet, folder: Path, paths: list[Path], infers_splits: bool
+    cleaned: CleanedSet, folder: Path, paths: list[Path], source: FolderLayout | None = None
 ) -> None:
     """List the labels and splits in a file, if the folders alone would be read as others.
 
-    That is so for a class such as `a/b` or `test`. `paths` are those of the written images.
+    That is so for a class such as `a/b` or `test`. `paths` are those of the written images, and
+    `source` is the layout that they keep.
     """
     if cleaned.samples.annotation_type is Unlabeled:
         return
+    has_splits, has_tags = cleaned.has_splits, cleaned.has_tags
     labels = [cleaned.labels[row] for row in cleaned.rows]
-    splits = [cleaned.samples.splits[row] or "train" for row in cleaned.rows]
-    files = list_files(folder, None)
-    if len(files.images) == len(paths):
-        seen = samples_from_paths(folder, files, infers_splits)
+    splits = [(has_splits and cleaned.samples.splits[row]) or "train" for row in cleaned.rows]
+    places = [path.parts[len(folder.parts) :] for path in paths]
+    files = list_places(folder, [*places, *(source.lists if source else ())])
+    if len(files.images) == len(places):
+        seen = samples_from_paths(folder, files, source.infers_splits if source else True)
         pairs = zip(seen.labels, (split or "train" for split in seen.splits), strict=True)
-        found = dict(zip(seen.locations(), pairs, strict=True))
-        has_tags, has_splits = cleaned.has_tags, cleaned.has_splits
-        if all(
-            found.get(path) == (None if has_tags else label, split if has_splits else "train")
-            for path, label, split in zip(paths, labels, splits, strict=True)
-        ):
+        meant = zip([None] * len(labels) if has_tags else labels, splits, strict=True)
+        if dict(zip(files.images, pairs, strict=True)) == dict(zip(places, meant, strict=True)):
             return
     with (folder / _METADATA).open("w", encoding="utf-8") as file:
         for path, label, split in zip(paths, labels, splits, strict=True):
             name = as_text(path.relative_to(folder).as_posix())
-            value = Tags.names_in(label) if cleaned.has_tags else label
-            file.write(json.dumps({"file_name": name, "label": value, "split": split}) + "\n")
+            record = {"file_name": name, "label": Tags.names_in(label) if has_tags else label}
+            file.write(json.dumps(record | ({"split": split} if has_splits else {})) + "\n")
     cleaned.warnings.append(
         f"The folders' names cannot show every label and split, so {_METADATA} lists them. "
         "torchvision's ImageFolder goes by the folders alone."

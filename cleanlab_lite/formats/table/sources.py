@@ -78,6 +78,8 @@ def _imagefolder_splits(samples: Samples, by_path: Samples) -> list[str | None]:
     """The metadata's splits, or else the folders'. A folder of the class `train` is no split."""
     of_folder = dict(zip(by_path.locations(), by_path.splits, strict=True))
     by_folder = [of_folder.get(where) for where in samples.locations()]
+    if all(own in (None, label) for own, label in zip(by_folder, samples.labels, strict=True)):
+        by_folder = [None] * len(samples)
     if all(own in (None, label) for own, label in zip(samples.splits, samples.labels, strict=True)):
         return by_folder
     return [own or other for own, other in zip(samples.splits, by_folder, strict=True)]
