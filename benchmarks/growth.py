@@ -26,6 +26,7 @@ from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.stream import RandomAccess
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.settings import Source
+from growth_boxes import CASES as BOX_CASES
 from sets import print_table, scratch
 
 Work = Callable[[], object]
@@ -127,6 +128,7 @@ CASES: dict[str, tuple[Case, int]] = {
     for verb, step in (("read", reading), ("export", exporting))
 }
 """Each case with its smaller size."""
+CASES |= BOX_CASES
 
 
 def seconds(case: Case, size: int) -> float:

@@ -137,7 +137,10 @@ class Tags(Annotation):
 
 @dataclass(frozen=True)
 class Box(Annotation):
-    """`entry` is its position in its file. `corners` are None if they do not parse."""
+    """`entry` is its position in its file.
+
+    With neither `corners` nor a `problem`, it is a shape that ilfb cannot place, such as a point.
+    """
 
     plural = "boxes"
 
@@ -146,6 +149,10 @@ class Box(Annotation):
     corners: Corners | None
     problem: str | None = None
     is_crowd: bool = False
+    outline: tuple[bytes, ...] = ()
+    """Its polygons, each as float32 x, y, x, y and so on."""
+    extras: str = ""
+    """Differs between two boxes if they have other keypoints, masks or rotations."""
 
 
 def class_labels(names: Iterable[str | None]) -> list[Annotation | None]:

@@ -2,10 +2,18 @@
 
 import io
 import json
+from pathlib import Path
 
 import numpy as np
+import yaml
 from PIL import Image
 
+from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
+from cleanlab_lite.formats.detection.crops import Boxes
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.formats.registry import choose_writer
+from cleanlab_lite.progress import SILENT
+from cleanlab_lite.settings import Source
 from making import clothes, encoded, photo, write_tree
 
 CLASSES = ["trouser", "bag", "sneaker"]
@@ -28,7 +36,9 @@ def pictures(count, split="train", start=0):
 
 
 def yolo(root, made):
-    files = {"data.yaml": f"train: ../train/images\nnc: 3\nnames: {CLASSES}\n".encode()}
+    val = "val" if any(name.startswith("val/") for name in made) else "train"
+    paths = f"train: ../train/images\nval: ../{val}/images"
+    files = {"data.yaml": f"{paths}\nnc: 3\nnames: {CLASSES}\n".encode()}
     for name, (content, boxes) in made.items():
         lines = (
             "{} {} {} {} {}\r\n".format(n, *np.divide((x + w / 2, y + h / 2, w, h), SIZE * 2))
@@ -82,3 +92,56 @@ def voc(root, made):
 
 
 FORMATS = {"coco": coco, "yolo": yolo, "voc": voc}
+
+
+def boxes_of(path, **options):
+    return Boxes(read_samples(Source(path, **options)), SILENT)
+
+
+def splits_of(path, **options):
+    """Each image's id and split."""
+    whole = read_samples(Source(path, **options)).whole
+    return dict(zip(whole.ids, whole.splits, strict=True))
+
+
+def tree(root, files):
+    """`files` maps paths to text or bytes. None is an image that is like no other."""
+    made = {
+        name: encoded(photo(n)) if own is None else own.encode() if isinstance(own, str) else own
+        for n, (name, own) in enumerate(files.items())
+    }
+    return write_tree(root, made)
+
+
+def written(path, dest, form=None, without=(), labels=None):
+    """Write a set with no scan, `without` some images or boxes. Gives the writer's warnings."""
+    boxes = boxes_of(path)
+    ids, image_ids = boxes.samples.ids, np.array(boxes.whole.samples.ids)[boxes.image_numbers]
+    gone = {row for row, name in enumerate(image_ids) if name in without}
+    rows = [row for row, name in enumerate(ids) if row not in gone and name not in without]
+    new = [
+        (labels or {}).get(name, old) for name, old in zip(ids, boxes.samples.labels, strict=True)
+    ]
+    cleaned = CleanedSet(boxes, np.array(rows), new, SILENT, gone)
+    dest.mkdir(parents=True)
+    choose_writer(form, boxes.samples)[1](cleaned, Target(dest, dest, None))
+    return cleaned.warnings
+
+
+def trainer_finds(config):
+    """The images of each split of a data.yaml, by the rules that Ultralytics documents."""
+    values, found = yaml.safe_load(config.read_bytes()), {}
+    assert "path" not in values and len(values["names"]) == values.get("nc", len(values["names"]))
+    for key in ("train", "val", *(["test"] if "test" in values else [])):
+        found[key] = []
+        for entry in values[key] if isinstance(values[key], list) else [values[key]]:
+            path = (config.parent / entry).resolve()
+            if not path.exists() and entry == values[key]:
+                path = config.parent / entry.removeprefix("../")
+            if path.is_dir():
+                found[key] += sorted(path.rglob("*.png"))
+            else:
+                lines = filter(None, path.read_text().splitlines())
+                found[key] += [path.parent / x if x.startswith("./") else Path(x) for x in lines]
+        assert found[key] and all(each.is_file() for each in found[key])
+    return {key: [each.resolve() for each in own] for key, own in found.items()}

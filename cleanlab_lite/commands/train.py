@@ -160,7 +160,7 @@ def _open(
     labelled = np.array([label is not None for label in samples.labels])
     if labelled.any() and is_held_out[labelled].all():
         raise _nothing_to_train_on(samples, source.data)
-    task_of(samples).scorer().check(samples, run)
+    task_of(samples).scorer().check_training(samples, run)
     if evaluation.compare and not evaluation.eval and not is_held_out[labelled].any():
         raise InputError("--compare needs images to test on: give --eval, or a test split.")
     return now

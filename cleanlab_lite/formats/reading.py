@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from cleanlab_lite.annotations import Tags, Unlabeled, Votes
+from cleanlab_lite.annotations import Box, Tags, Unlabeled, Votes
 from cleanlab_lite.errors import InputError, listing
-from cleanlab_lite.formats.format import ReadRequest
+from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing, open_source
 from cleanlab_lite.formats.registry import FORMATS
 from cleanlab_lite.formats.whole_splits import complete_splits
@@ -33,13 +33,14 @@ def read_samples(
     local = replace(source, data=path, split_column=source.split_column if infers_splits else None)
     is_folder, files = files is not None, files or Listing()
     request = ReadRequest(local, files, is_folder, labels, images, progress, infers_splits)
-    found = next((each for each in FORMATS if each.recognises(request)), None)
+    found, warnings = _choose_format(request)
     if found is None:
         raise InputError(
             f"{source.data} is not a folder, a zip or tar file, a data.yaml, or a manifest "
             "(.parquet, .csv, .tsv, .txt, .json or .jsonl). Give the folder that holds the images."
         )
-    samples = replace(found.read(request), format=found.name)
+    samples = found.read(request)
+    samples = replace(samples, format=found.name, warnings=[*samples.warnings, *warnings])
     if not len(samples):
         raise InputError(f"{source.data} has no rows. It needs one row for each image.")
     samples = complete_splits(samples, request)
@@ -56,6 +57,27 @@ def read_samples(
         )
     _announce(samples, progress)
     return samples
+
+
+def _choose_format(request: ReadRequest) -> tuple[Format | None, list[str]]:
+    """The first format that recognises the source, and a warning if it has other boxes too."""
+    source, with_boxes = request.source, [each for each in FORMATS if Box in each.holds]
+    asked = source if source.task or source.multi_label else replace(source, task="boxes")
+    possible = [each for each in with_boxes if each.recognises(replace(request, source=asked))]
+    tried = (each for each in FORMATS if each in possible or each not in with_boxes)
+    found = next((each for each in tried if each.recognises(request)), None)
+    others = [each.name.replace("_", " ") for each in possible if each is not found]
+    if not (found and others):
+        return found, []
+    if found in possible:
+        return found, [
+            f"The set is read as {found.name}, and holds boxes as {listing(others)} too. An export "
+            "does not clean those. To scan them, give their own file as DATA, or move these away."
+        ]
+    return found, [
+        f"The set is read as classes, but it has boxes too ({listing(others)}). To scan those, "
+        "give --task boxes. --task classes ends this warning."
+    ]
 
 
 def _announce(samples: Samples, progress: Progress) -> None:

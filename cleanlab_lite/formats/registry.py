@@ -3,7 +3,10 @@
 from cleanlab_lite.annotations import Box, Tags, Votes
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats import folder, webdataset
-from cleanlab_lite.formats.detection import coco, voc, yolo
+from cleanlab_lite.formats.detection import coco
+from cleanlab_lite.formats.detection.table import reader as box_table
+from cleanlab_lite.formats.detection.voc import reader as voc
+from cleanlab_lite.formats.detection.yolo import reader as yolo
 from cleanlab_lite.formats.format import Writer
 from cleanlab_lite.formats.table import saved_dataset, without_images
 from cleanlab_lite.formats.table import sources as tables
@@ -13,6 +16,7 @@ FORMATS = [
     coco.FORMAT,
     yolo.FORMAT,
     voc.FORMAT,
+    box_table.FORMAT,
     tables.CSV,
     saved_dataset.FORMAT,
     webdataset.FORMAT,
@@ -36,7 +40,10 @@ def choose_writer(
     if wanted is None:
         keeps_layout = annotation is Tags or not (own.suffix or annotation is Votes)
         wanted = "source" if rewrite and keeps_layout else "folder"
-    if wanted == "source" or (wanted == own.name and annotation is Box):
+    is_own = wanted == own.name or [path.suffix.lower() for path in samples.tables] == [
+        f".{wanted}"
+    ]
+    if wanted == "source" or (is_own and annotation is Box):
         if not rewrite:
             raise InputError(
                 "This kind of source cannot be written again. Choose another --format."

@@ -41,6 +41,11 @@ class Scorer(ABC):
         require_classes(samples.labels, samples.splits)
 
     @classmethod
+    def check_training(cls, samples: Samples, run: Run) -> None:
+        """The same, for `train`."""
+        cls.check(samples, run)
+
+    @classmethod
     def prepare(cls, task: Task, samples: Samples, run: Run) -> Self:
         """Do all that does not depend on decisions."""
         return cls(cls.prepare_data(task, samples, run), run)

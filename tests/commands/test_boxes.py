@@ -232,3 +232,39 @@ def test_a_decision_stays_on_its_box_when_a_line_is_put_before_it(ilfb, tmp_path
     ilfb("export ilfb-scan clean --decisions mine.csv")
     inserted.remove(lines[1])
     assert Path("clean/train/labels/0.txt").read_text().splitlines() == inserted
+
+
+def test_one_class_has_no_wrong_label_but_empty_and_broken_boxes_and_leaks(ilfb, tmp_path):
+    made = {n: (data, [(0, *box[1:]) for box in own]) for n, (data, own) in faulty().items()}
+    ilfb("scan", yolo(tmp_path / "data", made))
+    report = report_of("ilfb-scan")
+    assert not having(report, "label") and summary_of("ilfb-scan")["reliability"] == "good"
+    assert having(report, "outlier") <= EMPTY and len(having(report, "outlier")) >= 5
+    assert having(report, "broken_box") == {"2.png#5"} and len(having(report, "leak")) == 10
+    ilfb("export ilfb-scan clean")
+    ilfb("scan clean -o again")
+    ilfb("gate again")
+    assert "only one class" in ilfb("train clean", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("classes", "crowd", "reliability"), [(1, 0, "weak"), (1, 1, "none"), (3, 1, "none")]
+)
+def test_a_scan_that_scores_no_box_is_never_good(ilfb, tmp_path, classes, crowd, reliability):
+    made = pictures(3 if classes == 1 else 8)
+    made = {
+        n: (data, [(box[0] % classes, *box[1:]) for box in own]) for n, (data, own) in made.items()
+    }
+    file = FORMATS["coco"](tmp_path / "set", made) / "annotations/instances_train2017.json"
+    file.write_text(file.read_text().replace('"iscrowd": 0', f'"iscrowd": {crowd}'))
+    ilfb("scan set")
+    assert summary_of("ilfb-scan")["reliability"] == reliability
+    assert report_of("ilfb-scan").inlier_prob.isna().all()
+    ilfb("gate ilfb-scan", code=3 * crowd)
+
+
+def test_boxes_that_are_mostly_misread_stop_the_scan(ilfb, tmp_path):
+    data = yolo(tmp_path / "data", pictures(2))
+    for file in data.glob("train/labels/*"):
+        file.write_text("0 120 80 30 30\n1 50 50 20 20")
+    assert "4 of 4 boxes are broken" in ilfb("scan data", code=2).err

@@ -22,6 +22,7 @@ from torchvision.datasets import ImageFolder
 
 import cleanlab_lite
 from making import SMALL, blobs, contents, f1, misplaced, report_of, summary_of, suspects_of
+from making_boxes import pictures, splits_of, yolo
 
 
 def flags(frame):
@@ -160,8 +161,8 @@ def test_features_and_probabilities_are_matched_by_id(ilfb):
 
 
 @pytest.fixture
-def bucket(scanned, monkeypatch):
-    """An S3 server on loopback that holds the set. `cut(path)` says which downloads break off."""
+def bucket(monkeypatch):
+    """An S3 server on loopback. `cut(path)` says which downloads break off."""
     import boto3
     from moto.moto_server.werkzeug_app import create_backend_app
     from werkzeug.serving import make_server
@@ -184,17 +185,21 @@ def bucket(scanned, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     bucket.client = boto3.client("s3")
     bucket.client.create_bucket(Bucket="sets")
-    for name in contents(scanned / "data"):
-        bucket.client.put_object(
-            Bucket="sets", Key=f"a/{name}", Body=(scanned / "data" / name).read_bytes()
-        )
     yield bucket
     server.shutdown()
 
 
+def upload(bucket, folder, prefix):
+    for name in contents(folder):
+        bucket.client.put_object(
+            Bucket="sets", Key=prefix + name, Body=(folder / name).read_bytes()
+        )
+
+
 def test_a_bucket_is_downloaded_once_resumably_and_scans_like_the_folder(
-    ilfb, bucket, rows, monkeypatch
+    ilfb, bucket, scanned, rows, monkeypatch
 ):
+    upload(bucket, scanned / "data", "a/")
     bucket.cut = lambda path: path.endswith("bag-9.png")
     assert "what was downloaded is kept" in ilfb("scan s3://sets/a", *SMALL, code=2).err
     first, bucket.gets[:] = set(bucket.gets), []
@@ -221,6 +226,15 @@ def test_a_bucket_is_downloaded_once_resumably_and_scans_like_the_folder(
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", "none")
     said = ilfb("scan s3://sets/a", code=2).err
     assert "Set up your credentials" in said and said.count("\n") == 1
+
+
+def test_a_data_yaml_in_a_bucket_brings_its_images(bucket, tmp_path):
+    data = yolo(tmp_path / "data", pictures(1) | pictures(1, "val", 1))
+    upload(bucket, data, "y/")
+    apart = b"path: ../y\ntrain: train/images\nval: val/images\nnc: 3"
+    bucket.client.put_object(Bucket="sets", Key="configs/y.yaml", Body=apart)
+    for config in ("configs/y.yaml", "y/data.yaml"):
+        assert splits_of(Path(f"s3://sets/{config}")) == splits_of(data)
 
 
 def test_a_missing_extra_is_named(ilfb, monkeypatch):

@@ -10,19 +10,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.formats.detection.crops import Boxes
 from cleanlab_lite.formats.reading import read_samples
-from cleanlab_lite.progress import SILENT
 from cleanlab_lite.settings import Source
 from cleanlab_lite.splits import split_kind
 from making import encoded, photo, write_tree
-from making_boxes import CLASSES, FORMATS, coco, pictures, voc, yolo
+from making_boxes import CLASSES, FORMATS, boxes_of, coco, pictures, voc, yolo
 
 MADE = pictures(2) | pictures(1, "val", 2)
-
-
-def boxes_of(path):
-    return Boxes(read_samples(Source(path)), SILENT)
 
 
 @pytest.mark.parametrize("packed", [False, True], ids=["folder", "zip"])
@@ -58,7 +52,22 @@ def test_class_folders_with_boxes_beside_their_pictures_are_a_classification_set
         for name in ("cat", "dog")
         for kind, each in (("xml", xml), ("png", encoded(photo(0))))
     }
-    assert read_samples(Source(write_tree(tmp_path / "data", files))).labels == ["cat", "dog"]
+    samples = read_samples(Source(data := write_tree(tmp_path / "data", files)))
+    assert samples.labels == ["cat", "dog"] and "give --task boxes" in samples.warnings[0]
+    assert not read_samples(Source(data, task="classes")).warnings
+    assert len(read_samples(Source(data, task="boxes"))) == 10
+
+
+def test_a_task_that_the_data_does_not_have_is_refused(tmp_path):
+    with pytest.raises(InputError, match="holds no boxes: it reads as folders"):
+        read_samples(Source(write_tree(tmp_path, ["cat/1.png", "dog/2.png"]), task="boxes"))
+    with pytest.raises(InputError, match="--task boxes and --multi-label disagree"):
+        Source(tmp_path, task="boxes", multi_label=True)
+
+
+def test_a_set_in_two_formats_is_read_as_one_and_says_so(tmp_path):
+    samples = read_samples(Source(voc(coco(tmp_path, MADE), MADE)))
+    assert "read as coco, and holds boxes as voc too" in samples.warnings[-1]
 
 
 def test_each_broken_line_has_its_reason(tmp_path):
@@ -109,7 +118,8 @@ def test_coco_entries_that_are_broken_keep_a_row(tmp_path):
     path = coco(tmp_path, MADE) / "annotations/instances_val2017.json"
     document = json.loads(path.read_bytes())
     first = document["annotations"][0]
-    document["annotations"] = [first | {"bbox": None}, first | {"image_id": 999}, "text", first]
+    no_place = first | {"bbox": None, "segmentation": []}
+    document["annotations"] = [no_place, first | {"image_id": 999}, "text", first]
     path.write_text(json.dumps(document))
     found = boxes_of(tmp_path)
     assert [(f := found.fault(row)) and f.status for row in range(10, 14)] == [

@@ -1,54 +1,71 @@
-"""COCO: JSON files that list images, categories, and annotations with a `bbox`."""
+"""COCO: JSON files that list images, categories, and annotations with a `bbox` or a polygon."""
 
 import json
 import re
-from collections import defaultdict
-from functools import partial
+from collections import Counter, defaultdict
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from cleanlab_lite.annotations import Box
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
 from cleanlab_lite.formats.detection import reader
+from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
-from cleanlab_lite.formats.detection.reader import SetFiles, numbers, start_of, stem
+from cleanlab_lite.formats.detection.reader import SetFiles, numbers, start_of
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
 from cleanlab_lite.formats.format import Format, ReadRequest
+from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.split_names import split_in, splits_in
 from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.images.sources.files import read_file
+from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.samples import Samples
+from cleanlab_lite.splits import split_kind
+from cleanlab_lite.text import as_text
+
+Record = dict[str, Any]
 
 _MAX_TRIED = 200  # How many JSON files are opened to recognise a set. Chosen by judgement.
 
 
 def recognises(request: ReadRequest) -> bool:
-    return reader.may_have_boxes(request) and any(map(_has_boxes, _candidates(request)))
+    return reader.may_have_boxes(request) and any(
+        map(_has_boxes, _candidates(request)[:_MAX_TRIED])
+    )
 
 
 def read(request: ReadRequest) -> Samples:
-    """`instances` files are preferred: those of keypoints or panoptic segments repeat them."""
     files = SetFiles.of(request)
     paths = [path for path in _candidates(request) if _has_boxes(path, or_none=True)]
-    paths = [path for path in paths if "instances" in path.name] or paths
-    images, classes = list[AnnotatedImage](), dict[str, None]()
-    places = [path.absolute().relative_to(files.root.absolute()).parts for path in paths]
-    for path, place, split in zip(paths, places, splits_in(places), strict=True):
+    root = reader.absolute(files.root)
+    places = [reader.absolute(path).relative_to(root).parts for path in paths]
+    by_file, classes, warnings = dict[Place, list[AnnotatedImage]](), dict[str, None](), []
+    names = list[tuple[str, AnnotatedImage]]()
+    for path, place in zip(paths, places, strict=True):
         document = _load(path)
-        names = _category_names(document)
-        classes |= dict.fromkeys(names.values())
-        own = _images(document, names, place, split, files)
-        listed = {image.place for image in own if image.entry is not None}
-        if twice := listed.intersection(image.place for image in images):
-            other = next(image.file or () for image in images if image.place in twice)
-            raise InputError(
-                f"{path} and {files.root.joinpath(*other)} both list {'/'.join(min(twice))}. "
-                "Give the one file to scan as DATA."
+        by_file[place] = _images(document, path, place, names)
+        classes |= dict.fromkeys(_category_names(document).values())
+        if repeats := len(_bad_ids(document["annotations"])):
+            warnings.append(
+                f"In {path.name}, {repeats:,} annotations repeat an id or have none, so "
+                "pycocotools gives the wrong ones for their images. An export numbers them anew."
             )
-        images += own
-    return reader.box_samples(
-        "COCO", DetectionLayout(files.root, [*classes], images, []), files, request
+    found = files.finder.find_all([(name, image.file or ()) for name, image in names])
+    for (_, image), at in zip(names, found, strict=True):
+        image.place = at or image.place
+    by_file = _without_repeated_files(by_file)
+    for own, split in zip(by_file.values(), splits_in([*by_file]), strict=True):
+        for image in own:
+            image.split = split or split_in(image.place[:-1])
+    _refuse_repeats(by_file, files.root)
+    images = [image for own in by_file.values() for image in own]
+    copied = files.listing if request.is_folder else Listing()
+    return reader.files_as_samples(
+        "COCO", DetectionLayout(files.root, [*classes], images), copied, warnings
     )
 
 
@@ -57,13 +74,14 @@ def write(cleaned: CleanedSet, target: Target) -> None:
     written, classes = boxes.convert("{}"), boxes.classes
     categories = [{"id": number, "name": name} for number, name in enumerate(classes, start=1)]
     documents: dict[str, Any] = defaultdict(lambda: {"info": {}, "images": [], "annotations": []})
+    box_ids = count(1)
     for image_id, each in enumerate(written, start=1):
         images, annotations = (documents[each.split][key] for key in ("images", "annotations"))
         size = dict(zip(("width", "height"), each.size, strict=True))
         images.append({"id": image_id, "file_name": each.path.name, **size})
         for number, (x0, y0, x1, y1), is_crowd in each.boxes:
             bbox = [x0, y0, round(x1 - x0, 3), round(y1 - y0, 3)]
-            ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": number + 1}
+            ids = {"id": next(box_ids), "image_id": image_id, "category_id": number + 1}
             area = bbox[2] * bbox[3]
             annotations.append(ids | {"bbox": bbox, "area": area, "iscrowd": int(is_crowd)})
     for split, document in documents.items():
@@ -72,29 +90,66 @@ def write(cleaned: CleanedSet, target: Target) -> None:
 
 
 def rewrite(cleaned: CleanedSet, target: Target) -> None:
+    """A file in which nothing changes keeps its bytes. A new class has one id in all files."""
     boxes = CleanedBoxes(cleaned, target)
-    boxes.rewrite(partial(_edit, boxes), shared_files=True)
+    root, lost = boxes.layout.root, defaultdict(set)
+    for image in boxes.gone:
+        lost[image.file].add(image.entry)
+    files = dict.fromkeys(image.file for image in boxes.layout.images if image.file)
+    documents = {place: _load(root.joinpath(*place)) for place in files}
+    usual = _category_ids([*documents.values()])
+    taken = (_record(each).get("id") for own in documents.values() for each in own["categories"])
+    first = max((each for each in taken if isinstance(each, int)), default=0) + 1
+    new = dict(zip((name for name in boxes.classes if name not in usual), count(first)))
+
+    def edit(place: Place, edits: Edits) -> bytes:
+        document = documents[place]
+        if not (edits or lost[place] or new or _bad_ids(document["annotations"])):
+            return read_file(root.joinpath(*place))
+        ids, used = _category_ids([document]), set(_category_names(document))
+        for name in dict.fromkeys((*new, *filter(None, edits.values()))):
+            if name not in ids:
+                spare = (each for each in count(first + len(new)) if str(each) not in used)
+                wanted = (usual | new)[name]
+                ids[name] = next(spare) if str(wanted) in used else wanted
+                used.add(str(ids[name]))
+                document["categories"].append({"id": ids[name], "name": name})
+        document["images"] = [x for n, x in enumerate(document["images"]) if n not in lost[place]]
+        document["annotations"] = kept = [
+            each | {"category_id": ids[label]} if (label := edits.get(entry)) else each
+            for entry, each in enumerate(document["annotations"])
+            if entry not in edits or edits[entry]
+        ]
+        highest = max((n for x in kept if isinstance(n := _record(x).get("id"), int)), default=0)
+        for number, annotation in enumerate(_bad_ids(kept), start=highest + 1):
+            annotation["id"] = number
+        return json.dumps(document).encode()
+
+    boxes.rewrite(edit, shared_files=True)
 
 
-def _edit(boxes: CleanedBoxes, path: Path, edits: Edits) -> bytes:
-    file = path.relative_to(boxes.layout.root).parts
-    lost = {each.entry for each in boxes.gone if each.file == file}
-    document = _load(path)
-    categories, names = document["categories"], _category_names(document)
-    ids = {names[_id_of(each, "id")]: each["id"] for each in categories[::-1] if "id" in each}
-    for name in (name for name in boxes.classes if name not in ids and name in edits.values()):
-        ids[name] = max((each for each in ids.values() if isinstance(each, int)), default=0) + 1
-        categories.append({"id": ids[name], "name": name})
-    document["images"] = [each for n, each in enumerate(document["images"]) if n not in lost]
-    document["annotations"] = [
-        each | {"category_id": ids[label]} if (label := edits.get(entry)) else each
-        for entry, each in enumerate(document["annotations"])
-        if entry not in edits or edits[entry]
-    ]
-    return json.dumps(document).encode()
+def _category_ids(documents: list[Record]) -> dict[str, Any]:
+    """Each class's id. Of several, it is the one that most of its boxes have, or else the last.
+
+    Roboflow adds a first category that has no boxes, and that may be named like a class.
+    """
+    found = list[tuple[int, str, Any]]()
+    for document in documents:
+        uses = Counter(_id_of(_record(each), "category_id") for each in document["annotations"])
+        names = _category_names(document)
+        for each in (each for each in map(_record, document["categories"]) if "id" in each):
+            found.append((uses[_id_of(each, "id")], names[_id_of(each, "id")], each["id"]))
+    return {name: number for _, name, number in sorted(found, key=lambda each: each[0])}
 
 
-def _load(path: Path) -> dict[str, Any]:
+def _bad_ids(annotations: list[Any]) -> list[Record]:
+    """The annotations that have no id, or an earlier one's."""
+    records = [each for each in annotations if isinstance(each, dict)]
+    first = {_id_of(each, "id"): each for each in reversed(records)}
+    return [x for x in records if x.get("id") is None or first[_id_of(x, "id")] is not x]
+
+
+def _load(path: Path) -> Record:
     try:
         document = json.loads(read_file(path))
         if all(isinstance(document[key], list) for key in ("images", "annotations", "categories")):
@@ -104,7 +159,7 @@ def _load(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid COCO JSON ({error}). Export it again.") from None
 
 
-def _category_names(document: dict[str, Any]) -> dict[str, str]:
+def _category_names(document: Record) -> dict[str, str]:
     """Each category's name, by its id as text."""
     categories = map(_record, document["categories"])
     return {_id_of(each, "id"): str(each.get("name") or each.get("id")) for each in categories}
@@ -116,7 +171,7 @@ def _candidates(request: ReadRequest) -> list[Path]:
         return [root] if root.suffix.lower() == ".json" else []
     images = {(*place[:-1], stem(place)) for place in request.files.images}
     own = [p for p in request.files.with_suffix(".json") if (*p[:-1], stem(p)) not in images]
-    return [root.joinpath(*place) for place in sorted(own, key=len)[:_MAX_TRIED] if images]
+    return [root.joinpath(*place) for place in sorted(own, key=len) if images]
 
 
 def _has_boxes(path: Path, or_none: bool = False) -> bool:
@@ -125,42 +180,107 @@ def _has_boxes(path: Path, or_none: bool = False) -> bool:
     content = read_file(path)
     keys = (b'"images"', b'"annotations"', b'"categories"')
     is_empty = or_none and bool(re.search(rb'"annotations"\s*:\s*\[\s*\]', content))
-    return all(key in content for key in keys) and (is_empty or b'"bbox"' in content)
+    has_places = b'"bbox"' in content or b'"segmentation"' in content
+    return all(key in content for key in keys) and (is_empty or has_places)
 
 
 def _images(
-    document: dict[str, Any], names: dict[str, str], file: Place, split: str | None, files: SetFiles
+    document: Record, path: Path, file: Place, names: list[tuple[str, AnnotatedImage]]
 ) -> list[AnnotatedImage]:
+    """The file's images. Each is added to `names` too, since its place is still to be found."""
+    classes, records = _category_names(document), [*map(_record, document["images"])]
+    own, annotations = [*map(_file_name, records)], [*map(_record, document["annotations"])]
+    ids = (str(each.get(key)) for each in annotations for key in ("image_id", "category_id"))
+    reader.require_characters((*classes.values(), *own, *ids), path)
     images, by_id = [], dict[str, AnnotatedImage]()
-    for entry, record in enumerate(map(_record, document["images"])):
-        name = str(record.get("file_name") or f"image {record.get('id')}")
-        place = files.find_image(name, file) or (*file[:-1], *safe_place(name))
+    for entry, (name, record) in enumerate(zip(own, records, strict=True)):
         size = reader.declared_size(record.get("width"), record.get("height"))
-        images.append(AnnotatedImage(place, file, split or split_in(place[:-1]), [], size, entry))
-        if by_id.setdefault(_id_of(record, "id"), images[-1]) is not images[-1]:
-            images[-1].problem = f"an earlier image has its id, {record.get('id')}"
-    for entry, annotation in enumerate(map(_record, document["annotations"])):
+        images.append(AnnotatedImage((*file[:-1], *safe_place(name)), file, None, [], size, entry))
+        names.append((name, images[-1]))
+        if (other := by_id.setdefault(_id_of(record, "id"), images[-1])) is not images[-1]:
+            raise InputError(
+                f"In {path}, the entries for {own[other.entry or 0]} and {name} have one id, "
+                f"{record.get('id')!a}, so their boxes cannot be told apart. Give each image one "
+                "entry, with an id of its own."
+            )
+    for entry, annotation in enumerate(annotations):
         if (wanted := _id_of(annotation, "image_id")) not in by_id:
-            by_id[wanted] = AnnotatedImage((*file, *safe_place(f"image {wanted}")), file, split)
+            by_id[wanted] = AnnotatedImage((*file, *safe_place(f"image {wanted}")), file)
             images.append(by_id[wanted])
-        by_id[wanted].boxes.append(_box(entry, annotation, names))
+        by_id[wanted].boxes.append(_box(entry, annotation, classes))
     return images
 
 
-def _box(entry: int, annotation: dict[str, Any], names: dict[str, str]) -> Box:
+def _file_name(image: Record) -> str:
+    """LVIS gives only a web address, which ends like the image's path."""
+    address = str(image.get("coco_url") or image.get("url") or "")
+    name = image.get("file_name") or unquote(urlsplit(address.replace("[", "")).path)
+    return str(name or f"image {image.get('id')}")
+
+
+def _without_repeated_files(
+    by_file: dict[Place, list[AnnotatedImage]],
+) -> dict[Place, list[AnnotatedImage]]:
+    """Leave out files of keypoints, stuff or panoptic segments, which repeat the `instances`."""
+    main = {i.place for file, own in by_file.items() if "instances" in file[-1] for i in own}
+    return {
+        file: own
+        for file, own in by_file.items()
+        if "instances" in file[-1] or 2 * sum(image.place in main for image in own) <= len(own)
+    }
+
+
+def _refuse_repeats(by_file: dict[Place, list[AnnotatedImage]], root: Path) -> None:
+    """An image may have one entry in each split, which is a leak, unless a file repeats another."""
+    entries = defaultdict[Place, list[tuple[Place, str | None]]](list)
+    shared = Counter[tuple[Place, Place]]()
+    for file, own in by_file.items():
+        counts = Counter(image.place for image in own)
+        if twice := [as_text("/".join(place)) for place, n in counts.items() if n > 1]:
+            raise InputError(
+                f"{root.joinpath(*file)} has several entries for {listing(twice, 3)}. Give each "
+                "image one entry, with all of its boxes."
+            )
+        for image in own:
+            kind = split_kind(image.split or "")
+            for other, other_kind in entries[image.place]:
+                shared[other, file] += 1
+                is_whole = shared[other, file] == min(len(own), len(by_file[other]))
+                if is_whole or kind == other_kind or None in (kind, other_kind):
+                    raise InputError(
+                        f"{root.joinpath(*other)} and {root.joinpath(*file)} both list "
+                        f"{as_text('/'.join(image.place))}. Give the one file to scan as DATA."
+                    )
+            entries[image.place].append((file, kind))
+
+
+def _box(entry: int, annotation: Record, names: dict[str, str]) -> Box:
     label, bbox = names.get(_id_of(annotation, "category_id")), annotation.get("bbox")
-    if not isinstance(bbox, list) or len(values := numbers(bbox) or []) != 4:
-        return Box(entry, label, None, "does not parse: its bbox is not four numbers")
-    x, y, width, height = values
     unknown = None if label else f"has the unknown class number {annotation.get('category_id')}"
-    return Box(entry, label, (x, y, x + width, y + height), unknown, annotation.get("iscrowd") == 1)
+    mask = annotation.get("segmentation")
+    parts = map(numbers, mask if isinstance(mask, list) else ())
+    polygons = [each for each in parts if each and len(each) >= 6 and len(each) % 2 == 0]
+    values = (numbers(bbox) or []) if isinstance(bbox, list) else []
+    rotation = annotation.get("rotation") or _record(annotation.get("attributes")).get("rotation")
+    extras = [None if polygons else mask, annotation.get("keypoints"), rotation, values[4:]]
+    is_crowd = _id_of(annotation, "iscrowd") in ("1", "True")
+    digest = sha256(ascii(extras).encode())[:16] if any(extras) else ""
+    box = Box(entry, label, None, unknown, is_crowd, reader.outline_of(polygons), digest)
+    if polygons and not (len(values) == 4 and min(values[2:]) > 0):
+        return replace(box, corners=reader.around([v for each in polygons for v in each]))
+    if len(values) == 4 and (any(values) or not digest):
+        x, y, width, height = values
+        return replace(box, corners=(x, y, x + width, y + height))
+    if len(values) == 5 or isinstance(mask, dict) or annotation.get("keypoints"):
+        return box
+    return replace(box, problem="does not parse: its bbox is not four numbers")
 
 
-def _record(value: Any) -> dict[str, Any]:
+def _record(value: Any) -> Record:
     return value if isinstance(value, dict) else {}
 
 
-def _id_of(record: dict[str, Any], key: str) -> str:
+def _id_of(record: Record, key: str) -> str:
     return str(record.get(key)).removesuffix(".0")
 
 

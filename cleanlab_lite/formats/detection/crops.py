@@ -8,6 +8,7 @@ from PIL import Image
 
 from cleanlab_lite.annotations import Corners
 from cleanlab_lite.arrays import Ints, Pixels, first_equal
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection.drawing import BoxOverlay
 from cleanlab_lite.formats.detection.layout import DetectionLayout
 from cleanlab_lite.formats.detection.placement import Placed, place_boxes, window
@@ -83,6 +84,19 @@ class Boxes(Regions):
         placed = self.placed[row]
         has_no_crop = placed.broken and not placed.shares
         return super().fault(row) or (ImageFault(placed.broken or "") if has_no_crop else None)
+
+    def require_mostly_placed(self) -> None:
+        """Stop if most boxes are broken. They are misread, and an export would drop them."""
+        boxes = [row for row, box in enumerate(self.samples.annotations) if box]
+        broken = [row for row in boxes if self.placed[row].broken and not self.placed[row].shares]
+        broken = [row for row in broken if "drawn twice" not in str(self.placed[row].broken)]
+        if 2 * len(broken) > len(boxes):
+            unit = "shares of the image, from 0 to 1" if self.layout.relative else "pixels"
+            raise InputError(
+                f"{len(broken):,} of {len(boxes):,} boxes are broken. For example "
+                f"{self.samples.ids[broken[0]]} {self.placed[broken[0]].broken}. Check that "
+                f"their numbers are {unit}, and in this format's order."
+            )
 
     def box_rows(self) -> Ints:
         """The readable rows that are boxes. An image with no boxes has a row that is not."""

@@ -1,5 +1,6 @@
 """A detection set as its files have it, whatever their format."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,10 @@ from cleanlab_lite.samples import Layout
 
 @dataclass
 class AnnotatedImage:
-    """The image at `place`, whose boxes are in `file`. `entry` is its position in a COCO file."""
+    """The image at `place`, whose boxes are in `file`. `entry` is its position in a COCO file.
+
+    An image that is listed in two splits has one of these for each, so that it shows as a leak.
+    """
 
     place: Place
     file: Place | None
@@ -25,13 +29,22 @@ class AnnotatedImage:
 
 
 @dataclass(frozen=True)
+class ImageList:
+    """A text file that lists a split. Each of `lines` has its text, and the image that it names."""
+
+    place: Place
+    split: str
+    lines: list[tuple[str, Place | None]]
+
+
+@dataclass(frozen=True)
 class DetectionLayout(Layout):
     root: Path
     classes: list[str]
     images: list[AnnotatedImage]
-    others: list[Place]
+    others: Sequence[Place] = ()
     """Every other file that belongs to the set."""
-    class_file: Place | None = None
+    lists: Sequence[ImageList] = ()
     relative: bool = False
     """Whether corners are shares of the image, as in YOLO. Otherwise they are pixels."""
 
@@ -45,9 +58,7 @@ class DetectionLayout(Layout):
         ]
 
     def stamps(self) -> list[tuple[int, int]]:
-        # Reports store these checksums, so the text that they are made from must stay as it is.
-        texts = (ascii(each).replace("AnnotatedImage", "Picture", 1) for each in self.images)
-        checksums = [crc32(text.encode()) for text in texts]
+        checksums = [crc32(ascii(each).encode()) for each in self.images]
         return [(number, checksums[number]) for number, _ in self.rows]
 
     def box(self, row: int) -> Box | None:

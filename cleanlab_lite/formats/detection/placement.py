@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from PIL import Image, ImageDraw
 
-from cleanlab_lite.annotations import Corners
-from cleanlab_lite.arrays import Floats
+from cleanlab_lite.annotations import Box, Corners
+from cleanlab_lite.arrays import Floats, Mask
 from cleanlab_lite.formats.detection.layout import AnnotatedImage
 from cleanlab_lite.images.decode import Header
 
@@ -17,10 +18,10 @@ SAME_BOX = 0.9
 
 _SLACK = 0.02
 """The share of its image by which a box may stick out, since labelling tools round."""
-_MIN_SIDE = 0.5
-"""In pixels. A narrower box rounds to no area."""
-_MIN_INSIDE = 0.5
-"""A box with a smaller share of its area inside the image is broken."""
+_CENTRE_SLACK = 0.01
+"""How far outside its image the centre of a YOLO box may lie. The limit is Ultralytics'."""
+_RASTER_SIDE = 128
+"""Polygons are compared at this many pixels a side."""
 # For each EXIF orientation: whether to swap the axes, and then to mirror x and y.
 _TURNS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1)}
 _TURNS |= {8: (1, 0, 1)}
@@ -62,7 +63,9 @@ def place_boxes(image: AnnotatedImage, header: Header | None, relative: bool) ->
         if box.corners:
             pixels = np.multiply(box.corners, size * 2 if relative else 1.0)
             each.corners = tuple(pixels.tolist())
-            _check_extent(each, pixels, np.tile(limits, 2), orientation)
+            _check_extent(each, pixels, np.tile(limits, 2), orientation, relative)
+        elif not box.problem:
+            each.shares, each.unscored = (0, 0, 1, 1), "it has no box"
         if not known or box.is_crowd:
             each.unscored = "a crowd" if known else "the declared size leaves its place in doubt"
     _find_repeats(image, placed)
@@ -79,16 +82,21 @@ def areas(boxes: Floats) -> Floats:
     return (boxes[..., 2:] - boxes[..., :2]).clip(0).prod(axis=-1)
 
 
-def _check_extent(placed: Placed, pixels: Floats, limits: Floats, orientation: int) -> None:
-    inside = pixels.clip(0, limits)
-    if (pixels[2:] - pixels[:2]).min() < _MIN_SIDE:
+def _check_extent(
+    placed: Placed, pixels: Floats, limits: Floats, orientation: int, relative: bool
+) -> None:
+    """A box may lie mostly outside, since some sets mark the whole of an object that is cut off."""
+    inside, centre = pixels.clip(0, limits), (pixels / limits).reshape(2, 2).mean(axis=0)
+    if not areas(pixels):
         placed.broken = placed.broken or "has no area"
         return
-    if areas(inside) < _MIN_INSIDE * areas(pixels):
+    if not areas(inside) or (relative and np.abs(centre - 0.5).max() > 0.5 + _CENTRE_SLACK):
         where = "mostly outside" if areas(inside) else "outside"
         placed.broken = placed.broken or f"lies {where} the image"
         return
-    if (np.abs(pixels - inside) > np.maximum(_SLACK * limits, 2)).any():
+    if areas(inside) < areas(pixels) / 2:
+        placed.oddities.append("lies mostly outside the image")
+    elif (np.abs(pixels - inside) > np.maximum(_SLACK * limits, 2)).any():
         placed.oddities.append("reaches outside the image")
     swap, *mirrored = _TURNS.get(orientation, (0, 0, 0))
     points = (inside / limits).reshape(2, 2)[:, :: -1 if swap else 1]
@@ -96,24 +104,62 @@ def _check_extent(placed: Placed, pixels: Floats, limits: Floats, orientation: i
 
 
 def _find_repeats(image: AnnotatedImage, placed: list[Placed]) -> None:
-    usable = [k for k, each in enumerate(placed) if each.shares and not each.broken]
-    boxes = np.array([placed[k].shares for k in usable]).reshape(-1, 4)
-    for at, k in enumerate(usable[1:], start=1):
-        common = overlaps(boxes[at, None], boxes[:at])[0]
-        same = common > SAME_BOX * (areas(boxes[at]) + areas(boxes[:at]) - common)
-        for first in (usable[each] for each in np.flatnonzero(same)):
-            labels = image.boxes[first].label, image.boxes[k].label
-            if placed[first].broken or placed[k].broken:
-                continue
-            if labels[0] == labels[1]:
-                placed[k].broken, placed[k].shares = f"drawn twice: repeats box {first}", None
-                placed[first].oddities.append(f"drawn twice: box {k} repeats it")
-                continue
-            for own, other in ((first, k), (k, first)):
-                placed[own].conflicts_with = other
-                placed[own].oddities.append(
-                    f"one box with two classes: box {other} says {image.boxes[other].label}"
-                )
+    usable = [
+        k for k, each in enumerate(placed) if each.shares and each.corners and not each.broken
+    ]
+    for first, k in _at_one_place(np.array([placed[k].corners for k in usable]).reshape(-1, 4)):
+        first, k = usable[first], usable[k]
+        one, other = image.boxes[first], image.boxes[k]
+        if placed[first].broken or placed[k].broken or not _same_shape(one, other):
+            continue
+        if one.label == other.label:
+            placed[k].broken, placed[k].shares = f"drawn twice: repeats box {first}", None
+            placed[first].oddities.append(f"drawn twice: box {k} repeats it")
+            continue
+        for own, rival in ((first, k), (k, first)):
+            placed[own].conflicts_with = rival
+            placed[own].oddities.append(
+                f"one box with two classes: box {rival} says {image.boxes[rival].label}"
+            )
+
+
+def _at_one_place(boxes: Floats) -> list[tuple[int, int]]:
+    """The pairs of `boxes` (n, 4) that overlap by over SAME_BOX, in the order of the later one.
+
+    Their left edges are close, so only such boxes are compared.
+    """
+    order = np.argsort(boxes[:, 0], kind="stable")
+    boxes, pairs = boxes[order], []
+    reach = boxes[:, 0] + (1 - SAME_BOX) * (boxes[:, 2] - boxes[:, 0])
+    for at, end in enumerate(np.searchsorted(boxes[:, 0], reach, side="right").tolist()):
+        if len(near := boxes[at + 1 : end]):
+            common = overlaps(boxes[at, None], near)[0]
+            same = common > SAME_BOX * (areas(boxes[at]) + areas(near) - common)
+            pairs += [
+                sorted((int(order[at]), other)) for other in order[at + 1 : end][same].tolist()
+            ]
+    return [(first, k) for first, k in sorted(pairs, key=lambda pair: pair[::-1])]
+
+
+def _same_shape(one: Box, other: Box) -> bool:
+    """Two objects can have one box: rotated ones that cross, or an instance and its crowd."""
+    if (one.is_crowd, one.extras) != (other.is_crowd, other.extras):
+        return False
+    if one.outline == other.outline:
+        return True
+    assert one.corners
+    first, second = _filled(one, one.corners), _filled(other, one.corners)
+    return bool(np.sum(first & second) > SAME_BOX * np.sum(first | second))
+
+
+def _filled(box: Box, view: Corners) -> Mask:
+    """Mark what the polygons of `box` cover of `view`. A box with none covers it all."""
+    canvas = Image.new("1", (_RASTER_SIDE, _RASTER_SIDE), not box.outline)
+    for polygon in box.outline:
+        points = np.frombuffer(polygon, np.float32).reshape(-1, 2) - view[:2]
+        shares = (points / np.subtract(view[2:], view[:2])).clip(-1, 2)
+        ImageDraw.Draw(canvas).polygon((shares * _RASTER_SIDE).ravel().tolist(), fill=1)
+    return np.asarray(canvas)
 
 
 def window(shares: Corners, size: tuple[int, int], margin: float = MARGIN) -> Floats:

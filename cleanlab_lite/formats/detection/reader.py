@@ -1,26 +1,40 @@
 """What the readers of detection sets share: finding the files, and making a row for each box."""
 
 import os
-from collections import Counter, defaultdict
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from cleanlab_lite.annotations import Box
+import numpy as np
+
+from cleanlab_lite.annotations import Box, Corners
+from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.detection.finder import Finder
 from cleanlab_lite.formats.detection.layout import DetectionLayout
 from cleanlab_lite.formats.folder import samples_from_paths
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.listing import Listing, list_files
-from cleanlab_lite.formats.split_names import split_in, splits_in
-from cleanlab_lite.images.sources.archives import Place, safe_place
+from cleanlab_lite.formats.split_names import splits_in
+from cleanlab_lite.images.sources import remote
+from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import open_file, read_file
-from cleanlab_lite.samples import Samples
+from cleanlab_lite.progress import Progress
+from cleanlab_lite.samples import Location, Samples
+from cleanlab_lite.settings import address_of
 from cleanlab_lite.splits import split_kind
-from cleanlab_lite.text import as_text, unique_ids
+from cleanlab_lite.text import as_text, plural, unique_ids
 
 _MAX_NUMBER = 1e12  # Far beyond any image's size. Chosen by judgement.
+_MAX_TRIED = 200  # How many files are opened to recognise a set. Chosen by judgement.
+MAX_SHARE = 1.01
+"""The largest number that is still a share of an image. Ultralytics allows as much."""
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -31,49 +45,38 @@ class SetFiles:
     @classmethod
     def of(cls, request: ReadRequest) -> "SetFiles":
         """If DATA is a file, the set is that file's folder, or the one above `annotations`."""
-        path = request.source.data
+        path, images = request.source.data, request.source.image_root
         if request.is_folder:
             return cls(path, request.files)
-        folder = path.absolute().parent
+        folder = absolute(path).parent
         root = folder.parent if folder.name.lower() == "annotations" else folder
-        return cls(root, list_files(root, None))
-
-    def find_image(self, name: str, near: Place) -> Place | None:
-        """The image called `name` whose path is most like `name`, and then most like `near`."""
-        place = safe_place(name)
-        found = self._by_name.get(place[-1].casefold(), []) if place else []
-        split = split_kind(split_in(near) or "")
-
-        def likeness(each: Place) -> tuple[int, ...]:
-            ending = len(os.path.commonprefix([each[::-1], place[::-1]]))  # noqa: RUF071
-            start = len(os.path.commonprefix([each, near]))  # noqa: RUF071
-            return ending, split_kind(split_in(each[:-1]) or "") == split, start, -len(each)
-
-        best = max(found, key=likeness, default=None)
-        if best is None or best == (*near[:-1], *place):
-            return best
-        # An image of the same name in another class's or split's folder is another image.
-        other_split = split and split_kind(split_in(best[:-1]) or "") not in (None, split)
-        other_folder = len(place) > 1 and len(found) > 1 and best[-2:-1] != place[-2:-1]
-        is_foreign = name.startswith("/") or ":" in name
-        return None if other_split or (other_folder and not is_foreign) else best
+        images = fetched(absolute(images or root), request.progress)
+        root, found = Path(os.path.commonpath([root, images])), list_files(images, None)
+        above = images.relative_to(root).parts
+        if above:
+            found = Listing([(*above, *place) for place in found.images])
+        return cls(root, found)
 
     @cached_property
-    def other_files(self) -> set[Place]:
-        return set(self.listing.others)
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[Place]]:
-        """Images by their names, with and without the extension."""
-        found = defaultdict(list)
-        for place in self.listing.images:
-            for name in {place[-1], stem(place)}:
-                found[name.casefold()].append(place)
-        return found
+    def finder(self) -> Finder:
+        return Finder(self.listing.images)
 
 
-def stem(place: Place) -> str:
-    return place[-1].rpartition(".")[0] or place[-1]
+def absolute(path: Path) -> Path:
+    """With no `..`, and with links left as they are. An address gives its local copy."""
+    address = address_of(path)
+    return remote.local_path(address) if address else Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def fetched(folder: Path, progress: Progress) -> Path:
+    """`folder`, brought up to date if it is the local copy of one in a bucket."""
+    address = remote.origin_of(folder)
+    return remote.download(address, progress) if address else folder
+
+
+def spread(items: Sequence[Item]) -> Sequence[Item]:
+    """Enough of `items` to recognise a set by, from all of its folders."""
+    return items[:: len(items) // _MAX_TRIED + 1]
 
 
 def start_of(path: Path) -> bytes:
@@ -82,16 +85,26 @@ def start_of(path: Path) -> bytes:
     return b""
 
 
-def has_class_folders(request: ReadRequest) -> bool:
-    """A set with class folders is read as classes, even if its images have boxes too."""
-    names = set(filter(None, samples_from_paths(request.source.data, request.files).labels))
-    plain = ("image", "label", "annotation", "segmentation", "mask")
+def may_have_boxes(request: ReadRequest) -> bool:
+    source = request.source
+    return request.needs_labels and not source.names_columns and source.task in (None, "boxes")
+
+
+def in_class_folders(images: Iterable[Place], request: ReadRequest) -> bool:
+    """Whether these annotated images are read as classes, as they are unless --task says not."""
+    if request.source.task:
+        return False
+    labels = samples_from_paths(request.source.data, request.files).labels
+    label_of = dict(zip(request.files.images, labels, strict=True))
+    names = set(filter(None, map(label_of.get, images)))
+    plain = ("image", "label", "annotation", "segmentation")
     return sum(not split_kind(n) and not any(p in n.lower() for p in plain) for n in names) > 1
 
 
 def lines_of(path: Path) -> list[str]:
     """The lines, with their ends. Encoded with `surrogateescape`, they keep their bytes."""
-    return read_file(path).decode("utf-8-sig", "surrogateescape").splitlines(keepends=True)
+    text = read_file(path).decode("utf-8-sig", "surrogateescape")
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
 def numbers(values: Any) -> list[float] | None:
@@ -108,40 +121,73 @@ def declared_size(width: Any, height: Any) -> tuple[float, float] | None:
     return (size[0], size[1]) if size else None
 
 
-def may_have_boxes(request: ReadRequest) -> bool:
-    return request.needs_labels and not request.source.names_columns
+def outline_of(polygons: Iterable[Sequence[float]]) -> tuple[bytes, ...]:
+    return tuple(np.array(each, np.float32).tobytes() for each in polygons)
 
 
-def box_samples(
-    name: str, layout: DetectionLayout, files: SetFiles, request: ReadRequest
+def around(points: Sequence[float]) -> Corners:
+    """The box around x, y, x, y and so on."""
+    return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
+
+
+def require_characters(texts: Iterable[str], path: Path) -> None:
+    """JSON and YAML can spell half of a character, which no output can hold."""
+    try:
+        "".join(texts).encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{path} has a \\u escape that is no character. Remove it.") from None
+
+
+def files_as_samples(
+    name: str, layout: DetectionLayout, listing: Listing, warnings: Iterable[str] = ()
 ) -> Samples:
-    """A row for each box of `layout`, which was read in the format that is called `name`."""
+    """A row for each box of a set of image files. `listing` has the files that an export copies."""
     images, root = layout.images, layout.root
     for image, split in zip(images, splits_in([each.place[:-1] for each in images]), strict=True):
         image.split = image.split or split
-    used = {each.place for each in images} | {each.file for each in images} | {layout.class_file}
-    others = [place for place in files.listing.visible if place not in used]
-    layout = replace(layout, others=others if request.is_folder or layout.class_file else [])
+    used = {each.place for each in images} | {each.file for each in images}
+    used |= {each.place for each in layout.lists}
+    layout = replace(layout, others=[place for place in listing.visible if place not in used])
     paths = [root.joinpath(*image.place) for image in images]
     ids = unique_ids([as_text("/".join(image.place)) for image in images])
     none, splits = [None] * len(paths), [image.split for image in images]
     whole = Samples(ids, none, splits, [*none], paths.__iter__, locate=paths.__getitem__)
-    warnings, unlisted = list(files.listing.warnings), set(files.listing.images) - used
-    if unlisted and request.is_folder:
-        warnings.append(f"{len(unlisted):,} images are not in the annotations, and are ignored.")
-    boxes = [*map(layout.box, range(len(layout.rows)))]
+    warnings = [*listing.warnings, *warnings]
+    if unlisted := sorted(set(listing.images) - used):
+        warnings.append(
+            f"Ignored, since the set's files do not list them: {plural(len(unlisted), 'image')}, "
+            f"such as {as_text('/'.join(unlisted[0]))}."
+        )
+    ignored = Counter(as_text(Path(place[-1]).suffix.lower()) for place in layout.others)
+    whole = replace(whole, warnings=warnings, ignored=ignored)
+    return box_samples(f"a {name} detection set", layout, whole)
+
+
+def box_samples(description: str, layout: DetectionLayout, whole: Samples) -> Samples:
+    """A row for each box of `layout`. `whole` has a row for each of its images."""
+    rows = layout.rows
+    boxes = [*map(layout.box, range(len(rows)))]
+    corners = [box.corners for box in boxes if box and box.corners]
+    if corners and all(max(each) <= MAX_SHARE for each in corners):
+        layout = replace(layout, relative=True)
+
+    def locations() -> Iterator[Location]:
+        for image, location in zip(layout.images, whole.locations(), strict=True):
+            yield from [location] * max(len(image.boxes), 1)
+
     count = sum(box is not None for box in boxes)
     return Samples(
-        ids=[ids[n] if k is None else f"{ids[n]}#{k}" for n, k in layout.rows],
+        ids=[whole.ids[n] if k is None else f"{whole.ids[n]}#{k}" for n, k in rows],
         annotations=boxes,
-        splits=[splits[n] for n, _ in layout.rows],
-        groups=[None] * len(boxes),
-        locations=lambda: (paths[n] for n, _ in layout.rows),
-        locate=lambda row: paths[layout.rows[row][0]],
-        ignored=Counter(Path(place[-1]).suffix.lower() for place in layout.others),
-        warnings=warnings,
+        splits=[whole.splits[n] for n, _ in rows],
+        groups=[whole.groups[n] for n, _ in rows],
+        locations=locations,
+        locate=lambda row: whole.location(rows[row][0]),
+        ignored=whole.ignored,
+        warnings=whole.warnings,
         layout=layout,
-        description=f"a {name} detection set, with {count:,} boxes in {len(images):,} images",
+        description=f"{description}, with {count:,} boxes in {plural(len(whole), 'image')}",
         annotation_type=Box,
         whole=whole,
+        tables=whole.tables,
     )

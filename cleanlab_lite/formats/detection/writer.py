@@ -1,21 +1,23 @@
 """What the writers of detection sets share."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from cleanlab_lite.errors import InputError
-from cleanlab_lite.formats.cleaned_set import CleanedSet, Item, Names, Target, safe_name
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.cleaned_set import CleanedSet, Names, Target, safe_name
 from cleanlab_lite.formats.detection.crops import Boxes
-from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
-from cleanlab_lite.formats.detection.reader import lines_of, stem
+from cleanlab_lite.formats.detection.finder import stem
+from cleanlab_lite.formats.detection.layout import ImageList
+from cleanlab_lite.formats.detection.yolo.config import is_config
 from cleanlab_lite.formats.sidecars import copy_others, write_file
+from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.sources.archives import Place
-from cleanlab_lite.images.sources.files import read_file
-from cleanlab_lite.splits import split_kind
+from cleanlab_lite.splits import is_held_out, name_words, split_kind
 from cleanlab_lite.text import as_text
 
 Edits = dict[int, str | None]
@@ -36,12 +38,13 @@ class CleanedBoxes:
     """The images and boxes that stay. `numbers` are those of the images, in rising order."""
 
     def __init__(self, cleaned: CleanedSet, target: Target) -> None:
-        if target.name:
-            path = target.home / target.name
-            raise InputError(f"A detection set is written to a folder, and {path} names a file.")
         assert isinstance(cleaned.images, Boxes)
-        self._cleaned, self._boxes, self.folder = cleaned, cleaned.images, target.folder
-        self.layout = self._boxes.layout
+        self._cleaned, self._boxes, self._target = cleaned, cleaned.images, target
+        self.layout, self.folder, self.warnings = (
+            self._boxes.layout,
+            target.folder,
+            cleaned.warnings,
+        )
         gone = self._boxes.image_numbers[list(cleaned.without_image)]
         self.numbers = np.setdiff1d(self._boxes.whole.readable_rows(), gone).tolist()
         staying = set(self.numbers)
@@ -50,75 +53,128 @@ class CleanedBoxes:
         added = sorted(filter(None, set(cleaned.labels)))
         self.classes = list(dict.fromkeys([*self.layout.classes, *added]))
 
-    def convert(self, pattern: str) -> list[Written]:
+    def convert(self, pattern: str, holds_crowds: bool = True) -> list[Written]:
         """Write the images to the folder `pattern`, in which {} stands for the split.
 
         Names are unique without their extensions, since files of boxes are named after them.
         """
-        names, written, boxes = Names(), [], self._boxes
+        self._require_folder()
+        names, written, boxes, left_out = Names(), [], self._boxes, Counter[str]()
         number_of = {name: number for number, name in enumerate(self.classes)}
-        for item in self._items():
+        for item in self.images.items():
             image, header = self.layout.images[item.row], boxes.headers[item.row]
             if header is None:
                 continue
-            split, name = safe_name(image.split or "train"), Path(as_text(image.place[-1]))
-            path = names.new(self.folder / pattern.format(split), name.stem)
+            split, name = safe_name(image.split or "train"), Path(as_text(item.name))
+            path = names.new(self.folder / pattern.format(split), name.stem.strip() or "image")
             path = path.with_name(path.name + name.suffix)
             write_file(path, item.data)
             written.append(Written(path, split, header.upright_size, []))
             for row, box in zip(boxes.rows_of(item.row), image.boxes, strict=False):
                 label, shares = self._cleaned.labels[row], boxes.shares[row]
-                if row in self._rows and label and shares:
+                if row not in self._rows:
+                    continue
+                if not (label and shares and box.corners):
+                    left_out["with no class or no place"] += 1
+                elif box.is_crowd and not holds_crowds:
+                    left_out["marked as a crowd"] += 1
+                else:
                     corners = np.multiply(shares, header.upright_size * 2).round(3).tolist()
                     written[-1].boxes.append((number_of[label], corners, box.is_crowd))
-        self._cleaned.warnings.append(
+        self.warnings.append(
             "Only boxes and classes are converted. Masks, polygons and attributes stay in the "
             "source."
         )
+        if left_out:
+            counts = listing(f"{count:,} {why}" for why, count in left_out.items())
+            self.warnings.append(
+                f"The format cannot hold some boxes, which are left out: {counts}."
+            )
         return written
 
-    def rewrite(self, edit: Callable[[Path, Edits], bytes], shared_files: bool = False) -> None:
-        """Write the set in its own layout. A file in which nothing changes keeps its bytes.
-
-        `edit` gives a changed file's content. With `shared_files`, a file lists many images.
-        """
-        layout, edits = self.layout, defaultdict[Place | None, Edits](dict)
+    def edits(self, of_gone_images: bool) -> dict[Place | None, Edits]:
+        """Each file's changes. An image that is gone may share its own file with one that stays."""
+        layout, staying = self.layout, set(self.numbers)
+        edits = defaultdict[Place | None, Edits](dict)
         for row, (number, _) in enumerate(layout.rows):
             box, label, stays = layout.box(row), self._cleaned.labels[row], row in self._rows
-            if box and (label != box.label or not stays):
+            if box and (label != box.label or not stays) and (of_gone_images or number in staying):
                 edits[layout.images[number].file][box.entry] = label if stays else None
-        for item in self._items():
+        return edits
+
+    def rewrite(
+        self,
+        edit: Callable[[Place, Edits], bytes],
+        shared_files: bool = False,
+        written: Collection[Place] = (),
+    ) -> None:
+        """Write the set in its own layout, but for its lists and the files that are `written`.
+
+        `edit` gives the content of a file of boxes. With `shared_files`, one lists many images.
+        """
+        self._require_folder()
+        layout, edits = self.layout, self.edits(of_gone_images=shared_files)
+        for item in self.images.items():
             self.write(layout.images[item.row].place, item.data)
         kept = layout.images if shared_files else [layout.images[n] for n in self.numbers]
-        shortened = {image.file for image in self.gone}
         for place in {image.file for image in kept if image.file}:
-            path = layout.root.joinpath(*place)
-            changes = edits[place] or (shared_files and place in shortened)
-            self.write(place, edit(path, edits[place]) if changes else read_file(path))
+            self.write(place, edit(place, edits[place]))
+        # A mask goes with its image.
+        lost = {*map(stem, self._gone_places)} - {*map(stem, self.staying)}
+        others = [p for p in layout.others if p not in written and not _is_image_of(p, lost)]
+        # These would lead a trainer to the uncleaned set, or give it the labels that it had.
+        stale = {p for p in others if p[-1].endswith(".cache") or is_config(layout.root, p)}
+        if stale:
+            names = listing((as_text("/".join(place)) for place in sorted(stale)), 3)
+            self.warnings.append(f"Left out, since they describe the uncleaned set: {names}.")
+        others = [place for place in others if place not in stale]
         differs = bool(self.gone or any(edits.values()))
-        self._cleaned.warnings.extend(copy_others(layout.others, layout.root, self.folder, differs))
-        if self.gone:
-            _update_lists(layout, self.gone, self.folder)
+        self.warnings.extend(copy_others(others, layout.root, self.folder, differs))
 
     def write(self, place: Place, content: bytes) -> None:
         write_file(self.folder.joinpath(*place), content)
 
-    def _items(self) -> Iterator[Item]:
-        whole, progress = self._boxes.whole, self._cleaned.progress
-        return CleanedSet(whole, np.array(self.numbers), whole.samples.labels, progress).items()
+    def write_list(self, listed: ImageList) -> None:
+        """Without the lines of the images that are gone from its split."""
+        lines = (text for text, at in listed.lines if not at or self.stays(at, listed.split))
+        self.write(listed.place, "".join(lines).encode(errors="surrogateescape"))
+
+    def stays(self, place: Place, split: str) -> bool:
+        """Whether the image at `place`, which was in the list or folder of `split`, still is."""
+        if place not in self._gone_places or place not in self.staying:
+            return place not in self._gone_places
+        kinds = {split_kind(split), *map(split_kind, name_words(split))} - {None}
+        return not kinds or any(role_of(each) in kinds for each in self.staying[place])
+
+    @cached_property
+    def staying(self) -> dict[Place, list[str | None]]:
+        """The splits of each image that is written."""
+        found = defaultdict(list)
+        for image in map(self.layout.images.__getitem__, self.numbers):
+            found[image.place].append(image.split)
+        return dict(found)
+
+    @cached_property
+    def _gone_places(self) -> set[Place]:
+        return {image.place for image in self.gone}
+
+    @property
+    def images(self) -> CleanedSet:
+        """The same set, with a row for each image."""
+        whole, cleaned = self._boxes.whole, self._cleaned
+        rows = np.array(self.numbers, int)
+        return replace(cleaned, images=whole, rows=rows, labels=whole.samples.labels)
+
+    def _require_folder(self) -> None:
+        if self._target.name:
+            path = self._target.home / self._target.name
+            raise InputError(f"A detection set is written to a folder, and {path} names a file.")
 
 
-def _update_lists(layout: DetectionLayout, gone: list[AnnotatedImage], folder: Path) -> None:
-    """Take the images that are gone out of lists such as train.txt."""
-    endings = {"/".join(image.place[-2:]) for image in gone}
-    stems = {stem(image.place) for image in gone}
-    for place in layout.others:
-        if place[-1].endswith(".txt") and ("ImageSets" in place or split_kind(stem(place))):
-            path = folder.joinpath(*place)
-            lines = [
-                line
-                for line in lines_of(path)
-                if "/".join(line.strip().replace("\\", "/").split("/")[-2:]) not in endings
-                and stems.isdisjoint(line.split()[:1])
-            ]
-            path.write_bytes("".join(lines).encode(errors="surrogateescape"))
+def _is_image_of(place: Place, stems: set[str]) -> bool:
+    return stem(place) in stems and Path(place[-1]).suffix.lower() in EXTENSIONS
+
+
+def role_of(split: str | None) -> str:
+    """`train`, `validation` or `test`, for any split."""
+    return split_kind(split or "") or ("test" if is_held_out(split) else "train")

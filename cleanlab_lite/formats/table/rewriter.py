@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, count
 from pathlib import Path
@@ -24,8 +24,17 @@ from cleanlab_lite.settings import address_of
 from cleanlab_lite.storage import real_path, way_to
 from cleanlab_lite.text import as_text
 
+PartEdits = tuple[TablePart, Sequence[int], Edits, Added]
+"""A part, with its rows' samples, the rows that stay, and any new rows."""
+
 
 def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
+    layout = cleaned.samples.layout
+    assert isinstance(layout, TableLayout)
+    write_parts(cleaned, _edits(cleaned, layout), target)
+
+
+def write_parts(cleaned: CleanedSet, parts: Iterable[PartEdits], target: Target) -> None:
     """If the target is one file, only the manifest is written.
 
     An image is copied if its path stays inside the folder. Any other relative path is changed
@@ -37,7 +46,7 @@ def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
     stage, home, name = target.folder, target.home, target.name
     files, targets = cleaned.files(), dict[int, Path]()
     names, taken_in = Names(), dict[Path, Path]()
-    for part, sample_of, edits, added in _edits(cleaned, layout):
+    for part, sample_of, edits, added in parts:
         place, column = Path(name) if name else part.path.relative_to(root), part.image_column or ""
         paths = {row: values.get(column, part.paths[row]) for row, values in edits.items()}
         for used_path in filter(None, paths.values() if target.stands_alone else ()):
@@ -82,10 +91,7 @@ def rewrite_manifests(cleaned: CleanedSet, target: Target) -> None:
     cleaned.warnings.extend(copy_others(unused, root, stage, cleaned.differs))
 
 
-def _edits(
-    cleaned: CleanedSet, layout: TableLayout
-) -> Iterator[tuple[TablePart, Sequence[int], Edits, Added]]:
-    """Each part, with its rows' samples, the rows that stay, and any new rows."""
+def _edits(cleaned: CleanedSet, layout: TableLayout) -> Iterator[PartEdits]:
     samples, kept, form = cleaned.samples, set(cleaned.rows.tolist()), layout.form
     every = layout.sample_of or range(len(samples))
     changed = {row for row in kept if cleaned.labels[row] != samples.labels[row]}

@@ -43,6 +43,7 @@ def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run) -> BoxDat
     model, seed = resolve_model(run.model, extractor.backbone), run.selection.seed
     require_head(model, "Boxes")
     boxes.whole.require_mostly_readable()
+    boxes.require_mostly_placed()
     size, numbers = cast(int, model.image_size), boxes.image_numbers
     rows, whole = boxes.box_rows(), boxes.whole.readable_rows()
     beside, places = draw_background(boxes, rows, seed)

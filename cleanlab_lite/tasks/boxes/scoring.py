@@ -1,11 +1,13 @@
 """Score boxes as classes, with their context, and with examples of background."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, l2_normalize
+from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection.crops import Boxes
 from cleanlab_lite.images import memmap
@@ -14,9 +16,14 @@ from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.class_scorer import ClassScorer, LabelFit
 from cleanlab_lite.scoring.feedback import Feedback
+from cleanlab_lite.scoring.labels import fitting_rows, fold_numbers
+from cleanlab_lite.scoring.rounds import count_folds
 from cleanlab_lite.scoring.views.probes import Features, ProbeProvider
-from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.scoring.warnings import unscored_reasons
+from cleanlab_lite.selection.label_noise.labels import Labels, class_names
+from cleanlab_lite.selection.label_noise.posterior import beyond_keep
 from cleanlab_lite.selection.loop import Targets
+from cleanlab_lite.selection.off_topic import OFF_TOPIC_CUT
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.tasks.boxes.model import background_prob
 from cleanlab_lite.tasks.boxes.prepare import BoxData, prepare_boxes
@@ -28,7 +35,7 @@ _ASPECT_CENTRES = np.linspace(-1.5, 1.5, 7)  # Log ratios of the sides, up to 4.
 _MIN_BACKGROUND = 20  # A judgement: fewer examples cannot train a probe.
 _ROUNDS = 2  # The second fit leaves out the boxes that the first took for background.
 
-
+_NO_CONTRAST = "the images have too little background that differs from the boxes"
 _NO_DETECTOR = (
     "ilfb trains no detector. This model tells the class of a crop of one object, and cannot find "
     "objects. To train a detector, give it the set that ilfb export writes."
@@ -61,11 +68,21 @@ class BoxScorer(ClassScorer):
 
     @classmethod
     def check(cls, samples: Samples, run: Run) -> None:
-        super().check(samples, run)
+        if len(_classes(samples.labels, samples.splits)) != 1:
+            super().check(samples, run)
         if not run.model.needs_images:
             raise InputError(
                 "Boxes are scored from their pixels. Leave out --embeddings and --pred-probs."
             )
+
+    @classmethod
+    def check_training(cls, samples: Samples, run: Run) -> None:
+        if len(_classes(samples.labels, samples.splits)) == 1:
+            raise InputError(
+                "The set has only one class, and ilfb trains only a classifier of crops. To train "
+                "a detector, give it the set that ilfb export writes."
+            )
+        cls.check(samples, run)
 
     @classmethod
     def prepare_images(cls, images: Images, extractor: FeatureExtractor, run: Run) -> BoxData:
@@ -90,9 +107,58 @@ class BoxScorer(ClassScorer):
             prob = background_prob(log_probs[:, 1] - log_probs[:, 0], drawn, training)
         return prob[:count] * ~labels.confirmed
 
+    def score(self, decisions: Decisions) -> SampleScores:
+        index = self.data.index
+        if len(names := _classes(index.labels, index.splits)) != 1:
+            return super().score(decisions)
+        feedback = Feedback.of(index, decisions)
+        scores = self._without_unplaced(self._score_one_class(names[0], feedback))
+        scores = feedback.settle(scores, index.labels)
+        training = fitting_rows(index.labels, index.splits)
+        return replace(scores, noise_rate=scores.share_wrong(training))
+
     def flag(self, fit: LabelFit, feedback: Feedback) -> SampleScores:
+        return self._without_unplaced(super().flag(fit, feedback))
+
+    def _score_one_class(self, name: str, feedback: Feedback) -> SampleScores:
+        """No class can be wrong, so a box is a suspect only if it seems to hold nothing."""
+        index, selection = self.data.index, self.run.selection
+        training = fitting_rows(index.labels, index.splits)
+        folds = fold_numbers(index, training, count_folds(self.data, selection))
+        labels = Labels.of(index.labels, [name], training & ~feedback.rejected, folds)
+        prob = self.off_topic_prob(replace(labels, confirmed=feedback.confirmed))
+        is_scored, threshold = bool(prob.any()), selection.threshold_or(1 - OFF_TOPIC_CUT)
+        loss = -np.log(np.maximum(1 - prob, 1e-6))
+        if selection.keep is None:
+            suspect = 1 - prob < threshold
+        else:
+            suspect = beyond_keep(loss, labels, selection.keep, np.arange(len(loss))) & is_scored
+        unscored = dict.fromkeys(
+            range(0 if is_scored else len(prob)), f"not scored: {_NO_CONTRAST}"
+        )
+        warning = (
+            f"The boxes are not checked for being empty: {_NO_CONTRAST}. With one class, no label "
+            "can be wrong, so this scan finds only broken boxes and the issues of whole images."
+        )
+        return SampleScores(
+            loss=loss,
+            inlier_prob=1 - prob,
+            suspect=suspect,
+            outlier=(prob >= OFF_TOPIC_CUT) | suspect,
+            noise_rate=float(prob.mean()),
+            threshold=threshold,
+            rounds=[],
+            suggested=[name] * len(prob),
+            suggested_prob=1 - prob,
+            unscored_reasons=unscored_reasons(labels, index.labels) | unscored,
+            warnings=[] if is_scored else [warning],
+            off_topic_prob=prob if is_scored else None,
+            reliability="good" if is_scored else "weak",
+            views={Features.name: 1.0},
+        )
+
+    def _without_unplaced(self, scores: SampleScores) -> SampleScores:
         """Crowd boxes, and boxes whose place is in doubt, are not scored."""
-        scores = super().flag(fit, feedback)
         reasons = [self.data.boxes.placed[row].unscored for row in self.data.index.readable.rows]
         unscored = np.array([*map(bool, reasons)])
         reliability, warnings = scores.reliability, scores.warnings
@@ -113,3 +179,7 @@ class BoxScorer(ClassScorer):
             reliability=reliability,
             warnings=warnings,
         )
+
+
+def _classes(labels: Sequence[str | None], splits: Sequence[str | None]) -> list[str]:
+    return class_names(labels, fitting_rows(labels, splits))

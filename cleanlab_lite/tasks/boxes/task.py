@@ -72,4 +72,5 @@ class BoxTask(ClassTask):
 
     def describe(self, summary: Mapping[str, Any]) -> str:
         rows, images = plural(summary["samples"], "row"), plural(summary["pictures"], "image")
-        return f"{rows} of {images}, in {len(summary['classes']):,} classes"
+        count = len(summary["classes"])
+        return f"{rows} of {images}, in {count:,} {'class' if count == 1 else 'classes'}"

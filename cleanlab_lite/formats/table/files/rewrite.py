@@ -87,7 +87,7 @@ def _line_end(text: str) -> str:
 
 def _put(old: Any, new: Any) -> Any:
     """The new value of a cell. In an image's `struct<bytes, path>`, it is the path."""
-    return old | {"path": new} if isinstance(old, dict) else new
+    return old | {"path": new} if isinstance(old, dict) and isinstance(new, str) else new
 
 
 def _rewrite_batches(source: Path, target: Path, rows: _Rows) -> None:

@@ -1,0 +1,1 @@
+"""Boxes in a table: a row for each box, or a list of them for each image."""

@@ -1,0 +1,51 @@
+"""Write a detection set as Pascal VOC."""
+
+import math
+from collections import defaultdict
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
+from cleanlab_lite.formats.detection.voc.annotation import CORNERS, as_xml_text, edited
+from cleanlab_lite.formats.detection.writer import CleanedBoxes
+
+
+def write(cleaned: CleanedSet, target: Target) -> None:
+    boxes, lists = CleanedBoxes(cleaned, target), defaultdict(list)
+    for each in boxes.convert("JPEGImages"):
+        root = Element("annotation")
+        _add(root, folder="JPEGImages", filename=each.path.name)
+        _add(SubElement(root, "size"), width=each.size[0], height=each.size[1], depth=3)
+        for number, (x0, y0, x1, y1), is_crowd in each.boxes:
+            element = SubElement(root, "object")
+            _add(element, name=boxes.classes[number], difficult=int(is_crowd))
+            (left, right), (top, bottom) = _whole(x0, x1), _whole(y0, y1)
+            left -= (left, top) == (right, bottom)  # A single point would be read as broken.
+            whole = dict(zip(CORNERS, (left, top, right, bottom), strict=True))
+            _add(SubElement(element, "bndbox"), **whole)
+        ElementTree.indent(root)
+        boxes.write(("Annotations", f"{each.path.stem}.xml"), ElementTree.tostring(root))
+        lists[each.split].append(f"{each.path.stem}\n")
+    for split, lines in lists.items():
+        boxes.write(("ImageSets", "Main", f"{split}.txt"), "".join(lines).encode())
+
+
+def rewrite(cleaned: CleanedSet, target: Target) -> None:
+    boxes = CleanedBoxes(cleaned, target)
+    boxes.rewrite(lambda place, edits: edited(boxes.layout.root.joinpath(*place), edits))
+    for listed in boxes.layout.lists:
+        boxes.write_list(listed)
+
+
+def _whole(start: float, end: float) -> tuple[int, int]:
+    """Whole pixels, since most readers take nothing else.
+
+    Some readers count from 1 and some from 0. Rounded up, the start is within a pixel for both.
+    """
+    first = math.ceil(round(start, 2))
+    return first, round(end) if first < round(end) else max(math.ceil(round(end, 2)), first)
+
+
+def _add(parent: Element, **children: object) -> None:
+    for tag, value in children.items():
+        SubElement(parent, tag).text = as_xml_text(str(value))

@@ -1,0 +1,192 @@
+"""Write a detection set as YOLO, with a config that leads to the export and nowhere else."""
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from cleanlab_lite.annotations import Box
+from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
+from cleanlab_lite.formats.detection.layout import ImageList
+from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits, role_of
+from cleanlab_lite.formats.detection.yolo import labels
+from cleanlab_lite.formats.detection.yolo.config import Config
+from cleanlab_lite.formats.detection.yolo.layout import Entry, YoloLayout
+from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.files import read_file, read_text
+
+_KEYS = {"train": "train", "validation": "val", "test": "test"}
+_ULTRALYTICS_SUFFIXES = {".avif", ".bmp", ".heic", ".heif", ".jp2", ".jpeg", ".jpg", ".mpo"}
+_ULTRALYTICS_SUFFIXES |= {".png", ".tif", ".tiff", ".webp"}
+
+Splits = dict[str, list[str]]
+
+
+def write(cleaned: CleanedSet, target: Target) -> None:
+    boxes, splits = CleanedBoxes(cleaned, target), defaultdict(list)
+    written = boxes.convert("{}/images", holds_crowds=False)
+    for each in written:
+        lines = (
+            f"{number} {' '.join(labels.spelled(tuple(np.divide(corners, each.size * 2))))}\n"
+            for number, corners, _ in each.boxes
+        )
+        boxes.write((each.split, "labels", f"{each.path.stem}.txt"), "".join(lines).encode())
+    for split in sorted({each.split for each in written}):
+        splits[_KEYS[role_of(split)]].append(f"{split}/images")
+    config = _as_values(_with_train_and_val(splits, boxes))
+    config |= {"nc": len(boxes.classes), "names": boxes.classes}
+    boxes.write(("data.yaml",), _as_yaml(config))
+    if skipped := {each.path.suffix.lower() for each in written} - _ULTRALYTICS_SUFFIXES:
+        boxes.warnings.append(f"Ultralytics skips the images that end in {listing(skipped)}.")
+
+
+def rewrite(cleaned: CleanedSet, target: Target) -> None:
+    boxes = CleanedBoxes(cleaned, target)
+    layout = boxes.layout
+    assert isinstance(layout, YoloLayout)
+    known, config = set(layout.names.values()), layout.config
+    new = [name for name in boxes.classes if name not in known]
+    names = layout.names | dict(enumerate(new, start=max(layout.names) + 1))
+    number_of = {name: number for number, name in reversed(names.items())}
+    oversized = {x.file: [*filter(labels.is_oversized, x.boxes)] for x in layout.images}
+    cut = list[Box]()
+
+    def edit(place: Place, edits: Edits) -> bytes:
+        own = [box for box in oversized[place] if edits.get(box.entry, True)]
+        cut.extend(own)
+        numbers = {entry: number_of[name] if name else None for entry, name in edits.items()}
+        return labels.edited(layout.root.joinpath(*place), numbers, own)
+
+    ours = [layout.place_of(path) for path in (config and config.path, layout.names_file) if path]
+    boxes.rewrite(edit, written=ours)
+    if cut:
+        boxes.warnings.append(
+            f"{len(cut):,} boxes are cut off at the edges, since they are larger than their image "
+            "and Ultralytics would skip it."
+        )
+    if path := layout.names_file:
+        content, lines = read_file(path), (" ".join(name.splitlines()).encode() for name in new)
+        content = b"\n".join([content.rstrip(), *lines, b""]) if new else content
+        boxes.write(layout.place_of(path), content)
+    elif new and (not config or config.is_darknet):
+        raise InputError(f"The set has no list of classes for '{new[0]}'. Use another --format.")
+    if config and not config.is_darknet:
+        _write_yaml(boxes, layout, config, names, target.home)
+        return
+    # Darknet starts every path at the working folder, which is to be the export's.
+    splits = {key: _repointed(own, boxes, (), True) for key, own in layout.entries.items()}
+    if config:
+        values = {key: paths[0] for key, paths in splits.items() if paths}
+        values |= {"classes": str(len(names))} if new else {}
+        if layout.names_file:
+            values["names"] = "/".join(layout.place_of(layout.names_file))
+        text = re.sub(
+            r"(?m)^(\s*(\w+)\s*=[ \t]*)([^\r\n]*)",
+            lambda found: found[1] + values.get(found[2], found[3]),
+            read_text(config.path),
+        )
+        boxes.write(layout.place_of(config.path), text.encode(errors="surrogateescape"))
+
+
+def _write_yaml(
+    boxes: CleanedBoxes, layout: YoloLayout, config: Config, names: dict[int, str], home: Path
+) -> None:
+    """With no `path`, Ultralytics starts at the file's folder. A right file keeps its bytes."""
+    place, old = layout.place_of(config.path), config.values
+    splits = {key: _repointed(own, boxes, place[:-1]) for key, own in layout.entries.items()}
+    for key, own in layout.entries.items():
+        # Ultralytics reads Roboflow's ../train as train, if there is no such folder above.
+        is_astray = any(
+            os.path.lexists(os.path.normpath(home.joinpath(*place[:-1], x.written))) for x in own
+        )
+        if [f"../{path}" for path in splits[key]] == config.splits[key] and not is_astray:
+            splits[key] = config.splits[key] if isinstance(old[key], str) else splits[key]
+    splits = {key: paths for key, paths in splits.items() if paths}
+    for role, key in list(_KEYS.items())[:2]:
+        other = next((each for each in splits if role_of(each) == role), None)
+        folders = {p[:-1] for p, own in boxes.staying.items() if role in map(role_of, own)}
+        outermost = (f for f in folders if not any(f[:end] in folders for end in range(len(f))))
+        paths = splits[other] if other else sorted(_relative(f, place[:-1]) for f in outermost)
+        splits = ({key: paths} if paths else {}) | splits
+    splits = _with_train_and_val(splits, boxes)
+    unchanged = splits == {key: paths for key, paths in config.splits.items() if paths}
+    unchanged &= names == layout.names and config.text("nc") in ("", str(len(names)))
+    if unchanged and not config.text("path") and not config.text("download"):
+        boxes.write(place, read_file(config.path))
+        return
+    try:
+        typed = yaml.safe_load(read_file(config.path))
+    except (ValueError, yaml.YAMLError):  # It has a tag or a date that only text can hold.
+        typed = old
+    values = _as_values(splits)
+    values |= {k: v for k, v in typed.items() if k not in ("path", "download", *config.splits)}
+    if old.get("names") or names != layout.names:
+        values["names"] = names if isinstance(old.get("names"), dict) else [*names.values()]
+    boxes.write(place, _as_yaml(values | ({"nc": len(names)} if "nc" in old else {})))
+
+
+def _repointed(
+    entries: list[Entry], boxes: CleanedBoxes, start: Place, from_start: bool = False
+) -> list[str]:
+    """Write the entries' lists, and give the path from `start` of each entry that has images.
+
+    A list's lines begin at its own folder, or with `from_start` at `start`. A folder becomes a
+    list if it would still hold an image that has left its split.
+    """
+    paths = list[str]()
+    for entry in entries:
+        listed, left = entry.listed, [p for p in entry.images if boxes.stays(p, entry.split)]
+        if not listed and sum(place in boxes.staying for place in entry.images) > len(left):
+            name = f"{entry.split}-{len(paths) + 1}.txt"
+            while boxes.folder.joinpath(*start, name).exists():
+                name = f"ilfb-{name}"
+            listed = ImageList((*start, name), entry.split, [("\n", place) for place in left])
+        if listed:
+            above = start if from_start else listed.place[:-1]
+            lines = [(_line(text, p, above, from_start), p) for text, p in listed.lines]
+            boxes.write_list(replace(listed, lines=lines))
+        if left:
+            path = _relative((listed or entry).place, start)
+            paths.append(entry.written if posixpath.normpath(entry.written) == path else path)
+    return paths
+
+
+def _line(text: str, image: Place | None, above: Place, may_be_bare: bool) -> str:
+    """Ultralytics starts a line at the list's folder only if it begins with ./"""
+    if image is None:
+        return text
+    path = _relative(image, above)
+    is_right = text.strip() == f"./{path}" or (may_be_bare and text.strip() == path)
+    return text if is_right else f"./{path}" + text[len(text.rstrip("\r\n")) :]
+
+
+def _relative(place: Place, start: Place) -> str:
+    return posixpath.relpath("/".join(("", *place)) or "/", "/".join(("", *start)) or "/")
+
+
+def _with_train_and_val(splits: Splits, boxes: CleanedBoxes) -> Splits:
+    """Ultralytics needs both keys. One that has no images repeats another, as in its own sets."""
+    for key in ("train", "val"):
+        if key not in splits:
+            other = next(each for each in ("train", "val", *splits) if each in splits)
+            splits = splits | {key: splits[other]}
+            boxes.warnings.append(
+                f"The set has no {key} split, which Ultralytics needs, so its YAML file gives the "
+                f"{other} images for both. Accuracy that is measured on them means nothing."
+            )
+    return {key: splits[key] for key in ("train", "val", *splits)}
+
+
+def _as_values(splits: Splits) -> dict[str, Any]:
+    return {key: list(paths) if paths[1:] else paths[0] for key, paths in splits.items()}
+
+
+def _as_yaml(values: dict[str, Any]) -> bytes:
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True).encode()
