@@ -85,10 +85,9 @@ def annotators(_: int) -> None:
 
     def row(title: str, votes: np.ndarray) -> list[object]:
         frame, has = ours(votes)[0], ~np.isnan(votes).all(axis=1)
-        majority, best = (
-            np.searchsorted(names, frame[n][has].to_numpy(str))
-            for n in ("label", "suggested_label")
-        )
+        counts = (votes[has, :, None] == np.arange(len(names))).sum(axis=1)
+        majority = (counts + np.random.default_rng(0).random(counts.shape)).argmax(axis=1)
+        best = np.searchsorted(names, frame.suggested_label[has].to_numpy(str))
         crowdlab = [
             get_label_quality_multiannotator(pd.DataFrame(votes[has]), probs, verbose=False)[
                 "label_quality"

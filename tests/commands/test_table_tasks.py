@@ -181,3 +181,11 @@ def test_a_report_and_decisions_by_row_number_still_mean_those_rows(ilfb, own_id
     ilfb("export ilfb-scan after.csv")
     wanted = own_ids.drop([3, 10]).to_csv(index=False)
     assert Path("before.csv").read_text() == Path("after.csv").read_text() == wanted
+
+
+def test_votes_that_the_images_do_not_predict_ask_for_no_more_votes(ilfb):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 3, (60, 2)), columns=["one", "two"])
+    scanned(ilfb, frame, rng.normal(size=(60, 8)), "--label-column one --label-column two")
+    summary = summary_of("ilfb-scan")
+    assert (summary["reliability"], summary["issues"]["needs_vote"]) == ("none", 0)

@@ -2,23 +2,21 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from cleanlab_lite.annotations import Votes
-from cleanlab_lite.decisions.decision import Decisions
-from cleanlab_lite.images.stream import sha256
+from cleanlab_lite.arrays import Mask
 from cleanlab_lite.run import Run
 from cleanlab_lite.scoring.class_scorer import ClassScorer, LabelFit
 from cleanlab_lite.scoring.feedback import Feedback
-from cleanlab_lite.scoring.labels import fitting_rows
 from cleanlab_lite.scoring.prepare.data import PreparedData
 from cleanlab_lite.scoring.views.probes import ProbeView
 from cleanlab_lite.selection.label_noise.knn_vote import vote_logits
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
 from cleanlab_lite.selection.loop import FitOutput, Stage, run_loop
 from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.splits import held_out
 from cleanlab_lite.tasks.votes.model import VotePosterior, VoteTable, weigh
 from cleanlab_lite.vision.training.discriminant import Discriminants
 
@@ -26,49 +24,28 @@ _REFITS = 1  # A judgement: each costs a fit of every view.
 
 
 class VoteScorer(ClassScorer):
-    def score(self, decisions: Decisions) -> SampleScores:
-        """A tied row has no label to be suspect, but it gets a best label as the others do."""
-        index = self.data.index
-        labels, unlabeled = index.samples.labels, np.array([not each for each in index.labels])
-        known = {r: d for r, d in decisions.items() if labels[r] or not d.accepts_label}
-        scores = self._with_ties_broken.score(known)
-        reasons = {at: why for at, why in scores.unscored_reasons.items() if not unlabeled[at]}
-        scores = replace(scores, suspect=scores.suspect & ~unlabeled, unscored_reasons=reasons)
-        rate = scores.share_wrong(fitting_rows(index.labels, index.splits))
-        low, high = scores.noise_range or (0, 1)
-        return replace(scores, noise_rate=rate, noise_range=(min(low, rate), max(high, rate)))
-
-    @cached_property
-    def _with_ties_broken(self) -> "_MajorityScorer":
-        """The first fit needs a class for each row, so that disagreements teach it too.
-
-        The image's hash picks one of the tied classes, which favours none and ignores row order.
-        """
-        index = self.data.index
-        annotations = list(index.samples.annotations)
-        for row, content in zip(index.readable.rows, index.readable.contents, strict=True):
-            if isinstance(own := annotations[row], Votes) and own.tied:
-                drawn = min((sha256(f"{content} {name}".encode()), name) for name in own.tied)
-                annotations[row] = replace(own, label=drawn[1])
-        index = replace(index, samples=replace(index.samples, annotations=annotations))
-        return _MajorityScorer(replace(self.data, index=index), self.run)
-
-
-class _MajorityScorer(ClassScorer):
     suggests_other_class = False
 
     def flag(self, fit: LabelFit, feedback: Feedback) -> SampleScores:
         """Duplicates have votes of their own, so each is scored apart."""
-        weighed, annotators = _weigh_votes(fit.scores, self.data, self.run)
+        index = self.data.index
+        own = (index.samples.annotations[row] for row in index.readable.rows)
+        tied = np.array([isinstance(each, Votes) and bool(each.tied) for each in own])
+        tied &= ~held_out(index.splits) & ~feedback.rejected
+        weighed, annotators = _weigh_votes(fit.scores, tied, self.data, self.run)
         fit = replace(fit, scores=weighed, original=np.arange(len(fit.original)))
         return replace(super().flag(fit, feedback), details={"annotators": annotators})
 
 
 def _weigh_votes(
-    scores: LabelScores, data: PreparedData, run: Run
+    scores: LabelScores, tied: Mask, data: PreparedData, run: Run
 ) -> tuple[LabelScores, list[dict[str, object]]]:
-    """The new scores, and each named annotator's estimated accuracy, lowest first."""
-    labels, annotations = scores.labels, enumerate(data.index.samples.annotations)
+    """The new scores, and each named annotator's estimated accuracy, lowest first.
+
+    The `tied` rows had no label for the first fit. They teach this one, as all disagreements do.
+    """
+    labels = replace(scores.labels, training=scores.labels.training | tied)
+    annotations = enumerate(data.index.samples.annotations)
     voted = ((row, own) for row, own in annotations if isinstance(own, Votes))
     cast = [(r, *vote, n) for r, own in voted for vote, n in zip(own.cast, own.counts, strict=True)]
     place = {row: at for at, row in enumerate(data.index.readable.rows.tolist())}
@@ -92,7 +69,7 @@ def _weigh_votes(
             loop = run_loop(probes, start, [Stage(rule, _REFITS)])
             fits.append(loop.last.log_probs)
             if view.neighbours and loop.targets.soft_labels is not None:
-                fits.append(vote_logits(loop.targets.soft_labels, labels, *view.neighbours))
+                fits.append(vote_logits(loop.targets.soft_labels, scores.labels, *view.neighbours))
         logits, posterior = weigh(fits, votes, labels, np.eye(len(fits))[0].tolist())
     right = labels.candidates[votes.rows].pick(posterior[votes.rows], votes.classes)
     hits = np.bincount(votes.annotators, right, len(who))

@@ -21,7 +21,7 @@ from cleanlab_lite.text import percent, plural
 def _unsure(data: ScanData) -> Findings:
     """Images whose best label is too doubtful for cleaning to give it to them."""
     scores = data.scores
-    if scores.suggested_prob is None:
+    if scores.suggested_prob is None or scores.reliability == "none":
         return
     for at in np.flatnonzero((scores.suggested_prob < MIN_RELABEL_PROB) & ~scores.outlier):
         row, prob = int(data.index.readable.rows[at]), scores.suggested_prob[at]
@@ -116,7 +116,9 @@ class VoteTask(ClassTask):
         rows = [(percent(each["accuracy"]), f"{each['count']:,}", each["name"]) for each in rated]
         yield Table("Annotators, least accurate first", ("accuracy", "votes", "name"), rows)
         prob, ids, best = map(report.texts, ("suggested_prob", "id", "suggested_label"))
-        unsure = sorted(np.flatnonzero(report.with_issue(NEEDS_VOTE.name)), key=prob.__getitem__)
+        scored = ~np.isnan(report.numbers("suggested_prob"))
+        rows_in_need = np.flatnonzero(report.with_issue(NEEDS_VOTE.name) & scored)
+        unsure = sorted(rows_in_need, key=prob.__getitem__)
         rows = [(f"{prob[row]:.2f}", ids[row], best[row]) for row in unsure[:5]]
         yield Table("Most in need of another vote", ("sure", "id", "best label"), rows)
 
