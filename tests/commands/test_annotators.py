@@ -48,7 +48,10 @@ def test_export_and_train_use_the_best_label(ilfb, tmp_path):
 @pytest.mark.parametrize("reliability", ["good", "weak"])
 def test_only_sure_labels_of_a_good_scan_replace_the_majority(ilfb, tmp_path, reliability):
     features, truth = blobs([60] * 3, spread=1.5 if reliability == "good" else 2.2)
-    rng, names = np.random.default_rng(0), write_tree(tmp_path, [f"{n}.png" for n in range(180)])
+    rng, names = (
+        np.random.default_rng(0),
+        write_tree(tmp_path / "images", [f"{n}.png" for n in range(180)]),
+    )
     votes = {
         n: np.where(
             rng.random(180) < (0.4 if reliability == "good" else 0.5),
