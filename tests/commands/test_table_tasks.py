@@ -69,7 +69,7 @@ def test_open_images_rows_are_written_back_with_their_confidence(ilfb):
     ]
     rows[:2], rows[2:4] = [("r0", "x", 1), ("r0", "y", 0)], [("r1", "x", 0), ("r1", "z", 1)]
     frame = pd.DataFrame(rows, columns=["ImageID", "LabelName", "Confidence"])
-    scanned(ilfb, frame, features, "--task tags")
+    scanned(ilfb, frame, features)
     decide("mine.csv", "ilfb-scan", {"r0": '["y", "z"]', "r1": "drop"})
     ilfb("export ilfb-scan clean.csv --decisions mine.csv --on-suspect keep")
     new = [("r0", "x", 0), ("r0", "y", 1), ("r0", "z", 1), *rows[4:]]

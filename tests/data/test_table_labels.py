@@ -57,6 +57,8 @@ def test_a_confidence_of_0_denies_a_tag_and_a_contradiction_is_unsure(read):
     rows = "a,human,bee,1 / a,human,sky,0 / b,human,sky,1 / b,crowd,sky,0 / c,human,sky,1"
     samples = read(f"ImageID,Source,LabelName,Confidence / {rows}")
     assert tags_of(samples) == [["bee"], ["sky?"], ["sky"]]
+    with pytest.raises(InputError, match=r"'Confidence'.*also holds 0\.8"):
+        read(f"ImageID,Source,LabelName,Confidence / {rows} / c,model,bee,0.8")
 
 
 def test_a_few_repeats_with_other_labels_are_refused_until_a_task_is_chosen(read):
@@ -155,6 +157,9 @@ def test_quotes_spaces_and_flags_inside_brackets(read, texts, lists):
 def test_minus_one_is_unsure_beside_zero_and_no_without_it(read):
     rows = "a.png,Male,61,1.0,-1.0, / b.png,Female,8,0.0,1.0,1.0"
     assert tags_of(read(f"Path,Sex,Age,a,b,c / {rows}")) == [["a", "b?"], ["b", "c"]]
+    assert read(f"Path,Sex,Age,a,b,c / {rows}").warnings == [
+        "These columns are not read as classes: Sex, Age."
+    ]
     samples = read("image,x,w,z / a.png,1,-1,1 / b.png,-1,-1,")
     assert tags_of(samples) == [["x", "z"], ["z?"]]
 
@@ -224,6 +229,11 @@ def test_a_list_of_each_annotators_class_is_refused_until_a_task_is_chosen(read)
 )
 def test_numbers_from_two_tools_are_one_class(read, cells, classes):
     assert Counter(read(with_images(label=cells)).labels) == classes
+
+
+def test_spaces_around_a_cell_stay_only_in_a_row_that_is_all_in_quotes(read):
+    assert read('image,label / a.png," a, b " / "b.png","a, b "').labels == ["a, b", "a, b "]
+    assert read('"image","label" / "a.png","cat "').labels == ["cat"]
 
 
 def test_a_markdown_fence_is_no_row(read):

@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 
 import pyarrow as pa
 
-from cleanlab_lite.annotations import ClassLabel, Tags, Votes
+from cleanlab_lite.annotations import Tags, Votes
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.table.columns.class_columns import (
@@ -70,7 +70,7 @@ def read_manifest(files: list[Part], request: ReadRequest) -> Samples:
         return parts[at].location(row - starts[at])
 
     names = [part.part.prefix + path if path else "" for part in parts for path in part.spelled]
-    own_ids = _own_ids(parts, column, labels, source)
+    own_ids = _own_ids(parts)
     names = own_ids or [*map(without_secrets, names)]
     root = source.data if request.is_folder else None
     samples = Samples(
@@ -114,15 +114,19 @@ def _read_labels(
         return read_annotators([*own], names), "", [*names]
     labelled = next((part for part in parts if part.roles.label), None)
     numeric = numeric_columns([p.file.read(p.numeric) for p in parts], [*map(len, parts)])
-    among = len({column for part in parts for column in part.roles.free})
+    free = dict.fromkeys(column for part in parts for column in part.roles.free)
     has_others = bool(labelled) or all(part.part.may_lack_labels for part in parts)
-    found = read_class_columns(numeric, among, source, has_others)
+    found = read_class_columns(numeric, len(free), source, has_others)
     if found and (not labelled or found[0].annotation_type is Votes):
         labels, columns = found
         lacking = [part for part in parts if set(part.numeric).isdisjoint(columns)]
         _require_labels(lacking, [], source)
         has_columns = chain.from_iterable([part not in lacking] * len(part) for part in parts)
         rows = zip(labels.annotations, has_columns, strict=True)
+        if unused := [column for column in free if column not in columns]:
+            labels = replace(
+                labels, warning=f"These columns are not read as classes: {listing(unused)}."
+            )
         return replace(labels, annotations=[own if has else None for own, has in rows]), "", columns
     if request.needs_labels:
         _require_labels([part for part in parts if not part.roles.label], numeric.names, source)
@@ -146,15 +150,10 @@ def _require_labels(lacking: list[OpenPart], numeric: list[str], source: Source)
             raise InputError(f"{error}{hint if len(numeric) > 1 and not source.task else ''}")
 
 
-def _own_ids(parts: list[OpenPart], column: str, labels: ReadLabels, source: Source) -> list[str]:
-    """The ids of a manifest that names no images, if they tell its images apart."""
-    if not all(part.roles.own_id for part in parts):
-        return []
+def _own_ids(parts: list[OpenPart]) -> list[str]:
+    """The ids of a manifest that names no images, if each row has one."""
     ids = [name or "" for part in parts for name in part.names(part.roles.own_id)]
-    may_repeat = labels.annotation_type is ClassLabel and column_key(column) in TAG_KEYS
-    may_repeat |= source.task == "tags" or (source.task == "votes" and not labels.form.has_votes)
-    may_repeat |= not labels.form.has_votes and any(map(names_annotators, parts[0].header.columns))
-    return ids if all(ids) and (may_repeat or len(set(ids)) == len(ids)) else []
+    return ids if all(ids) else []
 
 
 def _image_keys(

@@ -1,18 +1,17 @@
-"""Join the rows of a manifest that are about one image: its tags, its votes or its captions."""
+"""Tell what a manifest's rows about one image are: its tags, its votes or its captions."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, chain, compress
 
 import numpy as np
 import pyarrow as pa
 
 from cleanlab_lite.annotations import Annotation, ClassLabel, Tags, Votes
-from cleanlab_lite.arrays import first_equal, repeated
+from cleanlab_lite.arrays import Floats, repeated
 from cleanlab_lite.errors import InputError, listing
-from cleanlab_lite.formats.table.columns.per_class import as_numbers, is_flag
+from cleanlab_lite.formats.table.columns.per_class import as_number, as_numbers, is_flag
 from cleanlab_lite.formats.table.columns.tags import Cell, ReadLabels, read_labels
 from cleanlab_lite.formats.table.columns.values import (
     FLAG_KEYS,
@@ -23,7 +22,8 @@ from cleanlab_lite.formats.table.columns.values import (
     names_annotators,
 )
 from cleanlab_lite.formats.table.files.csv_file import column_key
-from cleanlab_lite.formats.table.layout import LabelForm, TableLayout
+from cleanlab_lite.formats.table.joining import Group, join, varying, with_single_rows
+from cleanlab_lite.formats.table.layout import LabelForm
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.settings import Source
 from cleanlab_lite.splits import is_held_out
@@ -32,8 +32,6 @@ from cleanlab_lite.text import as_text, plural, unique_ids
 # Chosen by judgement.
 _MANY_SHARE, _MANY_IMAGES = 0.2, 3  # What is true of so many images is the design, and no slip.
 _RARE_SHARE = 0.1  # A table of tags gives an image one tag twice less often than this.
-
-Group = list[int]
 
 
 def are_many(count: int, images: int) -> bool:
@@ -85,16 +83,27 @@ class Repeats:
 
     @cached_property
     def _flag(self) -> str | None:
-        """A column such as Open Images' `Confidence`, if it has only flags."""
+        """A column such as Open Images' `Confidence`, which has only flags."""
         for column in (c for c in self._others.column_names if column_key(c) in FLAG_KEYS):
-            values = as_numbers(self._others[column].to_pylist())
-            if values is not None and is_flag(values).all() and 1 in values:
+            numbers = {cell: as_number(cell) for cell in map(str, self._others[column].to_pylist())}
+            odd = [cell for cell, n in numbers.items() if n is None or not is_flag(np.array(n))]
+            if odd and 0 in numbers.values():
+                raise InputError(
+                    f"Column '{column}' of {as_text(self.source.data)} seems to deny some tags "
+                    f"with a 0, but it also holds {listing(odd, 3)}. Write 1 or 0 in each row. "
+                    "If the labels are no tags, give --task classes or --task votes."
+                )
+            if not odd and 1 in numbers.values():
                 return column
         return None
 
+    @cached_property
+    def _flags(self) -> Floats:
+        values = self._others[self._flag].to_pylist() if self._flag else [1] * len(self.rows)
+        return np.array(as_numbers(values))
+
     def _varying(self, column: str, groups: Sequence[Group] | None = None) -> list[Group]:
-        values = self._others[column].to_pylist()
-        return [g for g in groups or self._groups if len({repr(values[row]) for row in g}) > 1]
+        return varying(self._others[column], groups or self._groups)
 
     def _are_many(self, groups: list[Group]) -> bool:
         return are_many(len(groups), len(self.rows) - sum(len(g) - 1 for g in self._groups))
@@ -117,11 +126,9 @@ class Repeats:
 
     def _has_tags(self, differing: list[Group]) -> bool:
         """Annotators often agree, while an image has each of its tags once."""
-        if self._annotator and self._varying(self._annotator):
+        if names_annotators(self.column) or (self._annotator and self._varying(self._annotator)):
             return False
-        if column_key(self.column) in TAG_KEYS:
-            return True
-        if self._flag and 0 in as_numbers(self._others[self._flag].to_pylist()):  # type: ignore
+        if column_key(self.column) in TAG_KEYS or 0 in self._flags:
             return True
         return (
             bool(self.column)
@@ -159,7 +166,7 @@ class Repeats:
             named = {name: label for name, label in cast if name}
             return Votes.of(Counter([*named.items(), *(each for each in cast if not each[0])]))
 
-        groups = self._with_single_rows(repeated(enumerate(self.images)))
+        groups = with_single_rows(repeated(enumerate(self.images)), len(labels))
         what = "with a row for each vote" + (f", by '{column}'" if column else "")
         joined = self._join(groups, [*map(votes, groups)], LabelForm(has_votes=True), what, column)
         held = (next((r for r in g if is_held_out(splits[r])), g[0]) for g in groups)
@@ -167,7 +174,11 @@ class Repeats:
 
     def _as_tags(self, differing: list[Group]) -> Samples:
         """A cell is one tag, unless the column spells lists."""
-        groups, form, own = self._with_single_rows(self._groups), self.labels.form, self.labels
+        groups, form, own = (
+            with_single_rows(self._groups, len(self.rows)),
+            self.labels.form,
+            self.labels,
+        )
         if self.source.multi_label and form.style and not form.style.brackets:
             unasked = replace(self.source, multi_label=None, task=None)
             own = read_labels(self.cells, self.column, unasked, self.declared)
@@ -180,21 +191,21 @@ class Repeats:
             found = [None if lacks else each for each, lacks in zip(tags, unlabeled, strict=True)]
             return self._join(groups, found, form, "with the lists of each image joined")
         names = [each.label if each else None for each in own.annotations]
-        flags = as_numbers(self._others[self._flag].to_pylist()) if self._flag else None
+        flags = self._flags
 
         def tags_of(group: Group) -> Tags | None:
-            marks = {(n, 1 if flags is None else flags[r]) for r in group if (n := names[r])}
+            marks = {(n, flags[r]) for r in group if (n := names[r])}
             yes, no = ({name for name, flag in marks if flag == value} for value in (1, absent))
             unsure = {name for name, _ in marks} - (yes ^ no)
             is_labelled = any(self.cells[row] is not None for row in group)
             return Tags(frozenset(yes - no), frozenset(unsure)) if is_labelled else None
 
-        absent = -1 if flags is not None and -1 in flags and 0 not in flags else 0
+        absent = -1 if -1 in flags and 0 not in flags else 0
         form = LabelForm(absent=absent, row_tags=names, flag_column=self._flag)
         what = "with a row for each image and tag"
         what += f", which '{self._flag}' affirms or denies" if self._flag else ""
         joined = self._join(groups, [*map(tags_of, groups)], form, what, self._flag)
-        return replace(joined, annotation_type=Tags, warnings=self.rows.warnings)
+        return replace(joined, annotation_type=Tags)
 
     def _as_entries(self) -> Samples:
         """Join rows that agree on the label, and differ in another column, such as a caption.
@@ -206,20 +217,16 @@ class Repeats:
             label = next(filter(None, (annotations[row] for row in group)), None)
             same += repeated((r, (annotations[r] or label, self.rows.groups[r])) for r in group)
         columns = self._others.column_names if same else []
-        varying = {
+        by_column = {
             c: self._varying(c, same) for c in columns if column_key(c) not in ROW_NUMBER_KEYS
         }
-        if not (joined := {group[0]: group for each in varying.values() for group in each}):
+        if not (joined := {group[0]: group for each in by_column.values() for group in each}):
             return self.rows
-        groups = self._with_single_rows([*joined.values()])
+        groups = with_single_rows([*joined.values()], len(self.rows))
         found = [next(filter(None, (annotations[row] for row in g)), None) for g in groups]
-        differing = listing(f"'{column}'" for column, each in varying.items() if each)
+        differing = listing(f"'{column}'" for column, each in by_column.items() if each)
         what = f"with several rows for {plural(len(joined), 'image')}, which differ in {differing}"
         return self._join(groups, found, self.labels.form, what)
-
-    def _with_single_rows(self, groups: list[Group]) -> list[Group]:
-        grouped = set(chain.from_iterable(groups))
-        return sorted(groups + [[row] for row in range(len(self.rows)) if row not in grouped])
 
     def _join(
         self,
@@ -229,32 +236,11 @@ class Repeats:
         what: str,
         used: str | None = None,
     ) -> Samples:
-        """A further column whose value differs within a group becomes a column of lists."""
-        rows, first, order = self.rows, [group[0] for group in groups], [*chain(*groups)]
-        sample_of = np.empty(len(rows), int)
-        sample_of[order] = np.repeat(np.arange(len(groups)), [*map(len, groups)])
-        is_first = first_equal(sample_of.tolist()) == np.arange(len(rows))
-
-        def joined(name: str) -> pa.Array | pa.ChunkedArray:
-            if column_key(name) in ROW_NUMBER_KEYS or not self._varying(name, groups):
-                return self._others[name].take(first)
-            ends = pa.array([0, *accumulate(map(len, groups))], pa.int32())
-            return pa.ListArray.from_arrays(ends, self._others[name].take(order).combine_chunks())
-
-        def other_columns() -> pa.Table | None:
-            names = [name for name in self._others.column_names if name != used]
-            return pa.table({name: joined(name) for name in names}) if names else None
-
-        assert isinstance(rows.layout, TableLayout)
+        """`used` is a further column that went into the `annotations`."""
+        others = self._others.drop_columns([used] if used else [])
         return replace(
-            rows,
-            ids=unique_ids([self.names[row] or str(row) for row in first]),
+            join(self.rows, groups, others, form),
+            ids=unique_ids([self.names[group[0]] or str(group[0]) for group in groups]),
             annotations=annotations,
-            splits=[rows.splits[row] for row in first],
-            groups=[rows.groups[row] for row in first],
-            locations=lambda: compress(rows.locations(), is_first),
-            locate=lambda sample: rows.location(first[sample]),
-            other_columns=other_columns,
-            layout=replace(rows.layout, form=form, sample_of=sample_of.tolist()),
-            description=f"{rows.description}, {what}",
+            description=f"{self.rows.description}, {what}",
         )

@@ -58,7 +58,11 @@ class ListStyle:
 
 def bracketed_style(texts: Collection[str]) -> ListStyle | None:
     """The style of a column's distinct `texts`, if most of them are in brackets."""
-    inners = {text: inner for text in sorted(texts) if (inner := _inside(text)) is not None}
+    inners = {
+        text: inner
+        for text in sorted(map(str.strip, texts))
+        if (inner := _inside(text)) is not None
+    }
     if 2 * len(inners) <= sum(text.casefold() not in MISSING_WORDS for text in texts):
         return None
     pairs = Counter("{}" if text == _EMPTY_SET else text[0] + text[-1] for text in inners)
@@ -90,7 +94,7 @@ def _with_spacing(mark: str, texts: Collection[str]) -> str:
 
 
 def _inside(text: str) -> str | None:
-    if text == _EMPTY_SET:
+    if (text := text.strip()) == _EMPTY_SET:
         return ""
     if len(text) < 2 or text[0] + text[-1] not in ("[]", "{}", "()"):
         return None

@@ -63,7 +63,7 @@ def choose_columns(file: TableFile, header: Header, request: ReadRequest, own: s
     taken = {image, label, group, annotator, unsure, *map(header.find, source.vote_columns or ())}
     splits = _choose_splits(file, header, request, taken, own)
     ids = [] if image else sorted(header.id_candidates(), key=lambda c: column_key(c) != "id")
-    ids = [c for c in ids if c != label and not pa.types.is_nested(header.head[c].type)]
+    ids = [c for c in ids if c not in taken and not pa.types.is_nested(header.head[c].type)]
     roles = Roles(image, splits, group, next(iter(ids), None), taken, label, unsure)
     if label is not None or source.vote_columns or not request.needs_labels:
         return roles

@@ -124,13 +124,12 @@ def cell_value(cell: str) -> str:
 
 
 def cell_values(record: Record, header: Record) -> list[str]:
-    """Outer spaces stay in a quoted cell, unless the file quotes everything, even its header."""
-    if '"' not in record.text or '"' in header.text[:1]:
-        return [*map(cell_value, record.cells)]
-    return [
-        _unguarded(cell) if '"' + cell.replace('"', '""') + '"' in record.text else cell_value(cell)
-        for cell in record.cells
-    ]
+    """Outer spaces stay in a row that is all in quotes, unless the header is too."""
+    if record.text.startswith('"') and not header.text.startswith('"'):
+        quoted = ('"' + cell.replace('"', '""') + '"' for cell in record.cells)
+        if all(cell in record.text for cell in quoted):
+            return [*map(_unguarded, record.cells)]
+    return [*map(cell_value, record.cells)]
 
 
 def _unguarded(cell: str) -> str:
