@@ -76,6 +76,13 @@ def test_one_box_for_each_image_can_be_read_in_two_ways(tmp_path):
     assert read_samples(Source(path, task="boxes")).annotation_type is Box
 
 
+def test_a_table_beside_folders_that_may_be_classes_is_named(tmp_path):
+    text = "image,label,x1,y1,x2,y2\nday/a.png,cat,1,1,9,9\nnight/a.png,dog,1,1,9,9\n"
+    data = tree(tmp_path, {"day/a.png": None, "night/a.png": None, "x.csv": text})
+    assert "--task boxes" in read_samples(Source(data)).warnings[0]
+    assert read_samples(Source(data, task="boxes")).labels == ["cat", "dog"]
+
+
 def test_a_table_in_each_splits_folder_names_that_folders_images(tmp_path):
     for split in ("train", "valid"):
         csv(tmp_path / split, "filename,class,x1,y1,x2,y2", lambda n, c, b: (n, c, *b))

@@ -130,7 +130,7 @@ class BoxScorer(ClassScorer):
         is_scored, threshold = bool(prob.any()), selection.threshold_or(1 - OFF_TOPIC_CUT)
         loss = -np.log(np.maximum(1 - prob, 1e-6))
         if selection.keep is None:
-            suspect = 1 - prob < threshold
+            suspect = 1 - prob < cast(float, threshold)
         else:
             suspect = beyond_keep(loss, labels, selection.keep, np.arange(len(loss))) & is_scored
         unscored = dict.fromkeys(

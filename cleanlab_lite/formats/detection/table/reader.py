@@ -50,7 +50,8 @@ def recognises(request: ReadRequest) -> bool:
     is_other = source.multi_label or source.vote_columns or source.annotator_column
     if is_other or not request.needs_labels or source.task not in (None, "boxes"):
         return False
-    if not any(each.recognises(request) for each in _TABLES):
+    is_table = any(each.recognises(request) for each in _TABLES)
+    if not (is_table or (files.tables and not reader.in_class_folders(files.images, request))):
         return False
     places = sorted([*files.tables, *files.with_suffix(ARROW_SUFFIX)], reverse=True)[:_MAX_TRIED]
     for path in [source.data.joinpath(*place) for place in places] or [source.data]:
@@ -65,7 +66,7 @@ def recognises(request: ReadRequest) -> bool:
 def read(request: ReadRequest) -> Samples:
     source = replace(request.source, label_column=None, task=None, multi_label=None)
     raw = replace(request, source=source, needs_labels=False, joins_rows=False)
-    table = next(each for each in _TABLES if each.recognises(request)).read(raw)
+    table = next((each for each in _TABLES if each.recognises(request)), sources.KAGGLE).read(raw)
     table = complete_splits(table, raw)
     assert isinstance(table.layout, TableLayout)
     files = [TableFile(part.path) for part in table.layout.parts]
@@ -156,7 +157,7 @@ def _class_column(
     texts = [n for n in left if reader.numbers(filter(None, header.head[n].to_pylist())) is None]
     texts = [name for name in texts if not is_free_text(file.read([name]))]
     if len(texts) > 1:
-        raise header.unclear("label", set(header.columns) - {*texts}, "--label-column")
+        raise header.unclear("label", {None, *header.columns} - {*texts}, "--label-column")
     return next(iter(texts or [name for name in left if name == "column6"]), None)
 
 
@@ -186,7 +187,8 @@ def _records(
         names = as_names(pa.table({label: texts}), label, header.name)
         declared = box_columns.declared_classes(schema, [*filter(None, [columns.nested]), label])
         if declared and not any(isinstance(each, str) for each in given):
-            names = [*map({str(n): name for n, name in enumerate(declared)}.get, names)]
+            by_number = {str(number): name for number, name in enumerate(declared)}
+            names = [by_number.get(name or "") for name in names]
             spellings |= {name: number for number, name in enumerate(declared)}
     found = {name: value for name, value in zip(names, given, strict=True) if name}
     spellings |= {name: found[name] for name in sorted(found)}
@@ -215,7 +217,7 @@ def _whole_images(table: Samples, columns: BoxColumns) -> tuple[Samples, list[in
             else:
                 yield os.path.normpath(where) if isinstance(where, Path) else where or row
 
-    numbers, first, image_of_row = dict[object, int](), [], []
+    numbers, first, image_of_row = dict[object, int](), list[int](), []
     for row, key in enumerate(zip(keys(), table.splits, strict=True)):
         image_of_row.append(numbers.setdefault(key, len(numbers)))
         first += [row] if len(numbers) > len(first) else []
