@@ -12,30 +12,44 @@ from cleanlab_lite.storage import real_path
 
 
 def data_folders(images: Images, source: Source, out: Path) -> set[Path]:
-    """The layout's root, each folder that has an image, and the folders that gather those.
+    """The set's own folders, each folder that has an image, and the folders that gather those.
 
     A folder that also holds the manifest or the scan `out` is where the user works, so it does not
     count for only gathering images.
     """
-    samples, whole = images.samples, images.whole
-    root = getattr(samples.layout, "root", None)
+    samples, whole, data, out = images.samples, images.whole, _absolute(source.data), _absolute(out)
+    own = _own_folders(getattr(samples.layout, "root", None), data, out)
     files = zip(whole.samples.locations(), whole.hashes, strict=True)
-    parents = {where.parent for where, is_there in files if is_there and isinstance(where, Path)}
-    holding = set(map(_absolute, parents))
-    starts = {_absolute(path) for path in (root, source.image_root) if path}
-    starts |= {_absolute(table.parent) for table in samples.tables}
+    holding = {where.parent for where, is_there in files if is_there and isinstance(where, Path)}
+    if not holding:
+        return own
+    spelled, tables = set(map(_absolute, holding)), [*map(_absolute, samples.tables)]
+    starts = own | {table.parent for table in tables}
+    working = {place for path in (data, out, *tables) for place in (path, *path.parents)}
+    if source.image_root:
+        starts.add(_absolute(source.image_root))
+        if data.is_relative_to(out):  # The paths of data from memory start at the working folder.
+            working.add(_absolute(source.image_root))
     gathering = set(starts)
-    with suppress(ValueError):  # There are no files, or they are on several drives.
-        gathering.add(Path(os.path.commonpath([*holding])))
-    for folder in holding:
+    with suppress(ValueError):  # They are on several drives.
+        gathering.add(Path(os.path.commonpath([*spelled])))
+    for folder in spelled:
         above = [*folder.parents]
         gathering.update(above[: next((n for n, p in enumerate(above) if p in starts), 0)])
-    work = [*map(_absolute, (source.data, out, *samples.tables))]
-    places = {place for path in work for place in (path, *path.parents)}
-    if source.image_root and work[0].is_relative_to(work[1]):
-        places.add(_absolute(source.image_root))  # Data from memory starts at the working folder.
-    found = parents | (gathering - places if holding else set())
-    return found | {root} if root else found
+    return own | holding | (gathering - working)
+
+
+def _own_folders(root: Path | None, data: Path, out: Path) -> set[Path]:
+    """A layout's root, and the folder of the file that describes it, such as a data.yaml.
+
+    If that file names folders far apart, the root is only what lies above them all, and the scan.
+    """
+    if root is None:
+        return set()
+    root = _absolute(root)
+    home = data.parent if data.is_file() and not root.is_relative_to(data) else data
+    is_above_all = data.exists() and root in home.parents and root in out.parents
+    return {home} if is_above_all else {home, root}
 
 
 def refuse_inside(dest: Path, folders: Iterable[Path]) -> None:

@@ -1,6 +1,7 @@
 """Where an export may be written, and exports to a zip."""
 
 import os
+import shutil
 import zipfile
 from pathlib import Path, PureWindowsPath
 
@@ -15,7 +16,7 @@ from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.stream import read_bytes
 from cleanlab_lite.settings import Source
 from cleanlab_lite.storage import way_to
-from making import contents, decide, write_tree
+from making import SMALL, contents, decide, encoded, photo, write_tree
 from making_archives import content_of, write_tar, write_zip
 
 NAMES = [f"{'ab'[n % 2]}/{n}.png" for n in range(12)]
@@ -75,6 +76,20 @@ def test_an_export_goes_beside_one_shard_but_not_among_those_of_a_pattern(ilfb):
     assert rows("shards/clean/0.tar") == rows("shards/0.tar")
     scan(ilfb, "shards/*.tar")
     refused(ilfb, "shards/other")
+
+
+def test_a_detection_set_exports_to_a_zip_but_not_below_its_data_yaml(ilfb):
+    for n in range(12):
+        files = {f"images/train/{n}.png": encoded(photo(n))}
+        write_tree(Path("set"), files | {f"labels/train/{n}.txt": b"%d .5 .5 .8 .8" % (n % 2)})
+    write_tree(Path("set"), {"data.yaml": b"train: images/train\nval: images/train\nnames: [a, b]"})
+    ilfb("scan set/data.yaml -o out --text-model none", *SMALL)
+    refused(ilfb, "set/clean", "set/labels/clean.zip")
+    for dest in ("clean", "clean.zip"):
+        ilfb("export out", dest, "--on-suspect keep")
+    shutil.unpack_archive("clean.zip", "unzipped")
+    assert contents(Path("unzipped")) == contents(Path("clean"))
+    assert rows("clean.zip") == rows("set")
 
 
 @pytest.mark.parametrize("form", ["source", "folder", "webdataset", "parquet", "csv"])

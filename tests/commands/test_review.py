@@ -150,7 +150,8 @@ def test_a_decision_that_is_cleared_after_a_rescore_is_gone(review, ilfb, out):
     ask(address, "/api/decide", [{"id": name}])
     [[card]] = json.loads(ask(address, "/api/rows?view=all&text=/bag-9.")[1])["sets"]
     assert (card["suggested_label"], card["suspect"]) == ("bag", False)
-    ask(address, "/api/export", {"dest": "clean", "relabel": True})
+    ask(address, "/api/export", {"dest": "clean.zip", "relabel": True})
+    shutil.unpack_archive("clean.zip", "clean")
     assert name in contents(Path("clean"))
 
 
