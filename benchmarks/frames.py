@@ -28,7 +28,7 @@ NOISES = (2, 16, 17, 20)
 
 def write_frames(root: Path, count: int, noise: float) -> None:
     photo = Image.open(io.BytesIO(load("flowers")["image"][0].as_py()["bytes"]))
-    scene, rng = np.asarray(photo.resize((224, 224))), np.random.default_rng(0)
+    scene, rng = np.asarray(photo.resize((112, 112))), np.random.default_rng(0)
     root.mkdir()
     for number in range(count):
         frame = scene + rng.normal(0, noise, (*scene.shape[:2], 1))

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -20,7 +21,7 @@ from cleanlab_lite.arrays import Pixels
 from cleanlab_lite.images.rasters.deep import open_jpeg_2000, read_deep
 from cleanlab_lite.images.rasters.raster import Frame, ImageFile, Raster
 
-DECODER_VERSION = 2
+DECODER_VERSION = 3
 """Part of every cache key. Raise it whenever a change here alters the decoded pixels."""
 
 EXTENSIONS = frozenset(
@@ -31,6 +32,9 @@ EXTENSIONS = frozenset(
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000"]
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _DRAFT_SIDE = 320  # A JPEG is decoded no smaller than this, since sharpness is measured at 320 px.
+_SHADE_LEVELS, _TITLE_SHARE, _PICTURE_SHARE, _MAX_TITLE_FRAMES = 16, 0.9, 0.5, 16
+"""Judgements: one shade covers nearly all of a title or a page, and under half of a picture."""
+
 # Limits on memory, chosen by judgement.
 MAX_PIXELS = 250_000_000
 _MAX_METADATA_BYTES = 64 * 2**20
@@ -156,15 +160,31 @@ def read_header(data: bytes) -> Header | None:
 
 
 def decode(data: bytes, side: int = 0) -> DecodedImage:
-    """Read the first frame, at no less than `side` pixels a side if the file has that many."""
+    """Read one frame, at no less than `side` pixels a side if the file has that many."""
     with decoding(data):
         file = open_image(data, max(side, _DRAFT_SIDE))
         with room_for(file):
-            frame = next(file.frames())
-            image = DecodedImage(to_rgb(frame), file.size, file.has_more_frames)
+            frame = next(frames := file.frames())
+            shown = _past_titles(to_rgb(frame), frames) if file.has_more_frames else to_rgb(frame)
+        image = DecodedImage(shown, file.size, file.has_more_frames)
         if isinstance(frame, Raster) and frame.has_other_bands:
             return replace(image, bands=frame.values.shape[2], shown=frame.shown)
         return image
+
+
+def _past_titles(first: Image.Image, later: Iterator[Frame]) -> Image.Image:
+    """The first frame, unless it is blank or a title card and a picture soon follows."""
+
+    def plain_share(image: Image.Image) -> float:
+        counts = image.convert("L").histogram()
+        return np.convolve(counts, np.ones(_SHADE_LEVELS)).max() / sum(counts)
+
+    if plain_share(first) > _TITLE_SHARE:
+        with suppress(Exception):  # If a later frame is damaged, the first is still usable.
+            for image in map(to_rgb, islice(later, _MAX_TITLE_FRAMES)):
+                if image.size == first.size and plain_share(image) < _PICTURE_SHARE:
+                    return image
+    return first
 
 
 def room_for(*files: ImageFile) -> AbstractContextManager[object]:

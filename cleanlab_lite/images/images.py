@@ -193,7 +193,7 @@ class WholeImages(Images):
         if count := int(stats["has_more_frames"][self.first].sum()):
             found.append(
                 f"Of {plural(count, 'image')} with several frames or pages, the model and the page "
-                "see the first."
+                "see one: the first, unless that is blank or a title."
             )
         return found
 

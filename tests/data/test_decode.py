@@ -43,6 +43,15 @@ def test_several_frames_give_the_first(kind):
     assert gap(encoded(PHOTO, kind, save_all=True, append_images=[photo(1)]), PHOTO) < 6
 
 
+@pytest.mark.parametrize("kind", ["GIF", "TIFF"])
+def test_a_title_card_gives_way_to_a_picture_but_not_to_more_text(kind):
+    card, page = (Image.new("RGB", PHOTO.size, "white") for _ in range(2))
+    card.paste("black", (10, 10, 60, 14))
+    page.paste("black", (10, 10, 80, 30))
+    assert gap(encoded(card, kind, save_all=True, append_images=[page, PHOTO]), PHOTO) < 6
+    assert gap(encoded(card, kind, save_all=True, append_images=[page]), card) < 1
+
+
 @pytest.mark.parametrize(
     ("dtype", "top", "kind"),
     [("u2", 65535, "PNG"), ("u2", 65535, "TIFF"), ("u2", 4095, "PNG"), ("f4", 1, "TIFF")],

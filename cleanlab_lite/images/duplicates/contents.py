@@ -34,11 +34,12 @@ def check_contents(outer: bytes, inner: bytes, match: Match, find: Callable[[], 
     with decoding(outer):
         files = [open_image(data) for data in (outer, inner)]
         is_lossless = not any(file.format in _LOSSY for file in files)
+        is_film = any(file.has_more_frames for file in files)
         with room_for(*files):
-            for number, (one, other) in enumerate(zip_longest(*(each.frames() for each in files))):
+            for one, other in zip_longest(*(file.frames() for file in files)):
                 if one is None or other is None:
                     return Match.NONE
-                match = _check_frames(one, other, match, warp, is_lossless, is_first=not number)
+                match = _check_frames(one, other, match, warp, is_lossless, is_film)
                 if not match:
                     break
     return match
@@ -50,11 +51,11 @@ def _check_frames(
     match: Match,
     warp: Callable[[], Floats],
     is_lossless: bool,
-    is_first: bool,
+    is_film: bool,
 ) -> Match:
     if isinstance(one, Raster) and isinstance(other, Raster):
         return match if _values_agree(one, other, warp()) else Match.NONE
-    if not is_first and agreement(_pixels(one), _pixels(other), warp()) < match:
+    if is_film and agreement(_pixels(one), _pixels(other), warp()) < match:
         return Match.NONE
     if isinstance(one, Raster) or isinstance(other, Raster):
         [raster] = (each for each in (one, other) if isinstance(each, Raster))

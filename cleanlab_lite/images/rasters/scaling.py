@@ -46,14 +46,13 @@ def find_window(sample: Floats, is_whole: bool) -> Window:
 
 
 def _without_fill(sample: Floats) -> Floats:
-    """Blank the lowest or highest value if it lies far from all others: an undeclared no-data."""
+    """Blank the lowest or highest value if it lies far from the others: an undeclared no-data."""
     valid = sample[~np.isnan(sample)]
     ends = (valid.min(initial=np.inf), valid.max(initial=-np.inf))
     rest = valid[(valid != ends[0]) & (valid != ends[1])]
-    if len(rest) and (span := np.ptp(rest)):
-        far = [end for end in ends if not rest.min() - span <= end <= rest.max() + span]
-        return np.where(np.isin(sample, far), np.nan, sample)
-    return sample
+    low, high = np.percentile(rest, _CUT) if len(rest) else (0, 0)
+    far = [end for end in ends if low < high and not 2 * low - high <= end <= 2 * high - low]
+    return np.where(np.isin(sample, far), np.nan, sample)
 
 
 def _has_structure(sample: Floats) -> bool:
@@ -69,6 +68,6 @@ def _has_structure(sample: Floats) -> bool:
 
 def _range_without_specks(sample: Floats, ground: float) -> tuple[float, float]:
     """The lowest and highest values that fill a block of 2 by 2 pixels, as no hot pixel does."""
-    filled = np.pad(np.nan_to_num(sample, nan=ground), ((0, 1), (0, 1), (0, 0)), "edge")
+    filled = np.pad(np.nan_to_num(sample, nan=ground), ((0, 1), (0, 1), (0, 0)), "reflect")
     corners = [filled[1:, 1:], filled[1:, :-1], filled[:-1, 1:], filled[:-1, :-1]]
     return float(np.maximum.reduce(corners).min()), float(np.minimum.reduce(corners).max())

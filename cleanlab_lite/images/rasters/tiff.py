@@ -32,7 +32,7 @@ class _Part(NamedTuple):
 
 
 def open_tiff(data: bytes) -> ImageFile | None:
-    """None for the colour spaces that only Pillow converts, such as Lab."""
+    """None for the rare kinds that only Pillow converts, such as Lab."""
     tiff = TiffFile(io.BytesIO(data), _multifile=False)  # OME's metadata can name other files.
     if not len(tiff.pages):
         raise ValueError("the TIFF has no page: it may be truncated")
@@ -56,16 +56,14 @@ def open_tiff(data: bytes) -> ImageFile | None:
 
 
 def _is_read(page: Any) -> bool:
-    if page.compression == COMPRESSION.OJPEG:
+    is_jpeg = page.compression == COMPRESSION.JPEG
+    is_planar_colour = page.planarconfig == 2 and page.photometric not in _GREYS
+    if page.compression == COMPRESSION.OJPEG or (is_jpeg and is_planar_colour):
         return False
     if page.photometric == PHOTOMETRIC.YCBCR:
-        return page.compression == COMPRESSION.JPEG and page.planarconfig == 1  # That gives RGB.
+        return is_jpeg  # Its decoder gives RGB.
     if page.photometric == PHOTOMETRIC.SEPARATED:
-        return (
-            page.bitspersample == 8
-            and page.samplesperpixel == 4
-            and page.compression != COMPRESSION.JPEG
-        )
+        return page.bitspersample == 8 and page.samplesperpixel == 4 and not is_jpeg
     return page.photometric in (*_GREYS, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
 
 
