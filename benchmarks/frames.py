@@ -22,8 +22,8 @@ from cleanlab_lite.vision.runtime import choose_runtime
 from sets import load, print_table, scratch
 
 COUNTS = (100, 1000)
-NOISES = (2, 16, 17, 20)
-"""In grey levels. The frames all match at the first, and few do at the last."""
+NOISES = (2, 16, 18, 22)
+"""In grey levels. The frames all match at the first, and none do at the last."""
 
 
 def write_frames(root: Path, count: int, noise: float) -> None:

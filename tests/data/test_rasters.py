@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from cleanlab_lite.images.decode import ImageFault, decode, pillow_settings, read_header
-from making import clothes, encoded, report_of, scene, summary_of, tiff, write_tree
+from making import SMALL, clothes, encoded, report_of, scene, summary_of, tiff, write_tree
 
 SCENE = scene(0, (96, 64))
 RGB, GREY = np.asarray(SCENE), np.asarray(SCENE.convert("L"))
@@ -218,13 +218,13 @@ def test_every_command_reads_many_bands_and_says_which_it_used(ilfb):
     write_tree(Path("data"), files | {"bag/again": files["bag/0"]})
     said = "17 images with 13 bands, the model and the page see bands 1, 2 and 3"
     for _ in range(2):
-        assert said in ilfb("scan data -o out --image-size 42 --text-model none").err
+        assert said in ilfb("scan data -o out --text-model none", *SMALL).err
     assert summary_of("out")["embedded"] == 0
     assert set(report_of("out").status) == {"ok"}
     assert "data:image/jpeg" in Path("out/report.html").read_text()
     ilfb("export out clean")
     assert Path("clean/trouser/1.tiff").read_bytes() == files["trouser/1"]
-    ilfb("train data -o model --image-size 42 --text-model none")
+    ilfb("train data -o model --text-model none", *SMALL)
     assert said in ilfb("predict model data").err
     answers = pd.read_csv("predictions.csv")
     assert (answers.id.str.split("/").str[0] == answers.predicted_label).mean() > 0.9

@@ -1,6 +1,6 @@
 """Choose which proposed pairs to compare, and turn the matches into groups."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 
@@ -22,6 +22,7 @@ Pair = tuple[int, int]
 Compare = Callable[[Sequence[Pair]], list[Match]]
 
 _MAX_FAILURES = 2  # A judgement: more finds duplicates that rank lower, but takes longer.
+_TURN = 128  # Pairs at a time. A judgement: more keep threads busier, but fewer can be skipped.
 
 
 def confirm(pairs: Ints, scores: Floats, compare: Compare) -> dict[Pair, Match]:
@@ -48,9 +49,11 @@ def confirm(pairs: Ints, scores: Floats, compare: Compare) -> dict[Pair, Match]:
             matches.setdefault(pair, Match.SAME if links[Match.SAME].connected(*pair) else enough)
         return None
 
-    active = list(waiting)
-    while turn := {image: pair for image in active if (pair := next_pair(image))}:
-        active = list(turn)
+    queue = deque(waiting)
+    while queue:
+        images = [queue.popleft() for _ in range(min(_TURN, len(queue)))]
+        turn = {image: pair for image in images if (pair := next_pair(image))}
+        queue.extend(turn)
         for (image, pair), match in zip(turn.items(), compare(list(turn.values())), strict=True):
             results[image, match] += 1
             matches[pair] = match

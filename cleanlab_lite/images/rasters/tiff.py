@@ -127,11 +127,8 @@ def _as_frame(values: NDArray[Any], page: Any) -> Frame:
         step = 255 // (2**page.bitspersample - 1)
         raster = Raster(raster.values * np.uint8(step))
     raster = _with_tags(raster, page)
-    return (
-        raster.to_image()
-        if raster.values.dtype == np.uint8 and not raster.has_other_bands
-        else raster
-    )
+    is_plain = raster.values.dtype == np.uint8 and not raster.has_other_bands
+    return raster.to_image() if is_plain else raster
 
 
 def _with_tags(raster: Raster, page: Any) -> Raster:
