@@ -112,15 +112,15 @@ LAYOUTS: dict[str, tuple[Build, int]] = {
     "class folders": (partial(folders, lambda n: f"class {n}"), 500),
     "split folders": (partial(folders, lambda n: f"{('train', 'val')[n % 2]}{n}/{n % 3}"), 500),
     "nested folders": (partial(folders, lambda n: "/".join(f"{n:04}"[::-1])), 500),
-    "table of classes": (partial(table, "label", lambda n: [f"{n % 9}"]), 2000),
-    "table of tags": (partial(table, "tag", lambda n: [f"a{n % 9}", f"b{n % 7}"]), 2000),
+    "table of classes": (partial(table, "label", lambda n: [f"{n % 9}"]), 300),
+    "table of tags": (partial(table, "tag", lambda n: [f"a{n % 9}", f"b{n % 7}"]), 300),
     "table of captions": (
         partial(table, "label,text", lambda n: [f"{n % 9},{t}" for t in "ab"]),
-        2000,
+        300,
     ),
-    "table of flags": (partial(table, "a,b,c", lambda n: [f"{n % 2},{n % 3 - 1},1"]), 2000),
-    "parquet shards": (partial(table_shards, ".parquet"), 50),
-    "save_to_disk shards": (partial(table_shards, ".arrow"), 50),
+    "table of flags": (partial(table, "a,b,c", lambda n: [f"{n % 2},{n % 3 - 1},1"]), 300),
+    "parquet shards": (partial(table_shards, ".parquet"), 20),
+    "save_to_disk shards": (partial(table_shards, ".arrow"), 20),
 }
 CASES: dict[str, tuple[Case, int]] = {
     f"{verb} {name}": (partial(step, build), size)
