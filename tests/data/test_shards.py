@@ -93,6 +93,12 @@ def test_options_choose_the_members(tmp_path):
     assert "2 more images" in read_samples(Source(shard)).warnings[0]
 
 
+def test_shards_with_no_labels_name_the_members_that_could_hold_them(tmp_path):
+    write_tar(tmp_path / "0.tar", members("0.jpg=0 0.txt=a"))
+    said = read_samples(Source(tmp_path)).description
+    assert "no labels. --label-column can name a .json key, or one of: jpg, txt" in said
+
+
 def test_img2datasets_tables_and_a_teaser_lie_beside_the_shards(tmp_path):
     for n in range(2):
         text = " ".join(f"{k}.jpg={k + 3 * n} {k}.txt=words {k}.json={'ab'[n]}" for k in range(3))

@@ -2,7 +2,8 @@
 
 from cleanlab_lite.formats.format import Format
 from cleanlab_lite.formats.webdataset.reader import ShardLayout as ShardLayout
-from cleanlab_lite.formats.webdataset.reader import read, recognises
+from cleanlab_lite.formats.webdataset.reader import read
+from cleanlab_lite.formats.webdataset.recognition import recognises
 from cleanlab_lite.formats.webdataset.writer import rewrite, write
 
 FORMAT = Format("webdataset", recognises, read, write, rewrite)

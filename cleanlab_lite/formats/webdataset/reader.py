@@ -1,27 +1,23 @@
 """Read shards as rows: a sample's image, its label and its split."""
 
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from cleanlab_lite.annotations import Annotation, ClassLabel, Tags, class_labels
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.format import ReadRequest
-from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.split_names import splits_in
 from cleanlab_lite.formats.table.columns.splits import find_splits, given_splits
 from cleanlab_lite.formats.webdataset.grouping import (
     Sample,
     choose_images,
-    extension,
     field_names,
     is_image,
-    key_of,
     samples_in,
 )
+from cleanlab_lite.formats.webdataset.recognition import is_one_tar
 from cleanlab_lite.formats.webdataset.records import (
-    CLASS_FIELDS,
     Record,
     holds_label,
     is_label_name,
@@ -52,53 +48,8 @@ class ShardLayout(Layout):
     others: list[Place]
 
 
-def recognises(request: ReadRequest) -> bool:
-    files = request.files
-    if _is_one_tar(request):
-        return _is_shard(files, request.source.names_columns)
-    shards = files.with_suffix(*TAR_SUFFIXES)
-    if not files.images:
-        return bool(shards)
-    # A few pictures for the README may lie beside numbered shards.
-    numbered = [place for place in shards if re.search(r"\d\.t[\w.]+$", place[-1].lower())]
-    if not numbered or len({place[:-1] for place in files.images}) > 1:
-        return False
-    members = open_archive(request.source.data.joinpath(*numbered[0])).members
-    return len(files.images) < sum(is_image(place[-1]) for place in members) / 2
-
-
-def _is_one_tar(request: ReadRequest) -> bool:
-    data, files = request.source.data, request.files
-    holds_files = bool(files.images or not files.with_suffix(*TAR_SUFFIXES))
-    is_tar = data.name.lower().endswith(TAR_SUFFIXES) and request.is_folder and not data.is_dir()
-    return is_tar and holds_files
-
-
-def _is_shard(files: Listing, names_columns: bool) -> bool:
-    """Whether a single tar is a shard, and not a packed folder.
-
-    Most of its images have a .cls file. With no class folders, a .json file or a second image such
-    as `0.depth.png` will do.
-    """
-    if names_columns and not files.tables:
-        return True
-    fields = defaultdict[Place | None, set[str]](set)
-    for place in files.visible:
-        fields[key_of(place)].add(place[-1].partition(".")[2].lower())
-    is_flat = len({place[:-1] for place in files.images}) == 1
-
-    def is_sample(own: set[str]) -> bool:
-        kinds = set(map(extension, own))
-        has_second = len({"." in field for field in own if is_image(field)}) > 1
-        is_paired = "json" in kinds or (has_second and not files.tables)
-        return not kinds.isdisjoint(CLASS_FIELDS) or (is_flat and is_paired)
-
-    counts = Counter(is_sample(own) for key, own in fields.items() if any(map(is_image, own)))
-    return counts[True] > counts[False]
-
-
 def read(request: ReadRequest) -> Samples:
-    source, files, is_one = request.source, request.files, _is_one_tar(request)
+    source, files, is_one = request.source, request.files, is_one_tar(request)
     places = [()] if is_one else files.with_suffix(*TAR_SUFFIXES)
     shards = [source.data.joinpath(*place) for place in places]
     found: list[Sample] = []
@@ -159,7 +110,8 @@ def read(request: ReadRequest) -> Samples:
         ignored=+Counter({"not in a sample": unused}),
         warnings=warnings + _warnings(found, chosen, unread, bool(source.image_column)),
         layout=ShardLayout(source.data, shards, samples, _label_keys(records, keys, label), others),
-        description=f"WebDataset shards, with labels from '{label or '.cls'}'",
+        description="WebDataset shards, with "
+        + _about_labels(label, samples, request.needs_labels),
     )
 
 
@@ -196,6 +148,13 @@ def _label_key(keys: list[str], is_needed: bool) -> str | None:
             "--label-column."
         )
     return first
+
+
+def _about_labels(key: str | None, samples: list[Sample], is_needed: bool) -> str:
+    if key:
+        return f"labels from '{key}'"
+    advice = f". --label-column can name a .json key, or one of: {field_names(samples)}"
+    return f"no labels{advice}" if is_needed else "no labels"
 
 
 def _annotations(
