@@ -40,7 +40,7 @@ _LABELS = "A manifest's column of labels. Repeat it for several annotators."
 SOURCE = {
     "data": Argument(metavar="DATA", help=_DATA),
     "label_column": Annotated[list[str] | None, option(_LABELS, "NAME")],
-    "task": option("How to read data that can be read in two ways."),
+    "task": _manifest("How to read data that can be read in two ways."),
     "image_column": _manifest("The column of images or their paths.", "NAME"),
     "split_column": _manifest("The column of splits, or `none`.", "NAME"),
     "group_column": _manifest(
