@@ -11,6 +11,7 @@ from cleanlab_lite.images.duplicates.alignment import best_direction
 from cleanlab_lite.images.duplicates.comparison import compare
 from cleanlab_lite.images.duplicates.groups import Match, confirm, find_leaders
 from cleanlab_lite.images.stats import measure
+from ilfb import terminal
 from making import encoded, scene
 
 
@@ -116,3 +117,10 @@ def test_images_that_all_match_cost_a_few_comparisons_each(kind, limit):
     matches = confirm(pairs, np.random.default_rng(0).random(pairs.shape[1]), always)
     assert len(set(find_leaders(matches, np.zeros(200, bool), always)[1])) == 1
     assert len(asked) < limit * 200
+
+
+def test_a_log_counts_the_pairs_that_have_been_compared(monkeypatch, capsys):
+    monkeypatch.setattr(terminal, "_SECONDS_BETWEEN_LINES", -1)
+    with terminal.Terminal().task("Comparing", unit="pairs") as advance:
+        advance(1200)
+    assert "Comparing: 1,200 pairs so far" in capsys.readouterr().err
