@@ -12,7 +12,7 @@ from cleanlab_lite.decisions.reopen import reopen
 from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.exporting.changes import write_changes
-from cleanlab_lite.exporting.data_folders import data_folders, refuse_inside
+from cleanlab_lite.exporting.data_folders import data_folders, is_beside, refuse_inside
 from cleanlab_lite.exporting.destination import BY_SUFFIX, LABEL_STUDIO, destination
 from cleanlab_lite.formats.cleaned_set import CleanedSet
 from cleanlab_lite.formats.label_studio import write_tasks
@@ -43,7 +43,9 @@ def run_export(
     report, images, decisions = now.report, now.images, now.decisions
     assert report is not None
     scanned = source.filled_from(Source.from_record(stored.settings))
-    refuse_inside(dest.path, data_folders(images, scanned, out))
+    # A new table beside the one that was scanned adds nothing to that set.
+    if not (dest.one_file and is_beside(dest.path, source.data)):
+        refuse_inside(dest.path, data_folders(images, scanned, out))
     wanted = config.format or BY_SUFFIX.get(config.dest.suffix.lower())
     summary: dict[str, Any] = {"format": wanted, "dest": str(dest.path), "changes": {}}
     summary |= {"changes_file": None, "warnings": now.warnings}

@@ -52,6 +52,10 @@ def _own_folders(root: Path | None, data: Path, out: Path) -> set[Path]:
     return {home} if is_above_all else {home, root}
 
 
+def is_beside(dest: Path, data: Path) -> bool:
+    return data.is_file() and _identity(dest.parent) == _identity(data.parent)
+
+
 def refuse_inside(dest: Path, folders: Iterable[Path]) -> None:
     """`dest` is followed both as it is spelled and through its links."""
     around = {

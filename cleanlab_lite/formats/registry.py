@@ -3,7 +3,7 @@
 from cleanlab_lite.annotations import Box, Tags, Votes
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats import folder, webdataset
-from cleanlab_lite.formats.detection import coco
+from cleanlab_lite.formats.detection.coco import reader as coco
 from cleanlab_lite.formats.detection.table import reader as box_table
 from cleanlab_lite.formats.detection.voc import reader as voc
 from cleanlab_lite.formats.detection.yolo import reader as yolo

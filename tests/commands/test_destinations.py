@@ -69,6 +69,15 @@ def test_an_export_goes_beside_a_manifest_but_not_among_its_images(ilfb):
     ilfb("export out clean.csv")
 
 
+def test_only_a_table_goes_beside_a_manifest_that_lies_among_its_images(ilfb):
+    write_tree(Path("set"), {name.replace("/", ""): content for name, content in FILES.items()})
+    path = manifest("set/m.csv")
+    path.write_text(path.read_text().replace("/", ""))
+    scan(ilfb, path)
+    refused(ilfb, "set/clean", "set/clean.zip")
+    ilfb("export out set/clean.csv")
+
+
 def test_an_export_goes_beside_one_shard_but_not_among_those_of_a_pattern(ilfb):
     members = [m for n in range(12) for m in ((f"{n}.png", n), (f"{n}.cls", str(n % 2)))]
     scan(ilfb, write_tar(Path("shards/0.tar"), members))

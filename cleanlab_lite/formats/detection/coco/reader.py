@@ -1,22 +1,26 @@
-"""COCO: JSON files that list images, categories, and annotations with a `bbox` or a polygon."""
+"""Read the COCO files of a set, and find their images."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from cleanlab_lite.annotations import Box
 from cleanlab_lite.errors import InputError, listing
-from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
 from cleanlab_lite.formats.detection import reader
+from cleanlab_lite.formats.detection.coco.document import (
+    Record,
+    as_record,
+    bad_ids,
+    category_names,
+    id_of,
+    load,
+)
+from cleanlab_lite.formats.detection.coco.writer import rewrite, write
 from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
 from cleanlab_lite.formats.detection.reader import SetFiles, numbers, start_of
-from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.split_names import split_in, splits_in
@@ -26,8 +30,6 @@ from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import split_kind
 from cleanlab_lite.text import as_text
-
-Record = dict[str, Any]
 
 _MAX_TRIED = 200  # How many JSON files are opened to recognise a set. Chosen by judgement.
 
@@ -46,10 +48,10 @@ def read(request: ReadRequest) -> Samples:
     by_file, classes, warnings = dict[Place, list[AnnotatedImage]](), dict[str, None](), []
     names = list[tuple[str, AnnotatedImage]]()
     for path, place in zip(paths, places, strict=True):
-        document = _load(path)
+        document = load(path)
         by_file[place] = _images(document, path, place, names)
-        classes |= dict.fromkeys(_category_names(document).values())
-        if repeats := len(_bad_ids(document["annotations"])):
+        classes |= dict.fromkeys(category_names(document).values())
+        if repeats := len(bad_ids(document["annotations"])):
             warnings.append(
                 f"In {path.name}, {repeats:,} annotations repeat an id or have none, so "
                 "pycocotools gives the wrong ones for their images. An export numbers them anew."
@@ -67,102 +69,6 @@ def read(request: ReadRequest) -> Samples:
     return reader.files_as_samples(
         "COCO", DetectionLayout(files.root, [*classes], images), copied, warnings
     )
-
-
-def write(cleaned: CleanedSet, target: Target) -> None:
-    boxes, folder = CleanedBoxes(cleaned, target), target.folder
-    written, classes = boxes.convert("{}"), boxes.classes
-    categories = [{"id": number, "name": name} for number, name in enumerate(classes, start=1)]
-    documents: dict[str, Any] = defaultdict(lambda: {"info": {}, "images": [], "annotations": []})
-    box_ids = count(1)
-    for image_id, each in enumerate(written, start=1):
-        images, annotations = (documents[each.split][key] for key in ("images", "annotations"))
-        size = dict(zip(("width", "height"), each.size, strict=True))
-        images.append({"id": image_id, "file_name": each.path.name, **size})
-        for number, (x0, y0, x1, y1), is_crowd in each.boxes:
-            bbox = [x0, y0, round(x1 - x0, 3), round(y1 - y0, 3)]
-            ids = {"id": next(box_ids), "image_id": image_id, "category_id": number + 1}
-            area = bbox[2] * bbox[3]
-            annotations.append(ids | {"bbox": bbox, "area": area, "iscrowd": int(is_crowd)})
-    for split, document in documents.items():
-        text = json.dumps(document | {"categories": categories})
-        (folder / split / "_annotations.coco.json").write_text(text)
-
-
-def rewrite(cleaned: CleanedSet, target: Target) -> None:
-    """A file in which nothing changes keeps its bytes. A new class has one id in all files."""
-    boxes = CleanedBoxes(cleaned, target)
-    root, lost = boxes.layout.root, defaultdict(set)
-    for image in boxes.gone:
-        lost[image.file].add(image.entry)
-    files = dict.fromkeys(image.file for image in boxes.layout.images if image.file)
-    documents = {place: _load(root.joinpath(*place)) for place in files}
-    usual = _category_ids([*documents.values()])
-    taken = (_record(each).get("id") for own in documents.values() for each in own["categories"])
-    first = max((each for each in taken if isinstance(each, int)), default=0) + 1
-    new = dict(zip((name for name in boxes.classes if name not in usual), count(first)))
-
-    def edit(place: Place, edits: Edits) -> bytes:
-        document = documents[place]
-        if not (edits or lost[place] or new or _bad_ids(document["annotations"])):
-            return read_file(root.joinpath(*place))
-        ids, used = _category_ids([document]), set(_category_names(document))
-        for name in dict.fromkeys((*new, *filter(None, edits.values()))):
-            if name not in ids:
-                spare = (each for each in count(first + len(new)) if str(each) not in used)
-                wanted = (usual | new)[name]
-                ids[name] = next(spare) if str(wanted) in used else wanted
-                used.add(str(ids[name]))
-                document["categories"].append({"id": ids[name], "name": name})
-        document["images"] = [x for n, x in enumerate(document["images"]) if n not in lost[place]]
-        document["annotations"] = kept = [
-            each | {"category_id": ids[label]} if (label := edits.get(entry)) else each
-            for entry, each in enumerate(document["annotations"])
-            if entry not in edits or edits[entry]
-        ]
-        highest = max((n for x in kept if isinstance(n := _record(x).get("id"), int)), default=0)
-        for number, annotation in enumerate(_bad_ids(kept), start=highest + 1):
-            annotation["id"] = number
-        return json.dumps(document).encode()
-
-    boxes.rewrite(edit, shared_files=True)
-
-
-def _category_ids(documents: list[Record]) -> dict[str, Any]:
-    """Each class's id. Of several, it is the one that most of its boxes have, or else the last.
-
-    Roboflow adds a first category that has no boxes, and that may be named like a class.
-    """
-    found = list[tuple[int, str, Any]]()
-    for document in documents:
-        uses = Counter(_id_of(_record(each), "category_id") for each in document["annotations"])
-        names = _category_names(document)
-        for each in (each for each in map(_record, document["categories"]) if "id" in each):
-            found.append((uses[_id_of(each, "id")], names[_id_of(each, "id")], each["id"]))
-    return {name: number for _, name, number in sorted(found, key=lambda each: each[0])}
-
-
-def _bad_ids(annotations: list[Any]) -> list[Record]:
-    """The annotations that have no id, or an earlier one's."""
-    records = [each for each in annotations if isinstance(each, dict)]
-    first = {_id_of(each, "id"): each for each in reversed(records)}
-    return [x for x in records if x.get("id") is None or first[_id_of(x, "id")] is not x]
-
-
-def _load(path: Path) -> Record:
-    try:
-        document = json.loads(read_file(path))
-        if all(isinstance(document[key], list) for key in ("images", "annotations", "categories")):
-            return document
-        raise TypeError("images, annotations and categories must be lists")
-    except (KeyError, RecursionError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is not valid COCO JSON ({error}). Export it again.") from None
-
-
-def _category_names(document: Record) -> dict[str, str]:
-    """Each category's name, by its id as text."""
-    categories = map(_record, document["categories"])
-    return {_id_of(each, "id"): str(each.get("name") or each.get("id")) for each in categories}
 
 
 def _candidates(request: ReadRequest) -> list[Path]:
@@ -188,8 +94,8 @@ def _images(
     document: Record, path: Path, file: Place, names: list[tuple[str, AnnotatedImage]]
 ) -> list[AnnotatedImage]:
     """The file's images. Each is added to `names` too, since its place is still to be found."""
-    classes, records = _category_names(document), [*map(_record, document["images"])]
-    own, annotations = [*map(_file_name, records)], [*map(_record, document["annotations"])]
+    classes, records = category_names(document), [*map(as_record, document["images"])]
+    own, annotations = [*map(_file_name, records)], [*map(as_record, document["annotations"])]
     ids = (str(each.get(key)) for each in annotations for key in ("image_id", "category_id"))
     reader.require_characters((*classes.values(), *own, *ids), path)
     images, by_id = [], dict[str, AnnotatedImage]()
@@ -197,14 +103,14 @@ def _images(
         size = reader.declared_size(record.get("width"), record.get("height"))
         images.append(AnnotatedImage((*file[:-1], *safe_place(name)), file, None, [], size, entry))
         names.append((name, images[-1]))
-        if (other := by_id.setdefault(_id_of(record, "id"), images[-1])) is not images[-1]:
+        if (other := by_id.setdefault(id_of(record, "id"), images[-1])) is not images[-1]:
             raise InputError(
                 f"In {path}, the entries for {own[other.entry or 0]} and {name} have one id, "
                 f"{record.get('id')!a}, so their boxes cannot be told apart. Give each image one "
                 "entry, with an id of its own."
             )
     for entry, annotation in enumerate(annotations):
-        if (wanted := _id_of(annotation, "image_id")) not in by_id:
+        if (wanted := id_of(annotation, "image_id")) not in by_id:
             by_id[wanted] = AnnotatedImage((*file, *safe_place(f"image {wanted}")), file)
             images.append(by_id[wanted])
         by_id[wanted].boxes.append(_box(entry, annotation, classes))
@@ -255,15 +161,15 @@ def _refuse_repeats(by_file: dict[Place, list[AnnotatedImage]], root: Path) -> N
 
 
 def _box(entry: int, annotation: Record, names: dict[str, str]) -> Box:
-    label, bbox = names.get(_id_of(annotation, "category_id")), annotation.get("bbox")
+    label, bbox = names.get(id_of(annotation, "category_id")), annotation.get("bbox")
     unknown = None if label else f"has the unknown class number {annotation.get('category_id')}"
     mask = annotation.get("segmentation")
     parts = map(numbers, mask if isinstance(mask, list) else ())
     polygons = [each for each in parts if each and len(each) >= 6 and len(each) % 2 == 0]
     values = (numbers(bbox) or []) if isinstance(bbox, list) else []
-    rotation = annotation.get("rotation") or _record(annotation.get("attributes")).get("rotation")
+    rotation = annotation.get("rotation") or as_record(annotation.get("attributes")).get("rotation")
     extras = [None if polygons else mask, annotation.get("keypoints"), rotation, values[4:]]
-    is_crowd = _id_of(annotation, "iscrowd") in ("1", "True")
+    is_crowd = id_of(annotation, "iscrowd") in ("1", "True")
     digest = sha256(ascii(extras).encode())[:16] if any(extras) else ""
     box = Box(entry, label, None, unknown, is_crowd, reader.outline_of(polygons), digest)
     if polygons and not (len(values) == 4 and min(values[2:]) > 0):
@@ -274,14 +180,6 @@ def _box(entry: int, annotation: Record, names: dict[str, str]) -> Box:
     if len(values) == 5 or isinstance(mask, dict) or annotation.get("keypoints"):
         return box
     return replace(box, problem="does not parse: its bbox is not four numbers")
-
-
-def _record(value: Any) -> Record:
-    return value if isinstance(value, dict) else {}
-
-
-def _id_of(record: Record, key: str) -> str:
-    return str(record.get(key)).removesuffix(".0")
 
 
 FORMAT = Format("coco", recognises, read, write, rewrite, holds=(Box,))

@@ -1,0 +1,1 @@
+"""COCO: JSON files that list images, categories, and annotations with a `bbox` or a polygon."""

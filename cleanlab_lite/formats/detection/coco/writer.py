@@ -1,0 +1,92 @@
+"""Write a detection set as COCO."""
+
+import json
+from collections import Counter, defaultdict
+from itertools import count
+from typing import Any
+
+from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
+from cleanlab_lite.formats.detection.coco.document import (
+    Record,
+    as_record,
+    bad_ids,
+    category_names,
+    id_of,
+    load,
+)
+from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
+from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.files import read_file
+
+
+def write(cleaned: CleanedSet, target: Target) -> None:
+    boxes, folder = CleanedBoxes(cleaned, target), target.folder
+    written, classes = boxes.convert("{}"), boxes.classes
+    categories = [{"id": number, "name": name} for number, name in enumerate(classes, start=1)]
+    documents: dict[str, Any] = defaultdict(lambda: {"info": {}, "images": [], "annotations": []})
+    box_ids = count(1)
+    for image_id, each in enumerate(written, start=1):
+        images, annotations = (documents[each.split][key] for key in ("images", "annotations"))
+        size = dict(zip(("width", "height"), each.size, strict=True))
+        images.append({"id": image_id, "file_name": each.path.name, **size})
+        for number, (x0, y0, x1, y1), is_crowd in each.boxes:
+            bbox = [x0, y0, round(x1 - x0, 3), round(y1 - y0, 3)]
+            ids = {"id": next(box_ids), "image_id": image_id, "category_id": number + 1}
+            area = bbox[2] * bbox[3]
+            annotations.append(ids | {"bbox": bbox, "area": area, "iscrowd": int(is_crowd)})
+    for split, document in documents.items():
+        text = json.dumps(document | {"categories": categories})
+        (folder / split / "_annotations.coco.json").write_text(text)
+
+
+def rewrite(cleaned: CleanedSet, target: Target) -> None:
+    """A file in which nothing changes keeps its bytes. A new class has one id in all files."""
+    boxes = CleanedBoxes(cleaned, target)
+    root, lost = boxes.layout.root, defaultdict(set)
+    for image in boxes.gone:
+        lost[image.file].add(image.entry)
+    files = dict.fromkeys(image.file for image in boxes.layout.images if image.file)
+    documents = {place: load(root.joinpath(*place)) for place in files}
+    usual = _category_ids([*documents.values()])
+    taken = (as_record(each).get("id") for own in documents.values() for each in own["categories"])
+    first = max((each for each in taken if isinstance(each, int)), default=0) + 1
+    new = dict(zip((name for name in boxes.classes if name not in usual), count(first)))
+
+    def edit(place: Place, edits: Edits) -> bytes:
+        document = documents[place]
+        if not (edits or lost[place] or new or bad_ids(document["annotations"])):
+            return read_file(root.joinpath(*place))
+        ids, used = _category_ids([document]), set(category_names(document))
+        for name in dict.fromkeys((*new, *filter(None, edits.values()))):
+            if name not in ids:
+                spare = (each for each in count(first + len(new)) if str(each) not in used)
+                wanted = (usual | new)[name]
+                ids[name] = next(spare) if str(wanted) in used else wanted
+                used.add(str(ids[name]))
+                document["categories"].append({"id": ids[name], "name": name})
+        document["images"] = [x for n, x in enumerate(document["images"]) if n not in lost[place]]
+        document["annotations"] = kept = [
+            each | {"category_id": ids[label]} if (label := edits.get(entry)) else each
+            for entry, each in enumerate(document["annotations"])
+            if entry not in edits or edits[entry]
+        ]
+        highest = max((n for x in kept if isinstance(n := as_record(x).get("id"), int)), default=0)
+        for number, annotation in enumerate(bad_ids(kept), start=highest + 1):
+            annotation["id"] = number
+        return json.dumps(document).encode()
+
+    boxes.rewrite(edit, shared_files=True)
+
+
+def _category_ids(documents: list[Record]) -> dict[str, Any]:
+    """Each class's id. Of several, it is the one that most of its boxes have, or else the last.
+
+    Roboflow adds a first category that has no boxes, and that may be named like a class.
+    """
+    found = list[tuple[int, str, Any]]()
+    for document in documents:
+        uses = Counter(id_of(as_record(each), "category_id") for each in document["annotations"])
+        names = category_names(document)
+        for each in (each for each in map(as_record, document["categories"]) if "id" in each):
+            found.append((uses[id_of(each, "id")], names[id_of(each, "id")], each["id"]))
+    return {name: number for _, name, number in sorted(found, key=lambda each: each[0])}
