@@ -66,13 +66,15 @@ def _choose_format(request: ReadRequest) -> tuple[Format | None, list[str]]:
     possible = [each for each in with_boxes if each.recognises(replace(request, source=asked))]
     tried = (each for each in FORMATS if each in possible or each not in with_boxes)
     found = next((each for each in tried if each.recognises(request)), None)
-    others = [each.name.replace("_", " ") for each in possible if each is not found]
+    names = dict.fromkeys(each.name for each in possible if not found or each.name != found.name)
+    others = [name.replace("_", " ") for name in names]
     if not (found and others):
         return found, []
     if found in possible:
         return found, [
             f"The set is read as {found.name}, and holds boxes as {listing(others)} too. An export "
-            "does not clean those. To scan them, give their own file as DATA, or move these away."
+            "does not clean those. To scan them, give their JSON, YAML or table as DATA, or move "
+            f"the {found.name} files away."
         ]
     return found, [
         f"The set is read as classes, but it has boxes too ({listing(others)}). To scan those, "

@@ -16,6 +16,7 @@ FORMATS = [
     coco.FORMAT,
     yolo.FORMAT,
     voc.FORMAT,
+    yolo.BESIDE_VOC,
     box_table.FORMAT,
     tables.CSV,
     saved_dataset.FORMAT,

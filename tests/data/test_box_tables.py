@@ -119,13 +119,16 @@ def test_the_objects_of_each_image_are_read_and_written_again(tmp_path, layout, 
         if layout == "columns"
         else [{"objects": as_records(x) if layout == "records" else x} for x in own]
     )
-    images = [{"image": {"bytes": encoded(photo(n)), "path": None}} for n in range(2)]
+    images = [
+        {"image": {"bytes": encoded(photo(n)), "path": None}, "size": [96, 64]} for n in (0, 1)
+    ]
     table = pa.Table.from_pylist([image | row for image, row in zip(images, rows, strict=True)])
     pq.write_table(table, path := tmp_path / "set.parquet")
     assert_read(path)
     written(path, tmp_path / "clean", without=["0#0"], labels={"0#1": "owl"})
     first = pq.read_table(tmp_path / "clean/set.parquet").to_pylist()[0]
     found = first.get("objects", first)
+    assert first["size"] == [96, 64]
     found = found[0] if layout == "records" else {name: found[name][0] for name in own[0]}
     assert found == {"bbox": list(spell(*CORNERS[1])), "category": "owl", "tag": 8}
 
@@ -149,3 +152,37 @@ def test_several_columns_that_could_be_classes_are_named(tmp_path):
     with pytest.raises(InputError, match=r"kind, farm\. Pick one with --label-column"):
         read_samples(Source(path))
     assert read_samples(Source(path, label_column="Kind")).labels == LABELS
+
+
+def test_any_table_that_repeats_an_image_makes_a_folder_a_detection_set(tmp_path):
+    csv(tmp_path / "train", "filename,class,x1,y1,x2,y2", lambda n, c, b: (n, c, *b))
+    files = {"valid/x.csv": "filename,class,x1,y1,x2,y2\nc.png,cat,1,1,9,9", "valid/c.png": None}
+    samples = read_samples(
+        Source(tree(tmp_path, files | {"classes.csv": "cat,0", "valid/d.png": None}))
+    )
+    assert len(samples) == 4 and "1 image, such as valid/d.png" in samples.warnings[0]
+
+
+def test_a_wrong_size_in_a_table_is_odd(tmp_path):
+    path = csv(tmp_path, "file,width,height,class,x1,y1,x2,y2", lambda n, c, b: (n, 200, 64, c, *b))
+    assert "declared as 200 x 64" in boxes_of(path).placed[0].oddities[0]
+
+
+def test_objects_may_have_a_field_for_each_side_and_any_name_for_the_class(tmp_path):
+    box = {"id": 1, "type": "cat", "xmin": 1, "ymin": 2, "xmax": 30, "ymax": 40}
+    line = json.dumps({"file_name": "a.png", "objects": [box]})
+    found = boxes_of(tree(tmp_path, {"a.png": None, "metadata.jsonl": line}))
+    assert (found.samples.labels, found.placed[0].corners) == (["cat"], (1, 2, 30, 40))
+    assert "classes are from 'type'" in found.samples.warnings[0]
+
+
+def test_lists_of_boxes_as_text_are_refused(tmp_path):
+    path = csv(tmp_path, "image,annotations", lambda n, _, b: (n, f'"[{list(b)}]"'))
+    with pytest.raises(InputError, match="lists of boxes as text"):
+        read_samples(Source(path))
+
+
+def test_a_folder_may_hold_only_the_table(tmp_path):
+    csv(tmp_path / "a", "file,class,x1,y1,x2,y2", lambda n, c, b: (tmp_path / "a" / n, c, *b))
+    (tmp_path / "b").mkdir()
+    assert_read((tmp_path / "a/boxes.csv").rename(tmp_path / "b/boxes.csv").parent)

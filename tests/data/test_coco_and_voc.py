@@ -110,13 +110,15 @@ def test_images_are_found_by_web_address_by_path_and_by_their_file(tmp_path):
 
 
 def test_a_file_of_keypoints_is_no_second_set_and_a_split_of_another_name_is(tmp_path):
-    files = {f"annotations/{name}_train.json": coco(["a.png"]) for name in ("instances", "people")}
+    files = {
+        f"annotations/{name}_train.json": coco(["a.png"]) for name in ("instances", "keypoints")
+    }
     files |= {"annotations/val.json": coco(["b.png"]), "images/a.png": None, "images/b.png": None}
     assert splits_of(tree(tmp_path, files)) == {"images/a.png": "train", "images/b.png": "val"}
 
 
 def test_an_image_in_the_files_of_two_splits_has_a_row_in_each(tmp_path):
-    files = {"train.json": coco(["a.png", "b.png"]), "val.json": coco(["b.png", "c.png"])}
+    files = {"instances_train.json": coco(["a.png", "b.png"]), "val.json": coco(["b.png", "c.png"])}
     data = tree(tmp_path / "data", files | dict.fromkeys(["a.png", "b.png", "c.png"]))
     assert splits_of(data) == {"a.png": "train", "b.png": "train", "b.png#2": "val", "c.png": "val"}
     written(data, tmp_path / "clean", without=["b.png"])
@@ -186,7 +188,7 @@ def test_folders_that_repeat_their_names_keep_their_own_images_and_lists(tmp_pat
                 f"VOC{year}/JPEGImages/{n}.png": None,
                 f"VOC{year}/ImageSets/Main/{split}.txt": f"{n}",
             }
-    assert [*splits_of(tree(tmp_path, files), task="boxes").values()] == [
+    assert [*splits_of(tree(tmp_path, files)).values()] == [
         "train",
         "val",
         "val",
@@ -234,3 +236,21 @@ def test_voc_is_read_in_its_declared_encoding_and_written_so_that_it_reads_again
     data = tree(tmp_path / "data", {"a.xml": text.encode(encoding), "a.png": None})
     written(data, tmp_path / "clean", labels={"a.png#1": "\x1b[1m<b>"})
     assert read_samples(Source(tmp_path / "clean")).labels == ["猫", "\\x1b[1m<b>"]
+
+
+def test_photos_in_a_folder_named_after_masks_are_photos(tmp_path):
+    files = {"annotations/a.xml": xml("old.jpg"), "face_mask_set/a.jpg": None, "logo.png": None}
+    assert [*splits_of(tree(tmp_path, files))] == ["face_mask_set/a.jpg"]
+
+
+def test_voc_comes_before_the_yolo_labels_that_were_made_from_it(tmp_path):
+    files = {"Annotations/a.xml": xml("a.png"), "JPEGImages/a.png": None}
+    samples = read_samples(Source(tree(tmp_path, files | {"labels/a.txt": "0 .5 .5 .2 .2"})))
+    assert samples.labels == ["cat"] and "boxes as yolo too" in samples.warnings[0]
+
+
+def test_an_absolute_file_name_leads_to_the_export(tmp_path):
+    data = tmp_path / "data"
+    tree(data, {"x.json": coco([f"{data}/pics/a.png"]), "pics/a.png": None})
+    written(data, tmp_path / "clean")
+    assert COCO(tmp_path / "clean/x.json").imgs[0]["file_name"] == "pics/a.png"

@@ -206,3 +206,43 @@ def test_a_new_class_goes_at_the_end_and_other_keys_stay(tmp_path):
     values = yaml.safe_load((tmp_path / "clean/data.yaml").read_bytes())
     assert values["names"] == {0: "no", 1: "b", 2: "é"}
     assert (values["nc"], values["kpt_shape"]) == (3, [1, 2])
+
+
+@pytest.mark.parametrize("stale", ["../other/images", "/data/other/images"])
+def test_a_path_that_leads_nowhere_is_not_cut_until_it_holds_the_other_splits(tmp_path, stale):
+    data = two_folders(tmp_path, {"data.yaml": f"{FOLDERS}test: {stale}\n{NAMES}"})
+    assert numbered(splits_of(data)) == THREE_AND_ONE
+    assert f"gives {stale} as test" in read_samples(Source(data)).warnings[0]
+
+
+def test_label_files_that_no_image_has_are_counted(tmp_path):
+    data = two_folders(tmp_path, {"data.yaml": FOLDERS + NAMES})
+    (data / "labels/val").rename(data / "labels/valid")
+    assert "boxes of 1 label file" in read_samples(Source(data)).warnings[0]
+    (data / "labels").rename(data / "boxes")
+    with pytest.raises(InputError, match="No image has the boxes of 4 label files"):
+        read_samples(Source(data))
+
+
+def test_lists_of_classes_must_agree_and_all_gain_a_new_class(tmp_path):
+    lists = {"labels/train/classes.txt": "cat\ndog", "labels/val/classes.txt": "cat"}
+    data = two_folders(tmp_path / "data", lists)
+    written(data, tmp_path / "clean", labels={"images/val/3 x.png#0": "owl"})
+    assert {(tmp_path / "clean" / name).read_text() for name in lists} == {"cat\ndog\nowl\n"}
+    (data / "labels/val/classes.txt").write_text("dog\ncat")
+    with pytest.raises(InputError, match="number the classes differently"):
+        read_samples(Source(data))
+
+
+def test_a_list_that_no_config_names_follows_the_export_too(tmp_path):
+    data = tmp_path / "data"
+    two_folders(data, {"all.txt": "".join(f"{data}/images/train/{n} x.png\n" for n in range(2))})
+    written(data, tmp_path / "clean", without=["images/train/0 x.png"])
+    assert (tmp_path / "clean/all.txt").read_text() == "./images/train/1 x.png\n"
+
+
+def test_a_subset_may_have_any_name_and_a_config_may_have_a_twin(tmp_path):
+    config = f"train: a.txt\nnight: night.txt\n{NAMES}"
+    files = {"a.yaml": config, "colab.yaml": f"path: /content/x\n{config}"}
+    data = one_folder(tmp_path, files | lists("./", second="night.txt"))
+    assert [*splits_of(data).values()] == ["train"] * 3 + ["night"]

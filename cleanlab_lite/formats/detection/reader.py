@@ -92,7 +92,8 @@ def may_have_boxes(request: ReadRequest) -> bool:
 
 def in_class_folders(images: Iterable[Place], request: ReadRequest) -> bool:
     """Whether these annotated images are read as classes, as they are unless --task says not."""
-    if request.source.task:
+    images = [place for place in images if "JPEGImages" not in place]
+    if request.source.task or not images:
         return False
     labels = samples_from_paths(request.source.data, request.files).labels
     label_of = dict(zip(request.files.images, labels, strict=True))
@@ -152,15 +153,19 @@ def files_as_samples(
     ids = unique_ids([as_text("/".join(image.place)) for image in images])
     none, splits = [None] * len(paths), [image.split for image in images]
     whole = Samples(ids, none, splits, [*none], paths.__iter__, locate=paths.__getitem__)
-    warnings = [*listing.warnings, *warnings]
-    if unlisted := sorted(set(listing.images) - used):
-        warnings.append(
-            f"Ignored, since the set's files do not list them: {plural(len(unlisted), 'image')}, "
-            f"such as {as_text('/'.join(unlisted[0]))}."
-        )
+    unlisted = sorted(set(listing.images) - used)
+    warnings = [*listing.warnings, *warnings, *unlisted_warning(unlisted)]
     ignored = Counter(as_text(Path(place[-1]).suffix.lower()) for place in layout.others)
     whole = replace(whole, warnings=warnings, ignored=ignored)
     return box_samples(f"a {name} detection set", layout, whole)
+
+
+def unlisted_warning(images: list[Place]) -> list[str]:
+    return [
+        f"Ignored, since the set's files do not list them: {plural(len(images), 'image')}, such "
+        f"as {as_text('/'.join(first))}."
+        for first in images[:1]
+    ]
 
 
 def box_samples(description: str, layout: DetectionLayout, whole: Samples) -> Samples:

@@ -31,6 +31,7 @@ from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import split_kind
 from cleanlab_lite.text import as_text
 
+_OTHER_TASKS = re.compile("keypoints|stuff|panoptic|densepose", re.IGNORECASE)
 _MAX_TRIED = 200  # How many JSON files are opened to recognise a set. Chosen by judgement.
 
 
@@ -127,12 +128,13 @@ def _file_name(image: Record) -> str:
 def _without_repeated_files(
     by_file: dict[Place, list[AnnotatedImage]],
 ) -> dict[Place, list[AnnotatedImage]]:
-    """Leave out files of keypoints, stuff or panoptic segments, which repeat the `instances`."""
-    main = {i.place for file, own in by_file.items() if "instances" in file[-1] for i in own}
+    """Leave out files of keypoints, stuff or panoptic segments, which repeat others' images."""
+    main = {file: own for file, own in by_file.items() if not _OTHER_TASKS.search(file[-1])}
+    places = {image.place for own in main.values() for image in own}
     return {
         file: own
         for file, own in by_file.items()
-        if "instances" in file[-1] or 2 * sum(image.place in main for image in own) <= len(own)
+        if file in main or places.isdisjoint(image.place for image in own)
     }
 
 

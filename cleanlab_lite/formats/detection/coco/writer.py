@@ -1,6 +1,7 @@
 """Write a detection set as COCO."""
 
 import json
+import os
 from collections import Counter, defaultdict
 from itertools import count
 from typing import Any
@@ -14,6 +15,7 @@ from cleanlab_lite.formats.detection.coco.document import (
     id_of,
     load,
 )
+from cleanlab_lite.formats.detection.layout import AnnotatedImage
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file
@@ -45,8 +47,10 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
     root, lost = boxes.layout.root, defaultdict(set)
     for image in boxes.gone:
         lost[image.file].add(image.entry)
-    files = dict.fromkeys(image.file for image in boxes.layout.images if image.file)
-    documents = {place: load(root.joinpath(*place)) for place in files}
+    images_of = defaultdict(list)
+    for image in (image for image in boxes.layout.images if image.file):
+        images_of[image.file or ()].append(image)
+    documents = {place: load(root.joinpath(*place)) for place in images_of}
     usual = _category_ids([*documents.values()])
     taken = (as_record(each).get("id") for own in documents.values() for each in own["categories"])
     first = max((each for each in taken if isinstance(each, int)), default=0) + 1
@@ -54,7 +58,8 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
 
     def edit(place: Place, edits: Edits) -> bytes:
         document = documents[place]
-        if not (edits or lost[place] or new or bad_ids(document["annotations"])):
+        moved = _repoint(document, images_of[place], place)
+        if not (edits or lost[place] or new or moved or bad_ids(document["annotations"])):
             return read_file(root.joinpath(*place))
         ids, used = _category_ids([document]), set(category_names(document))
         for name in dict.fromkeys((*new, *filter(None, edits.values()))):
@@ -76,6 +81,17 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
         return json.dumps(document).encode()
 
     boxes.rewrite(edit, shared_files=True)
+
+
+def _repoint(document: Record, images: list[AnnotatedImage], file: Place) -> bool:
+    """Make the absolute names that lead to the source's images relative. Says if there were any."""
+    records = [(as_record(document["images"][x.entry]), x) for x in images if x.entry is not None]
+    names = ((record, image, str(record.get("file_name"))) for record, image in records)
+    stale = [(r, x) for r, x, name in names if os.path.isabs(name) and os.path.lexists(name)]  # noqa: PTH117
+    for record, image in stale:
+        start = len(file) - 1 if image.place[: len(file) - 1] == file[:-1] else 0
+        record["file_name"] = "/".join(image.place[start:])
+    return bool(stale)
 
 
 def _category_ids(documents: list[Record]) -> dict[str, Any]:

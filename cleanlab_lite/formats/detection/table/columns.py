@@ -1,7 +1,7 @@
 """Find the columns of a table that hold boxes, and read them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -25,7 +25,10 @@ _NAMES = {
 _ANY = (SIZE, CORNERS, CENTRE)
 _BOX_KEYS = ("bbox", "bboxes", "box", "boxes", "boundingbox", "boundingboxes")
 _CLASS_KEYS = (*sorted(LABEL_KEYS - {"y"}), "categoryname", "name", "categories", "classes")
-_CLASS_KEYS += ("categoryid", "classid", "labelid")
+_CLASS_KEYS += ("categoryid", "classid", "labelid", "categoryids", "classids", "labelids")
+_LIST_KEYS = (*_BOX_KEYS, "annotations", "objects")
+_LIST_AS_TEXT = re.compile(r"\[\s*[\[({].*\d")
+_NOT_CLASSES = ("id", "area", "iscrowd", "segmentation", "score", "confidence", "keypoints")
 _PREFIX = re.compile(r"^(bbox|box|bb|roi)(?=.)")
 
 
@@ -33,7 +36,8 @@ _PREFIX = re.compile(r"^(bbox|box|bb|roi)(?=.)")
 class BoxColumns:
     """`names` are four columns, or one that has four numbers. They may follow any of `readings`.
 
-    With `nested`, the one name is a field of that column, which has all the boxes of an image.
+    With no `readings`, it has lists as text, which are not read.
+    With `nested`, the names are fields of that column, which has all the boxes of an image.
     With `parallel`, it is a column of lists, and the classes are in another.
     """
 
@@ -63,19 +67,22 @@ class BoxColumns:
 
     def values(self, record: dict[str, Any]) -> list[float] | None:
         cells = [record.get(name) for name in self.names]
-        found = _four(cells[0]) if len(cells) == 1 else numbers(map(_with_point, cells))
-        return found
+        return _four(cells[0]) if len(cells) == 1 else numbers(map(_with_point, cells))
 
 
 def find_box_columns(header: Header) -> BoxColumns | None:
     schema = header.head.schema
     for field in schema:
-        if name := first_named(_field_names(field.type), _BOX_KEYS):
+        fields = _field_names(field.type)
+        if name := first_named(fields, _BOX_KEYS):
             return BoxColumns([name], _ANY, nested=field.name)
-    keys = {_key(column): column for column in sorted(header.columns, key=_is_specific)}
-    for names, readings in _NAMES.items():
-        if all(name in keys for name in names.split()):
-            return BoxColumns([keys[name] for name in names.split()], readings)
+        if found := _four_named(fields):
+            return replace(found, nested=field.name)
+    if found := _four_named(header.columns):
+        return found
+    for name in (c for c in header.columns if column_key(c) in _LIST_KEYS):
+        if any(_LIST_AS_TEXT.match(x) for x in header.head[name].to_pylist() if isinstance(x, str)):
+            return BoxColumns([name], (), parallel=True)
     if column := first_named(header.columns, _BOX_KEYS):
         inner = getattr(schema.field(column).type, "value_type", None)
         if pa.types.is_nested(inner or pa.null()):
@@ -90,12 +97,24 @@ def find_box_columns(header: Header) -> BoxColumns | None:
     return None
 
 
+def _four_named(columns: list[str]) -> BoxColumns | None:
+    keys = {_key(column): column for column in sorted(columns, key=_is_specific)}
+    for names, readings in _NAMES.items():
+        if all(name in keys for name in names.split()):
+            return BoxColumns([keys[name] for name in names.split()], readings)
+    return None
+
+
 def first_named(names: list[str], keys: tuple[str, ...]) -> str | None:
     return next((name for key in keys for name in names if column_key(name) == key), None)
 
 
 def class_field(names: list[str]) -> str | None:
     return first_named(names, _CLASS_KEYS)
+
+
+def may_be_class(field: str) -> bool:
+    return column_key(field) not in _NOT_CLASSES
 
 
 def declared_classes(schema: pa.Schema, path: list[str]) -> list[str]:

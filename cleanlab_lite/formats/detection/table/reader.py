@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import compress
+from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,20 @@ from cleanlab_lite.annotations import Box
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection import reader
 from cleanlab_lite.formats.detection.layout import AnnotatedImage
-from cleanlab_lite.formats.detection.table import columns as box_columns
 from cleanlab_lite.formats.detection.table.columns import BoxColumns, find_box_columns
 from cleanlab_lite.formats.detection.table.geometry import as_corners, fitting_readings
 from cleanlab_lite.formats.detection.table.layout import BoxTableLayout
+from cleanlab_lite.formats.detection.table.records import (
+    Record,
+    class_column,
+    declared_sizes,
+    read_records,
+)
 from cleanlab_lite.formats.detection.table.writer import rewrite
 from cleanlab_lite.formats.format import Format, ReadRequest
+from cleanlab_lite.formats.split_names import split_in
 from cleanlab_lite.formats.table import saved_dataset, sources
-from cleanlab_lite.formats.table.columns.values import Header, as_names, is_free_text
+from cleanlab_lite.formats.table.columns.values import Header
 from cleanlab_lite.formats.table.files.arrow_file import ARROW_SUFFIX
 from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
 from cleanlab_lite.formats.table.files.table_file import TableFile
@@ -35,13 +41,9 @@ from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.text import as_text, unique_ids
 
-ONLY_CLASS = "object"
-
 _TABLES = (sources.CSV, saved_dataset.FORMAT, sources.METADATA, sources.PARQUET, sources.KAGGLE)
-_MAX_TRIED = 4  # Tables of a folder. One for a test split may have no boxes.
+_MAX_TRIED = 6  # Tables of a folder. One for a test split may have no boxes.
 _MAX_SIZED = 200  # How many images are opened to see which reading fits. Chosen by judgement.
-
-Record = dict[str, Any]
 
 
 def recognises(request: ReadRequest) -> bool:
@@ -53,21 +55,40 @@ def recognises(request: ReadRequest) -> bool:
     is_table = any(each.recognises(request) for each in _TABLES)
     if not (is_table or (files.tables and not reader.in_class_folders(files.images, request))):
         return False
-    places = sorted([*files.tables, *files.with_suffix(ARROW_SUFFIX)], reverse=True)[:_MAX_TRIED]
-    for path in [source.data.joinpath(*place) for place in places] or [source.data]:
-        with suppress(InputError, OSError):  # Its own reader says what is wrong.
-            file = TableFile(path)
-            header = Header(as_text(path), file.head())
-            if columns := find_box_columns(header):
-                return bool(source.task) or not _has_image_classes(file, header, columns, request)
-    return False
+    places = sorted([*files.tables, *files.with_suffix(ARROW_SUFFIX)])
+    paths = [source.data.joinpath(*place) for place in places[:: len(places) // _MAX_TRIED + 1]]
+    found = filter(None, map(_open, paths or [source.data]))
+    return any(source.task or not _has_image_classes(*each, request) for each in found)
+
+
+def _open(path: Path) -> tuple[TableFile, Header, BoxColumns] | None:
+    """None if it has no boxes. If it is damaged, its own reader says so."""
+    with suppress(InputError, OSError):
+        file = TableFile(path)
+        header = Header(as_text(path), file.head())
+        if columns := find_box_columns(header):
+            return file, header, columns
+    return None
+
+
+def _read_rows(request: ReadRequest) -> Samples:
+    """A sample for each row of the tables. A table such as classes.csv is only copied."""
+    source, files = (
+        replace(request.source, label_column=None, task=None, multi_label=None),
+        request.files,
+    )
+    form = next((each for each in _TABLES if each.recognises(request)), sources.KAGGLE)
+    if form is sources.KAGGLE:
+        tables = [p for p in files.tables if split_in(p) or _open(source.data.joinpath(*p))]
+        files = replace(
+            files, tables=tables, others=sorted({*files.others, *files.tables} - {*tables})
+        )
+    raw = replace(request, source=source, files=files, needs_labels=False, joins_rows=False)
+    return complete_splits(form.read(raw), raw)
 
 
 def read(request: ReadRequest) -> Samples:
-    source = replace(request.source, label_column=None, task=None, multi_label=None)
-    raw = replace(request, source=source, needs_labels=False, joins_rows=False)
-    table = next((each for each in _TABLES if each.recognises(request)), sources.KAGGLE).read(raw)
-    table = complete_splits(table, raw)
+    table = _read_rows(request)
     assert isinstance(table.layout, TableLayout)
     files = [TableFile(part.path) for part in table.layout.parts]
     headers = [Header(as_text(file.path), file.head()) for file in files]
@@ -75,14 +96,21 @@ def read(request: ReadRequest) -> Samples:
     at, columns = next(((n, each) for n, each in enumerate(found) if each), (0, None))
     if columns is None:
         raise InputError(f"{headers[0].name} has no columns of boxes. Give the table that has.")
-    label = _class_column(files[at], headers[at], columns, table, request)
+    if not columns.readings:
+        raise InputError(
+            f"Column '{columns.names[0]}' of {headers[at].name} has lists of boxes as text. Save "
+            "the table as JSON Lines or parquet, or with a row for each box."
+        )
+    label = class_column(files[at], headers[at], columns, table, request)
     rows, spellings = list[list[Record]](), dict[str, object]()
     for file, header, own in zip(files, headers, found, strict=True):
         if own not in (None, columns):
             raise InputError(
                 f"{header.name} and {headers[at].name} differ in their columns of boxes. Give one."
             )
-        rows += _records(file, header, columns, label, spellings) if own else [[]] * file.count()
+        rows += (
+            read_records(file, header, columns, label, spellings) if own else [[]] * file.count()
+        )
 
     whole, image_of_row = _whole_images(table, columns)
     images = [
@@ -98,6 +126,19 @@ def read(request: ReadRequest) -> Samples:
         problem = None if name else "has no class"
         problem = problem if own_corners else "does not parse: its box is not four numbers"
         images[number].boxes.append(Box(entry, name, own_corners, problem, record["is_crowd"]))
+    for file, start in zip(
+        files, accumulate((len(p.paths) for p in table.layout.parts), initial=0), strict=False
+    ):
+        for row, size in enumerate(declared_sizes(file, columns), start):
+            images[image_of_row[row]].declared_size = size
+    listed = {os.path.normpath(each) for each in whole.locations() if isinstance(each, Path)}
+    unlisted = [
+        p
+        for p in request.files.images
+        if os.path.normpath(request.source.data.joinpath(*p)) not in listed
+    ]
+    if not any("ignored" in each for each in whole.warnings):
+        whole.warnings.extend(reader.unlisted_warning(unlisted))
     where = f"'{columns.nested}'" if columns.nested else ", ".join(map(repr, columns.names))
     if readings[1:]:
         whole.warnings.append(
@@ -137,74 +178,6 @@ def _has_image_classes(
     names = [os.path.normpath(path) for path in paths if path]
     names = names or [sha256(data or b"") for data in file.embedded(image)]
     return len(set(names)) == len(names)
-
-
-def _class_column(
-    file: TableFile, header: Header, columns: BoxColumns, table: Samples, request: ReadRequest
-) -> str | None:
-    """The one that is named like classes, or else the only column of text that is left."""
-    wanted = request.source.label_column
-    fields = [name for name in columns.fields(header.head.schema) if name not in columns.names]
-    if wanted:
-        among = Header(header.name, pa.table(dict.fromkeys(fields, pa.nulls(0))))
-        return among.require(wanted, "--label-column")
-    assert isinstance(table.layout, TableLayout)
-    fields = [name for name in fields if name != table.layout.parts[0].image_column]
-    if (named := box_columns.class_field(fields)) or not columns.has_row_per_box:
-        return named
-    # The description quotes each column that has a role already.
-    left = [name for name in fields if f"'{name}'" not in table.description]
-    texts = [n for n in left if reader.numbers(filter(None, header.head[n].to_pylist())) is None]
-    texts = [name for name in texts if not is_free_text(file.read([name]))]
-    if len(texts) > 1:
-        raise header.unclear("label", {None, *header.columns} - {*texts}, "--label-column")
-    return next(iter(texts or [name for name in left if name == "column6"]), None)
-
-
-def _records(
-    file: TableFile,
-    header: Header,
-    columns: BoxColumns,
-    label: str | None,
-    spellings: dict[str, object],
-) -> list[list[Record]]:
-    """The boxes of each row. Their classes are added to `spellings`."""
-    schema, fields = header.head.schema, columns.fields(header.head.schema)
-    area, crowd = (
-        box_columns.first_named(fields, keys) for keys in (("area",), ("iscrowd", "isgroupof"))
-    )
-    wanted = [*columns.names, *filter(None, (label, area, crowd))]
-    outer = (
-        [columns.nested]
-        if columns.nested
-        else [header.require(n, "--label-column") for n in wanted]
-    )
-    rows = [columns.objects(row, wanted) for row in file.read(outer).to_pylist()]
-    given = [each.get(label or "") for own in rows for each in own]
-    names: list[str | None] = [ONLY_CLASS] * len(given)
-    if label:
-        texts = pa.array([None if each is None else str(each) for each in given], pa.string())
-        names = as_names(pa.table({label: texts}), label, header.name)
-        declared = box_columns.declared_classes(schema, [*filter(None, [columns.nested]), label])
-        if declared and not any(isinstance(each, str) for each in given):
-            by_number = {str(number): name for number, name in enumerate(declared)}
-            names = [by_number.get(name or "") for name in names]
-            spellings |= {name: number for number, name in enumerate(declared)}
-    found = {name: value for name, value in zip(names, given, strict=True) if name}
-    spellings |= {name: found[name] for name in sorted(found)}
-    labels = iter(names)
-    return [
-        [
-            {
-                "values": columns.values(each),
-                "label": next(labels),
-                "area": (reader.numbers([each.get(area or "")]) or [np.nan])[0],
-                "is_crowd": str(each.get(crowd or "")).lower() in ("1", "1.0", "true"),
-            }
-            for each in own
-        ]
-        for own in rows
-    ]
 
 
 def _whole_images(table: Samples, columns: BoxColumns) -> tuple[Samples, list[int]]:

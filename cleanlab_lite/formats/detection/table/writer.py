@@ -50,8 +50,12 @@ def _edit_rows(
         return
     file, nested = TableFile(part.path), layout.columns.nested
     lists = [field.name for field in file.head().schema if hasattr(field.type, "value_field")]
-    table = file.read([nested] if nested else lists).take([*edits])
-    for row, cells in zip(edits, table.to_pylist(), strict=True):
+    table = file.read([nested] if nested else lists)
+    if not nested:  # Another list, such as the image's size, may be as long by chance.
+        lengths = {name: [len(x or ()) for x in table[name].to_pylist()] for name in lists}
+        own_lists = (n for n in lists if lengths[n] == lengths[layout.columns.names[0]])
+        table = table.select([*dict.fromkeys((*own_lists, *filter(None, [layout.label])))])
+    for row, cells in zip(edits, table.take([*edits]).to_pylist(), strict=True):
         rows[row] = _edited_cells(cells, edits[row], layout)
 
 

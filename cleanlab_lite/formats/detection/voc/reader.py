@@ -100,8 +100,11 @@ def _pair(
     ]
     images, outdated = [], []
     alike = finder.find_all([*zip(wanted, near, strict=True)])
-    for (image, _), file, place, other in zip(parsed, near, named, alike, strict=True):
-        if other and (other[:-1] == file[:-1] or not finder.is_map(other)):
+    for (image, name), file, place, other in zip(parsed, near, named, alike, strict=True):
+        # A folder's name may be that of a set of face masks. A real mask is no JPEG.
+        photos = (".jpg", ".jpeg", Path(name).suffix.lower() or ".jpg")
+        is_mask = other and finder.is_map(other) and not other[-1].lower().endswith(photos)
+        if other and (other[:-1] == file[:-1] or not is_mask):
             outdated += [file] if place else []
             place = other
         image.place = place or image.place

@@ -8,14 +8,13 @@ from typing import Any
 
 import yaml
 
-from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.reader import numbers, require_characters
 from cleanlab_lite.formats.split_names import is_plain_split
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import open_file, read_file, read_text
 from cleanlab_lite.splits import is_held_out
-from cleanlab_lite.text import as_text
 
 SUFFIXES = (".yaml", ".yml", ".data")
 MAX_CLASSES = 100_000  # A judgement: ten times the most that a scan takes.
@@ -38,11 +37,14 @@ class Config:
     @property
     def splits(self) -> dict[str, list[str]]:
         """The folders or lists that each key such as `train` gives, with training first."""
-        # Darknet's `eval` is the name of a metric.
-        keys = (
-            k for k in self.values if is_plain_split(k) and (k != "eval" or not self.is_darknet)
-        )
+        keys = (key for key in self.values if self._is_split(key))
         return {key: _texts(self.values[key]) for key in sorted(keys, key=is_held_out)}
+
+    def _is_split(self, key: str) -> bool:
+        """Darknet's `eval` is a metric. CVAT writes a key and a list for a subset of any name."""
+        if self.is_darknet:
+            return is_plain_split(key) and key != "eval"
+        return is_plain_split(key) or (key != "names" and self.text(key) == f"{key}.txt")
 
     def text(self, key: str) -> str:
         return next(iter(_texts(self.values.get(key))), "")
@@ -83,15 +85,6 @@ def find_configs(root: Path, places: Iterable[Place]) -> list[Place]:
     found = [place for place in places if is_config(root, place)]
     best = min(map(rank, found), default=None)
     return [place for place in found if rank(place) == best]
-
-
-def choose_config(root: Path, places: Iterable[Place]) -> Config | None:
-    found = find_configs(root, places)
-    configs = [load_config(root.joinpath(*place)) for place in found]
-    if len({str((each.path.parent, each.splits, each.names())) for each in configs}) > 1:
-        names = listing(as_text("/".join(place)) for place in found)
-        raise InputError(f"{root} holds several YOLO sets: {names}. Give one of these as DATA.")
-    return configs[0] if configs else None
 
 
 def load_config(path: Path) -> Config:

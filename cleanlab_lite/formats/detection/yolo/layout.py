@@ -23,10 +23,11 @@ class Entry:
 class YoloLayout(DetectionLayout):
     names: dict[int, str] = field(default_factory=dict)
     config: Config | None = None
-    names_file: Path | None = None
-    """A text file with a class on each line."""
+    names_files: list[Path] = field(default_factory=list)
+    """Text files with a class on each line."""
     entries: dict[str, list[Entry]] = field(default_factory=dict)
     """By the config's keys, such as `val`."""
+    other_lists: list[Entry] = field(default_factory=list)
 
     def place_of(self, path: Path) -> Place:
         """Where an export puts a file. One from outside the set's folder goes to the top."""

@@ -45,6 +45,14 @@ class Paths:
     def is_inside(self, place: Place) -> bool:
         return place[: len(self.home)] == self.home
 
+    @cached_property
+    def images_of_home(self) -> list[Place]:
+        return [(*self.home, *place) for place in self.files.listing.images]
+
+    def is_as_written(self, written: str, place: Place) -> bool:
+        """Whether `written` leads to `place` with no part of it cut off."""
+        return place in self._as_written(_slashed(written), None)
+
     def folder(self, written: str) -> Place | None:
         return next(iter(self._folders(_slashed(written), None)), None)
 
@@ -134,6 +142,8 @@ class Paths:
         if base.strip("./") and not self._is_sealed:
             found += [absolute(top / "datasets" / base) for top in (own, own.parent)]
             found += [absolute(Path(base))]
+        if not self._request.is_folder:  # Darknet and YOLOv5 start above the folder of configs.
+            found += [absolute(own.parent / base)] * (own.name in ("cfg", "data"))
         return [fetched(absolute(root), self._request.progress), *found] if root else found
 
     def _fetch(self, folder: Path) -> Path:
@@ -167,7 +177,7 @@ class Paths:
     @cached_property
     def _images_by_folder(self) -> dict[Place, list[Place]]:
         found = defaultdict(list)
-        for place in ((*self.home, *each) for each in self.files.listing.images):
+        for place in self.images_of_home:
             for end in range(len(self.home), len(place)):
                 found[place[:end]].append(place)
         return dict(found)

@@ -21,6 +21,7 @@ from cleanlab_lite.formats.detection.yolo.config import Config
 from cleanlab_lite.formats.detection.yolo.layout import Entry, YoloLayout
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file, read_text
+from cleanlab_lite.splits import split_kind
 
 _KEYS = {"train": "train", "validation": "val", "test": "test"}
 _ULTRALYTICS_SUFFIXES = {".avif", ".bmp", ".heic", ".heif", ".jp2", ".jpeg", ".jpg", ".mpo"}
@@ -64,18 +65,19 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
         numbers = {entry: number_of[name] if name else None for entry, name in edits.items()}
         return labels.edited(layout.root.joinpath(*place), numbers, own)
 
-    ours = [layout.place_of(path) for path in (config and config.path, layout.names_file) if path]
+    ours = [layout.place_of(path) for path in (config and config.path, *layout.names_files) if path]
     boxes.rewrite(edit, written=ours)
     if cut:
         boxes.warnings.append(
             f"{len(cut):,} boxes are cut off at the edges, since they are larger than their image "
             "and Ultralytics would skip it."
         )
-    if path := layout.names_file:
-        content, lines = read_file(path), (" ".join(name.splitlines()).encode() for name in new)
-        content = b"\n".join([content.rstrip(), *lines, b""]) if new else content
-        boxes.write(layout.place_of(path), content)
-    elif new and (not config or config.is_darknet):
+    for path in layout.names_files:
+        lines = "".join(f"{' '.join(name.splitlines())}\n" for name in names.values())
+        boxes.write(layout.place_of(path), lines.encode() if new else read_file(path))
+    for each in layout.other_lists:
+        _repointed([each], boxes, each.place[:-1], from_start=True)
+    if new and not layout.names_files and (not config or config.is_darknet):
         raise InputError(f"The set has no list of classes for '{new[0]}'. Use another --format.")
     if config and not config.is_darknet:
         _write_yaml(boxes, layout, config, names, target.home)
@@ -85,8 +87,8 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
     if config:
         values = {key: paths[0] for key, paths in splits.items() if paths}
         values |= {"classes": str(len(names))} if new else {}
-        if layout.names_file:
-            values["names"] = "/".join(layout.place_of(layout.names_file))
+        if layout.names_files:
+            values["names"] = "/".join(layout.place_of(layout.names_files[0]))
         text = re.sub(
             r"(?m)^(\s*(\w+)\s*=[ \t]*)([^\r\n]*)",
             lambda found: found[1] + values.get(found[2], found[3]),
@@ -110,7 +112,7 @@ def _write_yaml(
             splits[key] = config.splits[key] if isinstance(old[key], str) else splits[key]
     splits = {key: paths for key, paths in splits.items() if paths}
     for role, key in list(_KEYS.items())[:2]:
-        other = next((each for each in splits if role_of(each) == role), None)
+        other = next((each for each in splits if split_kind(each) == role), None)
         folders = {p[:-1] for p, own in boxes.staying.items() if role in map(role_of, own)}
         outermost = (f for f in folders if not any(f[:end] in folders for end in range(len(f))))
         paths = splits[other] if other else sorted(_relative(f, place[:-1]) for f in outermost)
