@@ -147,6 +147,9 @@ def test_keys_that_repeat_each_other_are_one_split(tmp_path):
     assert numbered(splits_of(data)) == THREE_AND_ONE
     (data / "data.yaml").write_text(f"train: images/train\nval: images/train\n{NAMES}")
     assert numbered(splits_of(data)) == THREE_AND_ONE[:3]
+    flat = {"images/0.png": None, "labels/0.txt": LINE}
+    tree(tmp_path / "my_val_run", flat | {"data.yaml": f"train: images\nval: images\n{NAMES}"})
+    assert splits_of(tmp_path / "my_val_run") == {"images/0.png": "train"}
 
 
 def test_several_configs_are_several_sets(tmp_path):

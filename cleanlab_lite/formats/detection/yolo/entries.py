@@ -35,7 +35,7 @@ def read_entries(config: Config, paths: Paths) -> tuple[Entries, list[str]]:
     members, is_named = members_of(entries), any(map(split_kind, entries))
     for key, own in entries.items():
         same = [other for other in entries if members[other] == members[key]]
-        kind = kind_of(min(members[key], default=())[-3:-1])
+        kind = kind_of(paths.own_folders(min(members[key], default=())))
         split = next((other for other in same if split_kind(other) == kind), same[0])
         own[:] = [replace(each, split=split if is_named else "") for each in own]
     return entries, warnings

@@ -53,6 +53,10 @@ class Paths:
         """Whether `written` leads to `place` with no part of it cut off."""
         return place in self._as_written(_slashed(written), None)
 
+    def own_folders(self, image: Place) -> Place:
+        """The folders whose names may give its split. Those above the set say nothing."""
+        return image[len(self.home) : -1] if self.is_inside(image) else image[-3:-1]
+
     def folder(self, written: str) -> Place | None:
         return next(iter(self._folders(_slashed(written), None)), None)
 

@@ -161,9 +161,9 @@ def _images(entries: Entries, paths: Paths) -> list[AnnotatedImage]:
     listed = {place for each in every if each.listed for place in each.images}
     if all(paths.is_inside(place) for place, _ in split_of):
         split_of |= {(p, None): "" for p in _left_open(entries, paths)}
-    images, start = [], len(paths.home)
+    images = []
     for (place, _), declared in split_of.items():
-        folder = split_in(place[start:-1] if paths.is_inside(place) else place[-3:-1])
+        folder = split_in(paths.own_folders(place))
         agrees = not declared or split_kind(folder or "") == split_kind(declared)
         images.append(
             AnnotatedImage(place, paths.label_file(place), folder if agrees else declared)
