@@ -181,6 +181,22 @@ def test_samples_with_one_key_stay_apart_when_the_one_between_them_is_dropped(il
     assert loaded == [(content_of(n), n // 6) for n in range(12) if n not in (1, 3)]
 
 
+@pytest.mark.parametrize(
+    ("has_cls", "decision", "wanted"), [(False, '["1", "2"]', [0, 1, 1]), (True, "2", [0, 0, 1])]
+)
+def test_a_new_label_goes_into_a_shards_list_of_flags(ilfb, has_cls, decision, wanted):
+    flags, members = np.eye(3, dtype=int)[np.arange(18) % 3], []
+    for n, own in enumerate(flags.tolist()):
+        members += [(f"{n}.png", n), (f"{n}.json", {"label": own})]
+        members += [(f"{n}.cls", str(n % 3))] if has_cls else []
+    np.save("e.npy", flags + np.arange(18)[:, None] / 100)
+    ilfb("scan", write_tar(Path("0.tar"), members), "-o out --embeddings e.npy")
+    decide("d.csv", "out", {"0.png": decision})
+    ilfb("export out clean --decisions d.csv", UNCHANGED)
+    loaded = [json.loads(each["json"])["label"] for each in loaded_shards([Path("clean/0.tar")])]
+    assert loaded == [wanted, *flags[1:].tolist()]
+
+
 def test_tags_export_as_shards_and_folders_that_scan_again(ilfb):
     tags = [["a", "b c"], ["a"], ["b c", "d"], ["d"], []] * 6
     names, splits = [f"images/{n}.png" for n in range(30)], ["train", "probe"] * 15

@@ -116,3 +116,64 @@ def test_odd_json_gives_a_counted_row(tmp_path):
     samples = read_samples(Source(write_tar(tmp_path / "0.tar", [m for p in pairs for m in p])))
     assert samples.labels == [None, "a\\ud800", None, "3", "3", None]
     assert "2 members" in samples.warnings[0] and "0.json, 2.json" in samples.warnings[0]
+
+
+def labelled(folder, records, classes=None):
+    pairs = [(f"{n}.jpg", n) for n in range(len(records))]
+    pairs += [(f"{n}.json", record) for n, record in enumerate(records)]
+    pairs += [(f"{n}.cls", text) for n, text in enumerate(classes or ())]
+    return write_tar(folder / "0.tar", pairs)
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "labels"),
+    [
+        ([[0, 1, 0], [1, 0, 1]], "tags", [("1",), ("0", "2")]),
+        ([[8, 1, 1], [1, 1, 8]], "votes", [("0",), ("2",)]),
+        ([[3, 5], ["3.0"]], "tags", [("3", "5"), ("3",)]),
+        ([1, "1.0", 2, "nan"], "classes", [("1",), ("1",), ("2",), ()]),
+    ],
+)
+def test_lists_and_numbers_are_read_as_in_a_manifest(tmp_path, values, kind, labels):
+    samples = read_samples(Source(labelled(tmp_path, [{"label": each} for each in values])))
+    assert samples.annotation_type.plural == kind
+    assert [samples.annotation_type.names_in(each) for each in samples.labels] == labels
+
+
+@pytest.mark.parametrize("listed", [[1, 2], []])
+def test_a_class_member_outweighs_a_list(tmp_path, listed):
+    shard = labelled(tmp_path, [{"labels": listed}] * 4, ["1", "1.0", "2", "nan"])
+    assert read_samples(Source(shard)).labels == ["1", "1", "2", None]
+
+
+MANIFESTS = {
+    "labels.csv": "image,label\nimages/0.png,a\nimages/1.png,b\n",
+    "metadata.csv": "file_name,label\nimages/0.png,a\nimages/1.png,b\n",
+    "train.txt": "images/0.png a\nimages/1.png b\n",
+    "boxes.csv": "image,label,xmin,ymin,xmax,ymax\n"
+    + "".join(f"images/{n}.png,{name},1,1,6,6\n" for n in range(2) for name in "ab"),
+    "coco.json": {
+        "images": [{"id": n, "file_name": f"{n}.png", "width": 12, "height": 8} for n in range(2)],
+        "annotations": [
+            {"id": n, "image_id": n, "category_id": n, "bbox": [1, 1, 5, 5]} for n in range(2)
+        ],
+        "categories": [{"id": 0, "name": "a"}, {"id": 1, "name": "b"}],
+    },
+}
+
+
+@pytest.mark.parametrize("name", MANIFESTS)
+def test_a_tar_with_a_manifest_is_read_like_its_folder(tmp_path, name):
+    files = {f"set/{name}": MANIFESTS[name]}
+    for n in range(2):
+        files |= {f"set/images/{n}.png": n, f"set/images/{n}.json": {"exif": 1}}
+    write_tree(tmp_path / "folder", {path: content_of(each) for path, each in files.items()})
+    packed = read_samples(Source(write_tar(tmp_path / "set.tar", files)))
+    folder = read_samples(Source(tmp_path / "folder"))
+    assert (packed.format, packed.ids, packed.labels) == (folder.format, folder.ids, folder.labels)
+    assert set(packed.labels) == {"a", "b"}
+
+
+def test_a_table_for_each_sample_is_no_manifest(tmp_path):
+    text = "0.jpg=0 0.json=a 0.csv=x 1.jpg=1 1.json=b 1.csv=x"
+    assert rows(write_tar(tmp_path / "0.tar", members(text))) == BOTH

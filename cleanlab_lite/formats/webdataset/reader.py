@@ -4,11 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from cleanlab_lite.annotations import Annotation, ClassLabel, Tags, class_labels
+from cleanlab_lite.annotations import class_labels
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.split_names import splits_in
 from cleanlab_lite.formats.table.columns.splits import find_splits, given_splits
+from cleanlab_lite.formats.table.columns.tags import ReadLabels, read_labels
+from cleanlab_lite.formats.table.layout import LabelForm
 from cleanlab_lite.formats.webdataset.grouping import (
     Sample,
     choose_images,
@@ -19,9 +21,11 @@ from cleanlab_lite.formats.webdataset.grouping import (
 from cleanlab_lite.formats.webdataset.recognition import is_one_tar
 from cleanlab_lite.formats.webdataset.records import (
     Record,
+    cells,
     holds_label,
     is_label_name,
     read_record,
+    texts,
 )
 from cleanlab_lite.images.sources.archives import (
     TAR_SUFFIXES,
@@ -30,10 +34,9 @@ from cleanlab_lite.images.sources.archives import (
     skipped_warnings,
 )
 from cleanlab_lite.samples import Layout, Samples
+from cleanlab_lite.settings import Source
 from cleanlab_lite.splits import is_held_out
 from cleanlab_lite.text import as_text, plural, unique_ids
-
-Values = list[str | None]
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class ShardLayout(Layout):
     label_keys: list[str]
     """Where a record has the label, and then the other keys that always say the same."""
     others: list[Place]
+    form: LabelForm
 
 
 def read(request: ReadRequest) -> Samples:
@@ -75,17 +79,17 @@ def read(request: ReadRequest) -> Samples:
         unread += bad
     keys = list(dict.fromkeys(key for record in records for key in record))
     label, split, group = (_key_named(name, keys, samples) for name in named)
-    label = label or _label_key(keys, request.needs_labels)
-    annotations, kind = _annotations(records, label)
+    label = label or _label_key(records, keys, request.needs_labels)
+    labels = _labels(records, label if request.needs_labels else None, source)
 
     of_shard = dict(zip(shards, splits_in(places) if len(places) > 1 else [None], strict=True))
     splits = [of_shard[sample.shard] for sample in samples]
     if split:
-        own = given_splits(split.lstrip("."), _texts(records, split), None).splits
+        own = given_splits(split.lstrip("."), texts(records, split), None).splits
         splits = [first or second for first, second in zip(own, splits, strict=True)]
     elif request.infers_splits:
         free = [key for key in keys if key not in (label, group) and not key.startswith(".")]
-        own = find_splits(free, lambda key: _texts(records, key), as_text(source.data), None).splits
+        own = find_splits(free, lambda key: texts(records, key), as_text(source.data), None).splits
         splits = [*map(_stricter, own or splits, splits)]
 
     others = [] if is_one else sorted({*files.visible} - {*places})
@@ -101,15 +105,17 @@ def read(request: ReadRequest) -> Samples:
 
     return Samples(
         ids=unique_ids([as_text("/".join(name)) for name in names]),
-        annotations=annotations,
-        annotation_type=kind,
+        annotations=labels.annotations,
+        annotation_type=labels.annotation_type,
         splits=splits,
-        groups=_texts(records, group),
+        groups=texts(records, group),
         locations=lambda: map(locate, range(len(samples))),
         locate=locate,
         ignored=+Counter({"not in a sample": unused}),
         warnings=warnings + _warnings(found, chosen, unread, bool(source.image_column)),
-        layout=ShardLayout(source.data, shards, samples, _label_keys(records, keys, label), others),
+        layout=ShardLayout(
+            source.data, shards, samples, _label_keys(records, keys, label), others, labels.form
+        ),
         description="WebDataset shards, with "
         + _about_labels(label, samples, request.needs_labels),
     )
@@ -118,11 +124,6 @@ def read(request: ReadRequest) -> Samples:
 def _samples_of(shard: Path, label_column: str | None) -> list[Sample]:
     members = open_archive(shard).members
     return list(samples_in(shard, lambda place: holds_label(members[place], label_column)))
-
-
-def _texts(records: list[Record], key: str | None) -> Values:
-    values = (record.get(key or "") for record in records)
-    return [value if key and isinstance(value, str) else None for value in values]
 
 
 def _key_named(name: str | None, keys: list[str], samples: list[Sample]) -> str | None:
@@ -138,10 +139,12 @@ def _key_named(name: str | None, keys: list[str], samples: list[Sample]) -> str 
     )
 
 
-def _label_key(keys: list[str], is_needed: bool) -> str | None:
+def _label_key(records: list[Record], keys: list[str], is_needed: bool) -> str | None:
+    """Lists come last, since beside a class they may be those of the objects in the image."""
     named = sorted(filter(is_label_name, keys), key=lambda key: key != "label")
     in_json = [key for key in named if not key.startswith(".")]
-    first = next((key for key in (*in_json, ".cls", ".cls2") if key in named), None)
+    ranked = (key for key in (*in_json, ".cls", ".cls2") if key in named)
+    first = min(ranked, key=lambda key: _has_lists(records, key), default=None)
     if named and not first and is_needed:
         raise InputError(
             f"The shards have several labels: {listing(key[1:] for key in named)}. Choose one with "
@@ -157,21 +160,22 @@ def _about_labels(key: str | None, samples: list[Sample], is_needed: bool) -> st
     return f"no labels{advice}" if is_needed else "no labels"
 
 
-def _annotations(
-    records: list[Record], key: str | None
-) -> tuple[list[Annotation | None], type[Annotation]]:
-    values = [record.get(key or "") for record in records]
-    if not (key and any(isinstance(value, tuple) for value in values)):
-        return class_labels(_texts(records, key)), ClassLabel
-    lists = ((value,) if isinstance(value, str) else value for value in values)
-    return [None if names is None else Tags(frozenset(names)) for names in lists], Tags
+def _has_lists(records: list[Record], key: str) -> bool:
+    return any(isinstance(record.get(key), tuple) for record in records)
+
+
+def _labels(records: list[Record], key: str | None, source: Source) -> ReadLabels:
+    if key and _has_lists(records, key):
+        return read_labels(cells(records, key), key, source)
+    return ReadLabels(class_labels(texts(records, key)))
 
 
 def _label_keys(records: list[Record], keys: list[str], label: str | None) -> list[str]:
     """`label`, and the other labels that map one to one onto it, such as a class's number."""
 
     def is_twin(key: str) -> bool:
-        pairs = {(r[label], r[key]) for r in records if label in r and key in r}
+        both = zip(cells(records, label), cells(records, key), strict=True)
+        pairs = {(str(own), str(other)) for own, other in both if None not in (own, other)}
         return len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs}) > 0
 
     twins = (key for key in keys if key != label and is_label_name(key) and is_twin(key))

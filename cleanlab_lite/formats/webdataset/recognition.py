@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from cleanlab_lite.formats.format import ReadRequest
-from cleanlab_lite.formats.listing import Listing
+from cleanlab_lite.formats.table.sources import KAGGLE, METADATA
 from cleanlab_lite.formats.webdataset.grouping import extension, is_image, key_of
 from cleanlab_lite.formats.webdataset.records import CLASS_FIELDS
 from cleanlab_lite.images.sources.archives import TAR_SUFFIXES, Place, open_archive
@@ -13,7 +14,7 @@ from cleanlab_lite.images.sources.archives import TAR_SUFFIXES, Place, open_arch
 def recognises(request: ReadRequest) -> bool:
     files = request.files
     if is_one_tar(request):
-        return _is_shard(files, request.source.names_columns)
+        return _is_shard(request)
     shards = files.with_suffix(*TAR_SUFFIXES)
     if not files.images:
         return bool(shards)
@@ -32,23 +33,27 @@ def is_one_tar(request: ReadRequest) -> bool:
     return is_tar and holds_files
 
 
-def _is_shard(files: Listing, names_columns: bool) -> bool:
+def _is_shard(request: ReadRequest) -> bool:
     """Whether a single tar is a shard, and not a packed folder.
 
-    Most of its images have a .cls file. With no class folders, a .json file or a second image such
-    as `0.depth.png` will do.
+    Most of its images have a .cls file. With no class folders and no manifest, a .json file or a
+    second image such as `0.depth.png` will do.
     """
-    if names_columns and not files.tables:
-        return True
-    fields = defaultdict[Place | None, set[str]](set)
+    files, fields = request.files, defaultdict[Place | None, set[str]](set)
     for place in files.visible:
         fields[key_of(place)].add(place[-1].partition(".")[2].lower())
+    # A table that is named after an image is one of that sample's members.
+    tables = [place for place in files.tables if not any(map(is_image, fields[key_of(place)]))]
+    folder = replace(request, files=replace(files, tables=tables), needs_labels=True)
+    has_manifest = KAGGLE.recognises(folder) or METADATA.recognises(folder)
+    if request.source.names_columns and not (tables or has_manifest):
+        return True
     is_flat = len({place[:-1] for place in files.images}) == 1
 
     def is_sample(own: set[str]) -> bool:
         kinds = set(map(extension, own))
         has_second = len({"." in field for field in own if is_image(field)}) > 1
-        is_paired = "json" in kinds or (has_second and not files.tables)
+        is_paired = ("json" in kinds or has_second) and not has_manifest
         return not kinds.isdisjoint(CLASS_FIELDS) or (is_flat and is_paired)
 
     counts = Counter(is_sample(own) for key, own in fields.items() if any(map(is_image, own)))

@@ -5,6 +5,10 @@ import math
 from collections.abc import Collection
 from typing import Any
 
+import pyarrow as pa
+
+from cleanlab_lite.formats.table.columns.tags import Cell, read_cells
+from cleanlab_lite.formats.table.columns.values import as_names
 from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
 from cleanlab_lite.formats.webdataset.grouping import Sample, extension
 from cleanlab_lite.images.sources.archives import Place
@@ -80,6 +84,22 @@ def read_record(
         elif text := members[place].read().decode("utf-8-sig", "backslashreplace").strip():
             record[_encodable(key)] = text
     return record, unread
+
+
+def texts(records: list[Record], key: str | None) -> list[str | None]:
+    """Each sample's plain value under `key`, as a manifest's column would give it."""
+    values = (record.get(key) if key else None for record in records)
+    plain = [value if isinstance(value, str) else None for value in values]
+    return as_names(pa.table({"value": plain}), "value", "the shards")
+
+
+def cells(records: list[Record], key: str | None) -> list[Cell]:
+    """The same, but lists if any sample has a list."""
+    values = [record.get(key) if key else None for record in records]
+    if not any(isinstance(value, tuple) for value in values):
+        return [*texts(records, key)]
+    lists = [(value,) if isinstance(value, str) else value for value in values]
+    return read_cells(pa.table({"value": lists}), "value", "the shards")
 
 
 def as_name(value: object) -> str | None:

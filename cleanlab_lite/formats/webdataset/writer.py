@@ -6,7 +6,7 @@ import tarfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -103,11 +103,11 @@ class _Labels:
 
     def __init__(self, cleaned: CleanedSet, layout: ShardLayout) -> None:
         self.layout, self._cleaned = layout, cleaned
-        self._donors = defaultdict[str, list[Sample]](list)
+        self._donors = defaultdict[str | None, list[Sample]](list)
         for sample, label in zip(layout.samples, cleaned.samples.labels, strict=True):
-            for name in cleaned.names_in(label):
-                self._donors[name].append(sample)
-        self._are_numbered = all(map(str.isdecimal, self._donors))
+            self._donors[label].append(sample)
+        names = {name for label in self._donors for name in cleaned.names_in(label)}
+        self._are_numbered = all(map(str.isdecimal, names))
         self._spelled = cache(self._spell)
 
     def changed_members(self, item: Item) -> dict[Place, bytes]:
@@ -115,6 +115,10 @@ class _Labels:
         label, sample = item.label, self.layout.samples[item.row]
         if not label or label == self._cleaned.samples.labels[item.row]:
             return {}
+        if self.layout.form.has_votes:
+            raise InputError(
+                "The shards hold votes, which are not rewritten. Use another --format."
+            )
         members, new = open_archive(sample.shard).members, dict[Place, bytes]()
         records = {place: parse(members[place]) for place in json_members(sample)}
         for key in self.layout.label_keys or [".cls"]:
@@ -126,7 +130,7 @@ class _Labels:
             if not (places or new):
                 places = [(*sample.places[0][:-1], sample.key + (key if is_member else ".json"))]
             for place in places:
-                value = self._value(key, label)
+                value = self._value(key, item.row, label, (records.get(place) or {}).get(key))
                 if is_member:
                     new[place] = value if isinstance(value, bytes) else value.encode()
                 elif (record := records.setdefault(place, {})) is None:
@@ -136,27 +140,42 @@ class _Labels:
                     new[place] = json.dumps(record).encode()
         return new
 
-    def _value(self, key: str, label: str) -> Any:
-        """A class that no sample has yet is written as its name, where the others' names are."""
-        values = []
-        for name in self._cleaned.names_in(label):
-            value = self._spelled(key, name)
-            lacks_number = key.startswith(".") and self._are_numbered and not name.isdecimal()
-            if value is None and (key in self.layout.label_keys[1:] or lacks_number):
-                raise _no_place(name)
-            values.append(name if value is None else value)
-        return values if self._cleaned.has_tags else values[0]
+    def _value(self, key: str, row: int, label: str, old: Any) -> Any:
+        """A label that no sample has yet is written as its name, where the others' names are."""
+        form, names = self.layout.form, self._cleaned.names_in(label)
+        is_twin = key in self.layout.label_keys[1:]
+        if form.positions and not is_twin:
+            if not set(names) <= set(form.positions):
+                raise _no_place(label)
+            before = self._cleaned.samples.labels[row]
+            changed = set(names) ^ set(self._cleaned.names_in(before))
+            cell = old if before else [form.absent] * len(form.positions)
+            flags = zip(form.positions, cell, strict=True)
+            return [
+                type(flag)(1 if name in names else form.absent) if name in changed else flag
+                for name, flag in flags
+            ]
+        if (value := self._spelled(key, label)) is not None:
+            return value
+        if is_twin or (key.startswith(".") and self._are_numbered and not label.isdecimal()):
+            raise _no_place(label)
+        if not form.has_lists:
+            return label
+        return [self._listed.get(name, name) for name in names]
 
-    def _spell(self, key: str, name: str) -> Any:
-        for sample in self._donors.get(name, ()):
+    @cached_property
+    def _listed(self) -> dict[str | None, Any]:
+        """How the lists spell each name."""
+        values = (self._spelled(self.layout.label_keys[0], label) for label in self._donors)
+        return {as_name(each): each for own in values if isinstance(own, list) for each in own}
+
+    def _spell(self, key: str, label: str | None) -> Any:
+        for sample in self._donors.get(label, ()):
             members = open_archive(sample.shard).members
             if place := text_members(sample, [key[1:]]).get(key):
                 return members[place].read()
             for place in reversed(json_members(sample)):
-                value = (parse(members[place]) or {}).get(key)
-                if isinstance(value, list):
-                    value = next((each for each in value if as_name(each) == name), None)
-                if value is not None:
+                if (value := (parse(members[place]) or {}).get(key)) is not None:
                     return value
         return None
 
