@@ -37,12 +37,17 @@ def unflagged_zip(path, name):
     return path
 
 
-def test_names_in_a_zip_are_utf8_without_the_flag_and_others_are_refused(tmp_path):
+def test_names_in_a_zip_are_utf8_without_the_flag_and_other_bytes_are_kept(tmp_path):
     samples = read(unflagged_zip(tmp_path / "mac.zip", "雏菊".encode()))
     assert samples.labels == ["b", "雏菊"]
     assert read_bytes(samples.location(1)) == content_of(1)
-    with pytest.raises(InputError, match=r"not UTF-8, such as caf\\x82/1.png. Unpack"):
-        read(unflagged_zip(tmp_path / "dos.zip", "café".encode("cp437")))
+    samples = read(unflagged_zip(tmp_path / "dos.zip", "café".encode("cp437")))
+    assert samples.labels == ["b", "caf\\x82"]
+    assert read_bytes(samples.location(1)) == content_of(1)
+    assert read(write_zip(tmp_path / "flagged.zip", {"é/1.png": 1, "雏/2.png": 2})).labels == [
+        "é",
+        "雏",
+    ]
 
 
 DAMAGES = {

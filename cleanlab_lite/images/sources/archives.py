@@ -12,7 +12,7 @@ from pathlib import Path
 from tarfile import TarError
 from threading import Lock
 from typing import IO
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.images.sources.members import Member, check_expansion, member_place
@@ -25,6 +25,7 @@ TAR_SUFFIXES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 DAMAGE = (EOFError, OSError, RuntimeError, ValueError, LZMAError, zlib.error, TarError, BadZipFile)
 _OPEN_ZIPS = 32  # Chosen by judgement, well below macOS's limit of 256 open files.
 _MADE_ON_UNIX = 3  # A zip's `create_system`.
+_UTF8_FLAG = 1 << 11  # Of a zip's `flag_bits`. macOS writes UTF-8 without it.
 
 _Stamp = tuple[int, int, int]
 
@@ -124,15 +125,14 @@ def _list(path: Path, stamp: _Stamp, outer: Member | None) -> Archive:
 
 @lru_cache(maxsize=_OPEN_ZIPS)
 def _zip(path: Path, _stamp: _Stamp) -> ZipFile:
-    try:
-        return ZipFile(path, metadata_encoding="utf-8")
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} has names that are not UTF-8, such as "
-            f"{error.object.decode(errors='backslashreplace')}. Unpack it with a tool that knows "
-            "their encoding, such as `python -m zipfile --metadata-encoding gbk -e`, and give the "
-            "folder."
-        ) from None
+    return ZipFile(path, metadata_encoding="cp437")  # It has a character for every byte.
+
+
+def _name_of(info: ZipInfo) -> str:
+    """Bytes that are not UTF-8 are kept as they are in the name of a file on disk."""
+    if info.flag_bits & _UTF8_FLAG:
+        return info.filename
+    return info.orig_filename.partition("\0")[0].encode("cp437").decode("utf-8", "surrogateescape")
 
 
 def _zip_members(path: Path, stamp: _Stamp) -> tuple[list[Member], list[str]]:
@@ -142,7 +142,7 @@ def _zip_members(path: Path, stamp: _Stamp) -> tuple[list[Member], list[str]]:
 
     files, links = [], []
     for number, info in enumerate(_zip(path, stamp).infolist()):
-        name, from_unix = info.filename, info.create_system == _MADE_ON_UNIX
+        name, from_unix = _name_of(info), info.create_system == _MADE_ON_UNIX
         if info.flag_bits & 1:  # The lowest bit marks encryption.
             raise InputError(f"{path} is encrypted. Unpack it, and give the folder.")
         if from_unix and stat.S_ISLNK(info.external_attr >> 16):
