@@ -21,7 +21,7 @@ from cleanlab_lite.arrays import Pixels
 from cleanlab_lite.images.rasters.deep import open_jpeg_2000, read_deep
 from cleanlab_lite.images.rasters.raster import Frame, ImageFile, Raster
 
-DECODER_VERSION = 3
+DECODER_VERSION = 4
 """Part of every cache key. Raise it whenever a change here alters the decoded pixels."""
 
 EXTENSIONS = frozenset(
@@ -121,7 +121,7 @@ def open_image(data: bytes, side: int | None = None) -> ImageFile:
         size = size[::-1]  # For a TIFF alone, Pillow gives the upright size.
     if side:
         image.draft(None, (side, side))
-    # The other frames of a camera's JPEG are previews, or maps of depth or gain.
+    # The other frames of a camera's JPEG are previews, maps of depth or gain, or other views.
     is_animated = image.format != "MPO" and getattr(image, "is_animated", False)
 
     def frames() -> Iterator[Frame]:

@@ -24,6 +24,20 @@ def film(kind, *frames, **options):
     return encoded(first, kind, save_all=True, append_images=rest, **options)
 
 
+def mpo(second, **options):
+    options |= {"save_all": True, "append_images": [second.copy()], "quality": 95}
+    return encoded(SCENES[0].copy(), "MPO", **options)
+
+
+def faintly_changed(kind, **options):
+    patched = B.copy()
+    patched[40:60, 40:60] = patched[40:60, 40:60].clip(0, 251) + 4
+    later = ([Image.fromarray(each)] for each in (B, patched))
+    return [
+        encoded(SCENES[0], kind, save_all=True, append_images=each, **options) for each in later
+    ]
+
+
 def png(*planes):
     return encoded(Image.fromarray(np.dstack(planes).squeeze().astype("u1")))
 
@@ -70,7 +84,17 @@ DIFFERENT = {
 }
 SAME = {
     "a film saved again": lambda: (film("PNG", 0, 1), film("WEBP", 0, 1, quality=95)),
-    "a camera's preview frame": lambda: (film("MPO", 0, 1, quality=95), encoded(SCENES[0])),
+    "a camera's preview frame": lambda: (mpo(SCENES[0].reduce(2)), encoded(SCENES[0])),
+    "a phone's gain maps": lambda: [mpo(SCENES[n].convert("L")) for n in (1, 2)],
+    "both views again": lambda: (mpo(SCENES[1]), mpo(SCENES[1], comment=b"again")),
+    "a view that was cut off": lambda: (
+        mpo(SCENES[1]).partition(b"\xff\xd9")[0] + b"\xff\xd9",
+        encoded(SCENES[0]),
+    ),
+    "a stack compressed": lambda: (
+        tiff(np.stack([A, B])),
+        tiff(np.stack([A, B]), compression="lzw"),
+    ),
     "bands compressed": lambda: (tiff(BANDS, **PLAIN), tiff(BANDS, **PLAIN, compression="lzw")),
     "wider floats": lambda: (tiff(HEIGHTS), tiff(HEIGHTS.astype("f8"))),
     "heights resized": lambda: (tiff(HEIGHTS), tiff(resized(HEIGHTS, (80, 60)))),
@@ -81,6 +105,10 @@ SAME = {
     "a large JPEG": lambda: large(lambda values: encoded(Image.fromarray(values), "JPEG")),
 }
 EDITED = {
+    "a faint patch on a later page": lambda: faintly_changed("TIFF"),
+    "a faint patch in a lossless WebP": lambda: faintly_changed("WEBP", lossless=True),
+    "other second views": lambda: (mpo(SCENES[1]), mpo(SCENES[2])),
+    "one view of two": lambda: (mpo(SCENES[1]), encoded(SCENES[0])),
     "bands mirrored": lambda: (tiff(BANDS, **PLAIN), tiff(BANDS[:, ::-1], **PLAIN)),
     "bands turned": lambda: (tiff(BANDS, **PLAIN), tiff(np.rot90(BANDS), **PLAIN)),
     "bands cropped": lambda: (tiff(BANDS, **PLAIN), tiff(BANDS[8:, 15:], **PLAIN)),

@@ -22,6 +22,7 @@ DEEP = RGB.astype("u2") * 16
 BANDS = np.dstack([DEEP, *(np.asarray(scene(n, (96, 64)), "u2") for n in range(1, 4)), GREY])
 FIRST = np.moveaxis(BANDS, 2, 0)
 PLAIN = {"photometric": "minisblack", "planarconfig": "contig"}
+CLIPPED = (GREY / np.median(GREY) * 255).clip(1, 255).astype("u1")
 NOISE = np.random.default_rng(0).normal(size=GREY.shape)
 
 
@@ -68,6 +69,9 @@ COLOURED = {
     ),
     "near-infrared": lambda: tiff(np.dstack([RGB, GREY]), extrasamples=["unspecified"]),
     "near-infrared tagged as alpha": lambda: tiff(np.dstack([RGB, GREY])),
+    "clipped near-infrared": lambda: tiff(np.dstack([RGB, CLIPPED])),
+    "clipped near-infrared of 12 bits": lambda: tiff(np.dstack([DEEP, CLIPPED.astype("u2") * 16])),
+    "a band that marks clouds": lambda: tiff(np.dstack([DEEP, np.median(GREY) < GREY])),
     "PNG": lambda: imagecodecs.png_encode(DEEP),
     "PPM": lambda: b"P6 96 64 65535\n" + DEEP.astype(">u2").tobytes(),
     "PPM of 12 bits": lambda: b"P6 96 64 4095\n" + DEEP.astype(">u2").tobytes(),
@@ -82,6 +86,47 @@ def test_each_layout_gives_the_colours_of_8_bits(name):
     assert gap(data, RGB) < (3 if name in ("JPEG inside", "YCbCr") else 1)
     assert read_header(data).size == decode(data).size == (96, 64)
     assert not decode(data).has_more_frames
+
+
+@pytest.mark.parametrize("step", [4, 16, 256, 257])
+def test_widened_8_bits_are_shown_exactly_even_if_they_are_dark(step):
+    for values in (RGB, RGB // 5):
+        assert gap(tiff(values.astype("u2") * step), values) == 0
+
+
+@pytest.mark.parametrize("shape", [(64, 96, 33), (1, 64, 96, 13), (10, 10, 13), (20, 20, 200)])
+def test_the_last_axis_of_an_array_is_its_bands_where_the_shape_shows_it(shape):
+    *_, height, width, bands = shape
+    values = RGB[:height, :width, np.arange(bands) % 3]
+    data = tiff(values.reshape(shape))
+    assert gap(data, RGB[:height, :width]) == 0
+    assert (decode(data).bands, decode(data).has_more_frames) == (bands, False)
+
+
+def test_an_array_of_unclear_shape_is_frames_unless_it_names_its_axes():
+    values = RGB[:12, :16, np.arange(20) % 3]
+    assert decode(tiff(values)).has_more_frames and gap(tiff(values), values[0]) == 0
+    assert gap(tiff(values, metadata={"axes": "YXC"}), values[..., :3]) == 0
+
+
+def test_a_description_of_other_data_is_passed_over():
+    ome = tifffile.TiffFile(io.BytesIO(COLOURED["OME's channels"]())).pages.first.description
+    imagej = "ImageJ=1.53\nimages=3\nchannels=3\n"
+    for text in ('{"shape": "round", "id": 3}', "shape=round", imagej, ome):
+        data = encoded(SCENE.convert("L"), "TIFF", description=text, compression="tiff_lzw")
+        assert gap(data, GREY) == 0
+
+
+def test_channels_that_follow_a_single_page_of_tags_are_read():
+    assert gap(tiff(FIRST, imagej=True, truncate=True, metadata={"axes": "CYX"}), RGB) < 1
+
+
+def test_no_data_is_black_at_8_bits_where_every_band_has_it():
+    tags, values = [(42113, "s", 0, "255")], np.uint8([[[255, 255, 255], [255, 9, 9], [9, 9, 9]]])
+    assert gap(tiff(values, extratags=tags), [[[0, 0, 0], [255, 9, 9], [9, 9, 9]]]) == 0
+    palette = np.tile(np.arange(256, dtype="u2") * 257, (3, 1))
+    for options in ({}, {"colormap": palette}):
+        assert gap(tiff(values[..., 1], extratags=tags, **options), [[0, 9, 9]]) == 0
 
 
 def test_white_at_zero_a_palette_and_a_fax_are_shown_as_declared():

@@ -3,22 +3,28 @@
 That is their later frames, the bands and bits that are not shown, their alpha, and their full size.
 """
 
+import io
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from itertools import combinations, zip_longest
 
 import cv2
 import numpy as np
 from PIL import Image
+from PIL.MpoImagePlugin import MpoImageFile
 
 from cleanlab_lite.arrays import Floats, Pixels, blocks
 from cleanlab_lite.images.decode import decoding, open_image, room_for, thin_out, to_rgb
 from cleanlab_lite.images.duplicates.comparison import MARGIN, MAX_SIDE, agreement
 from cleanlab_lite.images.duplicates.groups import Match
 from cleanlab_lite.images.duplicates.warps import is_whole, overlay
-from cleanlab_lite.images.rasters.raster import BLOCK_ROWS, Frame, Raster
+from cleanlab_lite.images.rasters.raster import BLOCK_ROWS, Frame, ImageFile, Raster
+from cleanlab_lite.images.stream import sha256
 
 _LOSSY = {"JPEG", "MPO", "WEBP", "AVIF", "HEIF"}
+_MP_ENTRIES = 0xB002  # The tag that lists the images of an MPO, in CIPA DC-007.
 _ROUNDING = 1e-6  # As a share of a value. It allows for float64 that was saved as float32.
 _RESAMPLED_SIDE = 128  # A judgement: at this size, it hardly matters how an image was resampled.
 _MAX_ERROR, _MAX_BIAS = 0.25, 0.02
@@ -35,14 +41,43 @@ def check_contents(outer: bytes, inner: bytes, match: Match, find: Callable[[], 
         files = [open_image(data) for data in (outer, inner)]
         is_lossless = not any(file.format in _LOSSY for file in files)
         is_film = any(file.has_more_frames for file in files)
+        # Between films, only a change to a lossy format explains a difference, however faint.
+        must_be_equal = is_film and (is_lossless or files[0].format == files[1].format)
         with room_for(*files):
             for one, other in zip_longest(*(file.frames() for file in files)):
                 if one is None or other is None:
                     return Match.NONE
                 match = _check_frames(one, other, match, warp, is_lossless, is_film)
                 if not match:
-                    break
+                    return match
+                if match == Match.SAME and must_be_equal and _whole(one) != _whole(other):
+                    match = Match.EDITED
+            if match == Match.SAME and _other_views(files[0], outer) != _other_views(
+                files[1], inner
+            ):
+                return Match.EDITED
     return match
+
+
+def _whole(frame: Frame) -> bytes:
+    return (frame.to_image() if isinstance(frame, Raster) else frame).convert("RGBA").tobytes()
+
+
+def _other_views(file: ImageFile, data: bytes) -> list[str]:
+    """Hashes of an MPO's later images, but for previews and maps, which are smaller or grey."""
+    views: list[str] = []
+    if file.format != "MPO":
+        return views
+    # An editor may have cut the later images off, and left their index.
+    with Image.open(io.BytesIO(data)) as image, suppress(OSError, SyntaxError, ValueError):
+        assert isinstance(image, MpoImageFile) and image.mpinfo
+        mode, area = image.mode, math.prod(image.size)
+        for at, entry in enumerate(image.mpinfo[_MP_ENTRIES][1:], start=1):
+            image.seek(at)
+            is_declared = entry["Attribute"]["MPType"].startswith("Multi-Frame")
+            if is_declared or (image.mode == mode and math.prod(image.size) >= area):
+                views.append(sha256(image.tobytes()))
+    return views
 
 
 def _check_frames(

@@ -18,7 +18,7 @@ from cleanlab_lite.images.stats import STATS_VERSION
 from cleanlab_lite.images.stream import RandomAccess, in_threads, sha256
 from cleanlab_lite.progress import Advance
 
-VERSION = 2  # Part of the cache's keys. Raise it when the same pair gives another result.
+VERSION = 3  # Part of the cache's keys. Raise it when the same pair gives another result.
 _PAIRS_PER_SHARD = 4096
 _SCORES_PER_SHARD = 1 << 18
 

@@ -67,8 +67,9 @@ class Raster:
         bands = [self.values[..., band] for band in self.shown]
         if self.values.dtype != np.uint8:
             bands = list(map(self._scaled, bands, self._windows()))
-        elif self.is_inverted:
-            bands = [~band for band in bands]
+        else:  # At 8 bits, a bright colour has 255 in some bands, so all must lack data.
+            has_data = self.nodata is None or np.any(np.not_equal(bands, self.nodata), axis=0)
+            bands = [(~band if self.is_inverted else band) * has_data for band in bands]
         bands += [np.zeros_like(bands[0])] * (len(bands) == 2)
         mode = "L" if len(bands) == 1 else "RGB"
         if self.alpha is None:

@@ -11,6 +11,8 @@ import numpy as np
 from cleanlab_lite.arrays import Floats
 
 _RANGES = (1, 255, 1023, 4095, 16383, 65535)  # 0 to 1, and 8, 10, 12, 14 and 16 bits.
+_STEPS = (4, 16, 64, 256, 257)  # These widen 8 bits to 10, 12, 14 or 16.
+_MIN_LEVELS = 16  # A judgement: fewer steps than this may be the labels of a mask.
 _SENSOR_RANGE = 4095  # Noise in whole numbers is shown on at least this range, which is common.
 _CUT = (2, 98)  # In percent. QGIS's default "cumulative count cut".
 _MIN_FILL = 0.5  # A judgement: an image is stretched until it fills this share of the greys.
@@ -29,7 +31,10 @@ def find_window(sample: Floats, is_whole: bool) -> Window:
     sample = _without_fill(sample)
     if np.isnan(sample).all():
         return Window(0, 1)
-    low, high = np.percentile(sample[~np.isnan(sample)], _CUT).tolist()
+    valid = sample[~np.isnan(sample)]
+    if is_whole and (step := _step_of_8_bits(valid)):
+        return Window(0, 255 * step)
+    low, high = np.percentile(valid, _CUT).tolist()
     is_noise = not _has_structure(sample.clip(low, high))
     if is_noise:  # The subject may be so small that it was cut, like stars or a few cells.
         least, most = _range_without_specks(sample, low)
@@ -43,6 +48,14 @@ def find_window(sample: Floats, is_whole: bool) -> Window:
         return Window(bottom, usual)
     # The greys that are left over go below and above the image in the shares that they had.
     return Window(low - (low - bottom) * (width - spread) / (usual - spread), width)
+
+
+def _step_of_8_bits(values: Floats) -> int | None:
+    """The factor by which these whole numbers were widened from 8 bits, if they were."""
+    if values.min() < 0 or values.max() > _RANGES[-1]:
+        return None
+    step = int(np.gcd.reduce(values.astype(np.uint16)))
+    return step if step in _STEPS and _MIN_LEVELS * step <= values.max() <= 255 * step else None
 
 
 def _without_fill(sample: Floats) -> Floats:

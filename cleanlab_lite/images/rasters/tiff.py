@@ -19,8 +19,8 @@ from cleanlab_lite.images.rasters.raster import Frame, ImageFile, Raster
 _GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _GDAL_COLOUR = re.compile(r'<Item name="COLORINTERP" sample="(\d+)"[^>]*>(\w+)<')
-_MAX_LAST_AXIS = 32  # A judgement: an array's last axis is its bands if it is no longer than this.
 _MIN_OPAQUE = 0.05  # A judgement: of the pixels that a real alpha shows, this share is opaque.
+_MAX_RIM = 0.05  # A judgement: it half shows no more pixels than it hides, plus this share of all.
 
 
 class _Part(NamedTuple):
@@ -38,7 +38,9 @@ def open_tiff(data: bytes) -> ImageFile | None:
         raise ValueError("the TIFF has no page: it may be truncated")
     if not _is_read(tiff.pages.first):
         return None
-    parts = _arrays(tiff) or _pages(tiff)
+    parts = _pages(tiff)
+    with suppress(Exception):  # tifffile raises many kinds of error on a description of other data.
+        parts = _arrays(tiff, parts) or parts
 
     def frames() -> Iterator[Frame]:
         for page, _, read in parts:
@@ -80,11 +82,22 @@ def _pages(tiff: Any) -> list[_Part]:
     return [_Part(p, shape, partial(read, p)) for p, shape in zip(pages, shapes, strict=True)]
 
 
-def _arrays(tiff: Any) -> list[_Part]:
-    """A part for each array that the metadata describes, or none if each page is a frame."""
+def _arrays(tiff: Any, pages: list[_Part]) -> list[_Part]:
+    """A part for each array that the metadata describes, or none if each page is a frame.
+
+    An editor may have kept the description of the file that it opened, so that must fit `pages`.
+    """
     described = tiff.is_imagej or tiff.is_ome or tiff.is_shaped or tiff.is_lsm
-    series = tiff.series if described else []
+    series = [each for each in tiff.series if not each.keyframe.is_reduced] if described else []
     if not any("C" in _axes(each) or each.is_truncated for each in series):
+        return []
+    # A "truncated" array has the tags of its first page alone, and the other pages follow it.
+    tagged = sum(each.keyframe.size if each.is_truncated else each.size for each in series)
+    ends = (each.dataoffset + each.nbytes for each in series if each.is_truncated)
+    if (
+        tagged != sum(each.page.size for each in pages)
+        or max(ends, default=0) > tiff.filehandle.size
+    ):
         return []
 
     def part(array: Any) -> _Part:
@@ -103,11 +116,14 @@ def _arrays(tiff: Any) -> list[_Part]:
 
 
 def _axes(array: Any) -> str:
-    """tifffile, and so scikit-image, saves (height, width, bands) as a page for each row."""
-    if array.kind == "shaped" and array.axes == "QYX":
-        *sides, last = array.shape
-        if last <= _MAX_LAST_AXIS and last < min(sides):
-            return "YXC"
+    """tifffile, and so scikit-image, saves (height, width, bands) as a page for each row.
+
+    It names no axes, so a last axis is taken for bands if it is the shortest, or follows a square.
+    """
+    if array.kind == "shaped" and re.fullmatch("Q+YX", array.axes):
+        height, width, last = array.shape[-3:]
+        if last < min(height, width) or height == width != last:
+            return f"{array.axes[:-3]}YXC"
     return array.axes
 
 
@@ -122,12 +138,14 @@ def _as_frame(values: NDArray[Any], page: Any) -> Frame:
         return Image.frombytes("CMYK", raster.size, raster.values.tobytes())
     if page.photometric == PHOTOMETRIC.PALETTE:
         indices, colours = raster.values[..., 0].astype(np.uint16), page.colormap.T
-        return Image.fromarray((colours >> 8 * (colours.max() > 255)).astype(np.uint8)[indices])
+        colours = (colours >> 8 * (colours.max() > 255)).astype(np.uint8)
+        colours[np.arange(len(colours)) == _nodata(page)] = 0
+        return Image.fromarray(colours[indices])
     if isinstance(page.bitspersample, int) and page.bitspersample < 8:
         step = 255 // (2**page.bitspersample - 1)
         raster = Raster(raster.values * np.uint8(step))
     raster = _with_tags(raster, page)
-    is_plain = raster.values.dtype == np.uint8 and not raster.has_other_bands
+    is_plain = raster.values.dtype == np.uint8 and not (raster.has_other_bands or raster.nodata)
     return raster.to_image() if is_plain else raster
 
 
@@ -139,22 +157,31 @@ def _with_tags(raster: Raster, page: Any) -> Raster:
     if len(colours) < 3:
         colours = () if page.photometric in _GREYS or bands < 3 else (0, 1, 2)
     alphas = (bands - len(extras) + at for at, kind in enumerate(extras) if kind in _ALPHAS)
-    alpha, nodata = next(alphas, named.get("alpha")), None
-    with suppress(ValueError):
-        nodata = float(str(page.tags.valueof("GDAL_NODATA")))
+    alpha = next(alphas, named.get("alpha"))
     return replace(
         raster,
         colours=colours,
         alpha=alpha if alpha and _is_alpha(raster.values[..., alpha]) else None,
-        nodata=nodata,
+        nodata=_nodata(page),
         # A page without this tag is read by tifffile as white at zero, and by GDAL as black.
         is_inverted=page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE,
         is_premultiplied=EXTRASAMPLE.ASSOCALPHA in extras,
     )
 
 
+def _nodata(page: Any) -> float | None:
+    with suppress(ValueError):
+        return float(str(page.tags.valueof("GDAL_NODATA")))
+    return None
+
+
 def _is_alpha(band: NDArray[Any]) -> bool:
     """GDAL and tifffile tag any fourth band as alpha by default, even the near-infrared."""
     band = np.nan_to_num(band)
-    opaque = band.max()
-    return bool(opaque and (band == opaque).sum() >= _MIN_OPAQUE * np.count_nonzero(band))
+    top, visible = band.max(), np.count_nonzero(band)
+    if top <= 0 or (top < 255 and band.dtype.kind != "f"):  # Such as 0 and 1 for clouds.
+        return False
+    opaque, hidden = np.count_nonzero(band == top), band.size - visible
+    return bool(
+        opaque >= _MIN_OPAQUE * visible and visible - opaque <= hidden + _MAX_RIM * band.size
+    )
