@@ -251,6 +251,16 @@ def test_any_manifest_has_one_row_and_one_id_for_each_line(paths):
         assert len(set(samples.ids)) == len(list(samples.locations())) == len(paths)
 
 
+@pytest.mark.parametrize("column", ["image", "label"])
+def test_a_parquet_column_that_has_lost_its_rows_is_refused(tmp_path, column):
+    path = parquet(tmp_path / "m.parquet", image=[ONE] * 3, label=[0, 1, 0])
+    data, name = path.read_bytes(), column.encode()
+    # In the footer, a column's name is followed by its codec and by its number of values, doubled.
+    path.write_bytes(data.replace(name + b"\x15\x02\x16\x06", name + b"\x15\x02\x16\x00"))
+    with pytest.raises(InputError, match="a column has 0 of its 3 rows"):
+        list(read(path).locations())
+
+
 @settings(max_examples=600)
 @given(
     st.sampled_from(["csv", "jsonl", "parquet"]),

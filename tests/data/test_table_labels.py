@@ -261,3 +261,112 @@ def test_what_would_exhaust_the_reader_is_refused(tmp_path, name, text, cause):
     pq.write_table(pa.table({"image": [b"1"], "label": ["a"]}), tmp_path / "train.parquet")
     with pytest.raises(InputError, match=cause):
         read_samples(Source(tmp_path if name == "README.md" else tmp_path / name))
+
+
+def lines(header, *cells, images=6):
+    """A table in which each image has a row for each of `cells`."""
+    return " / ".join([header, *(f"{n}.png,{cell}" for n in range(images) for cell in cells)])
+
+
+def test_a_count_in_a_row_for_each_class_is_used_once_a_task_is_chosen(read):
+    table = lines("image,label,count", "cat,9", "dog,1", "fox,0")
+    with pytest.raises(InputError, match=r"'count'.*--task votes.*--task tags"):
+        read(table)
+    votes = Votes("cat", (("", "cat"), ("", "dog")), (9, 1))
+    assert read(table, task="votes").annotations == [votes] * 6
+    assert tags_of(read(table, task="tags")) == [["cat", "dog"]] * 6
+
+
+@pytest.mark.parametrize("task", [None, "tags", "votes"])
+@pytest.mark.parametrize(("yes", "no"), [(1, 0), ("Y", "N"), ("true", ""), (0.9, 0.05)])
+def test_a_column_that_may_deny_the_class_of_its_row_is_never_ignored(read, yes, no, task):
+    with pytest.raises(InputError, match=r"'verified'.*name it 'present'"):
+        read(lines("image,label,verified", f"cat,{yes}", f"dog,{no}"), task=task)
+
+
+def test_ids_times_boxes_and_an_annotators_numbers_deny_nothing(read):
+    table = {"image": ["a.png", "a.png", "b.png", "b.png"], "tag": list("xyxz")}
+    table |= {"n": [1, 2, 3, 4], "tagId": [7, 3, 7, 5], "at": [2e9, 1.7e9] * 2, "x1": [9, 0] * 2}
+    assert tags_of(read(table)) == [["x", "y"], ["x", "z"]]
+    assert read(lines("image,label,worker,secs", "cat,1,8", "cat,2,3")).labels == ["cat"] * 6
+    assert tags_of(read(lines("image,label,is_present", "cat,1", "dog,0"))) == [["cat"]] * 6
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["(0, 2)", "(25, 32)", "(38, 43)", "(38, 48)"],
+        ["[0, 10]", "[10, 20]", "[20, 30]"],
+        ["(3,3)", "(3,4)", "(4,3)", "(4,4)"],
+        ["[no finding]", "[mass lesion]", "[other finding]", "[normal]"],
+    ],
+)
+def test_a_few_values_in_brackets_that_do_not_recombine_are_classes(read, classes):
+    samples = read(with_images(label=classes * 3))
+    assert samples.labels == classes * 3 and "--multi-label" in samples.warnings[0]
+    assert read(with_images(label=classes * 3), task="tags").annotation_type is Tags
+
+
+def test_a_few_lists_that_recombine_are_tags(read):
+    for texts in (["[0, 1]", "[0, 2]", "[1, 2]"], ["[a,b,c]", "[a]"], ["[1 2]", "[2]"]):
+        assert read(with_images(label=texts * 3)).annotation_type is Tags
+
+
+@pytest.mark.parametrize("task", [None, "votes"])
+@pytest.mark.parametrize("rows", [[[0, 0, 1], [1, 1, 1]], [[2, 0, 0], [0, 0, 2]]])
+def test_columns_named_like_raters_are_neither_tags_nor_counts(read, rows, task):
+    names = ["rater1", "rater2", "rater3"]
+    table = with_images(**dict(zip(names, zip(*rows, strict=True), strict=True)))
+    with pytest.raises(InputError, match="give --label-column rater1 --label-column rater2"):
+        read(table, task=task)
+    assert read(table, label_column=names).labels == [str(row[1]) for row in rows]
+
+
+@pytest.mark.parametrize("rows", [[[0, 0, 0], [1, 1, 1]], [[0, 0, 0], [1, 1, 1], [2, 2, 1]]])
+def test_annotators_who_agree_are_not_read_as_tied_counts(read, rows):
+    with pytest.raises(InputError, match="repeat --label-column"):
+        read(by_class(rows), task="votes")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        by_class([[1, 0, 1], [0, 0, 1]] * 2, diagnosis=["flu", "cold"] * 2),
+        by_class([[1, 0, 1], [0, 0, 1]] * 2, grade=[2, 3] * 2),
+        by_class([[0.8, 0.1, 0.1], [0.1, 0.8, 0.1]] * 2, species=["cat", "dog"] * 2),
+        with_images(species=["cat", "dog"] * 2, width=[1280, 600] * 2, height=[600, 1280] * 2),
+        by_class([[1, 0, 0], [0, 1, 0], [0, 0, 1]], cat=[30, 0, 3], dog=[0, 12, 0]),
+    ],
+    ids=["flags", "class numbers", "probabilities", "sizes", "uneven counts"],
+)
+def test_side_columns_are_not_the_labels_while_a_likelier_one_is_left_over(read, table):
+    with pytest.raises(InputError, match=r"no clear label column.*--label-column.*--task"):
+        read(table)
+
+
+def test_a_table_with_unsure_tags_is_read_beside_its_other_columns(read):
+    rows = ["Male,61,Frontal,AP,1.0,-1.0,,0.0", "Female,8,Lateral,,0.0,1.0,1.0,"] * 3
+    header = "Path,Sex,Age,Frontal/Lateral,AP/PA,a,b,c,d"
+    table = " / ".join([header, *(f"{n}.png,{row}" for n, row in enumerate(rows))])
+    assert tags_of(read(table)) == [["a", "b?"], ["b", "c"]] * 3
+
+
+def test_a_number_has_one_spelling_across_lists_annotators_and_files(read, tmp_path):
+    lists = read(with_images(labels=["[1, 2]", "[1.0, 3.0]", "[3.0]"]))
+    assert tags_of(lists) == [["1", "2"], ["1", "3"], ["3"]]
+    words = read(with_images(tags=["a b", "a", "b", "nan"]))
+    assert words.labels == ['["a", "b"]', '["a"]', '["b"]', None]
+    votes = read("image,a,b / a.png,1,1.0 / b.png,2,2.0 / c.png,,unsure", label_column=["a", "b"])
+    assert votes.labels == ["1", "2", "unsure"]
+    (folder := tmp_path / "set").mkdir()
+    for name in "abcd":
+        (folder / f"{name}.png").touch()
+    (folder / "train.csv").write_text("image,label\na.png,1\nb.png,other")
+    (folder / "test.csv").write_text("image,label\nc.png,1.0\nd.png,other")
+    assert Counter(read_samples(Source(folder)).labels) == {"1": 2, "other": 2}
+
+
+def test_a_blank_id_leaves_the_other_ids_as_they_are(tmp_path):
+    (tmp_path / "m.csv").write_text("id,label\n100,a\n,b\n1,a")
+    samples = read_samples(Source(tmp_path / "m.csv"), images=False)
+    assert samples.ids == ["100", "row 1", "1"]

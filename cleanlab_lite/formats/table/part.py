@@ -73,6 +73,11 @@ class OpenPart:
             return [None] * len(self)
         return read_cells(self.file.read([column]), column, self.header.name)
 
+    def texts(self) -> pa.Table:
+        """The free columns that hold neither numbers nor bytes."""
+        head, left = self.header.head, (c for c in self.roles.free if c not in self.numeric)
+        return self.file.read([column for column in left if not holds_bytes(head[column].type)])
+
     def locations(self) -> Iterator[Location]:
         if self._embedded:
             return map(self._location, self.paths, self.file.embedded(self._embedded))

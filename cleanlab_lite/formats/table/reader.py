@@ -12,6 +12,7 @@ from cleanlab_lite.annotations import Tags, Votes
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.table.columns.class_columns import (
+    advice,
     numeric_columns,
     read_annotators,
     read_class_columns,
@@ -116,7 +117,7 @@ def _read_labels(
     numeric = numeric_columns([p.file.read(p.numeric) for p in parts], [*map(len, parts)])
     free = dict.fromkeys(column for part in parts for column in part.roles.free)
     has_others = bool(labelled) or all(part.part.may_lack_labels for part in parts)
-    found = read_class_columns(numeric, len(free), source, has_others)
+    found = read_class_columns(numeric, len(free), source, has_others, map(OpenPart.texts, parts))
     if found and (not labelled or found[0].annotation_type is Votes):
         labels, columns = found
         lacking = [part for part in parts if set(part.numeric).isdisjoint(columns)]
@@ -143,17 +144,13 @@ def _require_labels(lacking: list[OpenPart], numeric: list[str], source: Source)
     for part in lacking:
         if part.roles.rivals or not part.part.may_lack_labels:
             error = part.header.unclear("label", part.roles.taken, source.label_option)
-            hint = (
-                f" If {listing(numeric, 4)} are classes with counts of votes, give --task votes. "
-                "If some are tags of 0 and 1, give --task tags."
-            )
-            raise InputError(f"{error}{hint if len(numeric) > 1 and not source.task else ''}")
+            raise InputError(f"{error}{advice(part.roles.free, numeric, source)}")
 
 
 def _own_ids(parts: list[OpenPart]) -> list[str]:
-    """The ids of a manifest that names no images, if each row has one."""
-    ids = [name or "" for part in parts for name in part.names(part.roles.own_id)]
-    return ids if all(ids) else []
+    """The ids of a manifest that names no images. A bare number for a blank could be another's."""
+    ids = [name for part in parts for name in part.names(part.roles.own_id)]
+    return [name or f"row {row}" for row, name in enumerate(ids)] if any(ids) else []
 
 
 def _image_keys(

@@ -1,6 +1,5 @@
 """Tell what a manifest's rows about one image are: its tags, its votes or its captions."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,10 +10,15 @@ import pyarrow as pa
 from cleanlab_lite.annotations import Annotation, ClassLabel, Tags, Votes
 from cleanlab_lite.arrays import Floats, repeated
 from cleanlab_lite.errors import InputError, listing
-from cleanlab_lite.formats.table.columns.per_class import as_number, as_numbers, is_flag
+from cleanlab_lite.formats.table.columns.per_class import as_numbers
+from cleanlab_lite.formats.table.columns.row_numbers import (
+    count_column,
+    flag_column,
+    may_weigh_rows,
+    unexplained,
+)
 from cleanlab_lite.formats.table.columns.tags import Cell, ReadLabels, read_labels
 from cleanlab_lite.formats.table.columns.values import (
-    FLAG_KEYS,
     ROW_NUMBER_KEYS,
     TAG_KEYS,
     Header,
@@ -83,24 +87,22 @@ class Repeats:
 
     @cached_property
     def _flag(self) -> str | None:
-        """A column such as Open Images' `Confidence`, which has only flags."""
-        for column in (c for c in self._others.column_names if column_key(c) in FLAG_KEYS):
-            numbers = {cell: as_number(cell) for cell in map(str, self._others[column].to_pylist())}
-            odd = [cell for cell, n in numbers.items() if n is None or not is_flag(np.array(n))]
-            if odd and 0 in numbers.values():
-                raise InputError(
-                    f"Column '{column}' of {as_text(self.source.data)} seems to deny some tags "
-                    f"with a 0, but it also holds {listing(odd, 3)}. Write 1 or 0 in each row. "
-                    "If the labels are no tags, give --task classes or --task votes."
-                )
-            if not odd and 1 in numbers.values():
-                return column
-        return None
+        """As tags, the classes are those that have any count."""
+        return flag_column(self._others, as_text(self.source.data)) or count_column(self._others)
 
     @cached_property
     def _flags(self) -> Floats:
-        values = self._others[self._flag].to_pylist() if self._flag else [1] * len(self.rows)
+        return np.minimum(self._numbers(self._flag), 1)
+
+    def _numbers(self, column: str | None) -> Floats:
+        values = self._others[column].to_pylist() if column else [1] * len(self.rows)
         return np.array(as_numbers(values))
+
+    def _refuse_numbers(self, *used: str | None) -> None:
+        """A column that is not `used` may deny a row's class, or count the votes for it."""
+        for column in (c for c in self._others.column_names if c not in used):
+            if self._varying(column) and may_weigh_rows(self._others, column):
+                raise unexplained(column, as_text(self.source.data))
 
     def _varying(self, column: str, groups: Sequence[Group] | None = None) -> list[Group]:
         return varying(self._others[column], groups or self._groups)
@@ -161,14 +163,24 @@ class Repeats:
         column, labels, splits = self._annotator, self.rows.labels, self.rows.splits
         who = as_names(self._others, column, "the manifest") if column else [None] * len(labels)
 
+        count = None if column else count_column(self._others)
+        if not column and self._repeat_rarely(labels):
+            self._refuse_numbers(count)
+        counts = np.nan_to_num(self._numbers(count)).tolist()
+
         def votes(group: Group) -> Votes | None:
-            cast = [(who[row] or "", label) for row in group if (label := labels[row])]
-            named = {name: label for name, label in cast if name}
-            return Votes.of(Counter([*named.items(), *(each for each in cast if not each[0])]))
+            cast = [(who[row], label, counts[row]) for row in group if (label := labels[row])]
+            named = {name: label for name, label, _ in cast if name}
+            totals = dict.fromkeys(named.items(), 1.0)
+            for label, number in ((label, n) for name, label, n in cast if n and not name):
+                totals["", label] = totals.get(("", label), 0) + number
+            return Votes.of(totals)
 
         groups = with_single_rows(repeated(enumerate(self.images)), len(labels))
         what = "with a row for each vote" + (f", by '{column}'" if column else "")
-        joined = self._join(groups, [*map(votes, groups)], LabelForm(has_votes=True), what, column)
+        what = f"with a row for each image and class, and votes from '{count}'" if count else what
+        form = LabelForm(has_votes=True)
+        joined = self._join(groups, [*map(votes, groups)], form, what, column or count)
         held = (next((r for r in g if is_held_out(splits[r])), g[0]) for g in groups)
         return replace(joined, annotation_type=Votes, splits=[splits[row] for row in held])
 
@@ -179,7 +191,7 @@ class Repeats:
             self.labels.form,
             self.labels,
         )
-        if self.source.multi_label and form.style and not form.style.brackets:
+        if self.source.multi_label and form.style and form.has_lists and not form.style.quote:
             unasked = replace(self.source, multi_label=None, task=None)
             own = read_labels(self.cells, self.column, unasked, self.declared)
             if own.warning and not (self._are_many(differing) or self._has_tags(differing)):
@@ -192,6 +204,8 @@ class Repeats:
             return self._join(groups, found, form, "with the lists of each image joined")
         names = [each.label if each else None for each in own.annotations]
         flags = self._flags
+        is_open = not self.source.multi_label and self._flag == count_column(self._others)
+        self._refuse_numbers(None if is_open else self._flag, self._annotator)
 
         def tags_of(group: Group) -> Tags | None:
             marks = {(n, flags[r]) for r in group if (n := names[r])}

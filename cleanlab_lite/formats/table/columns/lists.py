@@ -13,6 +13,7 @@ from cleanlab_lite.formats.table.columns.values import MISSING_WORDS
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NUMPY_SCALAR = re.compile(r"\bnp\.\w+\(([^()]*)\)")
 _EMPTY_SET = "set()"
+_NO_LIST = MISSING_WORDS - {"none", "na"}  # With no brackets around the others, those may be tags.
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,10 @@ class ListStyle:
     empty: str = ""
 
     def parse(self, text: str) -> list[str] | None:
-        """None for a word such as `nan` among lists in brackets."""
+        """None for a word such as `nan`, in place of a list."""
         mark = self.separator[0]
         if not self.brackets:
-            return split_tags(text, mark)
+            return None if text.casefold() in _NO_LIST else split_tags(text, mark)
         if (inner := _inside(text)) is None:
             return None if text.casefold() in MISSING_WORDS else split_tags(text, mark)
         if self.quote and (items := parse_list(f"[{inner}]")) is not None:
@@ -84,9 +85,27 @@ def bracketed_style(texts: Collection[str]) -> ListStyle | None:
 
 def separated_style(texts: set[str]) -> tuple[ListStyle, bool, bool]:
     """The best style with no brackets, whether `texts` may be lists, and whether they must be."""
-    mark = max(SEPARATORS, key=lambda mark: _evidence(texts, mark))
-    likely, certain, _ = _evidence(texts, mark)
+    texts = {text for text in texts if text.casefold() not in _NO_LIST}
+    found = {m: _evidence({frozenset(split_tags(t, m)) for t in texts}, m) for m in SEPARATORS}
+    mark = max(found, key=found.__getitem__)
+    likely, certain, _ = found[mark]
     return ListStyle(_with_spacing(mark, texts)), likely, certain
+
+
+def are_fixed_names(lists: Sequence[list[str]], style: ListStyle) -> bool:
+    """Whether the rows' bracketed `lists` are a few values that do not recombine, as `(0, 2)`."""
+    distinct = set(map(tuple, lists))
+    if style.quote or () in distinct or 2 * len(distinct) > len(lists):
+        return False
+    sets = set(map(frozenset, distinct))
+    words, is_even = set().union(*sets), len(set(map(len, distinct))) == 1
+    if style.separator == " " and not all(map(str.isdecimal, words)):
+        return not _evidence(sets, " ")[0]
+    if not is_even:
+        return sum(map(len, sets)) == len(words)
+    if any(len(set(each)) < len(each) for each in distinct):
+        return style.brackets == "()"  # A pair such as `(3,3)`. A list may have votes.
+    return len(sets) < len(words)
 
 
 def _with_spacing(mark: str, texts: Collection[str]) -> str:
@@ -101,13 +120,12 @@ def _inside(text: str) -> str | None:
     return _NUMPY_SCALAR.sub(r"\1", text[1:-1]).strip()
 
 
-def _evidence(texts: set[str], separator: str) -> tuple[bool, bool, bool]:
+def _evidence(sets: set[frozenset[str]], separator: str) -> tuple[bool, bool, bool]:
     """Whether the labels may be lists, whether that is beyond doubt, and whether any is split.
 
     Class names have words in common too. But lists recombine few words in many ways, and a list
     with one tag left out is often another row's.
     """
-    sets = {frozenset(split_tags(text, separator)) for text in texts}
     several, words = [each for each in sets if len(each) > 1], set().union(*sets)
     nested = sum(any(each - {word} in sets for word in each) for each in several)
     # The ratios below are chosen by judgement.

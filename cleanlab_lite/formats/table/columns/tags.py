@@ -11,13 +11,19 @@ import pyarrow as pa
 
 from cleanlab_lite.annotations import Annotation, ClassLabel, Tags, Votes, class_labels, parse_list
 from cleanlab_lite.errors import InputError, listing
-from cleanlab_lite.formats.table.columns.lists import ListStyle, bracketed_style, separated_style
+from cleanlab_lite.formats.table.columns.lists import (
+    ListStyle,
+    are_fixed_names,
+    bracketed_style,
+    separated_style,
+)
 from cleanlab_lite.formats.table.columns.per_class import PerClass, as_numbers, is_flag
 from cleanlab_lite.formats.table.columns.values import (
     UNSURE_COLUMN,
     as_names,
     class_names,
     require_characters,
+    whole_numbers,
 )
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.formats.table.layout import LabelForm
@@ -50,10 +56,25 @@ def read_cells(table: pa.Table, column: str, source: str) -> list[Cell]:
     return [None if own is None else [*islice(tags, len(own))] for own in lists]
 
 
+def respelled(cells: Sequence[Cell]) -> Sequence[Cell]:
+    """With one spelling for each number, in whichever list, column or file it stands."""
+    texts = (text for cell in cells if cell for text in ([cell] if isinstance(cell, str) else cell))
+    spellings = whole_numbers(set(filter(None, texts)))
+    if not (new := {old: name or "" for old, name in spellings.items() if name != old}):
+        return cells
+    return [
+        [new.get(text, text) for text in cell]
+        if isinstance(cell, list)
+        else cell and new.get(cell, cell)
+        for cell in cells
+    ]
+
+
 def read_labels(
     cells: Sequence[Cell], column: str, source: Source, declared: list[str] | None = None
 ) -> ReadLabels:
     """`declared` are the names that the file gives for class numbers, which are never split."""
+    cells = cells if declared else respelled(cells)
     if any(isinstance(cell, list) for cell in cells):
         lists = [cell if isinstance(cell, list) else None for cell in cells]
         return _by_position(lists, source, declared) or _from_lists(lists, column, source)
@@ -66,12 +87,7 @@ def read_labels(
             return single
         style, likely, certain = separated_style(texts)
         if not (multi_label or certain or (likely and column_key(column) == "tags")):
-            example = max(sorted(texts), key=lambda text: len(style.parse(text) or ()))
-            doubt = (
-                f"Labels such as '{example}' are read as one class each. If they are lists of "
-                "tags, give --multi-label. If not, --single-label ends this warning."
-            )
-            return replace(single, warning=doubt if likely else None)
+            return replace(single, warning=_doubt(texts, style) if likely else None)
     parsed = {text: style.parse(text) for text in texts}
     require_characters((tag for tags in parsed.values() for tag in tags or ()), column)
     lists = [parsed.get(str(cell)) if cell else None for cell in cells]
@@ -80,6 +96,10 @@ def read_labels(
         are_names = not style.quote and all(tags and len(tags) == 1 for tags in parsed.values())
         if (are_names and not multi_label) or (multi_label is False and source.task != "votes"):
             return single
+        lists = [own if isinstance(own, list) else None for own in respelled(lists)]
+        is_open = style.brackets and multi_label is None and source.task is None
+        if is_open and are_fixed_names([own for own in lists if own is not None], style):
+            return replace(single, warning=_doubt(texts, style))
         lists = [[] if cell == "" else own for cell, own in zip(cells, lists, strict=True)]
         found = _from_lists(lists, column, source, style)
     return replace(found, form=replace(found.form, style=style))
@@ -114,6 +134,14 @@ def with_unsure(labels: ReadLabels, cells: Sequence[Cell]) -> ReadLabels:
         return Tags(own.names, frozenset(unsure) - own.names)
 
     return replace(labels, annotations=[*map(marked, labels.annotations, cells)])
+
+
+def _doubt(texts: set[str], style: ListStyle) -> str:
+    example = max(sorted(texts), key=lambda text: len(style.parse(text) or ()))
+    return (
+        f"Labels such as '{example}' are read as one class each. If they are lists of "
+        "tags, give --multi-label. If not, --single-label ends this warning."
+    )
 
 
 def _by_position(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -12,15 +12,19 @@ import pyarrow as pa
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.table.files.csv_file import IMAGE_KEYS, LABEL_KEYS, column_key
 from cleanlab_lite.images.decode import EXTENSIONS
+from cleanlab_lite.splits import name_words
 
 _ID_KEYS = {"id", "imageid", "imgid", "imagename", "idcode"}
+_RECORD_WORDS = {"id", "idx", "index", "row", "time", "timestamp", "date", "created", "updated"}
 _TEXT_WORDS = {"note", "notes", "caption", "text", "description", "comment", "comments", "prompt"}
 _ANNOTATOR_WORDS = {"annotator", "worker", "rater", "labeler", "labeller", "voter", "grader"}
 _ANNOTATOR_WORDS |= {"reviewer", "judge", "coder", "reader", "user", "expert", "contributor"}
 ROW_NUMBER_KEYS = {"id", "index", "indexlevel0", "imageid", "unnamed0", "rowid", "idx"}
 TAG_KEYS = {"tag", "tags", "tagname", "keyword", "attribute", "concept"}
-FLAG_KEYS = {"confidence", "present", "presence", "positive", "value"}
+FLAG_KEYS = {"confidence", "present", "ispresent", "presence", "positive", "value"}
 """Columns that can say whether an image has the tag of their row."""
+COUNT_KEYS = {"count", "counts", "votes", "votecount", "numvotes", "nvotes"}
+"""Columns that can say how many votes the class of their row has."""
 MISSING_WORDS = frozenset({"nan", "na", "n/a", "<na>", "#n/a", "null", "none"})
 """What tools write for a missing value."""
 UNSURE_COLUMN = "unsure_labels"
@@ -141,6 +145,16 @@ def names_annotators(column: str) -> bool:
     return re.sub("(id|name|email)$", "", column_key(column)) in _ANNOTATOR_WORDS
 
 
+def annotators_among(columns: Collection[str]) -> list[str]:
+    """Several columns that are named like `rater1` and `rater2`, or else none."""
+    alike = ([c for c in columns if word in name_words(c)] for word in sorted(_ANNOTATOR_WORDS))
+    return next((each for each in alike if len(each) > 1), [])
+
+
+def names_ids_or_times(column: str) -> bool:
+    return column_key(column) in ROW_NUMBER_KEYS or not _RECORD_WORDS.isdisjoint(name_words(column))
+
+
 def as_names(table: pa.Table, column: str, source: str) -> list[str | None]:
     """A column's values as text, with None for null, NaN and empty, and `3.0` as `3`."""
     values = table[column].to_pylist()
@@ -151,14 +165,14 @@ def as_names(table: pa.Table, column: str, source: str) -> list[str | None]:
         )
     texts = [_as_name(value) for value in values]
     distinct = {text for text in texts if text is not None}
-    renamed = _whole_numbers(distinct)
+    renamed = whole_numbers(distinct)
     names = class_names(table.schema, column)
     if names and renamed.keys() == distinct and not any(isinstance(v, str) for v in values):
         renamed = {text: _class_name(int(float(text)), names, column, source) for text in distinct}
     return [renamed.get(text, text) if text else None for text in texts]
 
 
-def _whole_numbers(texts: set[str]) -> dict[str, str | None]:
+def whole_numbers(texts: set[str]) -> dict[str, str | None]:
     """One spelling for each number. Among numbers alone, a word such as `nan` is no value.
 
     Among words, or among codes such as `007`, `None` and `NA` may be names.

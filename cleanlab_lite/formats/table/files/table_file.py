@@ -63,7 +63,9 @@ class TableFile:
         if self._table is not None:
             return self._table.select(columns)
         with self._parquet() as file:
-            return _checked(file.read(columns)).replace_schema_metadata(file.schema_arrow.metadata)
+            table = _checked(file.read(columns))
+            _require_rows(file, len(table))
+            return table.replace_schema_metadata(file.schema_arrow.metadata)
 
     def count(self) -> int:
         if self._table is not None:
@@ -114,7 +116,11 @@ class TableFile:
             yield from (table.select(columns) if columns else table).to_batches(_BATCH_ROWS)
             return
         with self._parquet() as file:
-            yield from file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False)
+            count = 0
+            for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
+                count += len(batch)
+                yield batch
+            _require_rows(file, count)
 
     @contextmanager
     def _parquet(self) -> Iterator[pq.ParquetFile]:
@@ -127,6 +133,12 @@ class TableFile:
                 f"{self.path} cannot be read as parquet: {error}. If it is a download, fetch it "
                 "again; in a Git clone, run `git lfs pull`."
             ) from None
+
+
+def _require_rows(file: pq.ParquetFile, count: int) -> None:
+    """Arrow reads a damaged column as a shorter one."""
+    if count != file.metadata.num_rows:
+        raise pa.ArrowInvalid(f"a column has {count} of its {file.metadata.num_rows} rows")
 
 
 def _checked(table: pa.Table) -> pa.Table:
