@@ -161,7 +161,9 @@ def test_lists_of_validation_images_outweigh_the_folder_and_other_lists(tmp_path
     voc = FORMATS["voc"](tmp_path / "voc", pictures(2, "trainval"))
     lists = {"val.txt": b"1\n", "train_val.txt": b"0 -1\n", "bus_val.txt": b"0 -1\n"}
     write_tree(voc / "ImageSets/Main", lists)
-    assert held(yolo) == held(voc) == [False] * 5 + [True] * 5
+    assert held(voc) == [False] * 5 + [True] * 5
+    # A trainer reads the whole training folder, so the listed image is in both, as a leak.
+    assert held(yolo) == [False] * 5 + [True] * 5 + [False] * 5
 
 
 def test_shards_of_any_name_or_key_are_held_out(tmp_path):
