@@ -73,6 +73,7 @@ def test_examples_run(path, inputs, tmp_path, monkeypatch, review, page):
             if words[1] == "review":
                 page.goto(review(Path(words[2]))[0])
                 page.locator(".card").first.wait_for()
+                page.goto("about:blank")  # It would reload itself after a later example's scan.
                 continue
             monkeypatch.setattr(sys, "argv", words)
             with pytest.raises(SystemExit) as stop:
