@@ -182,6 +182,12 @@ def test_lists_of_boxes_as_text_are_refused(tmp_path):
         read_samples(Source(path))
 
 
+def test_objects_of_mixed_types_are_refused_and_not_read_as_tags(tmp_path):
+    line = json.dumps({"file_name": "a.png", "objects": {"bbox": [["n/a", 1, 9, 9]]}})
+    with pytest.raises(InputError, match="each field has one type"):
+        read_samples(Source(tree(tmp_path, {"a.png": None, "metadata.jsonl": line})))
+
+
 def test_a_folder_may_hold_only_the_table(tmp_path):
     csv(tmp_path / "a", "file,class,x1,y1,x2,y2", lambda n, c, b: (tmp_path / "a" / n, c, *b))
     (tmp_path / "b").mkdir()

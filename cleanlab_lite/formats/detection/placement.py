@@ -1,6 +1,7 @@
 """Place an image's boxes on its pixels, and find those that are broken."""
 
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -131,13 +132,14 @@ def _at_one_place(boxes: Floats) -> list[tuple[int, int]]:
     order = np.argsort(boxes[:, 0], kind="stable")
     boxes, pairs = boxes[order], []
     reach = boxes[:, 0] + (1 - SAME_BOX) * (boxes[:, 2] - boxes[:, 0])
-    for at, end in enumerate(np.searchsorted(boxes[:, 0], reach, side="right").tolist()):
-        if len(near := boxes[at + 1 : end]):
-            common = overlaps(boxes[at, None], near)[0]
-            same = common > SAME_BOX * (areas(boxes[at]) + areas(near) - common)
-            pairs += [
-                sorted((int(order[at]), other)) for other in order[at + 1 : end][same].tolist()
-            ]
+    ends, at = np.searchsorted(boxes[:, 0], reach, side="right"), np.arange(len(boxes))
+    for step in count(1):
+        if not len(at := at[at + step < ends[at]]):
+            break
+        one, other = boxes[at], boxes[at + step]
+        common = areas(np.c_[np.maximum(one, other)[:, :2], np.minimum(one, other)[:, 2:]])
+        same = at[common > SAME_BOX * (areas(one) + areas(other) - common)]
+        pairs += np.sort(np.c_[order[same], order[same + step]]).tolist()
     return [(first, k) for first, k in sorted(pairs, key=lambda pair: pair[::-1])]
 
 

@@ -27,7 +27,7 @@ _BOX_KEYS = ("bbox", "bboxes", "box", "boxes", "boundingbox", "boundingboxes")
 _CLASS_KEYS = (*sorted(LABEL_KEYS - {"y"}), "categoryname", "name", "categories", "classes")
 _CLASS_KEYS += ("categoryid", "classid", "labelid", "categoryids", "classids", "labelids")
 _LIST_KEYS = (*_BOX_KEYS, "annotations", "objects")
-_LIST_AS_TEXT = re.compile(r"\[\s*[\[({].*\d")
+_LIST_AS_TEXT = re.compile(r"(\[\s*[\[({]|\{.*box.*\[\[).*\d")
 _NOT_CLASSES = ("id", "area", "iscrowd", "segmentation", "score", "confidence", "keypoints")
 _PREFIX = re.compile(r"^(bbox|box|bb|roi)(?=.)")
 

@@ -99,7 +99,8 @@ def read(request: ReadRequest) -> Samples:
     if not columns.readings:
         raise InputError(
             f"Column '{columns.names[0]}' of {headers[at].name} has lists of boxes as text. Save "
-            "the table as JSON Lines or parquet, or with a row for each box."
+            "the table with a row for each box, or as parquet or JSON Lines in which each field "
+            "has one type."
         )
     label = class_column(files[at], headers[at], columns, table, request)
     rows, spellings = list[list[Record]](), dict[str, object]()
