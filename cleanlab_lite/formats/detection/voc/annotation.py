@@ -44,14 +44,15 @@ def as_xml_text(text: str) -> str:
 def edited(path: Path, edits: dict[int, str | None]) -> bytes:
     if not edits:
         return read_file(path)
-    root = load(path)
+    root, dropped = load(path), set()
     for entry, element in enumerate(root.findall("object")):
         if label := edits.get(entry):
             name = element.find("name")
             name = ElementTree.SubElement(element, "name") if name is None else name
             name.text = as_xml_text(label)
         elif entry in edits:
-            root.remove(element)
+            dropped.add(element)
+    root[:] = [child for child in root if child not in dropped]
     return ElementTree.tostring(root, encoding="utf-8")
 
 
