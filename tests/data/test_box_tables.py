@@ -98,6 +98,13 @@ def test_an_export_changes_only_the_rows_of_its_boxes(tmp_path):
     assert (tmp_path / "clean/a.png").read_bytes() == path.with_name("a.png").read_bytes()
 
 
+def test_a_changed_row_keeps_a_name_that_looks_like_a_formula(tmp_path):
+    text = "file,class,x1,y1,x2,y2\n-a.png,cat,1,1,9,9\n-a.png,dog,20,1,29,9\n"
+    data = tree(tmp_path / "data", {"-a.png": None, "x.csv": text})
+    written(data, tmp_path / "clean", labels={"-a.png#1": "=owl"})
+    assert (tmp_path / "clean/x.csv").read_text() == text.replace("dog", "'=owl")
+
+
 def objects(spell, **more):
     return [
         {"bbox": [spell(*b) for b in CORNERS[own]], "category": LABELS[own]}

@@ -21,7 +21,7 @@ from cleanlab_lite.formats.cleaned_set import (
 )
 from cleanlab_lite.formats.sidecars import write_file
 from cleanlab_lite.formats.table.columns.values import class_names, declared_features
-from cleanlab_lite.formats.table.files.csv_file import write_csv
+from cleanlab_lite.formats.table.files.csv_file import guard_formula, write_csv
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.formats.table.layout import TableLayout
 from cleanlab_lite.images.sources.remote import origin_of
@@ -54,7 +54,8 @@ def write_manifest(cleaned: CleanedSet, target: Target) -> None:
 
 def link_to(file: Path, folder: Path) -> str:
     """The relative path from the resolved `folder`. If `file` is a link, it is not followed."""
-    return way_to(real_path(file.parent) / file.name, folder)
+    path = way_to(real_path(file.parent) / file.name, folder)
+    return path if guard_formula(path) == path else f"./{path}"  # A guard would change the name.
 
 
 def write_parquet(cleaned: CleanedSet, to: Target) -> None:

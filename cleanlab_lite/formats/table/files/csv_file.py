@@ -173,9 +173,12 @@ def write_csv(
         file.writelines(f"{csv_line(row)}\r\n" for row in chain([header], rows))
 
 
-def csv_line(cells: Iterable[object], separator: str = ",") -> str:
-    """With no line end. If a cell has outer spaces, quotes show that they are meant."""
-    guarded = [*map(guard_formula, cells)]
+def csv_line(cells: Iterable[object], separator: str = ",", as_is: Sequence[str] = ()) -> str:
+    """With no line end. If a cell has outer spaces, quotes show that they are meant.
+
+    The values `as_is` get no guard against formulas, since the user's own row had none.
+    """
+    guarded = [cell if cell in as_is else guard_formula(cell) for cell in cells]
     has_spaces = any(isinstance(cell, str) and cell != cell.strip() for cell in guarded)
     line = io.StringIO()
     writer = csv.writer(

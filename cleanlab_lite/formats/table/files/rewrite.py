@@ -56,8 +56,8 @@ def _csv_rows(source: Path, rows: _Rows) -> Iterator[str]:
             changed: list[object] = [*cells, *[""] * (len(names) - len(cells))]
             for column, value in values.items():
                 changed[names.index(column)] = "" if value is None else value
-            new = " ".join(map(str, changed)) if separator == " " else csv_line(changed, separator)
-            text = new + _line_end(text)
+            new = csv_line(changed, separator, [*map(str.strip, records[row].cells)])
+            text = (" ".join(map(str, changed)) if separator == " " else new) + _line_end(text)
         yield text
 
 
