@@ -64,5 +64,9 @@ class Samples:
         """The number of rows of each class."""
         return Counter(chain.from_iterable(map(self.annotation_type.names_in, self.labels)))
 
+    def is_one_table(self, kind: str | None) -> bool:
+        """Whether the set was read from one table with this suffix, such as "csv"."""
+        return [path.suffix.lower() for path in self.tables] == [f".{kind}"]
+
     def location(self, row: int) -> Location:
         return self.locate(row) if self.locate else next(islice(self.locations(), row, None))

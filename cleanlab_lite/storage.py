@@ -47,6 +47,11 @@ def real_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.realpath(path))
 
 
+def absolute_path(path: Path) -> Path:
+    """With no `..`, and with links left as they are."""
+    return Path(os.path.abspath(path))  # noqa: PTH100 (resolve would follow links)
+
+
 def way_to(path: PurePath, start: PurePath) -> str:
     """The path from one absolute place to another, with `/`. Across drives, it is `path`."""
     if path.anchor.lower() != start.anchor.lower():

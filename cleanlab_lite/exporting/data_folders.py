@@ -8,7 +8,7 @@ from pathlib import Path
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.settings import Source
-from cleanlab_lite.storage import real_path
+from cleanlab_lite.storage import absolute_path, real_path
 
 
 def data_folders(images: Images, source: Source, out: Path) -> set[Path]:
@@ -17,19 +17,20 @@ def data_folders(images: Images, source: Source, out: Path) -> set[Path]:
     A folder that also holds the manifest or the scan `out` is where the user works, so it does not
     count for only gathering images.
     """
-    samples, whole, data, out = images.samples, images.whole, _absolute(source.data), _absolute(out)
+    samples, whole = images.samples, images.whole
+    data, out = absolute_path(source.data), absolute_path(out)
     own = _own_folders(getattr(samples.layout, "root", None), data, out)
     files = zip(whole.samples.locations(), whole.hashes, strict=True)
     holding = {where.parent for where, is_there in files if is_there and isinstance(where, Path)}
     if not holding:
         return own
-    spelled, tables = set(map(_absolute, holding)), [*map(_absolute, samples.tables)]
+    spelled, tables = set(map(absolute_path, holding)), [*map(absolute_path, samples.tables)]
     starts = own | {table.parent for table in tables}
     working = {place for path in (data, out, *tables) for place in (path, *path.parents)}
     if source.image_root:
-        starts.add(_absolute(source.image_root))
+        starts.add(absolute_path(source.image_root))
         if data.is_relative_to(out):  # The paths of data from memory start at the working folder.
-            working.add(_absolute(source.image_root))
+            working.add(absolute_path(source.image_root))
     gathering = set(starts)
     with suppress(ValueError):  # They are on several drives.
         gathering.add(Path(os.path.commonpath([*spelled])))
@@ -46,7 +47,7 @@ def _own_folders(root: Path | None, data: Path, out: Path) -> set[Path]:
     """
     if root is None:
         return set()
-    root = _absolute(root)
+    root = absolute_path(root)
     home = data.parent if data.is_file() and not root.is_relative_to(data) else data
     is_above_all = data.exists() and root in home.parents and root in out.parents
     return {home} if is_above_all else {home, root}
@@ -59,18 +60,14 @@ def is_beside(dest: Path, data: Path) -> bool:
 def refuse_inside(dest: Path, folders: Iterable[Path]) -> None:
     """`dest` is followed both as it is spelled and through its links."""
     around = {
-        _identity(p) for way in (_absolute(dest), real_path(dest)) for p in (way, *way.parents)
-    }
-    inside = [folder for folder in folders if _identity(folder) in around - {None}]
+        _identity(p) for way in (absolute_path(dest), real_path(dest)) for p in (way, *way.parents)
+    } - {None}
+    inside = [folder for folder in folders if _identity(folder) in around]
     if inside:
         raise InputError(
             f"{dest} is the data or lies inside it, in {min(inside)}, and ilfb never changes the "
             "data. Choose a DEST outside that folder."
         )
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))  # noqa: PTH100 (resolve would follow links)
 
 
 def _identity(folder: Path) -> object:

@@ -41,9 +41,7 @@ def choose_writer(
     if wanted is None:
         keeps_layout = annotation is Tags or not (own.suffix or annotation is Votes)
         wanted = "source" if rewrite and keeps_layout else "folder"
-    is_own = wanted == own.name or [path.suffix.lower() for path in samples.tables] == [
-        f".{wanted}"
-    ]
+    is_own = wanted == own.name or samples.is_one_table(wanted)
     if wanted == "source" or (is_own and annotation is Box):
         if not rewrite:
             raise InputError(

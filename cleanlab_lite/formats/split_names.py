@@ -1,6 +1,5 @@
 """Tell a split from the name of a file or of its folders."""
 
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.splits import SPLITS, name_words, split_kind
+from cleanlab_lite.storage import absolute_path
 from cleanlab_lite.text import as_text
 
 SHARD_NAME = re.compile(r"(.*)-\d+-of-(\d+)")
@@ -87,7 +87,7 @@ def split_of_path(path: Path) -> str | None:
     The folder above counts too, for `val/images` and `test/labels.csv`, or if a training split
     lies beside that folder. Folders further up say nothing about the set.
     """
-    path = Path(os.path.abspath(path))  # noqa: PTH100 (resolve would follow links)
+    path = absolute_path(path)
     if _is_own_split(path):
         return split_in((path.name,))
     for _ in range(2):

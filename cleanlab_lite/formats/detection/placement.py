@@ -17,7 +17,7 @@ MARGIN = 0.12
 SAME_BOX = 0.9
 """The intersection over union from which two boxes are one."""
 
-_SLACK = 0.02
+SLACK = 0.02
 """The share of its image by which a box may stick out, since labelling tools round."""
 _CENTRE_SLACK = 0.01
 """How far outside its image the centre of a YOLO box may lie. The limit is Ultralytics'."""
@@ -97,7 +97,7 @@ def _check_extent(
         return
     if areas(inside) < areas(pixels) / 2:
         placed.oddities.append("lies mostly outside the image")
-    elif (np.abs(pixels - inside) > np.maximum(_SLACK * limits, 2)).any():
+    elif (np.abs(pixels - inside) > np.maximum(SLACK * limits, 2)).any():
         placed.oddities.append("reaches outside the image")
     swap, *mirrored = _TURNS.get(orientation, (0, 0, 0))
     points = (inside / limits).reshape(2, 2)[:, :: -1 if swap else 1]

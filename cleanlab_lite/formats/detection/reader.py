@@ -27,10 +27,11 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.samples import Location, Samples
 from cleanlab_lite.settings import address_of
 from cleanlab_lite.splits import split_kind
+from cleanlab_lite.storage import absolute_path
 from cleanlab_lite.text import as_text, plural, unique_ids
 
 _MAX_NUMBER = 1e12  # Far beyond any image's size. Chosen by judgement.
-_MAX_TRIED = 200  # How many files are opened to recognise a set. Chosen by judgement.
+MAX_TRIED = 200  # How many files are opened to recognise a set. Chosen by judgement.
 MAX_SHARE = 1.01
 """The largest number that is still a share of an image. Ultralytics allows as much."""
 
@@ -65,7 +66,7 @@ class SetFiles:
 def absolute(path: Path) -> Path:
     """With no `..`, and with links left as they are. An address gives its local copy."""
     address = address_of(path)
-    return remote.local_path(address) if address else Path(os.path.abspath(path))  # noqa: PTH100
+    return remote.local_path(address) if address else absolute_path(path)
 
 
 def fetched(folder: Path, progress: Progress) -> Path:
@@ -76,7 +77,7 @@ def fetched(folder: Path, progress: Progress) -> Path:
 
 def spread(items: Sequence[Item]) -> Sequence[Item]:
     """Enough of `items` to recognise a set by, from all of its folders."""
-    return items[:: len(items) // _MAX_TRIED + 1]
+    return items[:: len(items) // MAX_TRIED + 1]
 
 
 def start_of(path: Path) -> bytes:

@@ -28,7 +28,7 @@ def choose_writer(wanted: str | None, samples: Samples) -> tuple[str, Writer]:
             "None of the images can be read, so only a manifest can be exported, as source, csv or "
             "parquet. If there are images, say where with --image-root."
         )
-    is_own = [path.suffix.lower() for path in samples.tables] == [f".{wanted}"]
+    is_own = samples.is_one_table(wanted)
     if wanted == "source" or (samples.annotation_type is not Votes and (is_own or not wanted)):
         return "source", rewrite_manifests
     return wanted or "csv", partial(_write_table, suffix=wanted or "csv")

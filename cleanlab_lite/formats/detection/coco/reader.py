@@ -32,12 +32,11 @@ from cleanlab_lite.splits import split_kind
 from cleanlab_lite.text import as_text
 
 _OTHER_TASKS = re.compile("keypoints|stuff|panoptic|densepose", re.IGNORECASE)
-_MAX_TRIED = 200  # How many JSON files are opened to recognise a set. Chosen by judgement.
 
 
 def recognises(request: ReadRequest) -> bool:
     return reader.may_have_boxes(request) and any(
-        map(_has_boxes, _candidates(request)[:_MAX_TRIED])
+        map(_has_boxes, _candidates(request)[: reader.MAX_TRIED])
     )
 
 

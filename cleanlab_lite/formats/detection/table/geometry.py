@@ -3,10 +3,11 @@
 import numpy as np
 
 from cleanlab_lite.arrays import Floats
+from cleanlab_lite.formats.detection.placement import SLACK
 from cleanlab_lite.formats.detection.reader import MAX_SHARE
 from cleanlab_lite.formats.detection.table.columns import CENTRE, CORNERS, SIZE
 
-_SLACK = 0.02  # The share of its image by which a box may stick out, since labelling tools round.
+_AREA_TOLERANCE = 0.02  # The share by which a box may differ from the area that its table gives.
 _MIN_LEAD = 0.05  # A judgement: a few broken boxes must not decide how all are read.
 
 
@@ -38,9 +39,9 @@ def fitting_readings(
     def misfits(reading: str) -> float:
         corners = as_corners(values, reading)
         sides = corners[:, 2:] - corners[:, :2]
-        is_outside = (corners[:, :2] < -_SLACK * limits) | (corners[:, 2:] > (1 + _SLACK) * limits)
+        is_outside = (corners[:, :2] < -SLACK * limits) | (corners[:, 2:] > (1 + SLACK) * limits)
         # The area may be that of a mask, so only a match is evidence.
-        matches = np.isclose(sides.prod(axis=1), areas, rtol=_SLACK)
+        matches = np.isclose(sides.prod(axis=1), areas, rtol=_AREA_TOLERANCE)
         return float((is_outside | (sides <= 0)).any(axis=1).mean() - matches.mean())
 
     scores = {reading: misfits(reading) for reading in readings}
