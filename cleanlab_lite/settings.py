@@ -239,7 +239,8 @@ class GateConfig:
 class CleaningConfig:
     """What `export` and `train` do with each finding. The `decisions` files override it."""
 
-    on_suspect: OnSuspect = "relabel"
+    on_suspect: OnSuspect | None = "relabel"
+    """None leaves it to the task."""
     decisions: Sequence[Path] | None = None
     drop: Sequence[str] | None = None
     keep_issue: Sequence[str] | None = None
@@ -261,7 +262,7 @@ class CleaningConfig:
 
 @dataclass(frozen=True)
 class ExportCleaningConfig(CleaningConfig):
-    on_suspect: OnSuspect = "drop"
+    on_suspect: OnSuspect | None = None
 
 
 @dataclass(frozen=True)

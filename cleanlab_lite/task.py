@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from cleanlab_lite.annotations import Annotation
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.samples import Samples
+from cleanlab_lite.settings import OnSuspect
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -50,6 +51,8 @@ class Task(ABC):
     has_confusions = True
     """Whether suspects are counted by their label and their suggested label."""
     one_row_per_image = True
+    on_suspect: ClassVar[OnSuspect] = "drop"
+    """What an export does without --on-suspect."""
     words: ClassVar[Mapping[str, str]] = {}
     """This task's wording for any of the usual phrases of the terminal and the page."""
 
@@ -71,8 +74,14 @@ class Task(ABC):
     def scorer(self) -> type["Scorer"]:
         """Imported on demand, since only the commands that learn may load torch."""
 
-    def columns(self, table: "pa.Table", images: "Images | None") -> dict[str, Any]:
+    def columns(
+        self, table: "pa.Table", samples: Samples, images: "Images | None"
+    ) -> dict[str, Any]:
         """The values of `column_types`, given the report's other columns."""
+        return {}
+
+    def card_fields(self, report: "Report") -> Mapping[int, Mapping[str, Any]]:
+        """By row: what its card in the page needs, besides the report's columns."""
         return {}
 
     def typed_names(self, text: str, classes: Set[str]) -> list[str]:

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from playwright.sync_api import sync_playwright
 from cleanlab_lite import scan
 from ilfb.main import main
 from making import ILFB, contents, wardrobe, words_of, write_tree
+from reviewing import Served, make_set
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -130,10 +132,47 @@ def browser():
 def page(browser):
     context = browser.new_context(viewport={"width": 1440, "height": 900})
     page, errors = context.new_page(), []
-    page.on("pageerror", lambda error: errors.append(error))
+    context.on("weberror", lambda error: errors.append(error.error))
     yield page
     context.close()
     assert errors == []
+
+
+@pytest.fixture(scope="session")
+def _review_sets(tmp_path_factory, own_cache):
+    @cache
+    def scanned(task):
+        home = tmp_path_factory.mktemp(task)
+        (rescan := make_set(task, home))(home / "out")
+        return rescan, home / "out"
+
+    return scanned
+
+
+@pytest.fixture
+def review_sets(_review_sets, tmp_path, monkeypatch):
+    """For a task: a function that scans its small set, and a copy of that scan to decide on."""
+    monkeypatch.chdir(tmp_path)
+
+    def copy(task):
+        rescan, out = _review_sets(task)
+        return rescan, Path(shutil.copytree(out, tmp_path / "out"))
+
+    return copy
+
+
+@pytest.fixture
+def serve():
+    """Serve a scan's review page from this process."""
+    started = []
+
+    def start(out):
+        started.append(Served(Path(out).absolute()))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop()
 
 
 @pytest.fixture
@@ -141,8 +180,9 @@ def review(tmp_path):
     """Start `ilfb review` on a scan. Gives its address and its process."""
     started = []
 
-    def start(out, browser=False):
-        command = words_of(ILFB, "review", out, "--browser" if browser else "--no-browser")
+    def start(out, *options, browser=False):
+        opening = "--browser" if browser else "--no-browser"
+        command = words_of(ILFB, "review", out, opening, *options)
         started.append(subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True))
         return re.search(r"http://\S+", started[-1].stdout.readline())[0], started[-1]
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -107,10 +108,18 @@ def count_changes(plan: CleaningPlan) -> dict[str, int]:
     return dict(Counter(f"{c.action} ({c.kind})" for c in plan.changes()).most_common())
 
 
+def count_export(plan: CleaningPlan) -> dict[str, Any]:
+    """The rows that stay, the changes, and if rows are regions, the images that stay."""
+    counts = {"written": int(np.count_nonzero(plan.weights)), "changes": count_changes(plan)}
+    return counts | ({} if plan.report.task.one_row_per_image else {"pictures": count_images(plan)})
+
+
 def count_images(plan: CleaningPlan) -> int:
-    """If rows are regions: how many images stay."""
+    """The images that stay."""
+    if plan.report.task.one_row_per_image:
+        return int(np.count_nonzero(plan.weights))
     numbers = plan.report.image_numbers
-    return len(set(numbers) - set(numbers[list(plan.without_image)]))
+    return len(np.setdiff1d(numbers, numbers[list(plan.without_image)]))
 
 
 def announce(plan: CleaningPlan, progress: Progress) -> None:

@@ -9,7 +9,6 @@ import numpy as np
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import CleaningConfig, ExportCleaningConfig
-from cleanlab_lite.splits import held_out
 
 Areas = Callable[[list[int]], Mapping[int, Any]]
 """Gives the number of pixels of each of some rows. Of duplicates, the largest stays."""
@@ -48,7 +47,8 @@ class CleaningPlan:
     def __post_init__(self) -> None:
         self.given: Sequence[str | None] = self.report.texts("label")
         self.labels, self.weights = list(self.given), np.ones(len(self.report))
-        self.held_out = held_out(self.report.texts("split"))
+        self.held_out = self.report.held_out
+        self.on_suspect = self.config.on_suspect or self.report.task.on_suspect
         statuses = ("ok", "unlabeled") if self.keep_unlabeled else ("ok",)
         self.usable = self.report.with_status(*statuses)
         self.reasons: dict[int, str] = {}
@@ -84,10 +84,19 @@ class CleaningPlan:
                 yield Change(row, self.labels[row], reason)
 
 
-def default_export(report: Report, decisions: Decisions) -> CleaningPlan:
-    """The plan of an export with no options, as far as the report tells it.
+def default_export(
+    report: Report,
+    decisions: Decisions,
+    keep_unlabeled: bool = False,
+    config: CleaningConfig | None = None,
+) -> CleaningPlan:
+    """The plan of an export with no options but `config`, without reading the data.
 
-    The report has no image sizes, so of equal duplicates another one may stay.
+    If the report lacks the images' areas, another one of some duplicates may stay.
     """
-    plan = CleaningPlan(report, decisions, ExportCleaningConfig(), lambda r: dict.fromkeys(r, 0))
-    return plan.apply_rules()
+
+    def areas(rows: list[int]) -> dict[int, int]:
+        return {row: report.texts("area")[row] or 0 for row in rows}
+
+    config = config or ExportCleaningConfig()
+    return CleaningPlan(report, decisions, config, areas, None, keep_unlabeled).apply_rules()

@@ -54,7 +54,7 @@ class Suspects:
 
 def treat_suspects(plan: CleaningPlan) -> None:
     """Apply --on-suspect. An off-topic image is never relabelled."""
-    Suspects(plan).treat(plan, plan.config.on_suspect)
+    Suspects(plan).treat(plan, plan.on_suspect)
 
 
 def drop_issues(plan: CleaningPlan) -> None:

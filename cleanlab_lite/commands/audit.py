@@ -6,14 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.audit.design import data_fingerprint, draw_sample, estimate_rates, load_design
+from cleanlab_lite.audit.design import (
+    Design,
+    data_fingerprint,
+    draw_sample,
+    estimate_rates,
+    load_design,
+)
 from cleanlab_lite.cleaning.plan import default_export
+from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.decisions.sheet import Sheet
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.decisions.withdrawal import without_withdrawn
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
+from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import AuditConfig
 from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN
 from cleanlab_lite.tasks import open_report
@@ -38,8 +46,13 @@ def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, A
             warnings += _set_aside(out)
             design.save(out, report)
 
-    pending = sum(row not in verdicts for row in design.sample)
-    summary = {"file": str(out / AUDIT), "size": len(design.sample), "pending": pending}
+    result = read_audit(design, report, verdicts)
+    return {"file": str(out / AUDIT)} | result | {"warnings": warnings + result["warnings"]}
+
+
+def read_audit(design: Design, report: Report, verdicts: Decisions) -> dict[str, Any]:
+    pending, warnings = sum(row not in verdicts for row in design.sample), list[str]()
+    summary = {"size": len(design.sample), "pending": pending}
     if pending:
         return summary | dict.fromkeys(_FIGURES) | {"warnings": warnings}
     exported = default_export(report, verdicts).weights > 0
@@ -47,7 +60,7 @@ def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, A
     if moved := int(np.sum((exported != design.was_exported) & undecided)):
         warnings.append(
             f"Since the draw, export has come to treat {moved:,} undecided rows differently, which "
-            "the remaining rate does not reflect. For a current one, draw again with a new --seed."
+            "the remaining rate does not reflect. For a current one, draw again with another seed."
         )
     figures = estimate_rates(design, verdicts, exported)
     return summary | dict(zip(_FIGURES, figures, strict=True)) | {"warnings": warnings}

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.cleaning.classes import announce, count_by_class, count_changes, count_images
+from cleanlab_lite.cleaning.classes import announce, count_by_class, count_export
 from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.decisions.reopen import reopen
 from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.exporting.changes import write_changes
 from cleanlab_lite.exporting.data_folders import data_folders, is_beside, refuse_inside
-from cleanlab_lite.exporting.destination import BY_SUFFIX, LABEL_STUDIO, destination
+from cleanlab_lite.exporting.destination import LABEL_STUDIO, destination, wanted_format
 from cleanlab_lite.formats.cleaned_set import CleanedSet
 from cleanlab_lite.formats.label_studio import write_tasks
 from cleanlab_lite.formats.listing import is_pattern
-from cleanlab_lite.formats.registry import choose_writer
+from cleanlab_lite.formats.registry import choose_writer, holds_unlabeled
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.images.sources.archives import containing
 from cleanlab_lite.progress import Progress
@@ -46,7 +46,7 @@ def run_export(
     # A new table beside the one that was scanned adds nothing to that set.
     if not (dest.one_file and is_beside(dest.path, source.data)):
         refuse_inside(dest.path, data_folders(images, scanned, out))
-    wanted = config.format or BY_SUFFIX.get(config.dest.suffix.lower())
+    wanted = wanted_format(config)
     summary: dict[str, Any] = {"format": wanted, "dest": str(dest.path), "changes": {}}
     summary |= {"changes_file": None, "warnings": now.warnings}
     has_images = any(images.hashes)
@@ -57,9 +57,8 @@ def run_export(
             write_tasks(tasks, report.shared.table, target.folder / (target.name or "tasks.json"))
         return summary | {"written": len(tasks.rows), "warnings": now.warnings + tasks.warnings}
     form, write = choose_writer(wanted, images.samples, has_images)
-    # Only the source's own layout has a place for an image that has no label.
     plan = CleaningPlan(
-        report, decisions, cleaning, images.areas, config.threshold, form == "source"
+        report, decisions, cleaning, images.areas, config.threshold, holds_unlabeled(form)
     )
     rows = np.flatnonzero(plan.apply_rules().weights)
     cleaned = CleanedSet(images, rows, plan.labels, progress, plan.without_image)
@@ -71,9 +70,7 @@ def run_export(
         log = write_changes(plan, dest, target.folder)
     return summary | {
         "format": form,
-        "written": len(rows),
-        **({} if report.task.one_row_per_image else {"pictures": count_images(plan)}),
-        "changes": count_changes(plan),
+        **count_export(plan),
         "changes_file": str(log),
         "classes": {name: asdict(counts) for name, counts in count_by_class(plan).items()},
         "warnings": now.warnings + plan.warnings + cleaned.warnings,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from cleanlab_lite import executor
@@ -13,10 +14,12 @@ from cleanlab_lite.decisions.following import History
 from cleanlab_lite.decisions.reopen import carry_decisions
 from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.formats.registry import default_holds_unlabeled
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.images.sources.files import file_stamp
+from cleanlab_lite.page.data import PageData
 from cleanlab_lite.page.offline import render_offline
-from cleanlab_lite.page.tabs import PageData
+from cleanlab_lite.report.changes import with_changes
 from cleanlab_lite.report.freshness import annotations_hash
 from cleanlab_lite.report.issues import ScanData, find_issues
 from cleanlab_lite.report.rows import Rows
@@ -33,6 +36,9 @@ from cleanlab_lite.task import Task
 from cleanlab_lite.tasks import stored_report, task_of
 from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
 from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
+
+_NEIGHBOURS = 6  # Two lines of a card.
+_MAX_OFF_TOPIC = 5000  # Get neighbours. Each costs a pass over the set, and few review more.
 
 
 def run_scan(run: Run, decisions: Sequence[Path] | None = None) -> Result:
@@ -63,12 +69,15 @@ def prepare_scan(samples: Samples, run: Run) -> Scorer:
 
 @pillow_settings()
 @explain_device_errors()
-def finish_scan(scorer: Scorer, run: Run, given: Sequence[Path] | None) -> Result:
+def finish_scan(
+    scorer: Scorer, run: Run, given: Sequence[Path] | None, is_rescore: bool = False
+) -> Result:
     """Score the set with the decisions so far, and write the report's files."""
     data, index, out = scorer.data, scorer.data.index, run.out
     task = task_of(index.samples)
     rows = Rows.of_samples(index.samples, index.hashes, task)
-    decided = carry_decisions(rows, index.images is not None, stored_report(out), run, given)
+    earlier = stored_report(out)
+    decided = carry_decisions(rows, index.images is not None, earlier, run, given)
     decisions = decided.matched.decisions
     # Scores without the decisions hold again if those are withdrawn. A network would take too long.
     before = scorer.score({}) if decisions and data.pixels is None else None
@@ -80,18 +89,34 @@ def finish_scan(scorer: Scorer, run: Run, given: Sequence[Path] | None) -> Resul
         found = find_issues(task.issue_kinds, ScanData(index, before))
         unaided = build_table(task, index, before, found, {}).select(SCORE_COLUMNS)
         report = report.with_columns({"before_decisions": unaided.to_struct_array()})
+    report = with_changes(report, earlier, decided.pairs, is_rescore)
+    if index.images:
+        report = report.with_columns({"neighbours": _neighbours(scorer, scores, before or scores)})
     summary = summarise(report, index, scores)
     summary["warnings"] += data.all_warnings + decided.matched.warnings
     summary["embedded"] = executor.total(data.extractor.embedded if data.extractor else 0)
     if executor.is_driver():
         grids = [content for name, content in scorer.files.items() if name.endswith(".png")]
-        shown = PageData(report.shared, decisions, issues)
+        keeps_unlabeled = default_holds_unlabeled(index.samples, index.images is not None)
+        shown = PageData(report.shared, decisions, keeps_unlabeled, issues)
         page = render_offline(shown, report.redactor, summary, index.images, run.progress, grids)
         summary["seconds"] = run.seconds
         with decided.store.replacing_files([REPORT, SUSPECTS], given):
             write_report(out, report, summary, {**scorer.files, PAGE: page})
         clear_checkpoints(out)
     return Result(out, summary, report.table)
+
+
+def _neighbours(
+    scorer: Scorer, scores: SampleScores, unaided: SampleScores
+) -> list[list[str | None] | None]:
+    """For each off-topic row, the hashes of the images that are most like it."""
+    index, off_topic = scorer.data.index, np.flatnonzero(scores.outlier | unaided.outlier)
+    off_topic = off_topic[np.argsort(scores.inlier_prob[off_topic], kind="stable")][:_MAX_OFF_TOPIC]
+    rows, hashes = index.readable.rows, index.hashes
+    found = zip(rows[off_topic].tolist(), scorer.neighbours(off_topic, _NEIGHBOURS), strict=True)
+    column = {row: [hashes[rows[at]] for at in near] for row, near in found}
+    return [column.get(row) for row in range(len(hashes))]
 
 
 def _report(

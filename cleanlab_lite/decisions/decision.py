@@ -47,7 +47,10 @@ def class_decision(line: Line, today: str | None, classes: Set[str], where: str)
             f"{where} says {action}, beside the other label '{line.label}'. Which is meant? Write "
             "relabel to change the label, or empty the label to keep it."
         )
-    is_same = today and _alike(given, today) and (given == today or given not in classes)
+    # A spreadsheet may have saved the label without the quotes that kept its outer spaces.
+    is_same = (
+        today and _alike(given, today) and (given in (today, today.strip()) or given not in classes)
+    )
     is_stale = given and not is_same
     if action == "relabel" and class_named(line.label, classes) == [today]:
         if given and not is_stale:

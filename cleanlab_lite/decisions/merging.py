@@ -7,7 +7,7 @@ from dataclasses import replace
 from cleanlab_lite.decisions.following import Follower
 from cleanlab_lite.decisions.matching import Matched, allowed_classes, as_line, match_lines
 from cleanlab_lite.decisions.sheet import Entry, Sheet
-from cleanlab_lite.decisions.sources import REVIEW, Incoming
+from cleanlab_lite.decisions.sources import CLUSTER, REVIEW, Incoming
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.decisions import CLEAR, Line
 from cleanlab_lite.report.rows import Rows
@@ -16,6 +16,8 @@ from cleanlab_lite.text import plural
 
 Merged = dict[str, dict[Line, Line]]
 """For each file's key: its lines as they were last merged, and what each of them became."""
+
+_BY_HAND = ("", REVIEW, CLUSTER, SUSPECTS, AUDIT)
 
 
 class Merge:
@@ -48,8 +50,11 @@ class Merge:
         matched = self._match(DECISIONS, [entry.line for entry in self.sheet.entries])
         return replace(matched, warnings=self.warnings + matched.warnings)
 
-    def add(self, file: Incoming, typed_later: bool = False) -> None:
-        """With `typed_later`, the lines that a person typed into the sheet win over the file's."""
+    def add(self, file: Incoming, typed_later: bool = False, quietly: bool = False) -> None:
+        """With `typed_later`, the lines that a person typed into the sheet win over the file's.
+
+        `quietly` gives no warning of the decisions that the file overrides.
+        """
         before = self.merged.get(file.key, {})
         now = {
             line: before.get(line) or self.follow(line)._replace(source=line.source or file.name)
@@ -62,7 +67,8 @@ class Merge:
             self._require_a_match(file, found)
         self._take_back(file, before, now)
         self._keep_for_later(found.unmatched + found.stale)
-        self._apply(file.name, self._decided(wanted, found), before, typed_later)
+        overridden = self._apply(file.name, self._decided(wanted, found), before, typed_later)
+        self.warnings += [] if quietly else overridden
         for line, notes in file.notes.items():
             if notes and (line.decides or file.in_folder):
                 is_new = line.decides and line not in before
@@ -81,13 +87,17 @@ class Merge:
         blank = Line(self._rows.ids[row], self._rows.hashes[row] or "")
         if not entries:
             entries = [Entry(blank)]
-            self.sheet.rows += entries
+            self.sheet.add(entries[0])
         for entry in entries:
             entry.line = line if line and entry is entries[0] else blank
             if entry.line.decides or entry.notes:
                 self._entries[row].append(entry)
             else:
-                self.sheet.rows.remove(entry)
+                del self.sheet.rows[entry]
+
+    def line_on(self, row: int) -> Line | None:
+        """The line that decides on `row`, be it stale or not."""
+        return next((each.line for each in self._entries.get(row, ()) if each.line.decides), None)
 
     def _apply(
         self,
@@ -95,12 +105,12 @@ class Merge:
         decided: Iterable[tuple[Line, int, Line]],
         before: Container[Line],
         typed_later: bool,
-    ) -> None:
-        overridden, outdated = [], []
+    ) -> list[str]:
+        overridden, outdated, warnings = [], [], []
         for line, row, new in decided:
             if self._is_echo(new, row):
                 continue
-            old = self._line_on(row)
+            old = self.line_on(row)
             is_typed_later = typed_later and old is not None and not old.source
             if old and (old.action, old.label) == (new.action, new.label):
                 if old._replace(source=new.source) != new:  # It may be stale, or lack a field.
@@ -113,7 +123,8 @@ class Merge:
         for verb, when, ids in (("overrides", "before", overridden), ("leaves", "since", outdated)):
             if ids:
                 count = plural(len(ids), "decision")
-                self.warnings.append(f"{name} {verb} {count} made {when}: {listing(ids, 3)}.")
+                warnings.append(f"{name} {verb} {count} made {when}: {listing(ids, 3)}.")
+        return warnings
 
     def _is_echo(self, line: Line, row: int) -> bool:
         """A report and its page repeat the lines, and never overrule the originals."""
@@ -123,14 +134,14 @@ class Merge:
 
     def _was_overruled(self, new: Line, old: Line | None) -> bool:
         """Whether a person has changed or taken back the line `new` since it was last merged."""
-        is_by_hand = old is None or old.source in ("", REVIEW, SUSPECTS, AUDIT, new.source)
+        is_by_hand = old is None or old.source in (*_BY_HAND, new.source)
         return is_by_hand and not self._is_new
 
     def _add_notes(self, line: Line, notes: Mapping[str, str], replace_old: bool) -> None:
         added = {self.sheet.column(name): cell for name, cell in notes.items()}
         for row in self._rows.find(line):
             if not self._entries[row]:
-                self.sheet.rows.append(entry := Entry(Line(line.id, line.sha256)))
+                self.sheet.add(entry := Entry(Line(line.id, line.sha256)))
                 self._entries[row].append(entry)
             entry = self._entries[row][0]
             joined = entry.notes | added if replace_old else added | entry.notes
@@ -162,18 +173,18 @@ class Merge:
                 rows = [row for row in self._rows.find(new) if self._is_from(row, new)]
             else:
                 continue
-            for row in filter(self._line_on, rows):
+            for row in filter(self.line_on, rows):
                 self.put(row, None)
 
     def _is_from(self, row: int, line: Line) -> bool:
-        old = self._line_on(row)
+        old = self.line_on(row)
         return old is not None and old.source == line.source
 
     def _keep_for_later(self, lines: list[Line]) -> None:
         """A line's image or label may come back. With no hash, it could hit another image."""
         present = {entry.line for entry in self.sheet.entries}
         for entry in (Entry(line) for line in lines if line.sha256 and line not in present):
-            self.sheet.rows.append(entry)
+            self.sheet.add(entry)
             self._index(entry)
             self.edited = True
         if lost := [line for line in lines if not line.sha256]:
@@ -189,15 +200,12 @@ class Merge:
                 self._entries[other].remove(entry)
                 if not self._entries[other]:
                     own = Entry(self.follow(entry.line._replace(id=self._rows.ids[other])))
-                    self.sheet.rows.append(own)
+                    self.sheet.add(own)
                     self._index(own)
 
     def _index(self, entry: Entry) -> None:
         for row in self._rows.find(entry.line):
             self._entries[row].append(entry)
-
-    def _line_on(self, row: int) -> Line | None:
-        return next((each.line for each in self._entries[row] if each.line.decides), None)
 
     def _match(self, name: str, lines: Sequence[Line]) -> Matched:
         own = (entry.line for entry in self.sheet.entries)

@@ -75,6 +75,8 @@ class CarriedDecisions:
     store: DecisionStore
     matched: Matched
     history: History
+    pairs: dict[int, int]
+    """Today's row for each row of the earlier report whose image is still there."""
 
 
 def carry_decisions(
@@ -84,7 +86,7 @@ def carry_decisions(
 
     Nothing is saved until the scan writes its report.
     """
-    store, history = DecisionStore(run.out, rows), History()
+    store, history, pairs = DecisionStore(run.out, rows), History(), {}
     if earlier is not None:
         is_same = not has_images and _is_same_table(earlier, rows, run)
         seen = Rows.of(earlier)
@@ -99,7 +101,7 @@ def carry_decisions(
             )
     if (matched := store.read(given)).decisions:
         run.progress.note(f"Using the decisions in {run.out / DECISIONS}")
-    return CarriedDecisions(store, matched, history)
+    return CarriedDecisions(store, matched, history, pairs)
 
 
 def _is_same_table(earlier: Report, rows: Rows, run: Run) -> bool:

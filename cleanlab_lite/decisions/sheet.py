@@ -3,15 +3,17 @@
 import csv
 import io
 import os
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.decisions import YES, Line
 from cleanlab_lite.formats.table.files.csv_file import (
     Record,
     cell_value,
+    cell_values,
     column_key,
     csv_records,
     guard_formula,
@@ -30,18 +32,25 @@ class Entry:
 
     line: Line
     notes: dict[int, str] = field(default_factory=dict)
+    written: tuple[Line, str] | None = None
+    """The line as it was when the sheet last made its text, and that text."""
+
+
+@dataclass(eq=False)
+class Comment:
+    text: str
 
 
 @dataclass
 class Sheet:
-    """`rows` are the entries, and the text of any comments between them.
+    """`rows` are the entries and any comments between them, as an ordered set.
 
     `fields` gives the field of `Line` that each of our columns holds, by the column's place.
     """
 
     header: list[str] = field(default_factory=list)
     fields: dict[int, str] = field(default_factory=dict)
-    rows: list[Entry | str] = field(default_factory=list)
+    rows: dict[Entry | Comment, None] = field(default_factory=dict)
     preamble: str = ""
     separator: str = ","
 
@@ -77,9 +86,14 @@ class Sheet:
         names = _FIELDS | _labels_of_a_report(keys)
         fields = {at: names[key] for at, key in enumerate(keys) if key in names}
         is_report = bool(_labels_of_a_report(keys))
-        rows = [r.text if is_comment(r) else _entry(r.cells, fields, is_report) for r in body]
+        rows = dict.fromkeys(
+            Comment(r.text) if is_comment(r) else _entry(r, header, fields, is_report) for r in body
+        )
         preamble = "".join(header.text.splitlines(keepends=True)[:-1])
         return cls(header.cells, fields, rows, preamble, separator)
+
+    def add(self, entry: Entry) -> None:
+        self.rows[entry] = None
 
     def column(self, name: str) -> int:
         """The place of the column `name`, which is added if there is none."""
@@ -89,29 +103,43 @@ class Sheet:
             self.header.append(name)
         return self.header.index(name)
 
-    def save(self, path: Path, spell: Callable[[Line], Line]) -> None:
-        """`spell` gives each line as it is to be written."""
+    def text(self, spell: Callable[[Line], Line]) -> str:
+        """`spell` gives each line as it is to be written.
+
+        Only the lines that have changed are spelled again, so the notes must not change after this.
+        """
         for name in Line._fields:
             if name not in self.fields.values():
                 place = self.column("new_label" if name in self.header else name)
                 self.fields[place] = name
-        text = io.StringIO(newline="")
-        text.write(self.preamble)
-        plain = csv.writer(text, delimiter=self.separator)
-        quoted = csv.writer(text, delimiter=self.separator, quoting=csv.QUOTE_ALL)
-        plain.writerow(self.header)
+        texts = [self.preamble, self._row(self.header, csv.QUOTE_MINIMAL)]
         for row in self.rows:
-            if isinstance(row, str):
-                text.write(row.rstrip("\r\n") + "\r\n")
+            if isinstance(row, Comment):
+                texts.append(row.text.rstrip("\r\n") + "\r\n")
                 continue
-            line = spell(row.line)
-            ours = {at: guard_formula(getattr(line, name)) for at, name in self.fields.items()}
-            cells = [ours.get(at, row.notes.get(at, "")) for at in range(len(self.header))]
-            (quoted if str(cells[0]).startswith("#") else plain).writerow(cells)
+            if row.written is None or row.written[0] is not row.line:
+                row.written = row.line, self._text_of(spell(row.line), row.notes)
+            texts.append(row.written[1])
+        return "".join(texts)
+
+    def save(self, path: Path, spell: Callable[[Line], Line]) -> None:
         with replacing(path) as new, new.open("w", encoding="utf-8-sig", newline="") as file:
-            file.write(text.getvalue())
+            file.write(self.text(spell))
             file.flush()
             os.fsync(file.fileno())
+
+    def _text_of(self, line: Line, notes: dict[int, str]) -> str:
+        """Quotes show that a row is no comment, and that a label's outer spaces are meant."""
+        ours = {at: guard_formula(getattr(line, name)) for at, name in self.fields.items()}
+        cells = [ours.get(at, notes.get(at, "")) for at in range(len(self.header))]
+        has_spaces = any(each != each.strip() for each in (line.label, line.given_label))
+        needs_quotes = has_spaces or str(cells[0]).startswith("#")
+        return self._row(cells, csv.QUOTE_ALL if needs_quotes else csv.QUOTE_MINIMAL)
+
+    def _row(self, cells: Sequence[object], quoting: Literal[0, 1]) -> str:
+        text = io.StringIO(newline="")
+        csv.writer(text, delimiter=self.separator, quoting=quoting).writerow(cells)
+        return text.getvalue()
 
 
 def _labels_of_a_report(keys: list[str]) -> dict[str, str]:
@@ -121,8 +149,15 @@ def _labels_of_a_report(keys: list[str]) -> dict[str, str]:
     return {_NEW_LABEL: "label"} if "label" not in keys else {}
 
 
-def _entry(cells: list[str], fields: dict[int, str], is_report: bool) -> Entry:
-    line = Line(**{fields[at]: cell_value(cell) for at, cell in enumerate(cells) if at in fields})
+def _entry(record: Record, header: Record, fields: dict[int, str], is_report: bool) -> Entry:
+    cells = record.cells
+    values = {
+        fields[at]: cell for at, cell in enumerate(cell_values(record, header)) if at in fields
+    }
+    labels = {
+        name: values[name] for name in ("label", "given_label") if values.get(name, "").strip()
+    }
+    line = Line(**{name: cell.strip() for name, cell in values.items()} | labels)
     line = line._replace(id=without_secrets(line.id), sha256=line.sha256.lower())
     if is_report and line.label and not line.decision:
         line = line._replace(decision="relabel")

@@ -15,6 +15,8 @@ from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN, DECISIONS, SUSPECTS, real
 
 REVIEW = "review"
 """The source of what is decided in the review page."""
+CLUSTER = "cluster"
+"""The source of what is decided there on a whole cluster."""
 
 _REPORT_COLUMNS = {column_key(name) for name in SCHEMA.names}
 

@@ -10,13 +10,7 @@ from cleanlab_lite.decisions.following import Follower, History
 from cleanlab_lite.decisions.matching import Matched, as_line, stored_decisions
 from cleanlab_lite.decisions.merging import Merge, Merged
 from cleanlab_lite.decisions.sheet import Sheet
-from cleanlab_lite.decisions.sources import (
-    REVIEW,
-    Incoming,
-    decision_files,
-    given_files,
-    read_incoming,
-)
+from cleanlab_lite.decisions.sources import Incoming, decision_files, given_files, read_incoming
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.images.sources.files import file_stamp
@@ -71,16 +65,16 @@ class DecisionStore:
 
     def read(self, given: Sequence[Path] | None = None) -> Matched:
         """The decisions, with all that has arrived and the files `given`. Nothing is saved."""
-        return self._merge(given).result()
+        return self.merge(given).result()
 
     def update(self, given: Sequence[Path] | None = None, progress: Progress = SILENT) -> Matched:
         """As `read`, but save what has arrived. A folder that is read-only stays as it is."""
-        merge = self._merge(given)
+        merge = self.merge(given)
         matched = merge.result()
         if self._out and (merge.arrived or merge.edited):
             try:
-                with locked(self._out / _LOCK):
-                    matched = self._save(self._merge(given))
+                with self.locked():
+                    matched = self.save(self.merge(given))
             except OSError as error:
                 matched.warnings.append(
                     f"The new decisions apply to this command alone, since {DECISIONS} cannot be "
@@ -90,37 +84,36 @@ class DecisionStore:
             progress.note(f"Using the decisions in {self._out / DECISIONS}")
         return matched
 
-    def put(self, lines: Sequence[Line]) -> Matched:
-        """Save the review page's `lines` in place of earlier ones. One with no decision clears."""
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other writers out, between a `merge` and its `save`."""
         assert self._out
         with locked(self._out / _LOCK):
-            merge = self._merge(None)
-            for line in lines:
-                if (row := self.rows.named(line)) is None:
-                    raise InputError(f"The report has no image {line.id}. Reload the page.")
-                line = merge.follow(line)._replace(source=line.source or REVIEW)
-                merge.put(row, line if line.decides else None)
-            return self._save(merge)
+            yield
 
     @contextmanager
     def replacing_files(self, names: Sequence[str], given: Sequence[Path] | None) -> Iterator[None]:
         """Save the decisions in the folder's files `names`, before the caller writes them anew."""
         assert self._out
-        has_lines = given or self._merge(given).sheet.rows
-        with locked(self._out / _LOCK) if has_lines else nullcontext():
-            self._save(merge := self._merge(given))
+        has_lines = given or self.merge(given).sheet.rows
+        with self.locked() if has_lines else nullcontext():
+            self.save(merge := self.merge(given))
             yield
             _save_merged(self._out, {k: v for k, v in merge.merged.items() if k not in names})
 
-    def _save(self, merge: Merge) -> Matched:
+    def save(self, merge: Merge) -> Matched:
         assert self._out
         matched = merge.result()  # It raises if a line is wrong, and then nothing is saved.
         if merge.edited or merge.followed:
-            merge.sheet.save(self._out / DECISIONS, self._shared)
+            self.save_sheet(merge.sheet)
         _save_merged(self._out, merge.merged)
         return matched
 
-    def _shared(self, line: Line) -> Line:
+    def save_sheet(self, sheet: Sheet) -> None:
+        assert self._out
+        sheet.save(self._out / DECISIONS, self.as_saved)
+
+    def as_saved(self, line: Line) -> Line:
         row = self.rows.named(line)
         return line if row is None else line._replace(id=self.rows.shared_ids[row])
 
@@ -156,7 +149,8 @@ class DecisionStore:
         """Those that start as a comment does."""
         return {name for rows in (self._seen, self.rows) for name in rows.ids if name[:1] == "#"}
 
-    def _merge(self, given: Sequence[Path] | None) -> Merge:
+    def merge(self, given: Sequence[Path] | None = None) -> Merge:
+        """The decisions file in memory, with all that has arrived and the files `given`."""
         out, sheet, ids = self._out, self._sheet(), self._ids
         own = {path: self._read_own(path) for path in decision_files(out) if path.name != DECISIONS}
         files = [read_incoming(path, ids) for path in given_files(given, out)]

@@ -14,11 +14,11 @@ _MUCH = 0.1
 """A share of the decisions. If fewer are withdrawn, the scores that the rest moved are kept."""
 
 
-def withdrawn_rows(report: Report, decisions: Decisions) -> list[int]:
-    """The rows that the scan scored by a decision which is not among `decisions`."""
+def withdrawn_from(stored: Decisions, decisions: Decisions) -> list[int]:
+    """The rows that a scan scored by a `stored` decision which is not among `decisions`."""
     return [
         row
-        for row, old in stored_decisions(report).items()
+        for row, old in stored.items()
         if (new := decisions.get(row)) is None or (new.action, new.label) != (old.action, old.label)
     ]
 
@@ -29,7 +29,7 @@ def without_withdrawn(report: Report, decisions: Decisions) -> tuple[Report, lis
     A decision also settled its image's duplicates, and moved the scores of similar images. Those
     moves are undone too, unless nearly all the decisions behind them still hold.
     """
-    if not (withdrawn := withdrawn_rows(report, decisions)):
+    if not (withdrawn := withdrawn_from(stored_decisions(report), decisions)):
         return report, []
     rows = mark(withdrawn, len(report))
     is_much = len(withdrawn) >= _MUCH * report.decided.sum()

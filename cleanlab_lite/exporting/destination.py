@@ -92,6 +92,11 @@ class Destination:
             shutil.rmtree(work, ignore_errors=True)
 
 
+def wanted_format(config: ExportConfig) -> str | None:
+    """None leaves the choice to the set."""
+    return config.format or BY_SUFFIX.get(config.dest.suffix.lower())
+
+
 def destination(config: ExportConfig, data: Path) -> Destination:
     """DEST is one file if it has the format's suffix, and a folder or its zip otherwise."""
     suffix = config.dest.suffix.lower()

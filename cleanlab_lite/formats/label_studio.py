@@ -75,7 +75,8 @@ def _majority_tags(choices: list[str], given: list[str]) -> str | None:
     """The tags that most annotators chose, or `drop`. None if they are split on any of those."""
     lists = [[each] if (tags := parse_list(each)) is None else tags for each in choices]
     votes = Counter(tag for each in lists for tag in set(each))
-    if "drop" not in given and 2 * votes["drop"] > len(lists):
+    drops = sum(any(normalize_name(t) == "drop" and t not in given for t in each) for each in lists)
+    if 2 * drops > len(lists):
         return "drop"
     if any(2 * count == len(lists) for count in votes.values()):
         return None
@@ -161,4 +162,4 @@ def _images(suspects: CleanedSet) -> Iterator[tuple[int, Image.Image]]:
         image = decode(item.data, side).image
         for row in rows[numbers == item.row].tolist():
             overlay = images.overlay(row)
-            yield row, overlay.draw(image, _SIDE, close=True) if overlay else image
+            yield row, overlay.draw(image, _SIDE) if overlay else image

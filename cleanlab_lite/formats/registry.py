@@ -29,6 +29,19 @@ FORMATS = [
 """The first that recognises a source reads it."""
 
 
+def holds_unlabeled(name: str) -> bool:
+    """Only the source's own layout has a place for an image that has no label."""
+    return name == "source"
+
+
+def default_holds_unlabeled(samples: Samples, has_images: bool) -> bool:
+    """For the format of an export to a folder, with no options."""
+    try:
+        return holds_unlabeled(choose_writer(None, samples, has_images)[0])
+    except InputError:
+        return False
+
+
 def choose_writer(
     wanted: str | None, samples: Samples, has_images: bool = True
 ) -> tuple[str, Writer]:

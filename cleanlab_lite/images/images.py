@@ -3,13 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 from PIL import Image
 
 from cleanlab_lite import executor
+from cleanlab_lite.annotations import Corners
 from cleanlab_lite.arrays import Ints, Pixels, first_equal
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.cache import CacheStore
@@ -34,8 +35,12 @@ class Overlay(Protocol):
     def key(self) -> str:
         """Differs whenever the drawing does."""
 
-    def draw(self, image: Image.Image, side: int, close: bool) -> Image.Image:
-        """The whole image, or with `close` the row's surroundings, at `side` pixels."""
+    @property
+    def outlines(self) -> Sequence[tuple[Corners | None, str | None]]:
+        """Each row of the image: where it lies, in shares of the upright image, and its label."""
+
+    def draw(self, image: Image.Image, side: int) -> Image.Image:
+        """The row and its surroundings, at `side` pixels."""
 
 
 class Images(ABC):

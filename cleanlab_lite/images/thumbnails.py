@@ -36,7 +36,7 @@ def thumbnails(
 ) -> dict[int, bytes]:
     """A JPEG of at most `max_bytes(side)` for each of `rows` that can be read.
 
-    A region is shown in its image: close up at the usual `side`, and whole at any larger one.
+    A region is shown in its surroundings.
     """
     whole, keys = images.whole, {}
     wanted = defaultdict[int, dict[str, Overlay | None]](dict)
@@ -62,7 +62,7 @@ def thumbnails(
                 for key, overlay in wanted[number].items():
                     image = decoded.image
                     if overlay:
-                        image = overlay.draw(image, side, close=side <= SIDE)
+                        image = overlay.draw(image, side)
                     found[key] = small_jpeg(image, side)
                     store.add(key, np.frombuffer(found[key].ljust(size, b"\0"), np.uint8))
         store.flush()

@@ -6,27 +6,35 @@ from typing import Any
 
 import numpy as np
 
+from cleanlab_lite.cleaning.plan import default_export
 from cleanlab_lite.decisions.matching import as_line
+from cleanlab_lite.decisions.open_findings import group_leaks
 from cleanlab_lite.images import thumbnails
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.images.stream import each_image
+from cleanlab_lite.page.counts import Counts, outcome
+from cleanlab_lite.page.data import Card, PageData
 from cleanlab_lite.page.render import render_page
-from cleanlab_lite.page.tabs import PageData
+from cleanlab_lite.page.tabs import ALL
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.redaction import Redactor, without_folders
 from cleanlab_lite.report.rows import Rows
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.settings import ExportCleaningConfig
 from cleanlab_lite.storage import PAGE, real_path
 
 MAX_BYTES = 24_000_000
 MAX_IMAGES = 2000
 
 _MAX_TYPICAL_CLASSES = 200
+_MAX_WITH_NEIGHBOURS = 60
 _MAX_PER_SET = 12
 _LARGE_SIDE = 512
 _MAX_LARGE = 150
+_MIN_MEMBER_BYTES = 200
+_PLAN_COLUMNS = ("area", "copy_group", "duplicate_group")
 
 
 def render_offline(
@@ -37,21 +45,22 @@ def render_offline(
     progress: Progress,
     grids: Sequence[bytes],
 ) -> bytes:
-    report, every_row = page.report, Rows.of(page.report)
+    report, every_row, counts = page.report, Rows.of(page.report), Counts(page, page.decisions)
     summary = summary | {"warnings": [*map(redactor.text, summary["warnings"])]}
     summary["settings"] = without_folders(summary["settings"])
     stored = [as_line(every_row, *decision, PAGE) for decision in page.decisions.items()]
     typical = _typical_in_use(page)
-    examples = [*chain(*typical.values(), *map(page.examples, page.clusters))]
-    sets = _choose_sets(page, MAX_IMAGES - len(examples))
+    examples = [*chain(*typical.values(), *map(page.examples, page.clusters), _neighbours(page))]
+    sets = _choose_sets(page, MAX_IMAGES - len(set(examples)))
     rows = list(dict.fromkeys(chain.from_iterable(chain(*sets.values()))))
-    cards = dict(zip(rows, page.cards(rows), strict=True))
     small = thumbnails.thumbnails(images, rows + examples, progress) if images else {}
-    duplicates = {row for each in chain(*sets.values()) if len(each) > 1 for row in each}
-    if images:
-        for row, facts in each_image(images.samples, duplicates, thumbnails.describe):
-            if not isinstance(facts, ImageFault):
-                cards[row] |= facts | page.siblings(row)
+    cards = _cards(counts, _with_linked(report, rows))
+    duplicates = {row for tab in page.tabs if tab.grouped for row in chain(*sets[tab.name])}
+    for row in duplicates:
+        cards[row] |= page.siblings(row)
+    for row, facts in each_image(images.samples, duplicates, thumbnails.describe) if images else ():
+        cards[row] |= {} if isinstance(facts, ImageFault) else facts
+    members = [row for rows in page.clusters.values() for row in rows.tolist() if row not in cards]
     data = page.outline() | _browser_keys(report)
     data |= {
         "cards": cards,
@@ -59,22 +68,77 @@ def render_offline(
         "typical": list(typical.items()),
         "pictures": {row: thumbnails.data_uri(jpeg) for row, jpeg in small.items()},
         "large": {},
-        "members": {number: page.members(number) for number in page.clusters},
+        "complete": True,
         "stored": [line._asdict() for line in stored],
-        "written": int(page.exported.sum()),
+        "left": {"": counts.left(), "new": counts.left(report.new)},
+        "totals": counts.totals,
     }
+    fits = len(members) < MAX_BYTES // _MIN_MEMBER_BYTES
+    if fits:
+        data["cards"] = cards | {row: _short(card) for row, card in _cards(counts, members).items()}
     text = render_page(report, summary, data, False, grids)
-    if len(text) > MAX_BYTES:
-        return render_page(report, summary, data | {"members": None}, False, grids)
+    if not fits or len(text) > MAX_BYTES:
+        data |= {"cards": {row: cards[row] for row in rows}, "complete": False}
+        return render_page(report, summary, data, False, grids)
     if images is None:
         return text
-    room = (MAX_BYTES - len(text)) * 3 // 4 // (thumbnails.max_bytes(_LARGE_SIDE) + 100)
-    areas = images.stats()["area"]
-    has_overlays = images is not images.whole
-    worst = [row for row in rows if areas[row] > thumbnails.SIDE**2 or has_overlays]
-    large = thumbnails.thumbnails(images, worst[: min(room, _MAX_LARGE)], progress, _LARGE_SIDE)
-    data["large"] = {row: thumbnails.data_uri(jpeg) for row, jpeg in large.items()}
-    return render_page(report, summary, data, False, grids) if large else text
+    _add_large(page, data, images, rows, MAX_BYTES - len(text), progress)
+    return render_page(report, summary, data, False, grids) if data["large"] else text
+
+
+def _add_large(
+    page: PageData,
+    data: dict[str, Any],
+    images: Images,
+    rows: list[int],
+    room: int,
+    progress: Progress,
+) -> None:
+    """Add the first whole images that `room` bytes hold, and the outlines of their regions."""
+    count = room * 3 // 4 // (thumbnails.max_bytes(_LARGE_SIDE) + 5000)
+    areas, has_regions = images.stats()["area"], images is not images.whole
+    wanted = (row for row in rows if areas[row] > thumbnails.SIDE**2 or has_regions)
+    row_of = {int(images.image_numbers[row]): row for row in wanted}
+    numbers = [*row_of][: min(count, _MAX_LARGE)]
+    for number, jpeg in thumbnails.thumbnails(images.whole, numbers, progress, _LARGE_SIDE).items():
+        row = row_of[number]
+        data["large"][data["cards"][row]["image"]] = thumbnails.data_uri(jpeg)
+        for each, corners in page.outlines(row, images.overlay(row)).items():
+            data["cards"][each]["outline"] = corners and np.round(corners, 4).tolist()
+
+
+def _cards(counts: Counts, rows: list[int]) -> dict[int, Card]:
+    """With what plan.js needs to follow the decisions that are made in the page.
+
+    `planned` is the row's outcome now, and `alone` the one with no decision and no duplicates.
+    """
+    page, report = counts.page, counts.page.report
+    lenient = ExportCleaningConfig(keep_issue=["duplicate", "conflict", "leak"])
+    alone = default_export(page.unaided, {}, page.keep_unlabeled, lenient) if rows else counts.plan
+    leaks, single = group_leaks(report), [tab.name for tab in page.tabs if not tab.grouped]
+    more = report.table.take(np.array(rows, int)).select(_PLAN_COLUMNS).to_pylist()
+    cards = {}
+    for row, card, columns in zip(rows, page.cards(rows), more, strict=True):
+        card |= columns | {"planned": outcome(counts.plan, row), "alone": outcome(alone, row)}
+        card["tabs"] = [name for name in single if counts.open_rows[name][row]]
+        cards[row] = card | {"group_leak": bool(leaks[row])}
+    return cards
+
+
+def _short(card: Card) -> Card:
+    """For a member of a cluster that is not shown."""
+    blank: tuple[object, ...] = (None, [], {})
+    filled = {
+        key: value for key, value in card.items() if value is not False and value not in blank
+    }
+    return {key: value for key, value in filled.items() if key not in ("detail", "neighbours")}
+
+
+def _with_linked(report: Report, rows: list[int]) -> list[int]:
+    """`rows`, and all others of their images and of their images' duplicates."""
+    groups, numbers = report.numbers("duplicate_group"), report.image_numbers
+    linked = np.isin(groups, groups[rows]) | np.isin(numbers, numbers[rows])
+    return np.flatnonzero(linked).tolist()
 
 
 def _choose_sets(page: PageData, budget: int) -> dict[str, list[list[int]]]:
@@ -83,16 +147,27 @@ def _choose_sets(page: PageData, budget: int) -> dict[str, list[list[int]]]:
         tab.name: [rows[:_MAX_PER_SET] for rows in tab.split(np.flatnonzero(tab.sets < budget))]
         for tab in page.tabs
     }
-    every, shown = candidates.pop("all"), set[int]()
-    decided = [[row] for row in np.flatnonzero(page.report.decided).tolist()]
+    report, every, shown = page.report, candidates.pop(ALL), set[int]()
+    decided = [[row] for row in np.flatnonzero(report.decided).tolist()]
+    new = [[row] for row in report.worst_first(report.new)[:budget].tolist()]
     # Any image of a corpus may need overruling, so those fill the rest of the budget.
-    rest = [] if page.report.task.is_labelled else every
-    for rows in chain(*zip_longest(*candidates.values(), fillvalue=[]), decided, rest):
+    rest = [] if report.task.is_labelled else every
+    for rows in chain(*zip_longest(*candidates.values(), new, fillvalue=[]), decided, rest):
         if len(shown) + len(rows) > budget:
             break
         shown.update(rows)
-    chosen = {name: [*filter(shown.issuperset, sets)] for name, sets in candidates.items()}
-    return chosen | {"all": [[row] for row in page.tabs[-1].rows.tolist() if row in shown]}
+    return {
+        tab.name: [*filter(shown.issuperset, candidates[tab.name])]
+        if tab.grouped
+        else [[row] for row in tab.rows.tolist() if row in shown]
+        for tab in page.tabs
+    }
+
+
+def _neighbours(page: PageData) -> list[int]:
+    """Those of the first off-topic images."""
+    rows = [tab.rows[:_MAX_WITH_NEIGHBOURS].tolist() for tab in page.tabs if tab.name == "outlier"]
+    return [each["row"] for card in page.cards([*chain(*rows)]) for each in card["neighbours"]]
 
 
 def _typical_in_use(page: PageData) -> dict[str, list[int]]:

@@ -7,8 +7,6 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from PIL import Image
-
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images import thumbnails
@@ -24,7 +22,6 @@ from cleanlab_lite.settings import Source
 
 _CARD_SIDE = 320
 _FULL_SIDE = 4096
-_MIN_OVERLAY_SIDE = 1024
 _LOSSLESS_PIXELS = 1_000_000
 _SHOWN = 12
 
@@ -35,10 +32,16 @@ class Previews:
     def __init__(self, out: Path, report: Report) -> None:
         self._out, self._report, self._opening = out, report, Lock()
 
-    def encoded(self, row: int, full: bool) -> tuple[bytes, str]:
-        """The content and its media type. Raises ImageFault if the row has no image."""
-        side = _FULL_SIDE if full else _CARD_SIDE
-        image = self.image(row, side, close=not full)
+    def encoded(self, row: int, whole: bool = False, full: bool = False) -> tuple[bytes, str]:
+        """The content and its media type. Raises ImageFault if the row has no image.
+
+        A region is drawn in its surroundings, unless the `whole` or the `full` image is wanted.
+        """
+        side, (data, overlay) = _FULL_SIDE if full else _CARD_SIDE, self._open(row)
+        if overlay is None or whole or full:
+            image = decode(data, side).image
+        else:
+            image = overlay.draw(decode(data, REGION_DECODE_SIDE).image, side)
         is_lossless = full and image.width * image.height < _LOSSLESS_PIXELS
         if max(image.size) > _CARD_SIDE and not is_lossless:
             return thumbnails.as_jpeg(image, side, 90), "image/jpeg"
@@ -46,44 +49,49 @@ class Previews:
         image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
         return buffer.getvalue(), "image/png"
 
-    def image(self, row: int, side: int, close: bool) -> Image.Image:
-        """A region is drawn in its image: whole, or with `close` only its surroundings."""
-        data, overlay = self._open(row)
-        if overlay is None:
-            return decode(data, side).image
-        image = decode(data, max(side, REGION_DECODE_SIDE)).image
-        return overlay.draw(image, min(side, max(*image.size, _MIN_OVERLAY_SIDE)), close)
-
     def describe(self, row: int) -> dict[str, int]:
         with suppress(ImageFault):
             return thumbnails.describe(self._open(row)[0])
         return {}
 
+    def overlay(self, row: int) -> Overlay | None:
+        with suppress(ImageFault):
+            return self._open(row)[1]
+        return None
+
+    def samples(self) -> Samples:
+        """The data as it was when first asked for. Raises InputError if it is out of reach."""
+        with self._opening:
+            if isinstance(self._source, InputError):
+                raise InputError(str(self._source))
+            return self._source[0]
+
     def problem(self) -> str | None:
         """Why no image can be shown."""
+        if not self._report.saw_images:
+            return "No image can be shown. The scan had only features."
         with self._opening:
             source = self._source
         return f"No image can be shown. {source}" if isinstance(source, InputError) else None
 
     def _open(self, row: int) -> tuple[bytes, Overlay | None]:
-        with self._opening:
-            source, report = self._source, self._report
-        name, stored, status = (report.texts(each)[row] for each in ("id", "sha256", "status"))
-        if not isinstance(source, InputError) and (today := source[1].get(name)) is not None:
-            data = read_bytes(source[0].location(today))
-            digest, overlay = report.task.identify(source[0], today, data)
-            if digest == stored and (overlay or status in ("ok", "unlabeled")):
-                return data, overlay
+        if self.problem() is None and not isinstance(source := self._source, InputError):
+            report = self._report
+            name, stored, status = (report.texts(each)[row] for each in ("id", "sha256", "status"))
+            if (today := source[1].get(name)) is not None:
+                data = read_bytes(source[0].location(today))
+                digest, overlay = report.task.identify(source[0], today, data)
+                if digest == stored and (overlay or status in ("ok", "unlabeled")):
+                    return data, overlay
         raise ImageFault("changed or gone since the scan")
 
     @cached_property
     def _source(self) -> tuple[Samples, dict[str, int]] | InputError:
-        if not self._report.saw_images:
-            return InputError("The scan had only features.")
+        report = self._report
         try:
-            source = Source.from_record(self._report.settings)
-            samples = read_samples(source, self._out, labels=self._report.task.is_labelled)
-            require_same_task(self._report, samples)
+            source, labels = Source.from_record(report.settings), report.task.is_labelled
+            samples = read_samples(source, self._out, labels=labels, images=report.saw_images)
+            require_same_task(report, samples)
         except InputError as error:
             return error
         return samples, {name: row for row, name in enumerate(samples.ids)}
@@ -96,6 +104,6 @@ def render_notebook(out: Path, summary: dict[str, Any], report: Report | None) -
         cards, previews = report.table.take(rows).to_pylist(), Previews(out, report)
         for card, row in zip(cards, rows.tolist(), strict=True):
             with suppress(ImageFault):
-                content, kind = previews.encoded(row, full=False)
+                content, kind = previews.encoded(row)
                 card["preview"] = data_uri(content, kind.removeprefix("image/"))
     return templates.get_template("notebook.html").render(out=out, summary=summary, cards=cards)

@@ -1,4 +1,4 @@
-"""Fill the page's template and its charts. The offline and the served page differ in one script."""
+"""Fill the page's template and its charts."""
 
 import inspect
 from collections import Counter
@@ -10,10 +10,13 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from cleanlab_lite.decisions.sources import CLUSTER
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.images.thumbnails import data_uri
+from cleanlab_lite.report.changes import describe_changes
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.summary import confusions
+from cleanlab_lite.settings import DEFAULT_AUDIT_SIZE
 from cleanlab_lite.task import Task
 
 templates = jinja2.Environment(
@@ -40,13 +43,16 @@ def render_page(
         task=report.task,
         labelled=report.task.is_labelled,
         scripts=_task_files(report.task, "card.js"),
+        plan_scripts=_task_files(report.task, "plan.js"),
         styles=_task_files(report.task, "card.css"),
         summary=summary,
+        changes=describe_changes(report.changes),
         served=served,
+        audit_size=DEFAULT_AUDIT_SIZE,
         confusion=confusion_map(report),
         bars=histogram(report),
         grids=[data_uri(grid, "png") for grid in grids],
-        data=data | {"header": Line._fields},
+        data=data | {"header": Line._fields, "cluster_source": CLUSTER},
     )
     return page.encode(errors="backslashreplace")
 

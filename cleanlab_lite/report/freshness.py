@@ -122,7 +122,8 @@ def align(report: Report, images: Images, pairs: dict[int, int]) -> Report:
     """The report with today's ids, in today's order."""
     samples = images.samples
     table = report.table.take(sorted(pairs, key=pairs.__getitem__))
-    today = {"id": samples.ids, "split": samples.splits} | report.task.columns(table, images)
+    today = {"id": samples.ids, "split": samples.splits}
+    today |= report.task.columns(table, samples, images)
     report = replace(report, table=table).with_columns(today)
     if report.saw_images or not any(images.hashes):
         return report

@@ -51,6 +51,8 @@ class IssueKind:
     """For an issue of several rows together: the report column that they share."""
     explained_by: tuple[str, ...] = ()
     """A row that has one of these issues does not get this one."""
+    explains_status: bool = False
+    """Whether it is why a row is unlabeled or unreadable, so that the page lists the row once."""
     gate_rule: tuple[str, str] | None = None
     """If the gate limits this issue: the rule's name, and the words after "N images"."""
     of_image: bool = False

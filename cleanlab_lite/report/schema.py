@@ -19,6 +19,7 @@ from cleanlab_lite.arrays import Floats, Ints, Mask, repeated
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.redaction import Redactor
 from cleanlab_lite.settings import GAN_OUT, SCAN_OUT, Source
+from cleanlab_lite.splits import held_out
 from cleanlab_lite.storage import REPORT, cache_folder, check_format, real_path
 from cleanlab_lite.task import Task
 
@@ -56,6 +57,11 @@ _COLUMNS = pa.schema(
         "labels": pa.list_(pa.string()),
         "suggested_labels": pa.list_(pa.string()),
         "file_stamp": pa.string(),
+        "area": pa.int64(),
+        "new": pa.bool_(),
+        "neighbours": pa.list_(pa.string()),
+        "votes": pa.list_(pa.struct({"annotator": pa.string(), "label": pa.string()})),
+        "vote_counts": pa.list_(pa.float64()),
     }
 )
 SCHEMA = _COLUMNS.append(
@@ -84,6 +90,8 @@ class Report:
     """The data's `stamp`, a hash of its groups and further `annotations`, the `history` of its
     changes, its `places` as seen from the scan's folder, and whether `own_ids` were looked for."""
     format_version: int = FORMAT_VERSION
+    changes: dict[str, int] | None = None
+    """How many images differ from the scan that this one replaced, if there was one."""
 
     @property
     def noise_bounds(self) -> dict[str, float | None]:
@@ -144,9 +152,17 @@ class Report:
         found[issues.value_parent_indices().filter(wanted).to_numpy()] = True
         return found
 
+    @cached_property
+    def held_out(self) -> Mask:
+        return held_out(self.texts("split"))
+
     @property
     def decided(self) -> Mask:
         return self.table["decision"].is_valid().to_numpy()
+
+    @property
+    def new(self) -> Mask:
+        return self.table["new"].fill_null(False).to_numpy()
 
     @property
     def holds_decisions(self) -> bool:
@@ -171,6 +187,10 @@ class Report:
     def class_sizes(self) -> Counter[str]:
         """The number of rows of each class."""
         return Counter(name for label in self.texts("label") for name in self.names_in(label))
+
+    @property
+    def image_ids(self) -> list[str]:
+        return self.texts("id" if self.task.one_row_per_image else "image_id")
 
     @cached_property
     def image_numbers(self) -> Ints:
@@ -216,7 +236,8 @@ class Report:
 
     def groups(self, column: str) -> list[list[int]]:
         """The rows that share each value of `column`, where there are several."""
-        return repeated(enumerate(self.texts(column)))
+        rows = np.flatnonzero(self.table[column].is_valid().to_numpy())
+        return repeated(zip(rows.tolist(), self.table[column].take(rows).to_pylist(), strict=True))
 
     def save(self, path: Path) -> None:
         header = {
@@ -227,6 +248,7 @@ class Report:
             "reliability": self.reliability,
             "options": self.options,
             "source": self.source,
+            "changes": self.changes,
             **self.noise_bounds,
         }
         table = self.table.replace_schema_metadata({"ilfb": json.dumps(header)})
@@ -283,6 +305,7 @@ def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = Fals
             None if high is None else (float(header["noise_low"]), float(high)),
             dict(header.get("source", {})),
             header["format_version"],
+            header.get("changes"),
         )
         if header["command"] != report.task.command:
             raise ValueError("its command is unknown")
@@ -328,8 +351,7 @@ def _relocated(report: Report, out: Path, prefer_nearby: bool) -> Report:
 
 def _could_hold(data: Path, report: Report) -> bool:
     """Whether `data` is a file, or a folder with most of some of the report's images."""
-    ids = report.texts("id" if report.task.one_row_per_image else "image_id")
-    names = ids[:: len(ids) // 50 + 1]
+    names = report.image_ids[:: len(report) // 50 + 1]
     found = sum(os.path.exists(data / name) for name in names)  # noqa: PTH110 (it never raises)
     return data.is_file() or 2 * found > len(names)
 

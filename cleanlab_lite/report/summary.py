@@ -1,7 +1,7 @@
 """summary.json, and writing it together with a scan's other files."""
 
 import platform
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -51,6 +51,7 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
         "suspects": suspects,
         "suspect_rate": suspects / status["ok"],
         "decided": int(report.decided.sum()),
+        "changes": report.changes,
         "noise_rate": scores.noise_rate,
         **report.noise_bounds,
         "reliability": scores.reliability,
@@ -79,14 +80,20 @@ def _shorter_sides(index: DatasetIndex) -> list[int] | None:
     return np.percentile(sides, [0, 25, 50, 75, 100]).round().astype(int).tolist()
 
 
-def confusions(report: Report) -> Counter[tuple[str, str]]:
-    """Count the suspects by their label and their suggested label."""
+def confused_rows(report: Report) -> dict[tuple[str, str], list[int]]:
+    """The suspects by their label and their suggested label, in the order of those."""
     if not report.task.has_confusions:
-        return Counter()
+        return {}
     labels, suggested = report.texts("label"), report.texts("suggested_label")
-    rows = np.flatnonzero(report.suspects() & report.with_issue("label"))
-    differing = (row for row in rows if suggested[row] not in (None, labels[row]))
-    return Counter(sorted((labels[r], suggested[r]) for r in differing))
+    found = defaultdict[tuple[str, str], list[int]](list)
+    for row in np.flatnonzero(report.suspects() & report.with_issue("label")).tolist():
+        if suggested[row] not in (None, labels[row]):
+            found[labels[row], suggested[row]].append(row)
+    return dict(sorted(found.items()))
+
+
+def confusions(report: Report) -> Counter[tuple[str, str]]:
+    return Counter({pair: len(rows) for pair, rows in confused_rows(report).items()})
 
 
 def versions() -> dict[str, str]:

@@ -57,6 +57,7 @@ def build_table(
     unscored = np.isin(place, list(scores.unscored_reasons))
     has_prob = ok & (~unscored | suspect | [action is not None for action in actions])
     has_guess = has_prob | (decoded & ~ok & (scores.reliability != "none"))
+    area = images.stats()["area"].astype(int) if images else np.zeros(count, int)
     columns = {
         "id": samples.ids,
         "label": samples.labels,
@@ -77,8 +78,10 @@ def build_table(
         "decision": actions,
         "cluster": spread(scores.clusters, decoded),
         "file_stamp": images.stamps if images else pa.nulls(count),
+        "area": pa.array(area, mask=area == 0),
+        "new": np.zeros(count, bool),
     }
     schema = schema_of(task)
     columns = {each.name: pa.nulls(count, each.type) for each in schema} | columns
-    columns |= task.columns(pa.table(columns, schema=schema), images)
+    columns |= task.columns(pa.table(columns, schema=schema), samples, images)
     return pa.table(columns, schema=schema)

@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
-from cleanlab_lite.arrays import Floats
+import numpy as np
+
+from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.images.images import Images
+from cleanlab_lite.images.memmap import normalize_rows
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.labels import require_classes
@@ -23,6 +26,7 @@ from cleanlab_lite.storage import claim_output
 from cleanlab_lite.task import Task
 from cleanlab_lite.vision.classifier import LastLayer, fit_last_layer
 from cleanlab_lite.vision.features import FeatureExtractor
+from cleanlab_lite.vision.knn import nearest
 
 
 class Scorer(ABC):
@@ -65,6 +69,15 @@ class Scorer(ABC):
     @abstractmethod
     def score(self, decisions: Decisions) -> SampleScores:
         """The scores of the readable rows, with `decisions` taken as true."""
+
+    def neighbours(self, rows: Ints, count: int) -> list[list[int]]:
+        """The readable rows most like each of `rows`, nearest first, but for its duplicates."""
+        data = self.data
+        if data.features is None or data.classes or not len(rows):
+            return [[] for _ in rows]
+        vectors, groups = normalize_rows(data.features), data.index.readable.group_ids
+        found = nearest(vectors, np.arange(len(vectors)), count, groups, data.runtime, rows)
+        return [own[cosines > -np.inf].tolist() for own, cosines in zip(*found, strict=True)]
 
     def settings(self) -> dict[str, Any]:
         """What a report records beside the options."""

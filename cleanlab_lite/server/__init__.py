@@ -1,1 +1,1 @@
-"""ilfb review: the review page, served on loopback."""
+"""ilfb review: the review page, served to whoever has its token."""

@@ -33,7 +33,7 @@ class Rescorer:
         with self._busy:
             scorer = self._prepared()
             with scorer.run.exclusive():
-                finish_scan(scorer, replace(scorer.run, started=monotonic()), None)
+                finish_scan(scorer, replace(scorer.run, started=monotonic()), None, is_rescore=True)
 
     def _prepared(self) -> "Scorer":
         from cleanlab_lite.commands.scan import prepare_scan, read_source

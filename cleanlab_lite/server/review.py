@@ -2,146 +2,204 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from threading import RLock
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from jinja2 import UndefinedError
 
-from cleanlab_lite.audit.design import data_fingerprint, load_design
-from cleanlab_lite.decisions.decision import Decisions, actions_of
-from cleanlab_lite.decisions.matching import Matched, as_line
-from cleanlab_lite.decisions.open_findings import mark
+from cleanlab_lite.arrays import Mask
+from cleanlab_lite.audit.design import Design, data_fingerprint, load_design
+from cleanlab_lite.commands.audit import read_audit
+from cleanlab_lite.decisions.editor import Editor
+from cleanlab_lite.decisions.matching import Matched, stored_decisions
 from cleanlab_lite.decisions.store import DecisionStore
-from cleanlab_lite.decisions.withdrawal import withdrawn_rows, without_withdrawn
+from cleanlab_lite.decisions.withdrawal import withdrawn_from, without_withdrawn
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.formats.decisions import Line
+from cleanlab_lite.formats.registry import default_holds_unlabeled
+from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.sources.files import file_stamp
+from cleanlab_lite.page.counts import Counts, outcome
+from cleanlab_lite.page.data import Card, PageData
 from cleanlab_lite.page.previews import Previews
 from cleanlab_lite.page.render import render_page
-from cleanlab_lite.page.tabs import PageData, Tab
+from cleanlab_lite.page.tabs import AUDIT, Tab
+from cleanlab_lite.report.rows import Rows, pair_rows
 from cleanlab_lite.report.schema import SUGGESTION_COLUMNS
+from cleanlab_lite.server.guard import NotFound, number
+from cleanlab_lite.server.search import passing
+from cleanlab_lite.storage import AUDIT as AUDIT_SAMPLE
 from cleanlab_lite.storage import AUDIT_DESIGN, GRID, REPORT, SUMMARY
 from cleanlab_lite.tasks import open_report
 
 _SETS_PER_PAGE = 60
+_MAX_SETS_PER_PAGE = 1000
 _MAX_PER_SET = 100
-_BLIND: dict[str, Any] = dict.fromkeys(("inlier_prob", "detail", *SUGGESTION_COLUMNS))
-_BLIND |= {"suspect": False, "issues": [], "exported": True, "blind": True}
+_BLIND: Card = dict.fromkeys(("inlier_prob", "detail", "votes", *SUGGESTION_COLUMNS))
+_BLIND |= {"suspect": False, "flagged": False, "issues": [], "neighbours": [], "blind": True}
 
 
 def scan_stamp(out: Path) -> str:
-    """Changes with each new scan, and each new audit sample."""
-    return str([file_stamp(out / name) for name in (REPORT, SUMMARY, AUDIT_DESIGN)])
+    """Changes with each new scan."""
+    return fingerprint([file_stamp(out / name) for name in (REPORT, SUMMARY)])
 
 
 class Review:
-    def __init__(self, out: Path) -> None:
+    """Hold `lock` to use `editor`. A rescore gives the review that it replaces as `earlier`."""
+
+    def __init__(self, out: Path, earlier: "Review | None" = None) -> None:
         self.out, self.stamp, self.report = out, scan_stamp(out), open_report(out)
-        self.store, self.previews = DecisionStore.of(out, self.report), Previews(out, self.report)
-        self._lock, self._version, self._matched = RLock(), "", Matched()
+        self.editor, self.lock = Editor(DecisionStore.of(out, self.report)), RLock()
+        self.previews, self._stored = Previews(out, self.report), stored_decisions(self.report)
+        self._keeps_unlabeled = False
+        with suppress(InputError):  # The page then says that the data is out of reach.
+            samples = self.previews.samples()
+            self._keeps_unlabeled = default_holds_unlabeled(samples, self.report.saw_images)
+        self._matched: Matched | None = None
         self._withdrawn: list[int] | None = None
-        self._tabs: dict[str, Tab] = {}
-        # The slow parts of these two are then done before the page first asks.
-        self.store.rows.find(Line())
-        self.status()
+        self._design: tuple[object, Design | None] = (None, None)
+        self._audit: tuple[object, object, dict[str, Any]] = (None, None, {})
+        self._flagged = np.zeros(len(self.report), bool)
+        """The suspects that the last rescore added."""
+        self._rescored = self._compare(earlier) if earlier else None
+        # The slow parts are then done, and any fault is met, before the page first asks.
+        self.status([], "")
+        self.page()
 
-    def decisions(self) -> Decisions:
-        """The files are read again if anything has written to them."""
-        with self._lock:
-            if (version := self.store.version) != self._version:
-                self._take(self.store.update(), version)
-            return self._matched.decisions
+    def counts(self) -> Counts:
+        """For the decisions as they are now. Its slow parts need no lock.
 
-    def decide(self, lines: Sequence[Line]) -> None:
-        with self._lock:
-            self._take(self.store.put(lines), self.store.version)
-
-    def _take(self, matched: Matched, version: str) -> None:
-        """The lists of rows change only if a decision that the scan used has been withdrawn."""
-        self._matched, self._version = matched, version
-        if (withdrawn := withdrawn_rows(self.report, matched.decisions)) != self._withdrawn:
-            report = without_withdrawn(self.report, matched.decisions)[0]
-            decided = report.texts("decision")
-            used = {row: each for row, each in matched.decisions.items() if decided[row]}
-            self.data, self._withdrawn = PageData(report, used), withdrawn
-            tabs = (*self._audit_tab(), *self.data.tabs)
-            self._tabs |= {tab.name: tab for tab in tabs}  # An open page may ask for any.
-            self.page = self._render(tabs)
+        The lists of rows change only if a decision that the scan used has been withdrawn.
+        """
+        with self.lock:
+            if (matched := self.editor.matched) is not self._matched:
+                decisions = matched.decisions
+                if (withdrawn := withdrawn_from(self._stored, decisions)) != self._withdrawn:
+                    report = without_withdrawn(self.report, decisions)[0]
+                    used = {row: decisions[row] for row in self._stored.keys() - withdrawn}
+                    self._data = PageData(report, used, self._keeps_unlabeled)
+                    self._withdrawn = withdrawn
+                self._matched, self._counts = matched, Counts(self._data, decisions)
+            return self._counts
 
     def query(self, asked: Mapping[str, str]) -> dict[str, Any]:
         """The sets of cards in a tab that pass the filters, from set number `after` on."""
-        decisions = self.decisions()
-        tab, report = self._tabs[asked["view"]], self.data.report
-        decided, passes = mark(decisions, len(report)), np.ones(len(report), bool)
-        if text := asked.get("text"):
-            passes &= pc.match_substring(report.table["id"], text, ignore_case=True).to_numpy()
-        for column in ("label", "suggested_label"):
-            if asked.get(column) and (column == "label" or tab.name != "audit"):
-                passes &= report.with_class(column, asked[column])
-        if asked.get("cluster"):
-            passes &= report.numbers("cluster") == int(asked["cluster"])
-        passes &= {"decided": decided, "undecided": ~decided}.get(asked.get("state", ""), True)
-        wanted = np.unique(tab.sets[passes[tab.rows]])
-        later = wanted[wanted >= int(asked.get("after", 0))]
-        sets = tab.split(np.flatnonzero(np.isin(tab.sets, later[:_SETS_PER_PAGE])))
+        counts = self.counts()
+        page, tab = counts.page, self._tab(counts.page, asked.get("view", ""))
+        passes = passing(page.unaided, asked) & self._only(asked.get("only", ""))
+        waiting = counts.open_rows.get(tab.name, ~counts.decided)
+        passes &= {"decided": counts.decided, "undecided": waiting}.get(
+            asked.get("state", ""), True
+        )
+        shown = np.zeros(page.report.image_numbers.max() + 1, bool)
+        shown[page.report.image_numbers[passes]] = True  # One row stands for an image's duplicates.
+        hits = shown[page.report.image_numbers[tab.rows]] if tab.grouped else passes[tab.rows]
+        wanted = np.unique(tab.sets[hits])
+        later = wanted[wanted >= number(asked, "after", 0)]
+        limit = min(number(asked, "limit", _SETS_PER_PAGE), _MAX_SETS_PER_PAGE)
+        sets = tab.split(np.flatnonzero(np.isin(tab.sets, later[:limit])))
         return {
-            "sets": [self._cards(rows[:_MAX_PER_SET], tab.name == "audit") for rows in sets],
+            "sets": [self._cards(page, rows[:_MAX_PER_SET], tab) for rows in sets],
             "total": len(wanted),
-            "next": int(later[_SETS_PER_PAGE]) if len(later) > _SETS_PER_PAGE else None,
+            "next": int(later[limit]) if len(later) > limit else None,
         }
 
-    def status(self) -> dict[str, Any]:
-        decisions, count = self.decisions(), len(self.report)
-        decided, suspects = mark(decisions, count), self.data.report.suspects()
-        actions = actions_of(decisions).items()
-        approved = mark((row for row, action in actions if action != "drop"), count)
-        confirmed = mark((row for row, action in actions if action == "confirm"), count)
-        kept = np.where(decided, approved, ~suspects)
-        overruled = decided & (suspects | ~confirmed)
-        audit = self._tabs.get("audit")
-        return {
+    def status(self, rows: Sequence[int], only: str) -> dict[str, Any]:
+        """The counts, and the decision and the outcome of each of `rows`."""
+        with self.lock:
+            counts, classes = self.counts(), self.editor.classes - self.report.class_sizes.keys()
+            states = {
+                row: self._decision(counts, row) for row in rows if 0 <= row < len(self.report)
+            }
+        status = counts.totals | counts.left(self._only(only))
+        return status | {
             "scan": self.stamp,
-            "version": self._version,
-            "open": int(np.sum(suspects & ~decided)),
-            "written": int(np.where(overruled, approved, self.data.exported).sum()),
-            "kept": {number: int(kept[rows].sum()) for number, rows in self.data.clusters.items()},
-            "audit": int(np.sum(~decided[audit.rows])) if audit else None,
+            "views": [tab.outline for tab in counts.page.tabs],
+            "classes": sorted(classes),
+            "is_scored": len(counts.decisions) == len(self._stored) and not self._withdrawn,
+            "audit": self._read_audit(counts),
+            "rows": {row: each | outcome(counts.plan, row) for row, each in states.items()},
         }
 
-    def lines(self) -> list[dict[str, str]]:
-        return [as_line(self.store.rows, *each)._asdict() for each in self.decisions().items()]
+    def members(self, cluster: int) -> list[Card]:
+        with self.lock:
+            counts = self.counts()
+            if cluster not in counts.page.clusters:
+                raise NotFound
+            cards = counts.page.short_cards(counts.page.clusters[cluster].tolist())
+            return [card | self._decision(counts, card["row"]) for card in cards]
 
-    def _cards(self, rows: list[int], blind: bool) -> list[dict[str, Any]]:
-        cards = self.data.cards(rows)
-        if len(rows) > 1:
-            return [
-                card | self.previews.describe(card["row"]) | self.data.siblings(card["row"])
-                for card in cards
-            ]
-        return [card | _BLIND for card in cards] if blind else cards
+    def regions(self, row: int, blind: bool) -> list[Card]:
+        """The cards of all the rows of this row's image, each with its `outline`."""
+        page = self.counts().page
+        outlines = page.outlines(row, self.previews.overlay(row))
+        cards = page.cards(page.rows_of_image(row))
+        return [c | {"outline": outlines.get(c["row"])} | (_BLIND if blind else {}) for c in cards]
 
-    def _audit_tab(self) -> list[Tab]:
-        """The sample, in its random order."""
-        design = load_design(self.out)
-        if design is None or design.data != data_fingerprint(self.report):
-            return []
-        return [Tab.of("audit", "Audit", np.array(design.sample))]
-
-    def _render(self, tabs: Sequence[Tab]) -> bytes:
-        outlines = [tab.outline for tab in tabs]
-        data = self.data.outline() | {"views": outlines, "typical": list(self.data.typical.items())}
+    def page(self) -> bytes:
+        with self.lock:
+            page, warnings = self.counts().page, self.editor.matched.warnings
+        data = page.outline() | {"typical": list(page.typical.items()), "rescored": self._rescored}
         data |= {"scan": self.stamp, "has_pictures": self.report.saw_images}
-        notes = [*self._matched.warnings, *filter(None, [self.previews.problem()])]
+        notes = [*warnings, *filter(None, [self.previews.problem()])]
         try:
             summary = json.loads((self.out / SUMMARY).read_bytes())
             summary["warnings"] = list(dict.fromkeys(summary["warnings"] + notes))
             grids = (self.out / GRID.format(number) for number in range(len(summary["rounds"])))
             pngs = [path.read_bytes() for path in grids if path.is_file()]
-            return render_page(self.data.report, {"reliability": None} | summary, data, True, pngs)
+            return render_page(page.report, {"reliability": None} | summary, data, True, pngs)
         except (OSError, LookupError, TypeError, UndefinedError, ValueError) as error:
             raise InputError(
                 f"{self.out / SUMMARY} is missing or damaged ({error}). Run the scan again."
             ) from error
+
+    def design(self) -> Design | None:
+        """The audit's sample, if one was drawn from these rows."""
+        stamps = file_stamp(self.out / AUDIT_DESIGN), (self.out / AUDIT_SAMPLE).exists()
+        if stamps != self._design[0]:
+            design = load_design(self.out)
+            fits = design and design.data == data_fingerprint(self.report)
+            self._design = stamps, design if fits else None
+        return self._design[1]
+
+    def _read_audit(self, counts: Counts) -> dict[str, Any] | None:
+        if (design := self.design()) is None:
+            return None
+        if self._audit[0] is not design or self._audit[1] is not counts:
+            result = read_audit(design, counts.page.report, counts.decisions)
+            self._audit = design, counts, result | {"seed": design.seed}
+        return self._audit[2]
+
+    def _tab(self, page: PageData, name: str) -> Tab:
+        """A tab that is gone is empty, since an open page may still ask for it."""
+        if name == AUDIT and (design := self.design()):
+            return Tab.of(AUDIT, "Audit", np.array(design.sample))
+        return next((tab for tab in page.tabs if tab.name == name), Tab.of(name, "", np.arange(0)))
+
+    def _only(self, name: str) -> Mask | bool:
+        return {"new": self.report.new, "flagged": self._flagged}.get(name, True)
+
+    def _decision(self, counts: Counts, row: int) -> dict[str, Any]:
+        if (made := counts.decisions.get(row)) is None:
+            return {}
+        line = {"decision": made.action, "label": made.label or "", "label_only": made.label_only}
+        return {"line": line | {"source": self.editor.line_on(row).source}}
+
+    def _cards(self, page: PageData, rows: list[int], tab: Tab) -> list[Card]:
+        cards = [card | {"flagged": bool(self._flagged[card["row"]])} for card in page.cards(rows)]
+        if tab.grouped:
+            return [c | self.previews.describe(c["row"]) | page.siblings(c["row"]) for c in cards]
+        return [card | _BLIND for card in cards] if tab.name == AUDIT else cards
+
+    def _compare(self, earlier: "Review") -> dict[str, int]:
+        """What became of the undecided rows' flags."""
+        counts, before = self.counts(), earlier._counts.page.report
+        pairs = pair_rows(Rows.of(before), Rows.of(self.report))
+        was_suspect, is_suspect = np.zeros(len(self.report), bool), counts.page.report.suspects()
+        was_suspect[list(pairs.values())] = before.suspects()[list(pairs)]
+        self._flagged = is_suspect & ~was_suspect & ~counts.decided
+        cleared = was_suspect & ~is_suspect & ~counts.decided
+        changes = {"flagged": int(self._flagged.sum()), "cleared": int(cleared.sum())}
+        return changes | {"decisions": len(self._stored)}

@@ -56,8 +56,12 @@ _EXPORT = {
     "image_root": _moved("Where a manifest's paths now start.", "DIR"),
     "threshold": options.SELECTION["threshold"],
 }
+_ON_SUSPECT = (
+    "What to do with a suspect. relabel drops it if the suggestion is unsure. The default is drop, "
+    "or relabel for several annotators."
+)
 _CLEANING = options.CLEANING | {
-    "on_suspect": Annotated[Literal["drop", "relabel", "keep"], options.CLEANING["on_suspect"]]
+    "on_suspect": Annotated[Literal["drop", "relabel", "keep"] | None, option(_ON_SUSPECT)]
 }
 
 
@@ -104,18 +108,22 @@ def export(
     terminal.finish(summary, lambda: show.export(terminal, summary))
 
 
+_HOST = "The address to listen on. In Docker, give 0.0.0.0. Every request needs the link's token."
+
+
 def review(
     out: options.ScanFolder,
     port: Annotated[
         int, Option(min=0, max=65535, metavar="N", help="By default, any free port.")
     ] = 0,
+    host: Annotated[str, Option(metavar="ADDRESS", help=_HOST)] = "127.0.0.1",
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Keep, relabel or drop the suspects in your browser. Decisions are saved in OUT.
 
     Example: ilfb review ilfb-scan
     """
-    from cleanlab_lite.server.app import serve
+    from cleanlab_lite.server.serving import serve
 
     terminal = Terminal()
 
@@ -124,7 +132,7 @@ def review(
         if browser:
             Thread(target=webbrowser.open, args=(launch,), daemon=True).start()
 
-    serve(out, port, terminal, ready)
+    serve(out, host, port, terminal, ready)
 
 
 _AUDIT = {

@@ -27,6 +27,7 @@ _VIEWS = {
 
 
 def report(terminal: Terminal, result: Result) -> None:
+    from cleanlab_lite.report.changes import describe_changes
     from cleanlab_lite.tasks import open_report
 
     summary, out, found = result.summary, result.out, open_report(result.out)
@@ -48,6 +49,8 @@ def report(terminal: Terminal, result: Result) -> None:
         (f"{summary['suspects']:,}", "bold"),
         f" ({summary['suspect_rate']:.1%}).",
     )
+    if changes := describe_changes(summary["changes"]):
+        terminal.say(changes)
     if summary["decided"]:
         terminal.say(f"Decided already, and not listed again: {summary['decided']:,}.")
     if labelled:

@@ -184,18 +184,17 @@ def test_train_fits_a_classifier_of_crops_and_says_so(ilfb, home):
     )
 
 
-def test_the_page_shows_a_box_in_its_picture(page, review, home, tmp_path):
+def test_the_page_shows_a_box_in_its_picture(page, serve, home, tmp_path):
     out = Path(shutil.copytree(home / "yolo-out", tmp_path / "out"))
     page.goto((out / "report.html").as_uri())
     count = summary_of(out)["issues"]["label"]
     expect(page.locator(".card img.picture")).to_have_count(count)
-    page.goto(address := review(out)[0])
+    page.goto(address := serve(out).address)
     expect(page.locator(".card")).to_have_count(count)
     shown = np.asarray(
-        Image.open(io.BytesIO(page.request.get(address.replace("?", "picture/0?full&")).body()))
+        Image.open(io.BytesIO(page.request.get(address.replace("?", "picture/0?")).body()))
     )
-    for colour in ((255, 138, 30), (57, 208, 255)):  # Its own box, and its neighbours.
-        assert (shown == colour).all(axis=2).sum() > 500
+    assert (shown == (255, 138, 30)).all(axis=2).sum() > 500
     page.click("text=Leaks 2")
     page.locator(".card", has_text="90.png").get_by_text("Drop image").click()
     expect(page.locator("#tally")).to_have_text("5 decided")

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from cleanlab_lite.commands import scan
+from cleanlab_lite.decisions.editor import Editor
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.storage import exclusive
@@ -56,7 +57,7 @@ def saved():
 
 def in_the_page(name, decision="", label=""):
     store = DecisionStore.of(Path("out"), open_report(Path("out")))
-    store.put([Line(name, "", decision, label)])
+    Editor(store).put([Line(name, "", decision, label)])
 
 
 def test_decisions_in_suspects_csv_apply_and_outlast_a_rescan(ilfb, data):

@@ -78,9 +78,10 @@ def test_decisions_made_by_keys_reach_the_exported_set(page, ilfb, scanned, out,
 
 def test_the_map_filters_by_class_pair(page, scanned):
     page.goto((scanned / "out/report.html").as_uri())
+    page.click("#overview > summary")
     page.click('#confusion [data-label="sneaker"][data-suggested="bag"]')
     expect(page.locator(".card")).to_have_count(3)
-    expect(page.locator(".card", has_text="train/sneaker/bag-")).to_have_count(3)
+    expect(page.locator(".grid .card [title^='train/sneaker/bag-']")).to_have_count(3)
 
 
 def test_hostile_names_stay_text_and_copies_stand_together(page, ilfb, tmp_path):
@@ -148,7 +149,7 @@ def test_search_filters_and_the_enlarged_picture(page, scanned):
     assert page.locator("#viewer .full").bounding_box()["height"] > 500
     expect(page.locator("#viewer .strip img")).to_have_count(6)
     page.keyboard.press("d")
-    expect(page.locator("#viewer")).to_contain_text("Decided: drop")
+    expect(page.locator("#viewer")).to_contain_text("Decided: drop.")
 
 
 def test_two_tabs_another_spelling_and_a_saved_file_lose_nothing(page, ilfb, scanned, tmp_path):
@@ -159,8 +160,10 @@ def test_two_tabs_another_spelling_and_a_saved_file_lose_nothing(page, ilfb, sca
     other.goto((tmp_path / "ilfb-scan/report.html").as_uri())
     page.keyboard.press("k")
     expect(other.locator("#tally")).to_have_text("1 decided")
+    other.bring_to_front()
     other.locator(".card").nth(2).get_by_text("Relabel").click()
     expect(page.locator("#tally")).to_have_text("2 decided")
+    page.bring_to_front()
     save(page, tmp_path / "d.csv")
     page.reload()
     page.locator(".card").first.get_by_text("Clear").click()
@@ -237,6 +240,7 @@ def test_keeping_a_cluster_spares_single_decisions_and_brings_no_copy_back(page,
     page.click("[value=clusters]")
     page.locator(".card", has_text="of 12 kept").get_by_text("Keep all").click()
     expect(page.locator(".card .meter").first).to_have_text("10 of 12 kept")
+    expect(page.locator("#message")).to_contain_text("1 image had a decision of its own")
     save(page, tmp_path / "d.csv")
     ilfb("export ilfb-gan clean --decisions d.csv")
     gone = set(pd.read_csv("clean/changes.csv").id)
@@ -270,5 +274,10 @@ def test_on_a_phone_text_is_legible_and_nothing_covers_the_picture(page, scanned
     expect(page.locator("#tally")).to_have_text("3 decided")
     assert min(page.evaluate(CONTRASTS)) >= 4.5
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    summary, first = (page.locator(each).first.bounding_box() for each in ("#overview", ".card"))
+    assert summary["y"] < first["y"]
+    page.locator(".card").nth(2).focus()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".card").nth(3)).to_be_focused()
     bar, picture = (page.locator(each).bounding_box() for each in ("nav", ".current .picture"))
     assert max(bar["y"] + bar["height"], 0) <= picture["y"] <= 700 - picture["height"]

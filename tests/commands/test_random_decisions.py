@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from cleanlab_lite.decisions.editor import Editor
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.tasks import open_report
@@ -55,11 +56,11 @@ class People:
             Line(name, "", *((c, "") if c in ("confirm", "keep", "drop") else ("relabel", c)))
             for name, c in self.choose().items()
         ]
-        DecisionStore.of(OUT, open_report(OUT)).put(lines)
+        Editor(DecisionStore.of(OUT, open_report(OUT))).put(lines)
 
     def clear_in_the_page(self):
         each = self.rng.choice([s for s in self.samples if s.choice] or self.samples)
-        DecisionStore.of(OUT, open_report(OUT)).put([Line(each.scanned_id)])
+        Editor(DecisionStore.of(OUT, open_report(OUT))).put([Line(each.scanned_id)])
         each.choice = None
 
     def in_suspects_csv(self):

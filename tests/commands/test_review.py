@@ -6,7 +6,6 @@ import shutil
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,18 +15,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from making import ROOT, SMALL, contents, encoded, report_of, scene, wardrobe, write_tree
-
-
-def ask(address, path, body=None, **headers):
-    """With the token, if `address` has it."""
-    connection = HTTPConnection(urlsplit(address).netloc)
-    headers = {"Content-Type": "application/json"} | {
-        k.replace("_", "-"): v for k, v in headers.items()
-    }
-    path += f"{'&' if '?' in path else '?'}{urlsplit(address).query}"
-    connection.request("GET" if body is None else "POST", path, body and json.dumps(body), headers)
-    response = connection.getresponse()
-    return response.status, response.read()
+from reviewing import ask
 
 
 def test_decide_rescore_and_export_from_the_page(page, review, out, tmp_path):
@@ -37,8 +25,8 @@ def test_decide_rescore_and_export_from_the_page(page, review, out, tmp_path):
         page.keyboard.press(key)
     expect(page.locator("#todo")).to_contain_text("Review 6 suspects")
     page.click("#rescore")
-    expect(page.get_by_text("Suspect labels 6")).to_be_visible(timeout=120_000)
-    expect(page.locator("#message")).to_contain_text("Rescored with your decisions")
+    expect(page.locator("#rescored")).to_contain_text("with 3 decisions", timeout=120_000)
+    expect(page.get_by_text("Suspect labels 6")).to_be_visible()
     assert report_of(out).decision.value_counts().to_dict() == {"relabel": 2, "drop": 1}
 
     page.click("text=All images 120")
@@ -49,6 +37,7 @@ def test_decide_rescore_and_export_from_the_page(page, review, out, tmp_path):
     page.click("#more")
     expect(page.locator(".card")).to_have_count(120)
     page.click("#export")
+    expect(page.locator("#export-plan")).to_contain_text("This writes 113 images")
     page.click("#exporter .primary")
     expect(page.locator("#message")).to_contain_text("7 dropped (suspect), 2 relabelled (decision)")
     assert len(contents(tmp_path / "cleaned")) == 113 + 1
@@ -59,6 +48,7 @@ def test_two_tabs_and_a_kill_lose_no_decision_that_was_shown(page, review, out):
     address, server = review(out)
     other = page.context.new_page()
     for tab, place in ((page, 0), (other, 1)):
+        tab.bring_to_front()
         tab.goto(address)
         tab.locator(".card").nth(place).get_by_text("Drop").click()
     for tab in (page, other):
@@ -68,6 +58,7 @@ def test_two_tabs_and_a_kill_lose_no_decision_that_was_shown(page, review, out):
         assert {s for s, _ in pool.map(lambda b: ask(address, "/api/decide", b), lines)} == {200}
     server.kill()
     server.wait()
+    page.bring_to_front()
     page.locator(".card").nth(5).get_by_text("Drop").click()
     expect(page.locator("#message")).to_contain_text("nothing was saved")
     expect(page.locator(".card .stamp").nth(5)).to_be_empty()
@@ -76,31 +67,42 @@ def test_two_tabs_and_a_kill_lose_no_decision_that_was_shown(page, review, out):
     assert saved.note[0] == "mine"
 
 
-def test_the_audit_shows_no_score_and_its_verdicts_count(page, review, ilfb, out):
-    ilfb("audit out --size 10")
-    page.goto(review(out)[0])
+def test_an_audit_is_drawn_judged_blind_and_read_in_the_page(page, serve, ilfb, out):
+    page.goto(serve(out).address)
+    page.click("[value=audit]")
+    page.fill("#audit-size", "10")
+    page.click("#draw")
+    expect(page.locator("#audit")).to_contain_text("0 of 10 judged")
+    page.reload()
     sample = pd.read_csv(out / "audit.csv")
     expect(page.locator(".card > .name")).to_have_text(list(sample.id))
     assert "%" not in page.locator("#gallery").inner_text()
     for name in sample.id:
         page.keyboard.press("k" if name.split("/")[1] in name.split("/")[2] else "d")
-    expect(page.locator("#todo")).to_contain_text("The audit is judged")
+    expect(page.locator("#audit")).to_contain_text("From 10 judged images")
     found = json.loads(ilfb("audit out --json").out)
     assert found["low"] <= 9 / 120 <= found["high"]
+    rate, low, high = (f"{found[key]:.1%}" for key in ("error_rate", "low", "high"))
+    expect(page.locator("#audit")).to_contain_text(
+        f"scanned: {rate} (95% interval {low} to {high})"
+    )
+    assert set(pd.read_csv(out / "decisions.csv").decision) <= {"confirm", "drop"}
+    page.click("#draw")
+    expect(page.locator("#audit")).to_contain_text("0 of 110 judged")
 
 
-def test_only_the_page_itself_gets_only_the_reports_pictures(review, ilfb, tmp_path):
+def test_only_the_page_itself_gets_only_the_reports_pictures(serve, ilfb, tmp_path):
     files = wardrobe(stop=8) | {"bag/0.png": encoded(scene(0, (900, 600)))}
     rows = [({"bytes": data}, name.split("/")[0]) for name, data in files.items()]
     pd.DataFrame(rows, columns=["image", "label"]).to_parquet("m.parquet", row_group_size=10)
     ilfb("scan m.parquet", *SMALL)
-    address = review("ilfb-scan")[0]
+    address = serve("ilfb-scan").address
     assert Image.open(io.BytesIO(ask(address, "/picture/24?full")[1])).size == (900, 600)
     for path in ("/picture/25", "/picture/-1", "/picture/m.parquet", "/summary.json"):
         assert ask(address, path)[0] == 404
     drop = [{"id": "3", "decision": "drop"}]
     for headers in (
-        {"Host": "example.test"},
+        {"Origin": "http://example.test", "Sec_Fetch_Site": "cross-site"},
         {"Origin": "http://example.test"},
         {"Origin": "null"},
         {"Sec_Fetch_Site": "same-site"},
@@ -116,34 +118,35 @@ def test_only_the_page_itself_gets_only_the_reports_pictures(review, ilfb, tmp_p
     assert f"Cannot use port {port}" in ilfb("review ilfb-scan --port", port, code=2).err
 
 
-def test_every_request_needs_the_token(review, out, tmp_path, monkeypatch):
+def test_every_request_needs_the_token(review, serve, out, tmp_path, monkeypatch):
     opener = tmp_path / "browser"
     opener.write_text('#!/bin/sh\necho "$1" > opened.new && mv opened.new opened\n')
     opener.chmod(0o755)
     monkeypatch.setenv("BROWSER", str(opener))
-    address = review(out, browser=True)[0]
+    address, form = review(out, "--host 0.0.0.0", browser=True)[0], {"dest": "x", "size": 10}
     bare, drop = address.partition("?")[0], [{"id": "train/bag/bag-9.png", "decision": "drop"}]
-    reads = ("/", "/picture/0", "/api/rows?view=all", "/api/status", "/api/decisions", "/launch")
-    writes = {"decide": drop, "load": {"name": "a"}, "rescore": {"a": 1}, "export": {"dest": "x"}}
+    reads = ("/", "/picture/0", "/api/rows?view=all", "/api/regions/0", "/api/cluster/0", "/launch")
+    writes = dict.fromkeys(("status", "undo", "load", "rescore", "audit", "plan", "export"), form)
+    writes["decide"] = drop
     for wrong in (bare, f"{bare}?token=", address[:-1], f"{bare}?token=%C3%A9"):
         assert {ask(wrong, path)[0] for path in reads} == {403}
         assert {ask(wrong, f"/api/{name}", body)[0] for name, body in writes.items()} == {403}
     assert not (out / "decisions.csv").exists() and not (tmp_path / "x").exists()
-    assert review(out)[0].partition("?")[2] != address.partition("?")[2]
+    assert serve(out).address.partition("?")[2] != address.partition("?")[2]
 
     while not (tmp_path / "opened").exists():
         time.sleep(0.05)
     opened = (tmp_path / "opened").read_text().strip()  # Other users can read a command line.
     assert urlsplit(address).query not in opened
-    assert [ask(opened, path)[0] for path in ("/api/status", "/launch", "/launch")] == [
+    assert [ask(opened, path)[0] for path in ("/api/rows", "/launch", "/launch")] == [
         403,
         303,
         403,
     ]
 
 
-def test_a_decision_that_is_cleared_after_a_rescore_is_gone(review, ilfb, out):
-    address, name = review(out)[0], "train/bag/bag-9.png"
+def test_a_decision_that_is_cleared_after_a_rescore_is_gone(serve, ilfb, out):
+    address, name = serve(out).address, "train/bag/bag-9.png"
     ask(address, "/api/decide", [{"id": name, "decision": "relabel", "label": "trouser"}])
     ask(address, "/api/rescore", {"now": 1})
     assert report_of(out).decision[name] == "relabel"
@@ -155,20 +158,20 @@ def test_a_decision_that_is_cleared_after_a_rescore_is_gone(review, ilfb, out):
     assert name in contents(Path("clean"))
 
 
-def test_a_picture_that_changed_since_the_scan_is_not_served(review, ilfb, tmp_path):
+def test_a_picture_that_changed_since_the_scan_is_not_served(serve, ilfb, tmp_path):
     ilfb("scan", write_tree(tmp_path / "data", wardrobe(stop=8)), *SMALL)
     write_tree(tmp_path / "data", ["bag/bag-1.png"])
-    address = review("ilfb-scan")[0]
+    address = serve("ilfb-scan").address
     assert [ask(address, f"/picture/{row}")[0] for row in (0, 1)] == [200, 404]
 
 
-def test_a_report_of_version_1_is_reviewed_but_needs_a_scan_to_rescore(review, tmp_path):
-    address = review(Path(shutil.copytree(ROOT / "tests/formats/v1/scan", tmp_path / "old")))[0]
+def test_a_report_of_version_1_is_reviewed_but_needs_a_scan_to_rescore(serve, tmp_path):
+    address = serve(shutil.copytree(ROOT / "tests/formats/v1/scan", tmp_path / "old")).address
     assert json.loads(ask(address, "/api/rows?view=label")[1])["total"] == 3
     assert b"Run the scan again" in ask(address, "/api/rescore", {"now": 1})[1]
 
 
-def test_both_pages_work_in_firefox(review, out):
+def test_both_pages_work_in_firefox(serve, out):
     from marionette_driver import By, Wait
     from marionette_driver.marionette import Marionette
 
@@ -180,7 +183,7 @@ def test_both_pages_work_in_firefox(review, out):
     try:
         firefox.start_session()
         firefox.set_window_rect(width=1440, height=900)
-        for address in ((out / "report.html").as_uri(), review(out)[0]):
+        for address in ((out / "report.html").as_uri(), serve(out).address):
             firefox.navigate(address)
             Wait(firefox, 20).until(
                 lambda _: len(firefox.find_elements(By.CLASS_NAME, "card")) == 9

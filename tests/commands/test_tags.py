@@ -114,9 +114,9 @@ def test_train_fits_sigmoids_and_predict_gives_lists(ilfb, home):
     assert np.mean([list(a) == b for a, b in zip(found, TRUTH, strict=True)]) > 0.9
 
 
-def test_the_page_toggles_tags(page, review, home, tmp_path):
+def test_the_page_toggles_tags(page, serve, home, tmp_path):
     out = Path(shutil.copytree(home / "out", tmp_path / "out"))
-    page.goto(review(out)[0])
+    page.goto(serve(out).address)
     page.fill("#search", "20.png")
     expect(card := page.locator(".card")).to_have_count(1)
     for tag in ("bag", "sneaker"):

@@ -89,7 +89,7 @@ class Boxes(Regions):
         """Stop if most boxes are broken. They are misread, and an export would drop them."""
         boxes = [row for row, box in enumerate(self.samples.annotations) if box]
         broken = [row for row in boxes if self.placed[row].broken and not self.placed[row].shares]
-        broken = [row for row in broken if "drawn twice" not in str(self.placed[row].broken)]
+        broken = [row for row in broken if not self.placed[row].is_repeat]
         if 2 * len(broken) > len(boxes):
             unit = "shares of the image, from 0 to 1" if self.layout.relative else "pixels"
             raise InputError(
@@ -108,7 +108,7 @@ class Boxes(Regions):
 
     def overlay(self, row: int) -> BoxOverlay:
         number, k = self.layout.rows[row]
-        outlines = [(self.shares[r], self.samples.labels[r]) for r in self.rows_of(number)]
+        outlines = [(self.placed[r].outline, self.samples.labels[r]) for r in self.rows_of(number)]
         return BoxOverlay(outlines, k or 0)
 
     def remarks(self) -> dict[int, str]:

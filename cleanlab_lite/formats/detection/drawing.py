@@ -10,7 +10,7 @@ from cleanlab_lite.formats.detection.placement import window
 
 _OWN, _OTHER = "#ff8a1e", "#39d0ff"
 # Both are chosen by judgement.
-_CLOSE_MARGIN = 0.6  # A close view adds this share of the box on each side.
+_CLOSE_MARGIN = 0.6  # The view adds this share of the box on each side.
 _MIN_SIDE_FOR_NAMES = 400  # In pixels. A smaller drawing shows no class names.
 
 
@@ -25,10 +25,10 @@ class BoxOverlay:
     def key(self) -> str:
         return str((self.own, self.outlines))
 
-    def draw(self, image: Image.Image, side: int, close: bool) -> Image.Image:
+    def draw(self, image: Image.Image, side: int) -> Image.Image:
         outlines, own = self.outlines, self.own
         view = np.array((0, 0, *image.size), dtype=float)
-        if close and (shares := outlines[own][0]):
+        if shares := outlines[own][0]:
             x0, y0, x1, y1 = window(shares, image.size, _CLOSE_MARGIN)
             reach = max(x1 - x0, y1 - y0) / 2
             x, y = (x0 + x1) / 2, (y0 + y1) / 2

@@ -17,6 +17,9 @@ MARGIN = 0.12
 SAME_BOX = 0.9
 """The intersection over union from which two boxes are one."""
 
+REPEATS = "drawn twice: repeats box"
+"""Stored in `detail`, where it tells a box that is sound in itself from the other broken ones."""
+
 SLACK = 0.02
 """The share of its image by which a box may stick out, since labelling tools round."""
 _CENTRE_SLACK = 0.01
@@ -34,12 +37,18 @@ class Placed:
 
     corners: Corners | None = None
     shares: Corners | None = None
+    outline: Corners | None = None
+    """As `shares`, for drawing. A broken box has it too, moved into the image if need be."""
     broken: str | None = None
     oddities: list[str] = field(default_factory=list)
     unscored: str | None = None
     """Why it is not scored."""
     conflicts_with: int | None = None
     """A box at the same place that has another class."""
+
+    @property
+    def is_repeat(self) -> bool:
+        return REPEATS in (self.broken or "")
 
 
 def place_boxes(image: AnnotatedImage, header: Header | None, relative: bool) -> list[Placed]:
@@ -64,7 +73,8 @@ def place_boxes(image: AnnotatedImage, header: Header | None, relative: bool) ->
         if box.corners:
             pixels = np.multiply(box.corners, size * 2 if relative else 1.0)
             each.corners = tuple(pixels.tolist())
-            _check_extent(each, pixels, np.tile(limits, 2), orientation, relative)
+            each.outline = _upright(pixels / np.tile(limits, 2), orientation)
+            _check_extent(each, pixels, np.tile(limits, 2), relative)
         elif not box.problem:
             each.shares, each.unscored = (0, 0, 1, 1), "it has no box"
         if not known or box.is_crowd:
@@ -83,9 +93,13 @@ def areas(boxes: Floats) -> Floats:
     return (boxes[..., 2:] - boxes[..., :2]).clip(0).prod(axis=-1)
 
 
-def _check_extent(
-    placed: Placed, pixels: Floats, limits: Floats, orientation: int, relative: bool
-) -> None:
+def _upright(shares: Floats, orientation: int) -> Corners:
+    swap, *mirrored = _TURNS.get(orientation, (0, 0, 0))
+    points = shares.clip(0, 1).reshape(2, 2)[:, :: -1 if swap else 1]
+    return tuple(np.sort(np.abs(mirrored - points), axis=0).ravel().tolist())
+
+
+def _check_extent(placed: Placed, pixels: Floats, limits: Floats, relative: bool) -> None:
     """A box may lie mostly outside, since some sets mark the whole of an object that is cut off."""
     inside, centre = pixels.clip(0, limits), (pixels / limits).reshape(2, 2).mean(axis=0)
     if not areas(pixels):
@@ -99,9 +113,7 @@ def _check_extent(
         placed.oddities.append("lies mostly outside the image")
     elif (np.abs(pixels - inside) > np.maximum(SLACK * limits, 2)).any():
         placed.oddities.append("reaches outside the image")
-    swap, *mirrored = _TURNS.get(orientation, (0, 0, 0))
-    points = (inside / limits).reshape(2, 2)[:, :: -1 if swap else 1]
-    placed.shares = tuple(np.sort(np.abs(mirrored - points), axis=0).ravel().tolist())
+    placed.shares = placed.outline
 
 
 def _find_repeats(image: AnnotatedImage, placed: list[Placed]) -> None:
@@ -114,7 +126,7 @@ def _find_repeats(image: AnnotatedImage, placed: list[Placed]) -> None:
         if placed[first].broken or placed[k].broken or not _same_shape(one, other):
             continue
         if one.label == other.label:
-            placed[k].broken, placed[k].shares = f"drawn twice: repeats box {first}", None
+            placed[k].broken, placed[k].shares = f"{REPEATS} {first}", None
             placed[first].oddities.append(f"drawn twice: box {k} repeats it")
             continue
         for own, rival in ((first, k), (k, first)):

@@ -71,7 +71,8 @@ class CleanedBoxes:
             write_file(path, item.data)
             written.append(Written(path, split, header.upright_size, []))
             for row, box in zip(boxes.rows_of(item.row), image.boxes, strict=False):
-                label, shares = self._cleaned.labels[row], boxes.shares[row]
+                label, placed = self._cleaned.labels[row], boxes.placed[row]
+                shares = placed.outline if placed.is_repeat else placed.shares
                 if row not in self._rows:
                     continue
                 if not (label and shares and box.corners):

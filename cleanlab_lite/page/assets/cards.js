@@ -1,22 +1,32 @@
 // Cards for samples, sets of duplicates and clusters.
 const typical = new Map(data.typical);
-const faint = (text, className = "") => element("small", { className }, text);
-const image = (src, className, alt = "") => element("img", { src, className, alt, loading: "lazy" });
+const image = (src, className, alt = "") => element("img", { src, className, alt, loading: "lazy", draggable: false });
 
-function strip(rows) {
-  return element("div", { className: "strip" }, ...rows.map(backend.preview).filter(Boolean).map((src) => image(src, "")));
+// Each of `pictures` has a row, and may have a title and be marked as rejected.
+function strip(pictures) {
+  const shown = pictures.filter(({ row }) => backend.preview(row));
+  const images = shown.map(({ row, title = "", rejected }) => Object.assign(image(backend.preview(row), rejected ? "rejected" : "", title), { title }));
+  return element("div", { className: "strip" }, ...images);
 }
 
 function classExamples(role, name) {
-  const title = element("div", { className: "name" }, faint(`${role} `), element("b", {}, name));
-  return element("div", {}, title, strip(typical.get(name) ?? []));
+  const title = element("div", { className: "name" }, faint(`${role} `), element("b", {}, className(name)));
+  return element("div", {}, title, strip((typical.get(name) ?? []).map((row) => ({ row }))));
+}
+
+const neighboursOf = (sample) => sample.neighbours.filter(({ row }) => backend.preview(row));
+
+function neighbours(sample) {
+  const title = ({ label, off_topic }) => [label && task.spoken(label), off_topic && (labelled ? "off-topic" : "rejected")].filter(Boolean).join(", ");
+  const pictures = neighboursOf(sample).map((each) => ({ row: each.row, title: title(each), rejected: each.off_topic }));
+  return pictures.length > 0 && element("div", { className: "neighbours" }, faint("most like it"), strip(pictures));
 }
 
 function suggestionFor({ label, suggested_label: suggested, issues }) {
   return suggested !== label && !issues.includes("outlier") ? suggested : null;
 }
 
-const examplesFor = (sample) => element("div", { className: "classes" }, ...task.examples(sample).map((each) => classExamples(...each)));
+const examplesFor = (sample) => element("div", { className: "classes" }, ...task.examples(sample).map((each) => classExamples(...each)), neighbours(sample));
 
 function factsOf(sample, withLabel) {
   const size = sample.bytes >= 1e6 ? `${(sample.bytes / 1e6).toFixed(1)} MB` : `${(sample.bytes / 1e3).toFixed(1)} kB`;
@@ -29,45 +39,87 @@ function factsOf(sample, withLabel) {
   return faint(facts.filter(Boolean).join(" · "), "detail");
 }
 
-const actionBar = (actions) =>
-  element("div", { className: "actions" }, ...actions.map(([name, value]) => element("button", { name: "act", value }, name)));
-
-function card(wide, actions, ...content) {
-  const node = element("article", { className: wide ? "card wide" : "card" }, element("span", { className: "stamp" }), ...content, actionBar(actions));
-  return { node, actions };
+function badges(sample) {
+  const names = [sample.new && "new", sample.flagged && "newly flagged", !labelled && sample.suspect && "rejected"].filter(Boolean);
+  return element("div", { className: "badges" }, ...names.map((name) => element("span", { className: name === "rejected" ? name : "" }, name)));
 }
 
-const zoomable = (source, name) => element("button", { className: "zoom", name: "act", value: "enlarge", title: "Enlarge" }, image(source, "picture", name));
+const actionButton = (name, value, more = {}) => element("button", { name: "act", value, ...more }, name);
+const actionBar = (actions) => element("div", { className: "actions" }, ...actions.map(([name, value]) => actionButton(name, value)));
+
+function card(wide, actions, ...content) {
+  const pick = actionButton("", "pick", { className: "pick", role: "checkbox", ariaLabel: "Select", tabIndex: -1 });
+  const properties = { className: wide ? "card wide" : "card", tabIndex: -1 };
+  return { node: element("article", properties, element("span", { className: "stamp" }), pick, ...content, actionBar(actions)), actions };
+}
+
+function picture(sample, source, blank) {
+  const shown = source ? image(source, "picture", sample.id) : element("div", { className: "picture" }, blank);
+  shown.dataset.id = sample.id;
+  const peek = actionButton("⤢", "enlarge", { className: "peek", title: "Enlarge", tabIndex: -1 });
+  return element("div", { className: "frame" }, element("button", { className: "zoom", name: "act", value: "picture", title: sample.id }, shown), badges(sample), peek);
+}
+
 const decodes = (sample) => ["ok", "unlabeled"].includes(sample.status);
 
-function sampleCard(sample, alone) {
-  const suggestion = suggestionFor(sample);
-  const readable = task.takesLabel(sample);
-  const wide = alone && readable && labelled && Boolean(suggestion !== null || sample.blind);
-  const source = task.viewable(sample) && backend.preview(sample.row);
-  const shown = source ? zoomable(source, sample.id) : element("div", { className: "picture" }, readable ? "no image" : sample.status);
+// What can be decided on a sample, wherever it is shown.
+function subjectOf(sample) {
+  const [suggestion, takesLabel] = [suggestionFor(sample), labelled && task.takesLabel(sample)];
   const actions = [
     sample.status === "ok" && ["Keep", "keep"],
-    wide && suggestion !== null && ["Relabel", "relabel"],
-    readable && labelled && ["Other…", "choose"],
+    takesLabel && suggestion !== null && ["Relabel", "relabel"],
+    takesLabel && ["Other…", "choose"],
     ["Drop", "drop"],
     ["Clear", "clear"],
   ];
-  const made = card(
+  return { sample, suggestion: takesLabel ? suggestion : null, actions: actions.filter(Boolean) };
+}
+
+function sampleCard(sample, alone) {
+  const [subject, readable] = [subjectOf(sample), task.takesLabel(sample)];
+  const wide = alone && readable && (subject.suggestion !== null || (labelled && sample.blind) || neighboursOf(sample).length > 0 || task.examples(sample).length > 1);
+  const shown = picture(sample, task.viewable(sample) && backend.preview(sample.row), readable ? "no image" : sample.status);
+  const { node } = card(
     wide,
-    actions.filter(Boolean),
+    subject.actions,
     element("div", { className: "pictures" }, shown, wide && examplesFor(sample)),
     readable && task.editor(sample),
     element("div", { className: "name" }, sample.id),
     factsOf(sample, !wide),
     alone && !(wide && sample.issues.every((issue) => issue === "label")) && faint(sample.detail, "detail"),
-    !alone && element("b", { className: "fate" }),
+    element("b", { className: "fate" }),
   );
-  return { ...made, sample, suggestion };
+  return { ...subject, node };
 }
 
 function clusterCard(cluster) {
-  const actions = [["Open", "open"], ["Keep all", "keep"], ["Drop all", "drop"]];
-  return { ...card(true, actions, element("div", { className: "meter" }), strip(cluster.examples)), cluster };
+  const actions = [["Open", "open"], ["Keep all", "keep"], ["Drop all", "drop"], ["Clear", "clear"]];
+  const examples = strip(cluster.examples.map(([row, rejected]) => ({ row, rejected, title: rejected ? "rejected" : "" })));
+  const rejected = cluster.rejected > 0 && faint(`The scan rejects ${number(cluster.rejected)}.`, "detail");
+  return { ...card(true, actions, element("div", { className: "meter" }), examples, rejected), cluster };
 }
 
+// The rows that a decision on a card is about. A cluster's are fetched when they are needed.
+const samplesOf = ({ sample, siblings }) => siblings ?? (sample ? [sample] : []);
+const allows = (subject, action) => subject.actions.some(([, value]) => value === action);
+
+// A card of several rows is decided on once all of them are dropped.
+function decisionOnCard(subject) {
+  if (!subject.siblings) return subject.sample && decisionOn(subject.sample);
+  return subject.siblings.every((each) => decisionOn(each)?.decision === "drop") ? { decision: "drop" } : undefined;
+}
+
+// Among duplicates every card says what export does. Any other says so only if it would surprise.
+function fateOf(subject, set) {
+  const dropped = ({ sample, siblings }) => {
+    const found = (siblings ?? [sample]).map(({ row }) => states.get(row) ?? {});
+    if (siblings && !found[0].gone) return undefined;
+    return (found.find((each) => ["leak", "duplicate"].includes(each.dropped)) ?? found[0]).dropped;
+  };
+  const [{ sample }, reason, line] = [subject, dropped(subject), decisionOnCard(subject)];
+  const because = { leak: ": it leaks", duplicate: ", and keeps another copy", conflict: ", and keeps another copy" }[reason];
+  if (sample.blind || (!set && !(line && because))) return !reason && sample.repeats !== undefined ? "Stays, in place of the box that it repeats" : "";
+  if (reason) return `Export drops it${because ?? ""}`;
+  const isTested = set.length === 1 || set.some((each) => each.sample.held_out && !dropped(each));
+  return !sample.held_out && isTested && sample.issues.includes("leak") ? "Stays, and still leaks" : "Stays";
+}

@@ -9,19 +9,42 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+const faint = (text, className = "") => element("small", { className }, text);
+const tableRow = (...cells) => element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
 const number = (count) => count.toLocaleString("en");
 const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : noun.endsWith("x") ? "es" : "s"}`;
 const percent = (share) => `${(100 * (share < 1 ? Math.min(share, 0.999) : 1)).toFixed(share < 0.1 || (share > 0.9 && share < 1) ? 1 : 0)}%`;
+const sentences = (...parts) => parts.filter(Boolean).join(" ");
+const distinct = (values) => new Set(values).size;
 
-// The decisions, as lines of decisions.csv. A line with no decision has been cleared.
-const nameOf = ({ id, sha256 }) => `${sha256 ?? ""} ${id}`;
-const byName = (lines) => new Map(lines.map((line) => [nameOf(line), line]));
-let lines = new Map();
+// Quotes tell the class "cat " from cat.
+const className = (name) => (name === name.trim() ? name : `“${name}”`);
 
-function decisionOn(sample) {
-  const line = lines.get(nameOf(sample));
-  const stale = line?.given_label && sample.label && line.given_label !== sample.label;
-  return line?.decision && !stale ? line : undefined;
+// By row: its decision as `line`, and why export leaves it out as `dropped`.
+let states = new Map();
+const decisionOn = (sample) => states.get(sample.row)?.line;
+const keepsFile = (line) => line?.decision === "keep" || (line?.decision === "relabel" && !line.label_only);
+const spokenDecision = (line) => (line?.label ? `→ ${task.spoken(line.label)}` : (line?.decision ?? ""));
+
+// Keys can come faster than the answers, so each action waits for the one before.
+let turn = Promise.resolve();
+const inTurn = (work) => (turn = turn.then(work).catch((error) => say(error.message)));
+
+// A dialog covers the page, so the message moves into the one on top.
+function placeMessage() {
+  const home = [...document.querySelectorAll("dialog[open]")].at(-1) ?? $("dock");
+  if ($("message").parentNode !== home) home.prepend($("message"));
 }
 
-const decidedLines = () => [...lines.values()].filter((line) => line.decision);
+function say(text) {
+  placeMessage();
+  $("message").textContent = text;
+}
+
+// Resolves to the value of the button that closed the dialog.
+function answerOf(dialog) {
+  dialog.returnValue = "";
+  dialog.showModal();
+  say("");
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
+}

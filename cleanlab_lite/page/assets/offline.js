@@ -1,111 +1,133 @@
 // The offline page's rows are all in `data`, and its decisions are kept in the browser.
 const STORAGE = (key) => `ilfb-decisions-1-${key}`;
-const own = new Map(Object.values(data.cards).map((card) => [nameOf(card), card]));
-const known = new Map([...byName(Object.values(data.members ?? {}).flat()), ...own]);
-const stored = byName(data.stored);
+
+// The decisions, as lines of decisions.csv. A line with no decision has been cleared.
+const nameOf = ({ id, sha256 }) => `${sha256 ?? ""} ${id}`;
+const byName = (items) => new Map(items.map((each) => [nameOf(each), each]));
+const [known, stored] = [byName(samples), byName(data.stored)];
+let lines = new Map(stored);
+
+function lineIn(among, sample) {
+  const line = among.get(nameOf(sample));
+  const stale = line?.given_label && sample.label && ![sample.label, sample.label.trim()].includes(line.given_label);
+  return line?.decision && !stale ? line : undefined;
+}
+
+const lineOn = (sample) => lineIn(lines, sample);
+const storedOn = (sample) => lineIn(stored, sample);
+const differ = (one, other) => spokenDecision(one) !== spokenDecision(other) || keepsFile(one) !== keepsFile(other);
+
+// Another tab may have written since, so the store is read again before each change.
+function readLines() {
+  try {
+    const kept = localStorage.getItem(STORAGE(data.key)) ?? localStorage.getItem(STORAGE(data.spelled_key));
+    if (!backend.unsaved) lines = new Map([...stored, ...byName(JSON.parse(kept ?? "[]"))]);
+  } catch {
+    backend.unsaved = true;
+  }
+}
+
+function writeLines() {
+  try {
+    localStorage.setItem(STORAGE(data.key), JSON.stringify([...lines.values()]));
+    backend.unsaved = false;
+  } catch {
+    backend.unsaved = true; // It is full or turned off. The page then asks for a save.
+  }
+}
+
+function passes(sample, { text = "", label, suggested_label: suggested, cluster, only }) {
+  const folded = (each) => each?.normalize().toLowerCase();
+  return (
+    [sample.id, sample.label, sample.split, sample.detail].some((each) => folded(each)?.includes(folded(text))) &&
+    (!label || task.namesIn(sample.label).includes(label)) &&
+    (!suggested || sample.suggested_label === suggested) &&
+    (!cluster || sample.cluster === Number(cluster)) &&
+    (!only || sample.new)
+  );
+}
 
 const backend = {
+  key: data.key,
+  firstState: "",
   unsaved: false,
   preview: (row) => data.pictures[row],
-  fullImage: (row) => data.large[row] ?? data.pictures[row],
-  members: async (cluster) => data.members?.[cluster],
+  wholeImage: ({ row, image }) => data.large[image] ?? data.pictures[row],
+  fullImage: (sample) => backend.wholeImage(sample),
+  regions: async (sample) => (data.large[sample.image] ? linked.get(linkOf(sample)).filter(({ image }) => image === sample.image) : []),
   shown: (view) => data.sets[view]?.flat().length,
+  lastStep: () => ["Save decisions.csv", backend.save],
+  paint() {},
 
-  async query({ view, text, label, suggested_label, cluster, state }) {
-    const passes = (card) =>
-      card.id.toLowerCase().includes(text.toLowerCase()) &&
-      (!label || task.namesIn(card.label).includes(label)) &&
-      (!suggested_label || card.suggested_label === suggested_label) &&
-      (!cluster || card.cluster === Number(cluster)) &&
-      (!state || (state === "decided") === Boolean(decisionOn(card)));
-    const sets = data.sets[view].map((rows) => rows.map((row) => data.cards[row])).filter((set) => set.some(passes));
+  async members(cluster) {
+    if (!data.complete) throw new Error("This corpus is too large to decide on whole clusters here. Use ilfb review.");
+    return samples.filter((sample) => sample.cluster === cluster).map((sample) => ({ ...sample, line: lineOn(sample) }));
+  },
+
+  async query(wanted) {
+    const view = data.views.find(({ name }) => name === wanted.view);
+    const waits = (sample) => (view.grouped_by ? waitingIn(view, linked.get(linkOf(sample)), lineOn).includes(sample) : !lineOn(sample));
+    const fits = (sample) => passes(sample, wanted) && (!wanted.state || (wanted.state === "decided" ? lineOn(sample) : waits(sample)));
+    const sets = data.sets[wanted.view].map((rows) => rows.map((row) => data.cards[row])).filter((set) => set.some(fits));
     return { sets, total: sets.length, next: null };
   },
 
-  // Another tab may have written since, so the store is read again before each change.
+  async status(rows, only) {
+    const mine = [...lines].filter(([name]) => known.has(name)).map(([name]) => known.get(name));
+    const others = [...lines].filter(([name, line]) => !known.has(name) && line.decision);
+    const { outcomes, ...counts } = countsWith(mine.filter((each) => differ(lineOn(each), storedOn(each))), lineOn, storedOn, only);
+    const stateOf = (row) => data.cards[row] && { line: lineOn(data.cards[row]), ...(outcomes.get(row) ?? data.cards[row].planned) };
+    return {
+      ...counts,
+      views: data.views,
+      decided: mine.filter(lineOn).length + others.length,
+      uncounted: others.filter(([name, line]) => differ(line, stored.get(name))).length,
+      classes: [...lines.values()].flatMap(({ label }) => task.namesIn(label)),
+      rows: Object.fromEntries(rows.map((row) => [row, stateOf(row) ?? {}])),
+    };
+  },
+
+  // Each line has the mark of its step, so that an undo can tell it from a later one.
   async decide(changes) {
-    if (!this.unsaved) this.read();
-    for (const line of changes) lines.set(nameOf(line), line);
-    try {
-      localStorage.setItem(STORAGE(data.key), JSON.stringify([...lines.values()]));
-      this.unsaved = false;
-    } catch {
-      this.unsaved = true; // It is full or turned off. The page then asks for a save.
-    }
-    return this.status();
+    readLines();
+    const step = { mark: Math.random(), before: changes.map((line) => [nameOf(line), lines.get(nameOf(line))]) };
+    for (const line of changes) lines.set(nameOf(line), { ...line, mark: step.mark });
+    writeLines();
+    return step;
   },
 
-  read() {
-    try {
-      const kept = localStorage.getItem(STORAGE(data.key)) ?? localStorage.getItem(STORAGE(data.spelled_key));
-      lines = new Map([...stored, ...byName(JSON.parse(kept ?? "[]"))]);
-    } catch {
-      lines = new Map([...stored, ...lines]);
-      this.unsaved = true;
-    }
+  async undo({ mark, before }) {
+    readLines();
+    const own = before.filter(([name]) => lines.get(name)?.mark === mark);
+    for (const [name, line] of own) line ? lines.set(name, line) : lines.delete(name);
+    writeLines();
+    return { left: before.length - own.length };
   },
 
-  async status() {
-    const totals = data.views.filter(({ name }) => ["label", "outlier"].includes(name));
-    const status = { open: totals.reduce((sum, view) => sum + view.total, 0), written: data.written, kept: {} };
-    for (const [name, sample] of known) {
-      const made = decisionOn(sample);
-      if (made && (sample.suspect || made.decision !== "confirm")) status.written += (made.decision !== "drop") - sample.exported;
-      if (sample.suspect) status.open += stored.has(name) - Boolean(made);
-    }
-    const kept = (sample) => (decisionOn(sample) ? decisionOn(sample).decision !== "drop" : !sample.suspect);
-    for (const cluster of data.clusters) {
-      status.kept[cluster.number] = data.members?.[cluster.number].filter(kept).length ?? cluster.kept;
-    }
-    return status;
+  async load(file, { question, file_wins: fileWins }) {
+    const arrived = await linesOf(file);
+    readLines();
+    const earlier = (line) => lineOn(known.get(nameOf(line)) ?? { ...line, label: null });
+    const isStale = (line) => line.decision && known.has(nameOf(line)) && !lineIn(byName([line]), known.get(nameOf(line)));
+    const news = arrived.filter((line) => !isStale(line) && differ(earlier(line), line));
+    const onlyAdds = (line) => keepsFile(line) && earlier(line).decision !== "drop" && (earlier(line).label || "") === (line.label || "");
+    const clashing = news.filter((line) => earlier(line) && !onlyAdds(line));
+    const clashes = clashing.map((line) => ({ id: line.id, old: earlier(line), new: line }));
+    const [count, stale] = [arrived.filter((line) => line.decision && !isStale(line)).length, arrived.filter(isStale).length];
+    if (clashes.length && question !== JSON.stringify(clashes)) return { clashes, count, question: JSON.stringify(clashes) };
+    const changes = fileWins ? news : news.filter((line) => !clashing.includes(line));
+    const warnings = stale ? [`${number(stale)} more were made on another label, and are not used.`] : [];
+    return { step: await this.decide(changes), changed: changes.length, count, warnings };
   },
 
-  async load(file) {
-    const [header, ...rows] = parseCsv(await file.text());
-    const keys = (header ?? []).map((name) => name.trim().toLowerCase().replaceAll(" ", "_"));
-    if (!keys.includes("decision") || !keys.includes("id")) throw new Error(`${file.name} has no columns id and decision.`);
-    const hashes = new Map([...known.values()].map((sample) => [sample.id, sample.sha256]));
-    const found = rows.map((cells) => Object.fromEntries(keys.map((key, at) => [key, cells[at] ?? ""])));
-    const made = found
-      .map((line) => ({ ...line, sha256: line.sha256 || hashes.get(line.id), decision: line.decision.toLowerCase() }))
-      .map((line) => ("new_label" in line ? { ...line, label: line.new_label, given_label: line.label, label_only: "yes", decision: line.decision || (line.new_label && "relabel") } : line))
-      .filter((line) => line.decision && line.decision !== "clear");
-    const odd = made.find((line) => !["confirm", "keep", "relabel", "drop"].includes(line.decision));
-    if (odd) throw new Error(`${file.name} has the decision '${odd.decision}'. Write confirm, keep, relabel or drop.`);
-    await this.decide(made);
-    return { loaded: made.length, warnings: [] };
-  },
-
-  async start(onChange) {
-    this.read();
-    addEventListener("storage", async () => {
-      this.read();
-      onChange(await this.status());
-    });
+  start() {
+    readLines();
+    addEventListener("storage", () => readLines() ?? repaint());
     $("save").onclick = this.save;
   },
 
   save() {
-    const cell = (text) => `"${(FORMULA.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
     const cleared = [...lines].filter(([name, line]) => !line.decision && stored.has(name)).map(([, line]) => ({ ...line, decision: "clear" }));
-    const rows = [...decidedLines(), ...cleared].map((line) => data.header.map((name) => cell(line[name] ?? "")));
-    const text = [data.header, ...rows].map((cells) => `${cells.join(",")}\r\n`).join("");
-    const file = new Blob(["\ufeff", text], { type: "text/csv" });
-    element("a", { href: URL.createObjectURL(file), download: "decisions.csv" }).click();
+    download([...[...lines.values()].filter((line) => line.decision), ...cleared]);
   },
 };
-
-// A spreadsheet would run such text as a formula, so it is saved with a mark before it.
-const FORMULA = /^(?!-\d+(\.\d+)?$)'*\s*[-=+@]/;
-
-function parseCsv(text) {
-  const separator = text.match(/[,;\t]/)?.[0] ?? ",";
-  const cells = new RegExp(`(?:"((?:[^"]|"")*)"|([^${separator}\\r\\n]*))(${separator}|\\r\\n?|\\n|$)`, "g");
-  const rows = [[]];
-  for (const [, quoted, plain, end] of text.matchAll(cells)) {
-    const cell = (quoted?.replaceAll('""', '"') ?? plain).trim();
-    rows.at(-1).push(cell.startsWith("'") && FORMULA.test(cell.slice(1)) ? cell.slice(1) : cell);
-    if (end !== separator) rows.push([]);
-  }
-  return rows.filter((row) => row.some(Boolean));
-}

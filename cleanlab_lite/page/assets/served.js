@@ -1,70 +1,58 @@
 // The served page asks the server for its rows, and shows a decision only once that is on disk.
+const POLL_MS = 2000;
 const token = new URLSearchParams(location.search).get("token");
-const address = (path, query) => `${path}?${new URLSearchParams({ ...query, token })}`;
+
+// A proxy may serve the page below any path.
+const address = (path, query) => `${location.pathname.replace(/\/?$/, "/")}${path}?${new URLSearchParams({ ...query, token })}`;
 
 async function ask(path, body, query) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(address(path, query), body && post).catch(() => {
+  const response = await fetch(address(`api/${path}`, query), body && post).catch(() => {
     throw new Error("The server does not answer, so nothing was saved. Start ilfb review again.");
   });
-  const answer = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
-  if (!response.ok) throw new Error(answer.error);
+  const answer = await response.json().catch(() => ({ error: `A proxy answered with the status ${response.status}, in place of ilfb review.` }));
+  if (!response.ok || answer.error) throw new Error(answer.error);
   return answer;
 }
 
+const pictureAt = (row, query) => data.has_pictures && address(`picture/${row}`, { ...query, scan: data.scan });
+
+function base64Of(file) {
+  return new Promise((resolve, reject) => {
+    const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result.split(",")[1] ?? ""), onerror: () => reject(reader.error) });
+    reader.readAsDataURL(file);
+  });
+}
+
 const backend = {
-  version: null,
-  preview: (row) => data.has_pictures && address(`/picture/${row}`),
-  fullImage: (row) => data.has_pictures && address(`/picture/${row}`, { full: "" }),
-  members: (cluster) => ask(`/api/cluster/${cluster}`),
+  key: token?.slice(0, 6),
+  firstState: "undecided",
+  preview: (row) => pictureAt(row),
+  wholeImage: ({ row }) => pictureAt(row, { whole: "" }),
+  fullImage: ({ row }) => pictureAt(row, { full: "" }),
+  regions: ({ row, blind }) => ask(`regions/${row}`, undefined, { scan: data.scan, ...(blind && { blind }) }),
+  members: (cluster) => ask(`cluster/${cluster}`),
   shown: () => undefined,
-  query: (filters) => ask("/api/rows", undefined, filters),
+  query: (wanted) => ask("rows", undefined, wanted),
+  decide: async (lines) => (await ask("decide", lines)).step,
+  undo: (step) => ask("undo", { step }),
+  load: async (file, answer) => ask("load", { name: file.name, content: await base64Of(file), ...answer }),
+  lastStep: () => (status.is_scored ? ["Export", () => $("export").click()] : ["Rescore", () => $("rescore").click()]),
+  paint: () => paintAudit(),
 
-  async decide(changes) {
-    await ask("/api/decide", changes);
-    return this.status();
+  // After a new scan, the rows of this page mean nothing.
+  async status(rows, only) {
+    const latest = await ask("status", { rows, only });
+    if (latest.scan === data.scan) return latest;
+    location.reload();
+    return new Promise(() => {});
   },
 
-  // Another tab or a new scan may have changed things.
-  async status() {
-    const status = await ask("/api/status");
-    if (status.scan !== data.scan) location.reload();
-    if (status.version !== this.version) lines = byName(await ask("/api/decisions"));
-    this.version = status.version;
-    return status;
-  },
-
-  load: async (file) => ask("/api/load", { name: file.name, text: await file.text() }),
-
-  async start(onChange) {
-    $("state").value = "undecided";
-    if (sessionStorage.getItem("rescored")) say("Rescored with your decisions. The noise rate and the charts still count the errors that you have decided on.");
-    sessionStorage.removeItem("rescored");
-    setInterval(() => document.hidden || inTurn(() => this.status().then(onChange, () => {})), 2000);
-    $("rescore").onclick = () =>
-      busy($("rescore"), "Rescoring. The first time takes as long as a rescan.", async () => {
-        await turn;
-        await ask("/api/rescore", {});
-        sessionStorage.setItem("rescored", "yes");
-        location.reload();
-      });
-    $("export").onclick = () => {
-      $("exporter").returnValue = "";
-      $("exporter").showModal();
-    };
-    $("exporter").onclose = ({ target }) =>
-      target.returnValue &&
-      busy($("export"), "Exporting.", async () => {
-        const done = await ask("/api/export", { dest: $("dest").value, relabel: $("relabel").checked });
-        const changes = Object.entries(done.changes).map(([change, count]) => `${number(count)} ${change}`);
-        say([`Wrote ${plural(done.pictures ?? done.written, "image")} to ${done.dest}: ${changes.join(", ") || "no changes"}.`, ...done.warnings].join(" "));
-      });
+  // Another tab, another program or a new scan may change things.
+  start() {
+    const poll = () => document.hidden || refreshing || repaint();
+    setInterval(poll, POLL_MS);
+    document.onvisibilitychange = poll;
+    wireCommands();
   },
 };
-
-async function busy(button, text, work) {
-  button.disabled = true;
-  say(text);
-  await work().catch((error) => say(error.message));
-  button.disabled = false;
-}

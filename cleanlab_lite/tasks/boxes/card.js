@@ -1,7 +1,9 @@
+const isBroken = (sample) => sample.issues.includes("broken_box") || !decodes(sample);
+
 Object.assign(task, {
   noun: "box",
   rowNoun: "row",
-  leftOut: "broken boxes. Undecided suspects stay.",
+  onSuspects: "Undecided suspects stay.",
   takesLabel: (sample) => decodes(sample) && Boolean(sample.box),
 
   // A broken box has no pixels of its own, but its image can still be shown.
@@ -10,14 +12,27 @@ Object.assign(task, {
   // Among duplicates, the first box of an image stands for the whole image.
   duplicateCard(sample) {
     const facts = factsOf({ ...sample, inlier_prob: null, label: plural(sample.box ? sample.siblings.length : 0, "box") }, true);
-    const whole = zoomable(backend.fullImage(sample.row) || "", sample.image_id);
+    const whole = element("div", { className: "pictures" }, picture(sample, backend.wholeImage(sample), "no image"));
     const content = [whole, element("div", { className: "name" }, sample.image_id), facts, element("b", { className: "fate" })];
-    return { ...card(false, [["Drop image", "drop"], ["Clear", "clear"]], ...content), sample, suggestion: null, rows: sample.siblings };
+    return { ...card(false, [["Drop image", "drop"], ["Clear", "clear"]], ...content), sample, suggestion: null, siblings: sample.siblings };
   },
 
-  fates(samples) {
-    const dropped = samples.map(({ siblings }) => siblings.every((each) => decisionOn(each)?.decision === "drop"));
-    const tested = samples.some((each, at) => each.held_out && !dropped[at]);
-    return samples.map((each, at) => (dropped[at] ? "Export drops it" : each.held_out ? "Stays" : tested ? "Export drops it: it leaks" : ""));
+  region(sample, inList) {
+    const button = actionButton(element("span"), `region:${sample.row}`, { className: inList ? "" : "box", tabIndex: inList ? 0 : -1 });
+    if (inList) return button;
+    const [left, top, right, bottom] = sample.outline.map((share) => 100 * share);
+    button.style.cssText = `--left: ${left}%; --top: ${top}%; --width: ${right - left}%; --height: ${bottom - top}%`;
+    button.classList.toggle("high", top < 4);
+    return button;
+  },
+
+  paintRegion(button, sample, isViewed) {
+    const line = decisionOn(sample);
+    const doubt = isBroken(sample) ? "broken" : sample.suspect ? "suspect" : "";
+    const name = sample.label === null ? "no class" : className(sample.label);
+    button.dataset.state = line?.decision ?? doubt;
+    button.firstChild.textContent = sentences(sample.id.slice(sample.image_id.length + 1), name, doubt && (!line || isBroken(sample)) && `(${doubt})`, spokenDecision(line));
+    button.title = sample.detail ?? "";
+    button.ariaCurrent = isViewed;
   },
 });

@@ -4,6 +4,8 @@ An object that loses its box becomes background to a detector. So a box goes onl
 or the user says so. What is wrong with a whole image drops the image, with all of its boxes.
 """
 
+import math
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +14,8 @@ from cleanlab_lite.cleaning.duplicates import drop_duplicates, warn_of_leaks
 from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.cleaning.rules import follow_decisions
 from cleanlab_lite.decisions.open_findings import mark
+from cleanlab_lite.formats.detection.placement import REPEATS
+from cleanlab_lite.report.schema import Report
 
 
 def treat_boxes(plan: CleaningPlan) -> None:
@@ -31,6 +35,33 @@ def treat_boxes(plan: CleaningPlan) -> None:
 def follow_box_decisions(plan: CleaningPlan) -> None:
     """A decision cannot keep a row that has no box."""
     follow_decisions(plan, has_pixels=plan.report.table["box"].is_valid().to_numpy())
+
+
+def repeats(report: Report) -> dict[int, int]:
+    """The row of each box that is drawn twice, with the row of the box that it repeats."""
+    rows, details = np.flatnonzero(report.with_issue("broken_box")).tolist(), report.texts("detail")
+    again = [row for row in rows if REPEATS in (details[row] or "")]
+    if not again:
+        return {}
+    numbers, labels, sound = report.image_numbers, report.texts("label"), defaultdict(list)
+    for row in np.flatnonzero(np.isin(numbers, numbers[again]) & report.with_status("ok")).tolist():
+        sound[numbers[row], labels[row]].append(row)
+
+    def nearest(row: int, rivals: list[int]) -> int:
+        own, *others = report.table["box"].take([row, *rivals]).to_pylist()
+        return rivals[int(np.argmin([math.dist(own, box) if box else np.inf for box in others]))]
+
+    found = ((row, sound.get((numbers[row], labels[row]))) for row in again)
+    return {row: nearest(row, rivals) for row, rivals in found if rivals}
+
+
+def keep_one_of_repeats(plan: CleaningPlan) -> None:
+    """If a reviewer drops the first of a box that is drawn twice, the next takes its place."""
+    dropped = {row for row, each in plan.decisions.items() if each.action == "drop"}
+    found = repeats(plan.report) if dropped else {}
+    heirs = {first: row for row, first in reversed(found.items()) if row not in dropped}
+    for first in dropped.intersection(heirs):
+        plan.relabel(heirs[first], plan.given[heirs[first]], "kept")
 
 
 def drop_images(plan: CleaningPlan) -> None:

@@ -42,6 +42,7 @@ BROKEN_BOX = IssueKind(
     "Broken boxes",
     _broken,
     action="drop",
+    explains_status=True,
     gate_rule=("broken_box", "with a broken annotation"),
     note="Export drops these. If only its class is at fault, relabel a box to keep it.",
 )

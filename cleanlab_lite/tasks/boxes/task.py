@@ -17,6 +17,7 @@ from cleanlab_lite.images.images import Images, Overlay
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.issues import IMAGE_ISSUES, LABEL
+from cleanlab_lite.report.schema import Report
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.tasks.boxes import cleaning
 from cleanlab_lite.tasks.boxes.issues import BROKEN_BOX, EMPTY_BOX, ODD_BOX
@@ -33,6 +34,7 @@ class BoxTask(ClassTask):
         drop_issues,
         cleaning.treat_boxes,
         cleaning.follow_box_decisions,
+        cleaning.keep_one_of_repeats,
         cleaning.drop_images,
         cleaning.warn_of_kept_suspects,
         warn_of_what_stays,
@@ -57,7 +59,7 @@ class BoxTask(ClassTask):
         number, k = layout.rows[row]
         placed = place_boxes(layout.images[number], read_header(data), layout.relative)
         labels = [box.label for box in layout.images[number].boxes] or [None]
-        outlines = [(each.shares, label) for each, label in zip(placed, labels, strict=True)]
+        outlines = [(each.outline, label) for each, label in zip(placed, labels, strict=True)]
         return box_key(sha256(data), placed[k or 0]), BoxOverlay(outlines, k or 0)
 
     def scorer(self) -> type:
@@ -65,10 +67,13 @@ class BoxTask(ClassTask):
 
         return BoxScorer
 
-    def columns(self, table: pa.Table, images: Images | None) -> dict[str, Any]:
+    def columns(self, table: pa.Table, samples: Samples, images: Images | None) -> dict[str, Any]:
         boxes = cast(Boxes, images)
         ids = [boxes.whole.samples.ids[number] for number in boxes.image_numbers]
         return {"image_id": ids, "box": [each.corners for each in boxes.placed]}
+
+    def card_fields(self, report: Report) -> dict[int, dict[str, Any]]:
+        return {row: {"repeats": first} for row, first in cleaning.repeats(report).items()}
 
     def describe(self, summary: Mapping[str, Any]) -> str:
         rows, images = plural(summary["samples"], "row"), plural(summary["pictures"], "image")

@@ -11,7 +11,12 @@ function parsedTags(label) {
 }
 
 const tagsNow = (sample) => (decisionOn(sample)?.label ? parsedTags(decisionOn(sample).label) : (sample.labels ?? []));
-const toggled = (tags, tag) => (tags.includes(tag) ? tags.filter((each) => each !== tag) : [...tags, tag]);
+
+// The tag is added to all of the samples, or removed if all have it.
+function withTag(samples, tag) {
+  const removes = samples.every((sample) => tagsNow(sample).includes(tag));
+  return samples.map((sample) => asLabel(removes ? tagsNow(sample).filter((each) => each !== tag) : [...tagsNow(sample), tag]));
+}
 
 function tagChanges({ labels, suggested_labels: suggested }) {
   const only = (these, others, role) => (these ?? []).filter((tag) => !others?.includes(tag)).map((tag) => [role, tag]);
@@ -25,7 +30,7 @@ function tagButtons(sample) {
   const doubted = tagChanges(sample).map(([, tag]) => tag);
   return names.map((tag) => {
     const ariaPressed = String(tagsNow(sample).includes(tag));
-    return element("button", { name: "act", value: `name:${tag}`, ariaPressed, className: doubted.includes(tag) ? "doubted" : "" }, tag);
+    return actionButton(tag, `name:${tag}`, { ariaPressed, className: doubted.includes(tag) ? "doubted" : "" });
   });
 }
 
@@ -35,7 +40,8 @@ Object.assign(task, {
   isOwnLabel: (sample, label) => Boolean(sample.labels) && asLabel(parsedTags(label)) === asLabel(sample.labels),
   labelFact: () => null,
   examples: (sample) => tagChanges(sample).slice(0, 2),
-  labelWith: (sample, tag) => asLabel(toggled(tagsNow(sample), tag)),
+  labelsWith: withTag,
+  keepsEdits: true,
   firstChoice: (card, classes) => classes[0],
   choiceIsFinal: false,
   editor: () => element("div", { className: "tags" }),
@@ -44,6 +50,8 @@ Object.assign(task, {
     const tags = node.querySelector(".tags");
     if (!tags || tags.dataset.shown === asLabel(tagsNow(sample))) return;
     tags.dataset.shown = asLabel(tagsNow(sample));
+    const focused = tags.contains(document.activeElement) && document.activeElement.value;
     tags.replaceChildren(...tagButtons(sample));
+    if (focused) ([...tags.children].find(({ value }) => value === focused) ?? node).focus({ preventScroll: true });
   },
 });

@@ -21,6 +21,7 @@ from cleanlab_lite.report.issues import (
     find_labels,
 )
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.samples import Samples
 from cleanlab_lite.task import Table
 from cleanlab_lite.tasks.classes.task import ClassTask
 from cleanlab_lite.text import percent, plural
@@ -53,7 +54,7 @@ class TagTask(ClassTask):
 
         return TagScorer
 
-    def columns(self, table: pa.Table, images: Images | None) -> dict[str, Any]:
+    def columns(self, table: pa.Table, samples: Samples, images: Images | None) -> dict[str, Any]:
         return {
             f"{name}s": [label and Tags.names_in(label) for label in table[name].to_pylist()]
             for name in ("label", "suggested_label")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Set
 from typing import Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 
 from cleanlab_lite.annotations import Votes
 from cleanlab_lite.cleaning.plan import CleaningPlan
@@ -11,8 +12,10 @@ from cleanlab_lite.cleaning.rules import MIN_RELABEL_PROB, Suspects
 from cleanlab_lite.decisions.decision import Decision
 from cleanlab_lite.errors import listing
 from cleanlab_lite.formats.decisions import YES, Line
+from cleanlab_lite.images.images import Images
 from cleanlab_lite.report.issues import Finding, Findings, IssueKind, ScanData
-from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.schema import SCHEMA, Report
+from cleanlab_lite.samples import Samples
 from cleanlab_lite.task import Table
 from cleanlab_lite.tasks.classes.task import ClassTask
 from cleanlab_lite.text import percent, plural
@@ -53,6 +56,7 @@ TIE = IssueKind(
     "tie",
     "Tied votes",
     _tied,
+    explains_status=True,
     sort_by="suggested_prob",
     note="No class has the most votes, so these have no label. Export gives a training image its "
     "best label where that is sure, and leaves out the others, unless you choose a class.",
@@ -61,10 +65,10 @@ TIE = IssueKind(
 
 def take_best_labels(plan: CleaningPlan) -> None:
     """A row gets its best label even if it is no suspect, and stays if that is the majority's."""
-    suspects, on_suspect = Suspects(plan), plan.config.on_suspect
+    suspects, on_suspect = Suspects(plan), plan.on_suspect
     if on_suspect == "keep":
         return
-    if plan.keep_unlabeled:  # The export is the table of votes, which has no place for a label.
+    if on_suspect == "drop" or plan.keep_unlabeled:  # The table of votes has no place for a label.
         suspects.flagged &= suspects.differs | suspects.off_topic
         suspects.treat(plan, "drop")
         return
@@ -79,7 +83,7 @@ def take_best_labels(plan: CleaningPlan) -> None:
         plan.relabel(row, suspects.suggested[row], "label: the votes and the image favour it")
     suspects.rows &= ~suspects.sure
     suspects.flagged &= suspects.rows & (suspects.differs | suspects.off_topic)
-    suspects.treat(plan, "weight" if on_suspect == "weight" else "relabel")
+    suspects.treat(plan, on_suspect)
 
 
 def explain_dropped_ties(plan: CleaningPlan) -> None:
@@ -93,12 +97,21 @@ class VoteTask(ClassTask):
     annotation = Votes
     issue_kinds = (*ClassTask.issue_kinds, NEEDS_VOTE, TIE)
     cleaning_rules = (take_best_labels, *ClassTask.cleaning_rules[1:], explain_dropped_ties)
+    column_types: ClassVar = {name: SCHEMA.field(name).type for name in ("votes", "vote_counts")}
+    on_suspect = "relabel"
     words: ClassVar = {"unlabeled": "tied or unlabeled"}
 
     def scorer(self) -> type:
         from cleanlab_lite.tasks.votes.scoring import VoteScorer
 
         return VoteScorer
+
+    def columns(self, table: pa.Table, samples: Samples, images: Images | None) -> dict[str, Any]:
+        every = [own if isinstance(own, Votes) else None for own in samples.annotations]
+        return {
+            "votes": [own and [(who or None, label) for who, label in own.cast] for own in every],
+            "vote_counts": [own.counts if own and {*own.counts} != {1} else None for own in every],
+        }
 
     def decide(
         self, line: Line, today: str | None, classes: Set[str], where: str
