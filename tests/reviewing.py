@@ -92,8 +92,8 @@ def make_set(task, home):
     if task == "classes":
         frame["label"] = np.where(number == 88, None, NAMES[given])
     if task == "tags":
-        frame["labels"] = ["|".join(NAMES[sorted({*pair})]) for pair in np.c_[truth, given]]
-        options["task"] = "tags"
+        frame["labels"] = NAMES[given]
+        options |= {"task": "tags", "method": "ilfb", "keep": 0.88}
     if task == "votes":
         tied = number % 20 == 7
         frame["ann"] = NAMES[truth]

@@ -71,7 +71,7 @@ def test_edited_tags_outlast_keep_and_relabel(page, serve, review_sets, button):
     card(page, "5.png").locator(".tags").get_by_text("fox").click()
     card(page, "5.png").get_by_text(button, exact=True).click()
     expect(card(page, "5.png")).not_to_contain_class("current")
-    assert saved(out) == {"5.png": '["cat", "dog", "fox"]'}
+    assert saved(out) == {"5.png": '["dog", "fox"]'}
 
 
 @pytest.mark.parametrize("choice", ["drop", ["Drop"], ["cat", "drop"]])
