@@ -23,6 +23,8 @@ SHARED = Path(os.environ.get("ILFB_SHARED", ROOT.parent / "shared"))
 ILFB = Path(sys.executable).with_name("ilfb")
 SMALL = ("--image-size", 112)
 """The real backbone, at its usual size."""
+NO_NAMES = "--text-model none"
+"""For a test of something else, on images that CLIP has not seen in another test. It is slow."""
 
 
 def words_of(*parts):

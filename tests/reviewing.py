@@ -55,9 +55,8 @@ def saved(out):
     """Each id's decision, or its new label."""
     if not (out / "decisions.csv").exists():
         return {}
-    lines = pd.read_csv(out / "decisions.csv", dtype=str, keep_default_na=False).query(
-        "decision != ''"
-    )
+    lines = pd.read_csv(out / "decisions.csv", dtype=str, keep_default_na=False)
+    lines = lines[~lines.decision.isin(["", "clear"])]
     labels = lines.label.str.replace('","', '", "')  # The page writes a list of tags tightly.
     return dict(zip(lines.id, labels.where(labels != "", lines.decision), strict=True))
 
@@ -68,8 +67,10 @@ def card(page, name):
 
 def open_tab(page, name):
     page.bring_to_front()  # Behind another page, a click waits seconds for its frames.
+    page.wait_for_selector(f"#views [value={name}]")
+    page.evaluate("document.getElementById('gallery').append(document.createElement('hr'))")
     page.click(f"#views [value={name}]")
-    page.wait_for_selector(f"#views [value={name}][aria-pressed=true]")
+    page.wait_for_selector("#gallery > hr", state="detached")  # The cards are new.
 
 
 def make_set(task, home):

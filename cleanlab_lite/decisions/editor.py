@@ -129,8 +129,9 @@ class Editor:
     def _refresh(self) -> None:
         if (version := self._store.version) != self._version:
             if (merge := self._store.merge()).arrived or merge.edited:
-                self._store.update()
-                version, merge = self._store.version, self._store.merge()
+                with self._store.locked():
+                    self._store.save(merge := self._store.merge())
+                    version = self._store.version
             self._take(merge)
             self._version = version
 

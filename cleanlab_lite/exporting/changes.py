@@ -12,7 +12,7 @@ _HEADER = ("id", "sha256", "change", "label", "new_label", "reason")
 def write_changes(plan: CleaningPlan, dest: Destination, stage: Path) -> Path:
     """Returns the file's final path. A file of the source that has the same name is left alone."""
     report = plan.report
-    name = f"{dest.path.stem}-changes.csv" if dest.one_file else "changes.csv"
+    name = dest.changes_name
     while (stage / name).exists() and not _lists_changes(stage / name):
         name = f"ilfb-{name}"
     ids, hashes, redact = report.shared.texts("id"), report.texts("sha256"), report.redactor.text

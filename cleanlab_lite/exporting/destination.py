@@ -29,6 +29,11 @@ class Destination:
 
     path: Path
     one_file: bool
+    lists_changes: bool = True
+
+    @property
+    def changes_name(self) -> str:
+        return f"{self.path.stem}-changes.csv" if self.one_file else "changes.csv"
 
     @property
     def is_zip(self) -> bool:
@@ -49,6 +54,10 @@ class Destination:
         empty = is_folder and all(each.name.startswith(STAGE_PREFIX) for each in path.iterdir())
         if (path.exists() or path.is_symlink()) and not empty:
             raise InputError(f"{path} already holds data. Choose a new name, or an empty folder.")
+        if self.one_file and self.lists_changes and os.path.lexists(self.home / self.changes_name):
+            raise InputError(
+                f"{self.home / self.changes_name} already exists. Choose a new name for the export."
+            )
         nearest = next(filter(os.path.lexists, (path, *path.absolute().parents)))
         ensure_writable(nearest, "Choose another DEST.")
 
@@ -112,4 +121,4 @@ def destination(config: ExportConfig, data: Path) -> Destination:
         raise InputError(
             f"{config.dest} is not a name for --format {config.format}. Change one of them."
         )
-    return Destination(config.dest, one_file=suffix in BY_SUFFIX)
+    return Destination(config.dest, suffix in BY_SUFFIX, wanted_format(config) != LABEL_STUDIO)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 
 from cleanlab_lite.errors import InputError
 
@@ -69,6 +69,8 @@ def guarded(handler: Handler, token: str) -> Callable[[Request], Awaitable[Respo
         except NotFound:
             return error(404, "The report has no such thing.")
         except InputError as fault:
+            if request.scope["path"] == "/":
+                return PlainTextResponse(f"{fault}\nThen reload this page.", 409, HEADERS)
             return error(409, str(fault))
         except OSError as fault:
             return error(507, f"{fault.filename or 'Cannot write'}: {fault.strerror}.")

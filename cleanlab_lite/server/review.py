@@ -113,9 +113,11 @@ class Review:
             states = {
                 row: self._decision(counts, row) for row in rows if 0 <= row < len(self.report)
             }
+            warnings = self.editor.matched.warnings
         status = counts.totals | counts.left(self._only(only))
         return status | {
             "scan": self.stamp,
+            "warnings": warnings,
             "views": [tab.outline for tab in counts.page.tabs],
             "classes": sorted(classes),
             "is_scored": len(counts.decisions) == len(self._stored) and not self._withdrawn,

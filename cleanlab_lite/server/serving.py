@@ -14,7 +14,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.server.app import ReviewServer
-from cleanlab_lite.storage import ensure_writable
+from cleanlab_lite.storage import REPORT, ensure_writable
 
 
 @pillow_settings()
@@ -23,8 +23,9 @@ def serve(
 ) -> None:
     """`ready` is given the page's address, and one for a browser. Port 0 is any free one."""
     out = out.parent if out.is_file() else out
+    if (out / REPORT).is_file():  # Otherwise the server says what is missing.
+        ensure_writable(out, "Decisions are saved there. Copy it to a place that can be written.")
     server = ReviewServer(out, progress)
-    ensure_writable(out, "Decisions are saved there. Copy it to a place that can be written.")
     listener = _listen(host, port)
     address, port = ip_address(listener.getsockname()[0]), listener.getsockname()[1]
     is_everywhere, query = address.is_unspecified, f"?token={server.token}"

@@ -179,7 +179,8 @@ def test_an_export_to_a_small_disk_leaves_nothing(ilfb, scanned, tmp_path):
         subprocess.run(["umount", disk], check=True)
 
 
-def test_inputs_at_and_past_the_limits_fit_in_2_gb(installed, data, tmp_path):
+def test_inputs_at_and_past_the_limits_fit_in_2_gb(installed, tmp_path):
+    data = write_tree(tmp_path / "data", wardrobe(wrong=3))
     for name, side in (("large", 10_000), ("past", 17_000)):
         (data / f"bag/{name}.png").write_bytes(encoded(Image.new("1", (side, side))))
     (data / "bag/long.tif").touch()

@@ -5,7 +5,17 @@ from xml.etree import ElementTree
 import pytest
 from PIL import Image
 
-from making import SMALL, clothes, decide, encoded, photo, summary_of, wardrobe, write_tree
+from making import (
+    NO_NAMES,
+    SMALL,
+    clothes,
+    decide,
+    encoded,
+    photo,
+    summary_of,
+    wardrobe,
+    write_tree,
+)
 
 FIVE = tuple(sorted(clothes()))
 
@@ -41,21 +51,21 @@ def test_unreadable_files_and_leaks_each_have_a_rule(ilfb, tmp_path):
 def test_a_baseline_passes_clean_additions_and_names_wrong_ones(ilfb, tmp_path):
     data = write_tree(tmp_path / "data", wardrobe(stop=55, wrong=4, names=FIVE))
     gate = ("gate", "ilfb-scan", "--baseline", "baseline.json")
-    ilfb("scan", data)
+    ilfb("scan", data, NO_NAMES)
     ilfb(*gate, "--update-baseline")
     lines = [line for line in Path("baseline.json").read_text().splitlines() if '"kind"' in line]
     assert len(lines) >= 20 and lines == sorted(lines)
 
     for path in list(data.rglob("*.png")):
         path.rename(path.with_stem(f"renamed {path.stem}"))
-    ilfb("scan", write_tree(data, wardrobe(55, 75, names=FIVE)))
+    ilfb("scan", write_tree(data, wardrobe(55, 75, names=FIVE)), NO_NAMES)
     ilfb(*gate)
 
     wrong = {
         f"trouser/{name}-{n}.png": clothes()[name][n]
         for name, n in zip(("bag", "sneaker", "boot", "bag", "sneaker"), range(75, 80), strict=True)
     }
-    ilfb("scan", write_tree(data, wrong))
+    ilfb("scan", write_tree(data, wrong), NO_NAMES)
     result = json.loads(ilfb(*gate, "--json", code=3).out)
     assert {case["id"] for case in result["checks"][0]["cases"]} == set(wrong)
 

@@ -111,3 +111,16 @@ def test_a_rescore_says_what_changed_and_marks_the_new_suspects(ilfb, tmp_path, 
     page.click("#show-flagged")
     expect(page.locator(".card")).to_have_count(len(flagged))
     expect(card(page, flagged[0]).locator(".badges")).to_have_text("newly flagged")
+
+
+def test_clusters_are_never_shown_as_if_they_held_only_what_is_new(review_sets, page, serve):
+    rescan, out = review_sets("corpus")
+    table = pq.read_table(out / "report.parquet")
+    pq.write_table(table.slice(4), out / "report.parquet")  # As if four images had come since.
+    assert rescan(out).summary["changes"]["added"] == 4
+    page.goto(serve(out).address)
+    page.click("#show-new")
+    expect(page.locator("#only")).to_have_value("new")
+    expect(page.locator("#views [value=all]")).to_have_text("All images 4")
+    open_tab(page, "clusters")
+    expect(page.locator("#views [value=all]")).to_have_text("All images 96")

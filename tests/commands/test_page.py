@@ -12,6 +12,7 @@ from making import (
     SMALL,
     blobs,
     clothes,
+    decide,
     encoded,
     photo,
     report_of,
@@ -21,6 +22,7 @@ from making import (
     with_embeddings,
     write_tree,
 )
+from reviewing import saved
 
 
 @pytest.fixture
@@ -172,6 +174,31 @@ def test_two_tabs_another_spelling_and_a_saved_file_lose_nothing(page, ilfb, sca
     pd.read_csv("d.csv").to_csv("excel.csv", sep=";", index=False)
     page.set_input_files("#file", tmp_path / "excel.csv")
     expect(page.locator(".card .stamp").first).to_have_text("confirm")
+
+
+def test_a_later_file_takes_back_what_was_undone_after_a_save(page, ilfb, out, tmp_path):
+    page.goto((out / "report.html").as_uri())
+    for number, keys in enumerate(("dd", "uuk")):
+        for key in keys:
+            page.keyboard.press(key)
+        save(page, tmp_path / f"{number}.csv")
+        ilfb(f"export out clean-{number} --decisions {number}.csv")
+    assert [*saved(out).values()] == ["confirm"]
+
+
+def test_a_newer_decision_of_the_folder_outlasts_the_browsers(page, ilfb, scanned, out, tmp_path):
+    page.goto((out / "report.html").as_uri())
+    name = page.locator(".card > .name").first.inner_text()
+    page.keyboard.press("k")
+    expect(page.locator("#tally")).to_have_text("1 decided")
+    decide(out / "decisions.csv", out, {name: "drop"})
+    ilfb("scan", scanned / "data", "-o out")
+    page.reload()
+    expect(page.locator("#plan")).to_contain_text("1 that you dropped")
+    expect(page.locator("#message")).to_contain_text("changed in the scan's folder")
+    (tmp_path / "d.csv").write_text(f"# By Ada; of today\nid;decision\n# Checked\n{name};drop\n")
+    page.set_input_files("#file", tmp_path / "d.csv")
+    expect(page.locator("#message")).to_contain_text("It has 1 decision, and changed 0.")
 
 
 def test_keys_spare_cards_out_of_sight_and_a_held_key_decides_once(page, scanned):

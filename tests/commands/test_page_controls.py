@@ -1,6 +1,7 @@
 """Selecting, keys, clicks, undoing and loading, in the served and in the offline page."""
 
 import re
+import time
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from making import blobs, decide, report_of, with_embeddings
-from reviewing import card, open_tab, saved
+from cleanlab_lite.decisions.editor import Editor
+from making import blobs, decide, fill_in, report_of, with_embeddings
+from reviewing import ask, card, open_tab, saved
 
 
 @pytest.fixture(params=["served", "offline"])
@@ -202,3 +204,72 @@ def test_the_width_is_used(visit, page, out):
     visit(out)
     tops = [each.bounding_box()["y"] for each in page.locator(".card").all()]
     assert tops.count(tops[0]) == 4
+
+
+def test_one_key_too_many_does_not_overwrite_the_last_decision(visit, page, out):
+    decisions = visit(out)
+    for key in "d" * 9 + "k":
+        page.keyboard.press(key)
+    expect(page.locator("#message")).to_contain_text("That was the last one")
+    assert set(decisions(9).values()) == {"drop"}
+
+
+def test_a_pairs_exceptions_outlast_a_search_and_keep_their_own_decisions(visit, page, out):
+    decisions = visit(out)
+    page.get_by_role("button", name="sneaker → bag (3)").click()
+    expect(page.locator(".grid .card")).to_have_count(3)
+    names = shown(page)
+    page.keyboard.press("d")
+    for name in names[:2]:
+        card(page, name).click()
+    page.keyboard.press("f")
+    page.keyboard.type("test/bag/bag-33")
+    page.keyboard.press("Enter")
+    expect(page.locator(".card")).to_have_count(1)
+    page.fill("#search", "")
+    page.get_by_text("Relabel 1 as bag, and keep 1 as sneaker").click()
+    assert decisions(3) == dict(zip(names, ("drop", "confirm", "bag"), strict=True))
+    page.go_back()
+    expect(page.locator("#pair")).to_be_empty()
+
+
+def test_what_is_typed_ahead_of_a_slow_server_goes_to_the_chooser(serve, page, out, monkeypatch):
+    real = Editor.put
+    monkeypatch.setattr(Editor, "put", lambda *arguments: time.sleep(0.5) or real(*arguments))
+    page.goto(serve(out).address)
+    page.wait_for_selector(".card")
+    names = shown(page)
+    for key in (*"klsneaker", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#tally")).to_have_text("2 decided")
+    is_sneaker = names[1].startswith("train/sneaker")
+    assert saved(out) == {names[0]: "confirm", names[1]: "confirm" if is_sneaker else "sneaker"}
+
+
+def test_a_rescore_from_elsewhere_keeps_the_selection_and_the_enlarged_image(serve, page, out):
+    page.goto(address := serve(out).address)
+    page.wait_for_selector(".card")
+    names = shown(page)
+    card(page, names[4]).locator(".zoom").click()
+    page.keyboard.press("x")
+    expect(page.locator("#viewer")).to_contain_text("Selected")
+    with page.expect_navigation(timeout=120_000):
+        ask(address, "/api/rescore", {})
+    expect(page.locator("#viewer")).to_contain_text("Selected")
+    page.keyboard.press("d")
+    expect(page.locator("#tally")).to_have_text("1 decided")
+    assert saved(out) == {names[4]: "drop"}
+
+
+def test_the_page_says_what_an_edit_of_the_files_did(serve, page, out):
+    page.goto(serve(out).address)
+    page.keyboard.press("k")
+    expect(page.locator("#tally")).to_have_text("1 decided")
+    fill_in(out / "suspects.csv", {shown(page)[0]: "drop"})
+    expect(page.locator("#message")).to_contain_text("suspects.csv overrides 1 decision")
+    page.click("#message")
+    text = (out / "decisions.csv").read_bytes()
+    (out / "decisions.csv").write_bytes(text.replace(b",drop,", b",dorp,"))
+    expect(page.locator("#message")).to_contain_text("has the decision 'dorp'")
+    (out / "decisions.csv").write_bytes(text)
+    expect(page.locator("#message")).to_be_empty()

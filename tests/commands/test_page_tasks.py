@@ -49,8 +49,11 @@ def test_the_export_dialog_shows_the_plan_of_what_is_ticked(page, serve, review_
         assert promised == f"{len([*Path(dest).rglob('*.png')])} images"
         assert ("relabelled" in set(changes_of(dest).change)) == ticked
     page.click("#export")
-    expect(page.locator("#export-plan")).to_contain_text("already holds data")
-    expect(page.locator("#write")).to_be_disabled()
+    Path("x-changes.csv").touch()
+    for dest, cause in (("ticked-True", "already holds data"), ("x.parquet", "already exists")):
+        page.fill("#dest", dest)
+        expect(page.locator("#export-plan")).to_contain_text(cause)
+        expect(page.locator("#write")).to_be_disabled()
 
 
 def test_an_error_shows_above_a_dialog(page, serve, out):
@@ -102,6 +105,15 @@ def test_all_boxes_of_an_image_are_drawn_and_can_be_decided(page, serve, review_
     expect(page.locator("#tally")).to_have_text("1 decided")
     page.keyboard.press("u")
     expect(boxes.filter(has_text="drop")).to_have_count(0)
+    page.keyboard.press("Escape")
+    page.fill("#search", "/6.png#")
+    if is_served:  # After an undo, the viewer is on the box that was decided on.
+        expect(page.locator(".card")).to_have_count(5)
+        name = page.locator(".card > .name").first.inner_text()
+        for key in ("Enter", "e", "k", "u", "d"):
+            page.keyboard.press(key)
+        expect(page.locator(".card").first).to_have_attribute("data-decision", "drop")
+        assert saved(out) == {name: "drop"}
 
 
 @pytest.mark.parametrize("form", ["source", "coco"])

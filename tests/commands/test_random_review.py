@@ -199,8 +199,12 @@ def test_the_pages_the_file_and_the_export_agree(task, review_sets, serve, page,
         if kind == "undo" and steps:
             people.undo(one, steps.pop())
         elif kind == "rescore":
-            with one.expect_navigation(timeout=120_000):
-                one.click("#rescore")
+            for each in pages:
+                each.evaluate("document.body.classList.add('old')")
+            one.click("#rescore")
+            for each in (one, *pages):  # The other page reloads by itself.
+                each.bring_to_front()
+                each.wait_for_selector("body[data-view]:not(.old)", timeout=120_000)
             shutil.rmtree(fresh := tmp_path / "fresh", ignore_errors=True)
             fresh.mkdir()
             if (out / "decisions.csv").exists():
@@ -208,8 +212,6 @@ def test_the_pages_the_file_and_the_export_agree(task, review_sets, serve, page,
             rescan(fresh)
             pd.testing.assert_frame_equal(report_of(out), report_of(fresh), atol=1e-5)
             assert promise_of(out, tmp_path / "a") == promise_of(fresh, tmp_path / "b")
-            for each in pages:
-                each.reload()
         elif kind == "restart":
             server.stop()
             server = serve(out)

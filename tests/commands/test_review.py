@@ -77,6 +77,7 @@ def test_an_audit_is_drawn_judged_blind_and_read_in_the_page(page, serve, ilfb, 
     sample = pd.read_csv(out / "audit.csv")
     expect(page.locator(".card > .name")).to_have_text(list(sample.id))
     assert "%" not in page.locator("#gallery").inner_text()
+    expect(page.locator("#views [value=label]")).to_have_text("Suspect labels")
     for name in sample.id:
         page.keyboard.press("k" if name.split("/")[1] in name.split("/")[2] else "d")
     expect(page.locator("#audit")).to_contain_text("From 10 judged images")

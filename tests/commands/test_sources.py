@@ -115,7 +115,8 @@ def test_data_in_memory_scans_like_the_folder(scanned, rows, tmp_path, kind):
             test=hub.select(range(30)), train=hub.select(range(30, 120))
         ),
     }[kind]
-    result = cleanlab_lite.scan(data, tmp_path / "out", image_size=112)
+    options = {"text_model": "none"} if kind == "pictures" else {}  # CLIP has not seen those.
+    result = cleanlab_lite.scan(data, tmp_path / "out", image_size=112, **options)
     found = result.to_pandas()
     assert found.suspect.sum() == 9
     assert kind == "pictures" or flags(found) == flags(rows)  # Those are encoded anew.

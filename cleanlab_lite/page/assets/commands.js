@@ -60,8 +60,8 @@ function wireCommands() {
   $("rescore").onclick = () =>
     busy($("rescore"), "Rescoring. The first time takes as long as a rescan.", async () => {
       await ask("rescore", {});
-      scrollTo(0, 0);
-      location.reload();
+      say("");
+      await repaint();
     });
   $("export").onclick = () =>
     inTurn(() => {

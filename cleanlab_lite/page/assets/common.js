@@ -30,6 +30,15 @@ const spokenDecision = (line) => (line?.label ? `→ ${task.spoken(line.label)}`
 let turn = Promise.resolve();
 const inTurn = (work) => (turn = turn.then(work).catch((error) => say(error.message)));
 
+const isAsking = () => Boolean(document.querySelector("dialog[open]:not(#viewer)"));
+
+// For what outlasts a reload. Without storage, it lasts as long as the page.
+function withSession(work) {
+  try {
+    return work(sessionStorage);
+  } catch {}
+}
+
 // A dialog covers the page, so the message moves into the one on top.
 function placeMessage() {
   const home = [...document.querySelectorAll("dialog[open]")].at(-1) ?? $("dock");

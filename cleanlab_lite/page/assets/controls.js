@@ -1,5 +1,6 @@
 // Keys and buttons.
 const DOUBLE_CLICK_MS = 400;
+const PLACE = `ilfb-place-${backend.key}`;
 const MOVES = new Map(Object.entries({
   arrowleft: () => current - 1,
   arrowright: () => current + 1,
@@ -23,17 +24,28 @@ function keyOf({ key = "", code }) {
   return (isLatin ? key : (/^Key(.)$/.exec(code)?.[1] ?? key)).toLowerCase();
 }
 
+let lastEnter = -Infinity;
+let waiting = 0;
+
 function onKey(event) {
   const { target, shiftKey, repeat } = event;
   const isCommand = event.ctrlKey || event.metaKey;
   const key = isCommand ? (shiftKey ? undefined : { a: "a", z: "u" }[keyOf(event)]) : keyOf(event);
-  const typing = target.matches("input, select") || document.querySelector("dialog[open]:not(#viewer)");
-  const isNative = ([" ", "enter"].includes(key) && target.matches("button, summary")) || ($("viewer").open && ["escape", "enter", "f", "g", "a", "i"].includes(key));
-  if (!(MOVES.has(key) || ACTIONS.has(key) || COMMANDS.has(key) || key === "f") || typing || isNative || event.altKey) return;
-  event.preventDefault();
-  if (key === "f") return $("search").select();
-  if (repeat && !MOVES.has(key)) return; // A held key must not decide on many cards.
+  const isSecondEnter = key === "enter" && event.timeStamp - lastEnter < DOUBLE_CLICK_MS;
+  if (key === "enter") lastEnter = event.timeStamp;
+  const isNative = ([" ", "enter"].includes(key) && target.matches("button, summary")) || ($("viewer").open && key === "escape");
+  if (!key || target.matches("input, select") || isAsking() || isNative || event.altKey) return;
+  const isKnown = MOVES.has(key) || ACTIONS.has(key) || COMMANDS.has(key);
+  if (isKnown || key === "f") event.preventDefault();
+  if (key === "f" && !waiting && !$("viewer").open) return $("search").select();
+  if ((repeat && !MOVES.has(key)) || isSecondEnter) return; // A held key must not decide on many cards.
+  waiting += 1;
   inTurn(async () => {
+    waiting -= 1;
+    // An earlier key may have opened a dialog since this one was pressed.
+    if (isAsking()) return $("chooser").open && typeInChooser(event);
+    if (key === "f" && !$("viewer").open) return $("search").select();
+    if (!isKnown || ($("viewer").open && ["enter", "g", "a", "i"].includes(key))) return;
     await onCards(key, shiftKey);
     paint();
   });
@@ -47,7 +59,15 @@ function onCards(key, extending) {
   const isOnSelection = selected.size && action && !["pick", "enlarge"].includes(action);
   if (!$("viewer").open && !isOnSelection && !inSight(cards[current])) return moveTo(cards.some(inSight) ? cards.findIndex(inSight) : current);
   if (MOVES.has(key)) return (extending ? extendTo : moveTo)(MOVES.get(key)());
-  return action === "pick" ? toggle(current) : act(action, subjects(), true);
+  if (action === "pick") return pick();
+  if (unaimed && !["enlarge", "clear"].includes(action) && ($("viewer").open || !selected.size)) return say(unaimed);
+  return act(action, subjects(), true);
+}
+
+// In the viewer, another box than the card's own may be meant.
+function pick() {
+  const place = $("viewer").open ? cards.findIndex(({ sample }) => sample?.row === viewed.sample.row) : current;
+  return place >= 0 && toggle(place);
 }
 
 // The second half of a double click must not undo the first, or reach another image.
@@ -61,13 +81,13 @@ function onClick({ target, detail, shiftKey, ctrlKey, metaKey, timeStamp }) {
   inTurn(async () => {
     const [place, before] = [cards.findIndex((each) => each.node === node), anchor ?? current];
     if (node && place < 0) return;
-    if (node) current = place;
+    if (node) [current, unaimed] = [place, ""];
     const onPicture = node && (!action || action === "picture");
     const picks = action === "pick" || (onPicture && (shiftKey || ctrlKey || metaKey || selected.size || $("gallery").matches(".grid")));
     if (picks && shiftKey) selectRange(before, place);
     else if (picks) toggle(place);
     else if (action) await act(action === "picture" ? "enlarge" : action, node ? [cards[place]] : subjects(), !detail);
-    if (picks || (onPicture && !action)) focusCurrent();
+    if (detail && !isAsking()) focusCurrent();
     paint();
   });
 }
@@ -83,17 +103,22 @@ function wireCards() {
     if (isMovingFocus || isPressed) return;
     inTurn(() => {
       const place = cards.findIndex(({ node }) => node.contains(target));
-      if (place >= 0 && target === document.activeElement) current = place;
+      if (place >= 0 && target === document.activeElement && place !== current) [current, unaimed] = [place, ""];
       paint();
     });
   });
   for (const dialog of document.querySelectorAll("dialog")) dialog.addEventListener("close", placeMessage);
-  $("viewer").addEventListener("close", () => inTurn(() => $("viewer").open || moveTo(current)));
+  $("viewer").addEventListener("close", () => inTurn(() => {
+    if ($("viewer").open) return;
+    cards[current]?.node.scrollIntoView({ block: "nearest" });
+    focusCurrent();
+  }));
 }
 
 function wireButtons() {
   const once = (work) => ({ detail }) => detail > 1 || inTurn(async () => {
     await work();
+    if (detail) focusCurrent();
     paint();
   });
   $("more").onclick = once(() => next !== null && show(filters, true));
@@ -115,5 +140,11 @@ wireButtons();
 inTurn(async () => {
   backend.start();
   await refresh();
-  await show(firstFilters());
+  for (const each of status.warnings ?? []) warned.add(each);
+  const [wanted, place] = [firstFilters(), withSession((session) => JSON.parse(session.getItem(PLACE)))];
+  // Only what a reviewer was in the middle of is worth a jump down the page.
+  const returns = place && (place.picked.length || place.isInterrupted) && JSON.stringify(place.filters) === JSON.stringify(wanted);
+  await (returns ? returnTo(place) : show(wanted));
+  if (place?.isInterrupted && !returns) unaimed = "The list has changed. Choose an image with a click or an arrow.";
+  addEventListener("pagehide", () => withSession((session) => session.setItem(PLACE, JSON.stringify({ ...rememberPlace(), isInterrupted: backend.interrupts }))));
 });

@@ -2,20 +2,13 @@
 const STEPS = `ilfb-steps-${backend.key}`;
 const MAX_STEPS = 200;
 const MAX_CLASHES = 500;
-const steps = [];
+const TYPE_AHEAD_MS = 1000;
+const steps = withSession((session) => JSON.parse(session.getItem(STEPS))) ?? [];
+const saveSteps = () => withSession((session) => session.setItem(STEPS, JSON.stringify(steps.slice(-MAX_STEPS))));
 
-// A reload, as after a rescore, keeps them. Without storage they last as long as the page.
-function withStorage(work) {
-  try {
-    work(sessionStorage);
-  } catch {}
-}
-
-withStorage((storage) => steps.push(...JSON.parse(storage.getItem(STEPS) ?? "[]")));
-const saveSteps = () => withStorage((storage) => storage.setItem(STEPS, JSON.stringify(steps.slice(-MAX_STEPS))));
-
-function record(step, sample) {
-  steps.push({ step, filters, id: sample?.id, current });
+// `subject` is a card, or a region that was chosen in the viewer.
+function record(step, subject) {
+  steps.push({ step, filters, id: subject?.sample?.id, isRegion: Boolean(subject) && !cards.includes(subject), current });
   saveSteps();
 }
 
@@ -28,13 +21,14 @@ async function act(action, chosen, byKey) {
   if (action === "enlarge") return $("viewer").open ? $("viewer").close() : enlarge(cards[current]);
   if (action.startsWith("region:")) return viewRegion(Number(action.slice("region:".length)));
   if (action.startsWith("name:")) return chooseName(chosen, action.slice("name:".length), byKey);
-  if (action === "open") return show({ ...filters, view: "all", cluster: String(first.cluster.number), state: "" }).then(() => moveTo(0));
+  if (action === "open") return go({ ...filters, view: "all", cluster: String(first.cluster.number), state: "" });
   const able = chosen.filter((each) => allows(each, action === "relabel" ? "choose" : action));
   const labelFor = (each) => (task.keepsEdits && decisionOn(each.sample)?.label) || each.suggestion;
   const ready = action === "relabel" ? able.filter((each) => labelFor(each) !== null) : able;
   if (able.length && (action === "choose" || !ready.length)) return choose(able, byKey);
   if (ready.length) await decide(ready.map((each) => [each, action, action === "relabel" ? labelFor(each) : ""]), action !== "clear", byKey);
   const skipped = chosen.length - ready.length;
+  if (chosen.length === 1 && skipped) say(`Choose one of this ${task.noun}'s buttons: ${first.actions.map(([name]) => name).join(", ")}.`);
   if (chosen.length > 1 && skipped) say(`${plural(skipped, "card")} of the selection ${action === "relabel" ? "had no suggestion" : "did not allow that"}, and did not change.`);
 }
 
@@ -52,21 +46,29 @@ function choose(chosen, byKey) {
   $("doubt").hidden = true;
   $("invented").oninput = () => ($("doubt").hidden = true);
   $("chooser").querySelector("form").onsubmit = (event) => {
-    const typed = $("invented").value.trim();
-    const label = !typed ? $("chosen").value : classes.includes(typed) ? typed : (classes.find((name) => name.toLowerCase() === typed.toLowerCase()) ?? typed);
+    const text = $("invented").value.trim();
+    const label = !text ? $("chosen").value : classes.includes(text) ? text : (classes.find((name) => name.toLowerCase() === text.toLowerCase()) ?? text);
     if (!event.submitter.value || !label) return;
     if (classes.includes(label) || !$("doubt").hidden) return void inTurn(() => chooseName(chosen, label, byKey));
     event.preventDefault();
-    const close = classes.filter((name) => name.slice(0, 3).toLowerCase() === typed.slice(0, 3).toLowerCase()).slice(0, 3);
-    $("doubt").textContent = `There is no class '${typed}'${close.length ? `, only ${close.join(", ")}` : ""}. Press Relabel again to add it.`;
+    const close = classes.filter((name) => name.slice(0, 3).toLowerCase() === text.slice(0, 3).toLowerCase()).slice(0, 3);
+    $("doubt").textContent = `There is no class '${text}'${close.length ? `, only ${close.join(", ")}` : ""}. Press Relabel again to add it.`;
     $("doubt").hidden = false;
   };
-  $("chosen").onkeydown = (event) => {
-    if (event.key !== "Enter") return;
-    event.preventDefault();
-    $("chooser").querySelector(".primary").click();
-  };
+  $("chosen").onkeydown = (event) => typeInChooser(event) && event.preventDefault();
+  typed = { text: "", at: 0 };
   answerOf($("chooser"));
+}
+
+// The list has its own type-ahead, since the first letters may be typed before it is open.
+let typed;
+
+function typeInChooser({ key, timeStamp, ctrlKey, metaKey }) {
+  if (key === "Enter") $("chooser").querySelector(".primary").click();
+  if (key.length > 1 || ctrlKey || metaKey) return key === "Enter";
+  typed = { text: (timeStamp - typed.at < TYPE_AHEAD_MS ? typed.text : "") + key.toLowerCase(), at: timeStamp };
+  $("chosen").value = [...$("chosen").options].find(({ value }) => value.toLowerCase().startsWith(typed.text))?.value ?? $("chosen").value;
+  return true;
 }
 
 // A tab asks either whether a file stays or whether its label is right. The answer to one of those
@@ -96,14 +98,16 @@ async function decide(choices, advances = true, byKey = false) {
   const [[first]] = choices;
   const isAsBefore = ([sample, line]) => spokenDecision(decisionOn(sample)) === spokenDecision(line) && keepsFile(decisionOn(sample)) === keepsFile(line);
   const isRepeated = first.sample && steps.at(-1)?.id === first.sample.id && changes.every(isAsBefore);
-  if (changes.length && !isRepeated) record(await backend.decide(changes.map(([, line]) => line)), first.sample);
+  if (changes.length && !isRepeated) record(await backend.decide(changes.map(([, line]) => line)), first);
   for (const [{ row }, line] of changes) states.set(row, line.decision ? { line } : {});
   repaint();
   say(spared ? `${plural(spared, "image")} had a decision of ${spared === 1 ? "its" : "their"} own, which stays.` : "");
   const last = Math.max(...choices.map(([subject]) => cards.indexOf(subject)));
   if (advances) for (const [subject] of choices) selected.delete(subject);
   if (!advances || last < 0) return paint(); // The viewer stays on an image while its other boxes are decided on.
+  const isLast = last + 1 === cards.length && next === null;
   await (choices.length > 1 && showsPair() ? paint() : moveTo(last + 1, byKey));
+  if (isLast) unaimed = "That was the last one here. To change a decision, choose its image with a click or an arrow.";
 }
 
 async function undo() {
@@ -114,9 +118,11 @@ async function undo() {
   saveSteps();
   await refresh();
   const place = () => cards.findIndex(({ sample }) => sample?.id === last.id);
-  const isRegion = $("viewer").open && regions.some(({ id }) => id === last.id);
-  if (!isRegion && (JSON.stringify(last.filters) !== JSON.stringify(filters) || !last.id || place() < 0)) await show(last.filters);
-  await (isRegion ? paint() : moveTo(last.id && place() >= 0 ? place() : last.current));
+  const region = last.isRegion && $("viewer").open && regions.find(({ id }) => id === last.id);
+  if (!region && (JSON.stringify(last.filters) !== JSON.stringify(filters) || !last.id || place() < 0)) await show(last.filters);
+  await (region ? viewRegion(region.row) : moveTo(last.id && place() >= 0 ? place() : last.current));
+  if (last.id && !region && place() < 0) unaimed = "That image is not in this list. Choose one with a click or an arrow.";
+  paint();
   say(left ? `${plural(left, "decision")} made since, in another tab or in the file, ${left === 1 ? "stays" : "stay"}.` : "");
 }
 
@@ -135,5 +141,6 @@ async function load(file) {
   if (answer.changed) record(answer.step);
   await refresh();
   paint();
+  for (const each of status.warnings ?? []) warned.add(each);
   say(sentences(`Loaded ${file.name}. It has ${plural(answer.count, "decision")}, and changed ${number(answer.changed)}.`, ...answer.warnings));
 }

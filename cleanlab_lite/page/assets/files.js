@@ -26,7 +26,9 @@ function parseCsv(text) {
 
 // The lines that decide or clear, each with its image's hash if the page has that image.
 async function linesOf(file) {
-  const [header, ...rows] = parseCsv(await file.text());
+  const text = await file.text();
+  const [header, ...body] = parseCsv(text.slice(Math.max(0, text.search(/^(?!#).*\bdecision\b/im))));
+  const rows = body.filter(([first]) => !first.startsWith("#") || samples.some(({ id }) => id === first));
   const keys = (header ?? []).map((name) => name.trim().toLowerCase().replaceAll(" ", "_"));
   if (!keys.includes("decision") || !keys.includes("id")) throw new Error(`${file.name} has no columns id and decision.`);
   const hashes = new Map(samples.map((sample) => [sample.id, sample.sha256]));

@@ -6,14 +6,16 @@ const pairKey = ([label, suggested]) => JSON.stringify([label, suggested]);
 const pairTitle = ([label, suggested, count]) => `${className(label)} → ${className(suggested)} (${number(count)})`;
 const withoutPair = () => (filters.suggested_label ? { ...filters, label: "", suggested_label: "", grid: "" } : filters);
 
+// The browser's Back button leads to the tab, pair or cluster before.
 async function go(wanted) {
+  if (["view", "suggested_label", "cluster"].some((key) => wanted[key] !== filters[key])) history.pushState(null, "");
   await show(wanted);
   const top = document.querySelector("header").getBoundingClientRect().bottom;
   if (top < 0 || showsPair()) scrollBy(0, top);
   if (!document.activeElement.matches("input, select")) focusCurrent();
 }
 
-const openView = (view) => go({ ...withoutPair(), view, text: "", cluster: "" });
+const openView = (view) => go({ ...withoutPair(), view, text: "", cluster: "", state: filters.cluster ? UNFILTERED.state : filters.state });
 const openPair = ([label, suggested]) => go({ ...filters, view: "label", text: "", cluster: "", label, suggested_label: suggested, grid: "yes" });
 
 function firstFilters() {
@@ -24,18 +26,30 @@ function firstFilters() {
   return { ...UNFILTERED, only: stored.only ?? "", view: first.name };
 }
 
+// The box may be ahead of the list. It changes only if the text came from elsewhere.
+let searched = "";
+let beforeSearch = null;
+
+async function search() {
+  const text = $("search").value.trim();
+  if (text === filters.text) return;
+  if (!filters.text) beforeSearch = rememberPlace();
+  const wanted = { ...filters, text: (searched = text) };
+  await (JSON.stringify(beforeSearch?.filters) === JSON.stringify(wanted) ? returnTo(beforeSearch) : show(wanted));
+}
+
 function paintFilters() {
   const { text, label, suggested_label: suggested, cluster, only, grid } = filters;
   const changed = Object.entries(filters).filter(([key, value]) => value !== UNFILTERED[key]);
   history.replaceState(null, "", `#${new URLSearchParams(changed)}`);
   document.body.dataset.view = asked().view;
-  if (document.activeElement !== $("search")) $("search").value = text;
+  if (text !== searched) $("search").value = searched = text;
   Object.assign($("state"), { value: text ? "" : filters.state, disabled: Boolean(text) });
   if (document.activeElement !== $("class")) $("class").value = suggested ? "" : label;
   $("only").value = only;
   $("grid").ariaPressed = Boolean(grid);
   $("unfilter").hidden = !(text || label || cluster || only);
-  const lead = element("p", {}, element("b", {}, `Click the images that are not ${className(suggested)}.`), faint("Then press Enter. For an exception that is neither class, press L or D first.", "detail"));
+  const lead = element("p", {}, element("b", {}, `Click the images that are not ${className(suggested)}.`), faint("Then press Enter, and they keep their label. If some are neither class, start with those: click them, and press L or D.", "detail"));
   $("pair").replaceChildren(...(showsPair() ? [classExamples("labelled", label), classExamples("taken for", suggested), lead] : []));
 }
 
@@ -61,8 +75,9 @@ function paintPairs() {
 function wireNews() {
   const { flagged, cleared, decisions } = data.rescored ?? {};
   const only = (value) => () => inTurn(async () => {
-    await show({ ...withoutPair(), text: "", cluster: "", only: value });
-    if (!countOf(viewInUse())) await openView(viewsWithWork().find(({ name }) => name !== "audit")?.name ?? "all");
+    const wasWhole = isWhole(filters.view);
+    await show({ ...withoutPair(), view: wasWhole ? "all" : filters.view, text: "", cluster: "", only: value });
+    if (wasWhole || !countOf(viewInUse())) await openView(viewsWithWork().find(({ name }) => name !== "audit")?.name ?? "all");
   });
   if (data.new) {
     $("only").append(new Option(`New since the last scan (${number(data.new)})`, "new"));
@@ -77,13 +92,15 @@ function wireNews() {
     flagged || cleared ? `Of the undecided ${task.rowNoun}s, ${number(cleared)} ${cleared === 1 ? "is" : "are"} no longer flagged, and ${number(flagged)} ${flagged === 1 ? "is" : "are"} newly flagged.` : "No other flag changed.",
     labelled && "The noise rate still counts the errors that you have decided on.",
   );
+  if (withSession((session) => JSON.parse(session.getItem(PLACE)))?.isInterrupted) say($("rescored").firstChild.textContent);
   Object.assign($("show-flagged"), { hidden: !flagged, onclick: only("flagged") });
 }
 
 function wireFilters() {
   const narrow = (change) => inTurn(() => go({ ...filters, ...change() }));
   $("class").append(new Option("All classes", ""), ...data.classes.map((name) => new Option(className(name), name)));
-  $("search").oninput = () => inTurn(() => $("search").value.trim() !== filters.text && show({ ...filters, text: $("search").value.trim() }));
+  $("search").oninput = () => inTurn(search);
+  addEventListener("popstate", () => inTurn(() => show(firstFilters())));
   $("filters").onsubmit = (event) => event.preventDefault();
 
   // Typing in a list chooses from it, so the list keeps the focus. After a click the cards get it.

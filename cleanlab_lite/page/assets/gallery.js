@@ -13,6 +13,9 @@ let current = 0;
 let next = null;
 let matches = 0;
 
+// Why the current card is not one that the reviewer has chosen. No key decides on it until they do.
+let unaimed = "";
+
 // A search looks in every tab, whether decided or not.
 function asked() {
   const { text, label, suggested_label: suggested, only, grid } = filters;
@@ -22,11 +25,14 @@ function asked() {
 const showsPair = () => Boolean(asked().suggested_label);
 const viewInUse = () => views().find(({ name }) => name === asked().view) ?? { name: asked().view, keep: "confirm" };
 
-async function show(wanted, more = false) {
+// Clusters and the audit's sample are only ever shown whole.
+const isWhole = (view) => ["clusters", "audit"].includes(view);
+
+async function show(wanted, more = false, atLeast = 0) {
   const before = filters;
-  filters = wanted;
-  const isClusters = asked().view === "clusters";
-  const found = isClusters ? { sets: [], next: null } : await backend.query({ ...asked(), after: more ? next : 0 }).catch((error) => {
+  filters = isWhole(wanted.view) && !wanted.text ? { ...wanted, only: "", label: "", suggested_label: "" } : wanted;
+  const [isClusters, limit] = [asked().view === "clusters", Math.max(atLeast, asked().limit)];
+  const found = isClusters ? { sets: [], next: null } : await backend.query({ ...asked(), limit, after: more ? next : 0 }).catch((error) => {
     filters = before;
     throw error;
   });
@@ -35,7 +41,7 @@ async function show(wanted, more = false) {
     ? data.clusters.map((cluster) => [clusterCard(cluster)])
     : found.sets.map((set) => set.map((sample) => (grouped ? task.duplicateCard(sample) : sampleCard(sample, true))));
   for (const set of grouped ? sets : []) for (const each of set) each.set = set;
-  if (!more) [cards, current, anchor] = [[], 0, null];
+  if (!more) [cards, current, anchor, unaimed] = [[], 0, null, ""];
   if (!more) selected.clear();
   [next, matches] = [found.next, found.total];
   cards.push(...sets.flat());
@@ -48,6 +54,26 @@ async function show(wanted, more = false) {
   paint();
 }
 
+// The selection and the current card, by name, so that they outlast a search or a reload.
+const nameOfCard = ({ sample, cluster }) => sample?.id ?? cluster.number;
+
+function rememberPlace() {
+  const [here, picked] = [cards[current] && nameOfCard(cards[current]), [...selected].map(nameOfCard)];
+  return { filters, here, picked, unaimed, count: cards.length, enlarged: $("viewer").open && viewed === cards[current], inViewer: $("viewer").open };
+}
+
+async function returnTo({ filters: wanted, here, picked, count, enlarged, inViewer, unaimed: reason }) {
+  await show(wanted, false, count);
+  const [names, place] = [new Set(picked), cards.findIndex((each) => nameOfCard(each) === here)];
+  selectOnly(cards.filter((each) => names.has(nameOfCard(each))));
+  current = Math.max(place, 0);
+  const isLost = here !== undefined && (place < 0 || (inViewer && !enlarged));
+  unaimed = isLost ? "The list has changed. Choose an image with a click or an arrow." : reason;
+  paint();
+  if (place > 0) cards[place].node.scrollIntoView({ block: "nearest" });
+  if (enlarged && !isLost) await enlarge(cards[place]);
+}
+
 function noteOnView() {
   const [{ name, note, keep }, { text, label, cluster, only }] = [viewInUse(), asked()];
   if (name === "audit" && !status.audit) return "";
@@ -55,7 +81,7 @@ function noteOnView() {
   const narrowed = text || label || cluster || only;
   return sentences(
     !showsPair() && (NOTES[name] ?? note),
-    !showsPair() && name !== "clusters" && QUESTIONS[keep],
+    !showsPair() && name !== "clusters" && cards.some((each) => allows(each, "keep")) && QUESTIONS[keep],
     shown < total && `To stay small, this page has the worst ${number(shown)} of these ${number(total)} and leaves out ${number(total - shown)}. ilfb review shows all.`,
     matches === 0 && (narrowed || asked().state === "decided" ? "Nothing here passes the filters." : "Nothing here is left to decide."),
     narrowed && matches > 0 && `${number(matches)} found${text ? " in all tabs" : ""}${next === null ? "" : `, and ${number(cards.length)} shown`}.`,
@@ -93,18 +119,18 @@ let isMovingFocus = false;
 
 function focusCurrent() {
   isMovingFocus = true;
-  (cards[current]?.node ?? document.activeElement).focus({ preventScroll: true });
+  ($("viewer").open ? $("about") : (cards[current]?.node ?? document.activeElement)).focus({ preventScroll: true });
   isMovingFocus = false;
 }
 
 // A page that scrolls after a click would put another card under the pointer.
 async function moveTo(place, scrolls = true) {
   if (place >= cards.length - 3 && next !== null) await show(filters, true);
-  current = Math.max(0, Math.min(place, cards.length - 1));
+  [current, unaimed] = [Math.max(0, Math.min(place, cards.length - 1)), ""];
   if ($("viewer").open) await enlarge(cards[current]);
   paint();
   if (scrolls) cards[current]?.node.scrollIntoView({ block: "nearest" });
-  if (!document.activeElement.matches("input, select") && !$("viewer").open) focusCurrent();
+  if (!document.activeElement.matches("input, select")) focusCurrent();
 }
 
 function inSight({ node }) {

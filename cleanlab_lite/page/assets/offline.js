@@ -17,11 +17,22 @@ const lineOn = (sample) => lineIn(lines, sample);
 const storedOn = (sample) => lineIn(stored, sample);
 const differ = (one, other) => spokenDecision(one) !== spokenDecision(other) || keepsFile(one) !== keepsFile(other);
 
+// A line remembers the scan's decision that it was made `over`. A later scan may have a newer one.
+const storedDecision = (line) => spokenDecision(stored.get(nameOf(line)));
+const isOutdated = (line) => line.over !== undefined && storedDecision(line) !== "" && ![line.over, spokenDecision(line)].includes(storedDecision(line));
+
+// Once a line has been `saved`, a later file must take it back if it is gone.
+function setLine(name, line) {
+  lines.set(name, { ...line, saved: lines.get(name)?.saved });
+}
+
 // Another tab may have written since, so the store is read again before each change.
 function readLines() {
   try {
     const kept = localStorage.getItem(STORAGE(data.key)) ?? localStorage.getItem(STORAGE(data.spelled_key));
-    if (!backend.unsaved) lines = new Map([...stored, ...byName(JSON.parse(kept ?? "[]"))]);
+    const [outdated, own] = [true, false].map((wanted) => JSON.parse(kept ?? "[]").filter((line) => isOutdated(line) === wanted));
+    if (outdated.length) backend.warnings = [`${plural(outdated.length, "decision")} of this browser ${outdated.length > 1 ? "were" : "was"} changed in the scan's folder since. The later ones stand.`];
+    if (!backend.unsaved) lines = new Map([...stored, ...byName(own)]);
   } catch {
     backend.unsaved = true;
   }
@@ -29,7 +40,7 @@ function readLines() {
 
 function writeLines() {
   try {
-    localStorage.setItem(STORAGE(data.key), JSON.stringify([...lines.values()]));
+    localStorage.setItem(STORAGE(data.key), JSON.stringify([...lines].filter(([name, line]) => line !== stored.get(name)).map(([, line]) => line)));
     backend.unsaved = false;
   } catch {
     backend.unsaved = true; // It is full or turned off. The page then asks for a save.
@@ -91,7 +102,7 @@ const backend = {
   async decide(changes) {
     readLines();
     const step = { mark: Math.random(), before: changes.map((line) => [nameOf(line), lines.get(nameOf(line))]) };
-    for (const line of changes) lines.set(nameOf(line), { ...line, mark: step.mark });
+    for (const line of changes) setLine(nameOf(line), { ...line, mark: step.mark, over: storedDecision(line) });
     writeLines();
     return step;
   },
@@ -99,7 +110,7 @@ const backend = {
   async undo({ mark, before }) {
     readLines();
     const own = before.filter(([name]) => lines.get(name)?.mark === mark);
-    for (const [name, line] of own) line ? lines.set(name, line) : lines.delete(name);
+    for (const [name, line] of own) setLine(name, { ...(line ?? { ...lines.get(name), decision: "", label: "", mark: null }), over: storedDecision(lines.get(name)) });
     writeLines();
     return { left: before.length - own.length };
   },
@@ -124,10 +135,15 @@ const backend = {
     readLines();
     addEventListener("storage", () => readLines() ?? repaint());
     $("save").onclick = this.save;
+    say(sentences(...(this.warnings ?? [])));
   },
 
   save() {
-    const cleared = [...lines].filter(([name, line]) => !line.decision && stored.has(name)).map(([, line]) => ({ ...line, decision: "clear" }));
-    download([...[...lines.values()].filter((line) => line.decision), ...cleared]);
+    readLines();
+    const cleared = [...lines].filter(([name, line]) => !line.decision && (line.saved || stored.has(name))).map(([, line]) => ({ ...line, decision: "clear" }));
+    const decided = [...lines].filter(([, line]) => line.decision);
+    download([...decided.map(([, line]) => line), ...cleared]);
+    for (const [name, line] of decided) if (line !== stored.get(name)) lines.set(name, { ...line, saved: true });
+    writeLines();
   },
 };

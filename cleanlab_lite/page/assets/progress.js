@@ -31,14 +31,27 @@ function refresh() {
   })().finally(() => (refreshing = null)));
 }
 
-const repaint = () => refresh().then(() => inTurn(paint), () => {});
+// What the files give rise to is said once, and a fault until it is mended.
+const warned = new Set();
+let fault = "";
+
+async function repaint() {
+  const before = fault;
+  fault = await refresh().then(() => "", (error) => error.message);
+  if (fault !== before && [before, ""].includes($("message").textContent)) say(fault);
+  const news = (status.warnings ?? []).filter((each) => !warned.has(each) && warned.add(each));
+  if (news.length) say(sentences(...news));
+  if (!fault) inTurn(paint);
+}
 
 function countOf({ name, total }) {
   if (name === "all") return { new: data.new, flagged: data.rescored?.flagged }[filters.only] ?? total;
   return name === "clusters" ? data.clusters.length : name === "audit" ? status.audit?.pending : status.tabs[name];
 }
 
-const titleOf = (view) => sentences(view.title, countOf(view) !== undefined && number(countOf(view)));
+// During an audit, a count that falls would give away what the scan thinks of the image.
+const isBlind = () => asked().view === "audit" && status.audit?.pending > 0;
+const titleOf = (view) => sentences(view.title, countOf(view) !== undefined && (view.name === "audit" || !isBlind()) && number(countOf(view)));
 const viewsWithWork = () => views().filter((view) => (view.is_issue || view.name === "audit") && countOf(view));
 
 function paintProgress() {
@@ -47,12 +60,12 @@ function paintProgress() {
     $("views").replaceChildren(...every.map(({ name }) => element("button", { value: name, onclick: () => inTurn(() => openView(name)) })));
   }
   every.forEach((view, at) => {
-    Object.assign($("views").children[at], { textContent: titleOf(view), ariaPressed: view.name === asked().view, className: countOf(view) === 0 ? "done" : "" });
+    Object.assign($("views").children[at], { textContent: titleOf(view), ariaPressed: view.name === asked().view, className: countOf(view) === 0 && !isBlind() ? "done" : "" });
   });
   $("tally").textContent = `${number(status.decided)} decided${backend.unsaved ? ". This browser cannot keep them: save before you leave" : ""}`;
   $("undo").disabled = !steps.length;
   $("todo").textContent = whatIsLeft();
-  $("plan").textContent = whatExportDoes();
+  $("plan").textContent = isBlind() ? "That is not shown during the audit." : whatExportDoes();
   const [title, work] = (countOf(viewInUse()) === 0 && !filters.text && nextStep()) || [];
   Object.assign($("onward"), { hidden: !title, textContent: `Next: ${title}`, onclick: work });
   backend.paint();
@@ -66,8 +79,9 @@ function nextStep() {
 function whatIsLeft() {
   const others = viewsWithWork().filter(({ name }) => !["label", "outlier", "audit"].includes(name));
   const noun = `${filters.only ? "new " : ""}${labelled ? "suspect" : "rejected image"}`;
-  return sentences(
-    status.audit?.pending && `Judge ${plural(status.audit.pending, task.noun)} of the audit.`,
+  const audit = status.audit?.pending && `Judge ${plural(status.audit.pending, task.noun)} of the audit.`;
+  return isBlind() ? audit : sentences(
+    audit,
     status.open ? `Review ${plural(status.open, noun)}, worst first.` : `No ${noun} is undecided. That does not show that the rest are good.`,
     others.length && `${status.open ? "Then" : "Now"} look at ${others.map((view) => `${view.title} (${number(countOf(view))})`).join(", ")}.`,
     !status.open && !others.length && !status.audit?.pending && `Next: ${backend.lastStep()[0]}.`,

@@ -37,10 +37,11 @@ const invertSelection = () => selectOnly(selectable().filter((each) => !selected
 function pairStep() {
   if (!showsPair()) return [];
   const [label, suggested] = [filters.label, filters.suggested_label].map(className);
-  const rest = undecidedCards().filter((each) => !selected.has(each));
+  const [rest, kept] = [false, true].map((picked) => undecidedCards().filter((each) => selected.has(each) === picked));
   if (rest.length) {
-    const title = `Relabel ${number(rest.length)} as ${suggested}${selected.size ? `, and keep ${number(selected.size)} as ${label}` : ""}`;
-    return [title, () => decide([...rest.map((each) => [each, "relabel", each.suggestion]), ...[...selected].map((each) => [each, "keep"])])];
+    const title = `Relabel ${number(rest.length)} as ${suggested}${kept.length ? `, and keep ${number(kept.length)} as ${label}` : ""}`;
+    const choices = [...rest.map((each) => [each, "relabel", each.suggestion]), ...kept.map((each) => [each, "keep"])];
+    return [title, () => decide(choices).then(() => selected.clear())];
   }
   if (selected.size) return [];
   if (next !== null) return ["Show the next ones", () => show({ ...filters, state: "undecided" }).then(() => moveTo(0))];

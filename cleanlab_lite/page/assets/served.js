@@ -8,7 +8,7 @@ const address = (path, query) => `${location.pathname.replace(/\/?$/, "/")}${pat
 async function ask(path, body, query) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(address(`api/${path}`, query), body && post).catch(() => {
-    throw new Error("The server does not answer, so nothing was saved. Start ilfb review again.");
+    throw new Error(`The server does not answer${path === "status" ? "" : ", so nothing was saved"}. Start ilfb review again.`);
   });
   const answer = await response.json().catch(() => ({ error: `A proxy answered with the status ${response.status}, in place of ilfb review.` }));
   if (!response.ok || answer.error) throw new Error(answer.error);
@@ -24,7 +24,17 @@ function base64Of(file) {
   });
 }
 
+// What is typed after a reload would be taken for decisions. The keys that wait are dropped.
+function reloadUnlessTyping() {
+  if (isAsking() || document.activeElement.matches("input, select")) return;
+  say("");
+  backend.interrupts = true;
+  location.reload();
+  return new Promise(() => {});
+}
+
 const backend = {
+  interrupts: false,
   key: token?.slice(0, 6),
   firstState: "undecided",
   preview: (row) => pictureAt(row),
@@ -44,8 +54,8 @@ const backend = {
   async status(rows, only) {
     const latest = await ask("status", { rows, only });
     if (latest.scan === data.scan) return latest;
-    location.reload();
-    return new Promise(() => {});
+    inTurn(reloadUnlessTyping);
+    throw new Error("The scores are new. The page reloads once you leave the box or the dialog that you are in.");
   },
 
   // Another tab, another program or a new scan may change things.

@@ -1,4 +1,5 @@
 // One image, enlarged. If it has several rows, such as boxes, any of them can be decided on.
+const VIEWER_BUTTONS = [["Keep", "keep"], ...(labelled ? [["Relabel", "relabel"], ["Other…", "choose"]] : []), ["Drop", "drop"], ["Clear", "clear"], ["Close", "enlarge"]];
 let viewed = null;
 let regions = [];
 
@@ -29,7 +30,10 @@ function describe(subject) {
     ? [element("b", { className: "name" }, sample.image_id)]
     : [element("b", { className: "name" }, sample.id), factsOf(sample, false), faint(sample.detail, "detail"), task.editor(sample), examplesFor(sample)];
   const listed = regions.length > 1 && element("div", { className: "regions" }, ...regions.map((each) => task.region(each, true)));
-  const bar = actionBar([...actions, ["Close", "enlarge"]]);
+  // Each button has its place, whichever of them the image allows.
+  const names = new Map(actions.map(([name, value]) => [value, name]));
+  const buttons = VIEWER_BUTTONS.map(([name, value]) => actionButton(names.get(value) ?? name, value, { disabled: value !== "enlarge" && !names.has(value) }));
+  const bar = element("div", { className: "actions" }, ...buttons);
   $("about").replaceChildren(...[bar, element("b", { className: "verdict" }), ...about, listed].filter(Boolean));
   $("about").focus({ preventScroll: true });
   paintViewer();
@@ -37,6 +41,7 @@ function describe(subject) {
 
 function viewRegion(row) {
   const own = cards[current];
+  unaimed = "";
   describe(own.sample.row === row && !own.siblings ? own : subjectOf(regions.find((each) => each.row === row)));
 }
 
