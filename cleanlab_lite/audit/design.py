@@ -2,11 +2,10 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.arrays import Ints, Mask
+from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.audit import sampling
 from cleanlab_lite.cleaning.plan import default_export
 from cleanlab_lite.decisions.decision import Decisions
@@ -103,7 +102,7 @@ def estimate_rates(design: Design, verdicts: Decisions, exported: Mask) -> list[
     wrong, sampled = _wrong(verdicts, len(exported)), mark(design.sample, len(exported))
     drawn_from = ~design.has_role(OUTSIDE, KNOWN_RIGHT, KNOWN_WRONG)
 
-    def unseen(among: Mask) -> Any:
+    def unseen(among: Mask) -> Floats:
         return sampling.unseen_errors(design.strata[among], sampled[among], wrong[among])
 
     known = np.count_nonzero(design.has_role(KNOWN_WRONG) | (sampled & wrong))

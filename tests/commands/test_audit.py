@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import hypergeom
 
 from cleanlab_lite.audit import sampling
 from making import blobs, decide, report_of, with_embeddings
@@ -83,3 +84,27 @@ def test_the_interval_covers_the_true_rate_though_the_model_is_off(rate, overcon
         _, low, high = sampling.interval(np.sum(sampled & wrong), unseen, 5000)
         covered += low <= wrong.mean() <= high
     assert covered >= 90
+
+
+def test_a_sample_without_errors_leaves_a_rate_of_zero_possible(ilfb, truth):
+    audit(ilfb, "--size 20")
+    ids = pd.read_csv("ilfb-scan/audit.csv", dtype=str).id
+    decide("ilfb-scan/audit.csv", "ilfb-scan", dict.fromkeys(ids, "keep"))
+    found = audit(ilfb)
+    assert found["low"] == found["remaining_low"] == 0
+    assert 0.05 < found["remaining_high"] < 0.4
+
+
+@pytest.mark.parametrize("errors", [(0, 0, 6), (2, 13, 108), (60, 0, 0)])
+def test_the_interval_covers_errors_that_are_rare_in_most_strata(errors):
+    """Exactly, over all the likely counts of errors in the sample."""
+    sizes, drawn, covered = (5300, 2300, 1400), (60, 40, 60), 0
+    strata = np.repeat(range(3), sizes)
+    place = np.concatenate([*map(np.arange, sizes)])
+    sampled = place < np.repeat(drawn, sizes)
+    chances = [hypergeom.pmf(range(13), *each) for each in zip(sizes, errors, drawn, strict=True)]
+    for seen in np.argwhere((chance := np.einsum("a,b,c->abc", *chances)) > 1e-3):
+        unseen = sampling.unseen_errors(strata, sampled, place < np.repeat(seen, sizes))
+        _, low, high = sampling.interval(seen.sum(), unseen, 9000)
+        covered += chance[tuple(seen)] * (low <= sum(errors) / 9000 <= high)
+    assert covered > 0.95
