@@ -1,7 +1,8 @@
 """Score one class for each row, by a stack of views."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,30 @@ class LabelFit:
     off_topic_prob: Floats | None
     original: Ints
     partial_views: list[PartialView]
+    warnings: list[str]
+    details: dict[str, Any] = field(default_factory=dict)
+    unaided: LabelScores | None = None
+    """The scores without decisions, for as long as they are mixed in."""
+    share: float = 1
+    """The weight of the fit to the decisions in that mix."""
+
+    def mixed_with(self, unaided: "LabelFit", share: float) -> "LabelFit":
+        scores = self.scores.mixed_with(unaided.scores, share)
+        new, old = self.off_topic_prob, unaided.off_topic_prob
+        if new is not None and old is not None:
+            new = np.where(scores.labels.confirmed, new, share * new + (1 - share) * old)
+        return replace(self, scores=scores, off_topic_prob=new, unaided=unaided.scores, share=share)
+
+    @property
+    def basis(self) -> LabelScores:
+        """The scores that give the reliability, the threshold and the noise rate's range."""
+        return self.unaided or self.scores
+
+    @property
+    def ilfb_losses(self) -> Floats:
+        new, old = (x.labels.losses(x.views[0].robust[0]) for x in (self.scores, self.basis))
+        is_mixed = ~self.scores.labels.confirmed & (self.basis.labels.given != NO_LABEL)
+        return new + (1 - self.share) * is_mixed * (old - new) if self.unaided else new
 
 
 class ClassScorer(Scorer):
@@ -76,12 +101,18 @@ class ClassScorer(Scorer):
         prob = model.probabilities(off_topic.WITH_LABELS)
         return np.where(labels.trusted & (labels.given != NO_LABEL), 0, prob)
 
+    def complete(self, fit: LabelFit, feedback: Feedback) -> LabelFit:
+        """Add the evidence that is no view of every row."""
+        for view in fit.partial_views:
+            fit = replace(fit, scores=view.add_to(fit.scores))
+        return fit
+
     def flag(self, fit: LabelFit, feedback: Feedback) -> SampleScores:
         data, selection, memorised = self.data, self.run.selection, self._memorised
         scores, off_topic_prob, original = fit.scores, fit.off_topic_prob, fit.original
         # Duplicates get one score, so that cleaning cannot keep the luckiest one of a wrong label.
         scores = scores.of_rows(original)
-        labels, (reliability, cause) = scores.labels, assess(scores)
+        labels, (reliability, cause) = scores.labels, assess(fit.basis)
         if reliability == "good" and (lack := lack_of_scores(data.index, labels.unscored)):
             reliability, cause = "weak", lack
         way_out = []
@@ -100,11 +131,11 @@ class ClassScorer(Scorer):
         )
         if feedback and reliability != "none":
             inlier_prob = self._corrected(scores, inlier_prob, on_topic_prob, feedback)[original]
-        threshold = selection.threshold_or(scores.threshold)
+        threshold = selection.threshold_or(fit.basis.threshold)
         if selection.keep is None:
             losses, suspect = scores.losses, inlier_prob < threshold
         else:
-            losses = labels.losses(scores.views[0].robust[0])
+            losses = fit.ilfb_losses
             ranked = np.where(outlier, np.inf, losses)
             suspect = beyond_keep(ranked, labels, selection.keep, original)
         suggested, suggested_prob = scores.suggestions(suspect & self.suggests_other_class)
@@ -128,6 +159,7 @@ class ClassScorer(Scorer):
             off_topic_prob=off_topic_prob,
             reliability=reliability,
             views={name: round(share, 3) for name, share in scores.view_weights.items()},
+            details=fit.details,
         )
 
     def _corrected(
@@ -144,28 +176,25 @@ class ClassScorer(Scorer):
         ]
         features = [view.features for view in scores.views if isinstance(view, ProbeView)]
         known, good = feedback.known & (seen != NO_LABEL), feedback.right(self.data.index.labels)
-        return np.where(labels.trusted, 1, correct(prob, known, good, features, statistics))
+        strength = feedback.strength(self.data.index)
+        corrected = correct(prob, known, good, features, statistics, strength)
+        return np.where(labels.trusted, inlier_prob, corrected)
 
     def score(self, decisions: Decisions) -> SampleScores:
-        """With decisions, only the probes are fitted again, unless a class is new.
-
-        So the costly views come from the cache, and a second call takes seconds.
-        """
+        """With decisions, only the probes are fitted again, so a second call takes seconds."""
         index = self.data.index
         feedback = Feedback.of(index, decisions)
         labels = feedback.correct(index, self._given)
         if labels is self._given:
-            fit = self._first
-        elif self.data.pixels is None and labels.names == self._given.names:
-            fit = self._refit(labels)
+            fit = self._unaided
+        elif self.data.pixels is None:
+            fit = self._refit(labels, feedback)
         else:
-            fit = self._fit(labels)
-        for view in fit.partial_views:
-            fit = replace(fit, scores=view.add_to(fit.scores))
+            fit = self.complete(self._fit(labels), feedback)
         scores = feedback.settle(self.flag(fit, feedback), index.labels)
         rate = scores.share_wrong(self._given.training)
-        warnings = scores.warnings + [w for each in self._providers.values() for w in each.warnings]
-        noise_range = self._noise_range(fit.scores, rate, scores.reliability)
+        warnings = scores.warnings + fit.warnings
+        noise_range = self._noise_range(fit.basis, rate, scores.reliability)
         return replace(scores, noise_rate=rate, noise_range=noise_range, warnings=warnings)
 
     def _noise_range(
@@ -199,6 +228,10 @@ class ClassScorer(Scorer):
     def _first(self) -> LabelFit:
         return self._fit(self._given)
 
+    @cached_property
+    def _unaided(self) -> LabelFit:
+        return self.complete(self._first, Feedback.of(self.data.index, {}))
+
     def _fit(self, labels: Labels) -> LabelFit:
         labels, off_topic_prob, original = self._rows_to_fit(labels)
         stack = Stack(labels)
@@ -206,15 +239,22 @@ class ClassScorer(Scorer):
             view = provider.fit(stack) if executor.agree(provider.is_worthwhile(stack)) else None
             if view is not None:
                 stack.add(view)
-        return LabelFit(stack.scores, off_topic_prob, original, stack.partial_views)
+        return LabelFit(stack.scores, off_topic_prob, original, stack.partial_views, stack.warnings)
 
-    def _refit(self, labels: Labels) -> LabelFit:
+    def _refit(self, labels: Labels, feedback: Feedback) -> LabelFit:
+        """Fit to the decisions, and mix that with the fit without them while they are few."""
+        first = self._first
+        share = feedback.refit_share(self.data.index, labels.training | self._given.training)
         with self.run.progress.task("Fitting to the decisions"):
             labels, off_topic_prob, original = self._rows_to_fit(labels)
-            stack = Stack(labels, self._first.partial_views)
-            for view in self._first.scores.views:
+            stack = Stack(labels, first.partial_views)
+            for view in first.scores.views:
                 stack.add(self._providers[view.name].refit(view, labels))
-            return LabelFit(stack.scores, off_topic_prob, original, stack.partial_views)
+            fit = LabelFit(
+                stack.scores, off_topic_prob, original, stack.partial_views, first.warnings
+            )
+        fit = self.complete(fit, feedback)
+        return fit.mixed_with(self._unaided, share) if share < 1 else fit
 
     def _rows_to_fit(self, labels: Labels) -> tuple[Labels, Floats | None, Ints]:
         """Leave duplicates and off-topic rows out of the fits, and choose any shortlists."""

@@ -12,6 +12,10 @@ from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.splits import held_out
 
+_ENOUGH_DECISIONS = 50
+"""From this many decided images on, what they teach has its full weight. A judgement: fewer let
+a single decision move more rows, and more are slower to undo a systematic error."""
+
 
 @dataclass(frozen=True)
 class Feedback:
@@ -46,17 +50,36 @@ class Feedback:
         return np.array([truth is not None for truth in self.truths], dtype=bool)
 
     def correct(self, index: DatasetIndex, labels: Labels) -> Labels:
-        """`labels` with the known classes in place. Rejected rows teach no classifier."""
+        """`labels` with the known classes in place, and new ones after the others.
+
+        Rejected rows teach no classifier.
+        """
         if not self:
             return labels
         fixed = [truth or label for truth, label in zip(self.truths, index.labels, strict=True)]
         training = labels.training | (self.confirmed & ~held_out(index.splits))
-        names = sorted({*labels.names, *class_names(fixed, training)})
+        names = labels.names + sorted({*class_names(fixed, training)} - {*labels.names})
         new = Labels.of(fixed, names, training & ~self.rejected, labels.folds)
         if np.count_nonzero(new.counts) < 2:
             return labels
         old = Labels.of(index.labels, names, labels.training, labels.folds)
         return replace(new, confirmed=self.confirmed & (new.given != NO_LABEL), observed=old.noisy)
+
+    def refit_share(self, index: DatasetIndex, training: Mask) -> float:
+        """The weight of a fit to the decisions on `training` rows, against the fit without them.
+
+        The rounds and the noise model amplify any change. That lets many decisions undo a
+        systematic error, but it would let a single one move rows that have nothing to do with it.
+        """
+        images = np.unique(index.readable.duplicates[self.known & training])
+        return min(len(images) / _ENOUGH_DECISIONS, 1)
+
+    def strength(self, index: DatasetIndex) -> float:
+        """How much of the learnt correction to apply. One decision is not yet a pattern.
+
+        It grows sooner than a refit's share, since it mostly moves rows like the decided ones.
+        """
+        return self.refit_share(index, self.known) ** 0.5
 
     def right(self, given: list[str | None]) -> Mask:
         """The rows whose `given` label is known to be right."""

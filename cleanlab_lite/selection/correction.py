@@ -25,12 +25,13 @@ def correct(
     good: Mask,
     features: Sequence[Floats],
     statistics: Sequence[Floats] = (),
+    strength: float = 1,
 ) -> Floats:
     """Add a linear function to the log-odds of `prob` (n,), fitted so that they predict `good`.
 
     The target is `good` (n,) in the `known` rows. In the others it is `prob` itself, so the
     correction is local, and is 0 without decisions. `features` are centred unit vectors (n, d), and
-    `statistics` (n,) are any further scores.
+    `statistics` (n,) are any further scores. The fitted function is multiplied by `strength`.
     """
     offset = log_odds(prob)
     extra = np.stack([offset, *statistics], axis=1)
@@ -53,4 +54,4 @@ def correct(
     fit = minimize(loss, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options={"maxiter": 50})
     # `log_odds` clips the extremes to one value. Adding back a little of the rest keeps the order.
     beyond = logit(np.clip(prob, 1e-12, 1 - 1e-12)) - offset
-    return expit(offset + 0.05 * beyond + shift(fit.x))
+    return expit(offset + 0.05 * beyond + strength * shift(fit.x))

@@ -56,7 +56,7 @@ class NameView:
         parts = []
         for block in blocks(len(self.rows), _BLOCK_VALUES // len(self.texts)):
             logits = _LOGIT_SCALE * (self.images[block] - centre) @ self.texts.T
-            parts.append(labels.candidates[self.rows[block]].shorten(logits))
+            parts.append(labels.candidates[self.rows[block]].widened(logits))
         return np.concatenate(parts)
 
     def add_to(self, scores: LabelScores) -> LabelScores:
@@ -66,7 +66,7 @@ class NameView:
 
 
 class ClassNames(ViewProvider):
-    """Loads the text model when it is first needed. `warnings` says so if it could not."""
+    """Loads the text model when it is first needed. A warning says so if it could not."""
 
     name = "class_names"
 
@@ -80,17 +80,21 @@ class ClassNames(ViewProvider):
         """None if the names are no words, or predict the labels of a few rows badly."""
         labels, scores = stack.labels, stack.scores
         words = class_words(labels.names, self.data.class_names)
-        if not (words and self._model):
+        if not words:
             return None
-        texts = self._model.embed_texts([PROMPT.format(each) for each in words])
+        model, warnings = self._loaded
+        stack.warnings += warnings
+        if not model:
+            return None
+        texts = model.embed_texts([PROMPT.format(each) for each in words])
         rows, sample = np.arange(len(labels.given)), executor.agree(np.flatnonzero(labels.training))
         trial = sample[:_TRIAL_ROWS]
-        if not executor.agree(_says_enough(self._look(self._model, trial, trial, texts), scores)):
+        if not executor.agree(_says_enough(self._look(model, trial, trial, texts), scores)):
             return None
         if len(rows) > SMALL_SET:
             sample = sample[:SAMPLE_ROWS]
             rows = np.union1d(sample, executor.agree(_most_doubtful(scores)))
-        return self._look(self._model, rows, sample, texts)
+        return self._look(model, rows, sample, texts)
 
     def _look(self, model: TextModel, rows: Ints, sample: Ints, texts: Floats) -> NameView:
         own, size = self.data.index.readable.rows[rows], model.image_tower.image_size
@@ -99,23 +103,22 @@ class ClassNames(ViewProvider):
 
     @cached_property
     def _extractor(self) -> FeatureExtractor:
-        assert self._model and self.data.extractor
-        tower, title = self._model.image_tower, "Comparing with the class names"
+        model = self._loaded[0]
+        assert model and self.data.extractor
+        tower, title = model.image_tower, "Comparing with the class names"
         return replace(self.data.extractor, backbone=tower, engine=None, title=title)
 
     @cached_property
-    def _model(self) -> TextModel | None:
+    def _loaded(self) -> tuple[TextModel | None, list[str]]:
         """A model that the user chose must load. The default one may be out of reach."""
-        name, model = self.run.model.text_model, None
+        name, model, warnings = self.run.model.text_model, None, []
         try:
             model = find_text_model(name, self.run.progress)
         except InputError as error:
             if name != DEFAULT_TEXT_MODEL:
                 raise
-            self.warnings.append(
-                f"The class names were not used, so fewer errors are found. {error}"
-            )
-        return None if executor.total(model is None) else model
+            warnings.append(f"The class names were not used, so fewer errors are found. {error}")
+        return None if executor.total(model is None) else model, warnings
 
 
 def _says_enough(view: NameView, scores: LabelScores) -> bool:

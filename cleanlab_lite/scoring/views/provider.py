@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar, Protocol
 
 from cleanlab_lite.run import Run
@@ -22,6 +23,7 @@ class Stack:
     def __init__(self, labels: Labels, partial_views: Sequence[PartialView] = ()) -> None:
         self.labels, self.partial_views = labels, list(partial_views)
         self.views: list[View] = []
+        self.warnings: list[str] = []
         self._scores: LabelScores | None = None
 
     def add(self, view: View | PartialView) -> None:
@@ -43,7 +45,6 @@ class ViewProvider(ABC):
 
     def __init__(self, data: PreparedData, run: Run) -> None:
         self.data, self.run = data, run
-        self.warnings: list[str] = []
 
     @abstractmethod
     def applies(self) -> bool:
@@ -58,8 +59,8 @@ class ViewProvider(ABC):
         """None if the view turns out to be of no use."""
 
     def refit(self, view: View, labels: Labels) -> View:
-        """The view after a reviewer has corrected the labels. A costly one stays as it is."""
-        return view
+        """The view after a reviewer has corrected the labels. A costly one learns nothing."""
+        return replace(view, plain=labels.candidates.widened(view.plain))
 
     @property
     def may_add_to_backbone(self) -> bool:

@@ -108,6 +108,23 @@ class Candidates:
             return scores.sum(axis=0)
         return np.bincount(self.classes.ravel(), scores.ravel(), self.n_classes)
 
+    def carried(self, probs: Floats, old: "Candidates") -> Floats:
+        """The `probs` of the `old` candidates, in these columns. A class that they lack gets 0."""
+        if old.complete:
+            padded = np.pad(probs, ((0, 0), (0, self.n_classes - old.n_classes)))
+            found = np.take_along_axis(padded, self.classes, 1)
+        else:
+            listed = old.named(probs)
+            columns = [listed.sum(axis=1, where=old.classes == x[:, None]) for x in self.classes.T]
+            found = np.stack(columns, axis=1)
+        if not self.complete:
+            found[:, -1] = np.maximum(1 - found[:, :-1].sum(axis=1), 0)
+        return found
+
+    def widened(self, logits: Floats) -> Floats:
+        """`shorten`, for `logits` that lack the last classes. Those get each row's mean."""
+        return self.shorten(np.pad(logits, ((0, 0), (0, self.n_classes - logits.shape[1])), "mean"))
+
     def as_sparse(self, scores: Floats, floor: float = 0) -> csr_array:
         """The scores above `floor`, as a matrix (n, K)."""
         rows, columns = np.nonzero(scores > floor)

@@ -92,6 +92,18 @@ class LabelScores:
             view_weights=weights | {name: share},
         )
 
+    def mixed_with(self, earlier: "LabelScores", share: float) -> "LabelScores":
+        """Give this posterior only a `share` of the weight, and an `earlier` fit's the rest.
+
+        The groups are the earlier ones. That fit may lack the last classes, and it has no say on
+        the rows that either fit trusts.
+        """
+        labels, count = self.labels, len(earlier.groups)
+        old = labels.candidates.carried(earlier.posterior, earlier.labels.candidates)
+        shares = np.where(labels.trusted | earlier.labels.trusted, 1, share).astype("f4")[:, None]
+        groups = np.r_[earlier.groups, count : len(labels.names)]
+        return replace(self, posterior=shares * self.posterior + (1 - shares) * old, groups=groups)
+
     def of_rows(self, rows: Ints) -> "LabelScores":
         """Give row i the scores of row `rows[i]`, which must have the same label."""
         labels = replace(self.labels, shortlist=self.labels.candidates[rows])

@@ -15,7 +15,6 @@ from cleanlab_lite.scoring.views.probes import ProbeView
 from cleanlab_lite.selection.label_noise.knn_vote import vote_logits
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
 from cleanlab_lite.selection.loop import FitOutput, Stage, run_loop
-from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.splits import held_out
 from cleanlab_lite.tasks.votes.model import VotePosterior, VoteTable, weigh
 from cleanlab_lite.vision.training.discriminant import Discriminants
@@ -26,15 +25,15 @@ _REFITS = 1  # A judgement: each costs a fit of every view.
 class VoteScorer(ClassScorer):
     suggests_other_class = False
 
-    def flag(self, fit: LabelFit, feedback: Feedback) -> SampleScores:
+    def complete(self, fit: LabelFit, feedback: Feedback) -> LabelFit:
         """Duplicates have votes of their own, so each is scored apart."""
-        index = self.data.index
+        index, fit = self.data.index, super().complete(fit, feedback)
         own = (index.samples.annotations[row] for row in index.readable.rows)
         tied = np.array([isinstance(each, Votes) and bool(each.tied) for each in own])
         tied &= ~held_out(index.splits) & ~feedback.rejected
         weighed, annotators = _weigh_votes(fit.scores, tied, self.data, self.run)
-        fit = replace(fit, scores=weighed, original=np.arange(len(fit.original)))
-        return replace(super().flag(fit, feedback), details={"annotators": annotators})
+        own_rows = np.arange(len(fit.original))
+        return replace(fit, scores=weighed, original=own_rows, details={"annotators": annotators})
 
 
 def _weigh_votes(
