@@ -43,6 +43,8 @@ class TagMatrix:
     training: Mask
     confirmed: Mask
     sure: Mask
+    original: "TagMatrix | None" = None
+    """If a reviewer has corrected `given`, the same tags from before the corrections."""
 
     def as_given(self) -> Targets:
         return Targets(self.training.astype(float), both_sides(self.given, self.sure))
@@ -72,9 +74,13 @@ class TagMatrix:
 
 @dataclass(frozen=True)
 class TagScores:
-    """Probabilities (n, T) before and after seeing the tag's own label, and error rates (T,)."""
+    """Probabilities (n, T) before and after seeing the tag's own label, and error rates (T,).
+
+    `posterior` also takes in a reviewer's decision on the row, and `unaided` does not.
+    """
 
     prior: Floats
+    unaided: Floats
     posterior: Floats
     missed: Floats
     added: Floats
@@ -91,10 +97,17 @@ def logits_of(log_probs: Floats) -> Floats:
 
 
 def infer_tags(logits: Sequence[Floats], tags: TagMatrix, scored: Mask) -> TagScores:
-    """Fit the model on the `logits`, each (n, T). Tags that are not `scored` (T,) stay as given."""
-    inputs = np.stack([each[:, scored] for each in (*logits, *tags.context)], axis=2)
-    given, sure, count = tags.given[:, scored], tags.sure[:, scored], int(scored.sum())
-    rows = np.flatnonzero(tags.training)[: _MAX_VALUES // max(count, 1)]
+    """Fit the model on the `logits`, each (n, T). Tags that are not `scored` (T,) stay as given.
+
+    A corrected row counts with its original tags and its true ones. Reviewers correct the most
+    obvious errors first, so the corrected tags alone would give rates near 0, and no suspects.
+    """
+    original = tags.original or tags
+    inputs = np.stack([each[:, scored] for each in (*logits, *original.context)], axis=2)
+    given, sure, count = original.given[:, scored], original.sure[:, scored], int(scored.sum())
+    rows = np.flatnonzero(original.training)[: _MAX_VALUES // max(count, 1)]
+    known = np.flatnonzero(tags.confirmed[rows])
+    truth = tags.given[rows[known]][:, scored]
     ends = np.cumsum([inputs.shape[2], count, 2])
 
     def unpack(weights: Floats, inputs: Floats) -> tuple[Floats, Floats]:
@@ -109,6 +122,8 @@ def infer_tags(logits: Sequence[Floats], tags: TagMatrix, scored: Mask) -> TagSc
     def loss(weights: Floats, inputs: Floats, given: Mask, sure: Mask) -> tuple[float, Floats]:
         prior, rates = unpack(weights, inputs)
         posterior, total = update(prior, rates, given)
+        total[known] *= np.where(truth, posterior[known], 1 - posterior[known]) + 1e-30
+        posterior[known] = truth
         wrong = posterior * (~given - rates[0]), (1 - posterior) * (given - rates[1])
         by_rate = -np.sum(np.multiply(wrong, sure), axis=1) * (1 - 2 * rates) / (1 - rates)
         error, own = (prior - posterior) * sure, weights[ends[-1] :] / _RATE_SPREAD
@@ -123,12 +138,12 @@ def infer_tags(logits: Sequence[Floats], tags: TagMatrix, scored: Mask) -> TagSc
     bounds = [(low, 30) for low in lowest]
     seen = inputs[rows], given[rows], sure[rows]
     fit = minimize(loss, start, seen, "L-BFGS-B", jac=True, bounds=bounds)
-    prior, posterior = tags.given.astype(float), tags.given.astype(float)
+    prior, unaided = tags.given.astype(float), original.given.astype(float)
     rates = np.zeros((2, len(scored)))
     prior[:, scored], rates[:, scored] = unpack(fit.x, inputs)
-    posterior[:, scored] = update(prior[:, scored], _HIDDEN_ERRORS * rates[:, scored], given)[0]
-    posterior[tags.confirmed] = tags.given[tags.confirmed]
-    return TagScores(prior, np.where(tags.sure, posterior, prior), *rates)
+    unaided[:, scored] = update(prior[:, scored], _HIDDEN_ERRORS * rates[:, scored], given)[0]
+    posterior = np.where(tags.confirmed[:, None], tags.given, unaided)
+    return TagScores(prior, unaided, np.where(tags.sure, posterior, prior), *rates)
 
 
 def right_prob(posterior: Floats, tags: Mask, sure: Mask) -> Floats:
