@@ -8,6 +8,9 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -18,14 +21,24 @@ from playwright.sync_api import sync_playwright
 from scipy.stats import beta
 
 from cleanlab_lite import scan
+from cleanlab_lite.annotations import Tags
+from cleanlab_lite.audit.design import draw_sample, estimate_rates
 from cleanlab_lite.cleaning.plan import default_export
-from cleanlab_lite.commands.audit import run_audit
+from cleanlab_lite.decisions.decision import Decision
+from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.decisions.store import DecisionStore
-from cleanlab_lite.progress import SILENT
+from cleanlab_lite.report.schema import Report
 from cleanlab_lite.server.rescoring import Rescorer
 from cleanlab_lite.settings import AuditConfig
 from cleanlab_lite.tasks import open_report
-from sets import column, corrupt, load, path_of, print_table, save, scratch
+from sets import column, corrupt, load, print_table, save, scratch
+
+AUDITED = [
+    *(("cifar10n", labelling) for labelling in ("aggre", "worst", "1% planted", "random1")),
+    *((name, "human") for name in ("cifar100n_25", "labelme", "fashion_h")),
+    *(("flowers", labelling) for labelling in ("sym10", "pair30")),
+    ("pets", "label"),
+]
 
 
 def answer(path: Path, rows: pd.DataFrame, truth: np.ndarray) -> None:
@@ -38,21 +51,45 @@ def answer(path: Path, rows: pd.DataFrame, truth: np.ndarray) -> None:
     lines.to_csv(path, index=False)
 
 
+def reviewed_sets() -> Iterator[tuple[str, pa.Table, np.ndarray, np.ndarray, int]]:
+    """Each set with its truth, the rows that the reviewer can judge, and the size of a round."""
+    table = load("cifar10n")
+    given = table.select(["image", "aggre"]).rename_columns(["image", "label"])
+    yield "cifar10n", given, column(table, "truth"), np.ones(len(table), bool), 100
+
+    # Half of the numerals have no verdict. The reviewer passes over those, and none is counted.
+    table, verdict = load("roman"), column(load("roman"), "verdict")
+    truth = np.where(verdict == "good", column(table, "label"), "")
+    yield "roman", table, truth, np.isin(verdict, ["good", "wrong", "junk"]), 100
+
+    table, rng = load("scenes"), np.random.default_rng(0)
+    images, noisy = table["image"].to_pylist(), table["noisy"].to_pylist()
+    lists = [*map(Tags.label_of, table["truth"].to_pylist())]
+    mixed_up = [
+        sorted({"sea" if tag == "desert" else tag for tag in own}) if rng.random() < 0.5 else own
+        for own in noisy
+    ]
+    flowers = load("flowers")["image"].to_pylist()[::10]
+    borrowed = [noisy[at] for at in rng.choice(len(noisy), len(flowers))]
+    for name, every, labels in (
+        ("scenes", images, noisy),
+        ("scenes, half of `desert` as `sea`", images, mixed_up),
+        ("scenes, with 150 flowers", images + flowers, noisy + borrowed),
+    ):
+        truth = np.array(lists + [""] * (len(every) - len(lists)))
+        yield (
+            name,
+            pa.table({"image": every, "label": labels}),
+            truth,
+            np.ones(len(every), bool),
+            50,
+        )
+
+
 def rounds() -> None:
-    """Half of the numerals have no verdict. The reviewer passes over those, and none is counted."""
-    verdict, label = column(load("roman"), "verdict"), column(load("roman"), "label")
-    sets = {
-        "cifar10n": ("aggre", column(load("cifar10n"), "truth"), np.ones(10_000, bool)),
-        "roman": (
-            "label",
-            np.where(verdict == "good", label, ""),
-            np.isin(verdict, ["good", "wrong", "junk"]),
-        ),
-    }
-
-    def row(name: str) -> list[object]:
-        labels, truth, judged = sets[name]
-
+    def row(
+        name: str, table: pa.Table, truth: np.ndarray, judged: np.ndarray, size: int
+    ) -> list[object]:
         def left(out: Path) -> str:
             report = open_report(out)
             decisions = DecisionStore.of(out, report).read().decisions
@@ -66,56 +103,84 @@ def rounds() -> None:
             return frame.sort_values(["inlier_prob", "loss"], ascending=[True, False])[:count]
 
         with scratch() as out:
-            scan(path_of(name), out, label_column=labels)
-            warm = scan(path_of(name), out, label_column=labels).summary["seconds"]
+            pq.write_table(table, data := out / "set.parquet")
+            scan(data, out, label_column="label")
+            warm = scan(data, out, label_column="label").summary["seconds"]
             unreviewed = left(out)
-            answer(out / "decisions.csv", worst(out, 500), truth)
+            answer(out / "decisions.csv", worst(out, 5 * size), truth)
             once, rescorer, seen, times = left(out), Rescorer(out, open_report(out)), [], []
             rescorer.warm_up()
             for _ in range(5):
-                seen.append(worst(out, 100))
+                seen.append(worst(out, size))
                 answer(out / "decisions.csv", pd.concat(seen), truth)
                 start = time.monotonic()
                 rescorer.rescore()
                 times.append(time.monotonic() - start)
-            return [name, unreviewed, once, left(out), f"{np.median(times):.1f}", f"{warm:.1f}"]
+            seconds = f"{np.median(times):.1f}", f"{warm:.1f}"
+            return [name, 5 * size, unreviewed, once, left(out), *seconds]
 
-    header = ("Set", "No review", "The top 500", "Five rounds of 100", "Rescore, s", "Warm scan, s")
-    print_table("Wrong or junk rows left in the export", header, map(row, sets))
+    header = (
+        "Set",
+        "Reviewed",
+        "No review",
+        "One scan's top",
+        "Five rounds",
+        "Rescore, s",
+        "Warm scan, s",
+    )
+    print_table("Wrong or junk rows left in the export", header, starmap(row, reviewed_sets()))
+
+
+def audits(report: Report, wrong: np.ndarray, size: int, count: int = 2000) -> pd.DataFrame:
+    """Each audit's figures, and the true rate `left` in the export once its verdicts are followed.
+
+    A seed decides only which rows of each stratum are drawn, so that part alone is repeated.
+    """
+    design = draw_sample(report, {}, AuditConfig(size=size))
+    rng, found = np.random.default_rng(0), []
+    strata, sizes = np.unique(design.strata[design.sample], return_counts=True)
+    members = [np.flatnonzero(design.strata == stratum) for stratum in strata]
+    for _ in range(count):
+        parts = zip(members, sizes, strict=True)
+        sample = np.concatenate([rng.choice(own, n, replace=False) for own, n in parts]).tolist()
+        verdicts = {row: Decision("relabel" if wrong[row] else "confirm") for row in sample}
+        judged = mark(sample, len(wrong))
+        exported = design.was_exported | judged
+        figures = estimate_rates(replace(design, sample=sample), verdicts, exported)
+        found.append([*figures, np.mean((wrong & ~judged)[exported])])
+    names = ["rate", "low", "high", "left_rate", "left_low", "left_high", "left"]
+    return pd.DataFrame(found, columns=names)
 
 
 def audit() -> None:
-    table = load("cifar10n")
-    truth = column(table, "truth")
-    labellings = {name: column(table, name) for name in ("aggre", "worst")}
-    labellings["1% planted"] = corrupt(truth, 0.01, "random")
-
-    def row(name: str) -> list[object]:
-        wrong, found = labellings[name] != truth, []
+    def row(name: str, labelling: str) -> list[object]:
+        table = load(name)
+        if name == "pets":
+            labels, wrong = column(table, "label"), column(table, "wrong")
+        else:
+            truth, planted = column(table, "truth"), labelling == "1% planted"
+            labels = corrupt(truth, 0.01, "random") if planted else column(table, labelling)
+            wrong = labels != truth
         with scratch() as out:
-            data = save(out / "set.parquet", table, label=labellings[name])
-            frame = scan(data, out).to_pandas()
-            left = wrong[default_export(open_report(out), {}).weights > 0].mean()
-            for seed in range(200):
-                (out / "audit.csv").unlink(missing_ok=True)
-                run_audit(out, AuditConfig(seed=seed), SILENT)
-                drawn = pd.read_csv(out / "audit.csv", dtype=str).id
-                answer(out / "audit.csv", frame[frame.id.isin(drawn)], truth)
-                found.append(run_audit(out, AuditConfig(), SILENT))
-        runs, errors = (
-            pd.DataFrame(found),
-            np.random.default_rng(0).binomial(200, wrong.mean(), 2000),
-        )
+            scan(save(out / "set.parquet", table, label=labels), out)
+            runs = [audits(open_report(out), wrong, size) for size in (50, 200, 500)]
+        rate, usual = wrong.mean(), runs[1]
+        errors = np.random.default_rng(0).binomial(200, rate, 2000)
         uniform = np.diff(beta.interval(0.95, errors + 0.5, 200.5 - errors), axis=0).mean()
         return [
-            *(name, f"{wrong.mean():.1%}", f"{runs.error_rate.mean():.1%}"),
-            float(np.mean((runs.low <= wrong.mean()) & (wrong.mean() <= runs.high))),
-            *(float((runs.high - runs.low).mean()), float(uniform), f"{left:.2%}"),
-            float(np.mean((runs.remaining_low <= left) & (left <= runs.remaining_high))),
+            *(f"{name}, {labelling}", f"{rate:.1%}", f"{usual.rate.mean():.1%}"),
+            " / ".join(f"{np.mean((x.low <= rate) & (rate <= x.high)):.3f}" for x in runs),
+            *(float((usual.high - usual.low).mean()), float(uniform), f"{usual.left.mean():.2%}"),
+            " / ".join(f"{x.left.between(x.left_low, x.left_high).mean():.3f}" for x in runs),
+            float((usual.left_high - usual.left_low).mean()),
         ]
 
     header = ("Labels", "True rate", "Mean estimate", "Coverage", "Width", "A uniform sample's")
-    print_table("200 audits of 200 rows", (*header, "Left", "Coverage"), map(row, labellings))
+    print_table(
+        "2,000 audits of 200 rows. Coverage is for 50 / 200 / 500 rows",
+        (*header, "Left", "Coverage", "Width"),
+        starmap(row, AUDITED),
+    )
 
 
 def page(count: int = 200_000) -> None:
