@@ -1,11 +1,8 @@
-"""What reviewing gains: rescoring, the audit's interval, and the served page on a large set.
+"""What reviewing gains: rescoring, and the audit's interval.
 
-python benchmarks/review.py [rounds] [audit] [page]
+python benchmarks/review.py [rounds] [audit]
 """
 
-import re
-import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -17,7 +14,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from playwright.sync_api import sync_playwright
 from scipy.stats import beta
 
 from cleanlab_lite import scan
@@ -183,41 +179,6 @@ def audit() -> None:
     )
 
 
-def page(count: int = 200_000) -> None:
-    rng = np.random.default_rng(0)
-    truth = rng.integers(0, 10, count)
-    with scratch() as out, sync_playwright() as playwright:
-        np.save(
-            out / "f.npy", (np.eye(10, 16)[truth] + 0.2 * rng.normal(size=(count, 16))).astype("f4")
-        )
-        pq.write_table(pa.table({"label": corrupt(truth, 0.1, "random")}), out / "set.parquet")
-        scan(out / "set.parquet", out, embeddings=out / "f.npy")
-        start, command = time.monotonic(), [Path(sys.executable).with_name("ilfb"), "review", out]
-        with subprocess.Popen(
-            [*command, "--no-browser"], stdout=subprocess.PIPE, text=True
-        ) as server:
-            address = re.search(r"http://\S+", server.stdout.readline())[0]
-            rows = [["Start the server", time.monotonic() - start]]
-            tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-            for title, act, result in (
-                ("Open the page", lambda: tab.goto(address), ".card"),
-                ("Show every row", lambda: tab.click("[value=all]"), "[data-view=all]"),
-                (
-                    "Filter by class",
-                    lambda: tab.select_option("#class", "3"),
-                    "#note:has-text('found')",
-                ),
-                ("Decide", lambda: tab.click(".card [value=drop]"), "[data-decision=drop]"),
-                ("Search by name", lambda: tab.fill("#search", "x"), "#note:has-text('Nothing')"),
-            ):
-                start = time.monotonic()
-                act()
-                tab.wait_for_selector(result)
-                rows.append([title, time.monotonic() - start])
-            server.kill()
-    print_table(f"The served page, with {count:,} rows", ("", "Seconds"), rows)
-
-
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("rounds", "audit", "page"):
-        {"rounds": rounds, "audit": audit, "page": page}[part]()
+    for part in sys.argv[1:] or ("rounds", "audit"):
+        {"rounds": rounds, "audit": audit}[part]()

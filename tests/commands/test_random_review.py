@@ -9,18 +9,20 @@ import random
 import re
 import shutil
 from collections import Counter
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from cleanlab_lite import export
 from making import decide, report_of, summary_of
 from reviewing import TASKS, open_tab, saved
 
 KEYS = {"keep": "k", "drop": "d", "clear": "c", "choose": "l"}
+POLL = "document.dispatchEvent(new Event('visibilitychange'))"
 CARDS = """(nodes) => nodes.map((node) => ({
   id: node.querySelector(".zoom")?.title,
   actions: [...node.querySelectorAll(".actions button")].map(({ value }) => value),
@@ -204,6 +206,8 @@ def test_the_pages_the_file_and_the_export_agree(task, review_sets, serve, page,
             one.click("#rescore")
             for each in (one, *pages):  # The other page reloads by itself.
                 each.bring_to_front()
+                with suppress(Error):  # It may be reloading already.
+                    each.evaluate(POLL)
                 each.wait_for_selector("body[data-view]:not(.old)", timeout=120_000)
             shutil.rmtree(fresh := tmp_path / "fresh", ignore_errors=True)
             fresh.mkdir()
@@ -223,7 +227,7 @@ def test_the_pages_the_file_and_the_export_agree(task, review_sets, serve, page,
         wait_for_the_file(one, out, people.wanted)
         promise, report = promise_of(out, tmp_path / "a"), report_of(out)
         for each in pages:
-            each.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+            each.evaluate(POLL)
             expect(each.locator("#tally")).to_have_text(f"{len(people.wanted)} decided")
             expect(each.locator("#plan")).to_contain_text(promise)
         if kind == "rescore" and (left := int(report.suspect.drop([*people.wanted]).sum())):
