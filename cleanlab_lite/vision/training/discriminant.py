@@ -72,9 +72,11 @@ class Discriminants:
         """Yield blocks of rows with their logits for every class."""
         moments = [self._moments(rows, targets) for rows in self._folds]
         by_fold = [np.stack(each) for each in zip(*moments, strict=True)]
+        totals = [each.sum(axis=0) for each in by_fold]
         for fold, rows in enumerate(self._folds):
             # A fit leaves out its own fold, unless there is only one.
-            others = [x.sum(axis=0) - x[fold] if len(x) > 1 else x[0] for x in by_fold]
+            parts = zip(totals, by_fold, strict=True)
+            others = [total - x[fold] if len(x) > 1 else total for total, x in parts]
             weight, bias = (self._send(each.astype(np.float32)) for each in _solve(*others))
             for block in blocks(len(rows), _BLOCK_VALUES // len(bias)):
                 features = self._send(self._features[rows[block]])
@@ -112,5 +114,6 @@ def _solve(sizes: Floats, sums: Floats, scatter: Floats) -> tuple[Floats, Floats
     signal = (np.trace(between) - noise * np.count_nonzero(sizes > 0.01)) / count
     means = sums / (sizes + noise / max(signal, noise / 100))[:, None]
     within[np.diag_indices(width)] += noise * _PRIOR_ROWS / min(count, _MAX_ROWS)
-    weight = linalg.solve(within, means.T, assume_a="pos", check_finite=False)
+    factor = linalg.cho_factor(within, check_finite=False)  # `solve` takes half as long again.
+    weight = linalg.cho_solve(factor, means.T, check_finite=False)
     return weight, np.log(sizes) - np.vecdot(means, weight.T) / 2
