@@ -47,6 +47,7 @@ def test_sixty_suspects_with_three_exceptions_take_five_actions(visit, page, ilf
     ilfb("scan", *with_embeddings(tmp_path, features, labels))
     decisions = visit("ilfb-scan")
     page.get_by_role("button", name="dog → cat (60)").click()
+    expect(page.locator(".grid .card")).to_have_count(60)
     for name in ("7", "30", "59"):
         card(page, name).click()
     expect(page.locator("#settle")).to_have_text("Relabel 57 as cat, and keep 3 as dog")

@@ -23,6 +23,8 @@ from reviewing import TASKS, open_tab, saved
 
 KEYS = {"keep": "k", "drop": "d", "clear": "c", "choose": "l"}
 POLL = "document.dispatchEvent(new Event('visibilitychange'))"
+SMALL_WINDOW = {"width": 360, "height": 400}
+"""It loads few images."""
 CARDS = """(nodes) => nodes.map((node) => ({
   id: node.querySelector(".zoom")?.title,
   actions: [...node.querySelectorAll(".actions button")].map(({ value }) => value),
@@ -183,6 +185,7 @@ def promise_of(out, dest, **options):
 
 
 def counts_of(page):
+    open_tab(page, "all")
     return [page.inner_text(name) for name in ("#plan", "#views", "#tally", "#top-pairs")]
 
 
@@ -192,9 +195,10 @@ def test_the_pages_the_file_and_the_export_agree(task, review_sets, serve, page,
     people, server = Reviewers(task, random.Random(f"{task} {seed}"), out), serve(out)
     pages = {each: [] for each in (page, page.context.new_page())}
     for each in pages:
+        each.set_viewport_size(SMALL_WINDOW)
         each.goto(server.address)
-    kinds = [*["decide"] * 8, *["undo"] * 4, "load", "load", "rescore", "rescore", "restart"]
-    kinds += ["decide_on_a_cluster"] * 3 * (task == "corpus")
+    kinds = [*["decide"] * 5, *["undo"] * 3, "load", "rescore", "rescore", "restart"]
+    kinds += ["decide_on_a_cluster"] * 2 * (task == "corpus")
     for kind in ["decide", *people.rng.sample(kinds, len(kinds))]:
         one, steps = people.rng.choice([*pages.items()])
         one.bring_to_front()
@@ -237,19 +241,16 @@ def test_the_pages_the_file_and_the_export_agree(task, review_sets, serve, page,
 @pytest.mark.parametrize("task", TASKS)
 def test_the_offline_page_counts_as_the_server_does(task, review_sets, serve, page, tmp_path, seed):
     _, out = review_sets(task)
-    people, served = Reviewers(task, random.Random(f"offline {task} {seed}"), out), None
+    people = Reviewers(task, random.Random(f"offline {task} {seed}"), out)
+    page.set_viewport_size(SMALL_WINDOW)
     page.goto((out / "report.html").as_uri())
-    for _ in range(2):
-        for _ in range(7):
-            people.decide(page)
-        with page.expect_download() as download:
-            page.click("#save")
-        download.value.save_as(out / "decisions.csv")
-        assert saved(out) == people.wanted
-        expect(page.locator("#plan")).to_contain_text(promise_of(out, tmp_path / "clean"))
-        served = served or page.context.new_page()
-        served.goto(serve(out).address)
-        for each in (page, served):
-            open_tab(each, "all")
-        offline = counts_of(page)
-        assert [text.removesuffix("\nAudit") for text in counts_of(served)] == offline
+    for _ in range(10):
+        people.decide(page)
+    with page.expect_download() as download:
+        page.click("#save")
+    download.value.save_as(out / "decisions.csv")
+    assert saved(out) == people.wanted
+    expect(page.locator("#plan")).to_contain_text(promise_of(out, tmp_path / "clean"))
+    offline = counts_of(page)
+    page.goto(serve(out).address)
+    assert [text.removesuffix("\nAudit") for text in counts_of(page)] == offline

@@ -118,7 +118,8 @@ def test_the_page_toggles_tags(page, serve, home, tmp_path):
     out = Path(shutil.copytree(home / "out", tmp_path / "out"))
     page.goto(serve(out).address)
     page.fill("#search", "20.png")
-    expect(card := page.locator(".card")).to_have_count(1)
+    expect(page.locator(".card > .name")).to_have_text(["20.png", "120.png"])
+    card = page.locator(".card").first
     for tag in ("bag", "sneaker"):
         card.locator(".tags").get_by_text(tag).click()
         expect(card.locator(".tags").get_by_text(tag)).to_have_attribute("aria-pressed", "true")

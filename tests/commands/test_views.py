@@ -3,7 +3,16 @@
 import pandas as pd
 
 from cleanlab_lite.vision.training import pixel_cnn
-from making import SMALL, arrows, misplaced, report_of, summary_of, suspects_of, write_tree
+from making import (
+    NO_NAMES,
+    SMALL,
+    arrows,
+    misplaced,
+    report_of,
+    summary_of,
+    suspects_of,
+    write_tree,
+)
 
 
 def test_an_easy_set_pays_for_neither_patch_tokens_nor_a_cnn(scanned):
@@ -14,7 +23,7 @@ def test_drawings_are_scored_by_the_views_that_suit_them(ilfb, tmp_path, monkeyp
     files = arrows()
     monkeypatch.setattr("cleanlab_lite.scoring.views.pixel_cnn.PIXELS_ABOVE_ERROR", 0)
     monkeypatch.setattr(pixel_cnn, "_BATCH_SIZE", 16)
-    said = ilfb("scan", write_tree(tmp_path / "data", files), *SMALL, "--folds 3").out
+    said = ilfb("scan", write_tree(tmp_path / "data", files), *SMALL, NO_NAMES, "--folds 3").out
     views, first = summary_of("ilfb-scan")["views"], report_of("ilfb-scan")
     assert list(views) == ["features", "patch_tokens", "pixel_cnn"]
     assert views["features"] < 0.3
@@ -22,6 +31,6 @@ def test_drawings_are_scored_by_the_views_that_suit_them(ilfb, tmp_path, monkeyp
     assert len(suspects_of("ilfb-scan") ^ misplaced(files)) <= 2
 
     monkeypatch.delattr(pixel_cnn.PixelCNN, "fit_folds")
-    ilfb("scan data", *SMALL, "--folds 3")
+    ilfb("scan data", *SMALL, NO_NAMES, "--folds 3")
     assert summary_of("ilfb-scan")["embedded"] == 0
     pd.testing.assert_frame_equal(report_of("ilfb-scan"), first)
