@@ -68,7 +68,8 @@ function paintPairs() {
   }
   if (document.activeElement !== $("pairs")) $("pairs").value = chosen;
   for (const button of document.querySelectorAll("#confusion button")) {
-    button.textContent = pairs.get(pairKey([button.dataset.label, button.dataset.suggested]))?.[2] ?? button.textContent;
+    const { label, suggested, count } = button.dataset; // The map is of the whole set.
+    button.textContent = filters.only ? count : (pairs.get(pairKey([label, suggested]))?.[2] ?? count);
   }
 }
 
