@@ -23,9 +23,9 @@ NAMES = np.array(["cat", "dog", "fox"])
 class Served:
     """As `ilfb review`, but a rescore need not import torch again."""
 
-    def __init__(self, out, port=0):
+    def __init__(self, out):
         self.review = ReviewServer(out, SILENT)
-        listener = socket.create_server(("127.0.0.1", port))
+        listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.address = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={self.review.token}"
         config = uvicorn.Config(self.review.app(), log_config=None, lifespan="off")

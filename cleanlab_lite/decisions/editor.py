@@ -61,7 +61,7 @@ class Editor:
         return self._classes
 
     def line_on(self, row: int) -> Line:
-        return _line_on(self._merge, row, self._store)
+        return _line_on(self._merge, row)
 
     def put(self, lines: Sequence[Line]) -> list[Edit]:
         """Save `lines` in place of earlier ones, all or none. One with no decision clears."""
@@ -96,7 +96,7 @@ class Editor:
                 merge.put(clash.row, self.line_on(clash.row))
             old, new = self._matched.decisions, self._store.save(merge).decisions
             rows = [row for row in old.keys() | new.keys() if old.get(row) != new.get(row)]
-            edits = [Edit(self.line_on(row), _line_on(merge, row, self._store)) for row in rows]
+            edits = [Edit(self.line_on(row), _line_on(merge, row)) for row in rows]
             self._take(merge)
         return edits
 
@@ -155,8 +155,8 @@ class Editor:
         self._classes = classes
 
 
-def _line_on(merge: Merge, row: int, store: DecisionStore) -> Line:
-    return merge.line_on(row) or Line(store.rows.ids[row], store.rows.hashes[row] or "")
+def _line_on(merge: Merge, row: int) -> Line:
+    return merge.line_on(row) or merge.blank(row)
 
 
 def _agree(one: Line, other: Line) -> bool:

@@ -84,7 +84,7 @@ class Merge:
         entries = self._entries.pop(row, [])
         for entry in entries:
             self._split_off(entry, row)
-        blank = Line(self._rows.ids[row], self._rows.hashes[row] or "")
+        blank = self.blank(row)
         if not entries:
             entries = [Entry(blank)]
             self.sheet.add(entries[0])
@@ -98,6 +98,10 @@ class Merge:
     def line_on(self, row: int) -> Line | None:
         """The line that decides on `row`, be it stale or not."""
         return next((each.line for each in self._entries.get(row, ()) if each.line.decides), None)
+
+    def blank(self, row: int) -> Line:
+        """A line that only names `row`."""
+        return Line(self._rows.ids[row], self._rows.hashes[row] or "")
 
     def _apply(
         self,

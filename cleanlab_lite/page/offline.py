@@ -54,13 +54,18 @@ def render_offline(
     sets = _choose_sets(page, MAX_IMAGES - len(set(examples)))
     rows = list(dict.fromkeys(chain.from_iterable(chain(*sets.values()))))
     small = thumbnails.thumbnails(images, rows + examples, progress) if images else {}
-    cards = _cards(counts, _with_linked(report, rows))
+    linked = _with_linked(report, rows)
+    in_clusters = [row for own in page.clusters.values() for row in own.tolist()]
+    members = sorted(set(in_clusters).difference(linked))
+    fits = len(members) < MAX_BYTES // _MIN_MEMBER_BYTES
+    cards = _cards(counts, linked + members if fits else linked)
+    if fits:
+        cards |= {row: _short(cards[row]) for row in members}
     duplicates = {row for tab in page.tabs if tab.grouped for row in chain(*sets[tab.name])}
     for row in duplicates:
         cards[row] |= page.siblings(row)
     for row, facts in each_image(images.samples, duplicates, thumbnails.describe) if images else ():
         cards[row] |= {} if isinstance(facts, ImageFault) else facts
-    members = [row for rows in page.clusters.values() for row in rows.tolist() if row not in cards]
     data = page.outline() | _browser_keys(report)
     data |= {
         "cards": cards,
@@ -73,9 +78,6 @@ def render_offline(
         "left": {"": counts.left(), "new": counts.left(report.new)},
         "totals": counts.totals,
     }
-    fits = len(members) < MAX_BYTES // _MIN_MEMBER_BYTES
-    if fits:
-        data["cards"] = cards | {row: _short(card) for row, card in _cards(counts, members).items()}
     text = render_page(report, summary, data, False, grids)
     if not fits or len(text) > MAX_BYTES:
         data |= {"cards": {row: cards[row] for row in rows}, "complete": False}
@@ -114,7 +116,7 @@ def _cards(counts: Counts, rows: list[int]) -> dict[int, Card]:
     """
     page, report = counts.page, counts.page.report
     lenient = ExportCleaningConfig(keep_issue=["duplicate", "conflict", "leak"])
-    alone = default_export(page.unaided, {}, page.keep_unlabeled, lenient) if rows else counts.plan
+    alone = default_export(page.unaided, {}, page.keep_unlabeled, lenient)
     leaks, single = group_leaks(report), [tab.name for tab in page.tabs if not tab.grouped]
     more = report.table.take(np.array(rows, int)).select(_PLAN_COLUMNS).to_pylist()
     cards = {}

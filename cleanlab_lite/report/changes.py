@@ -26,12 +26,12 @@ def with_changes(
     same = {a: b for a, b in pairs.items() if old_labels[a] == labels[b]}
     new = np.ones(len(report), bool)
     new[list(same.values())] = earlier.new[list(same)] if is_rescore else False
-    changes: dict[str, int] | None = _count_images(earlier, report, pairs, same)
-    if is_rescore and changes:
-        before = earlier.changes or dict.fromkeys(KINDS, 0)
-        sums = {kind: before[kind] + changes[kind] for kind in KINDS}
-        changes = sums if any(changes.values()) else earlier.changes
-    return replace(report.with_columns({"new": new}), changes=changes)
+    report, changes = report.with_columns({"new": new}), _count_images(earlier, report, pairs, same)
+    if is_rescore and not any(changes.values()):
+        return replace(report, changes=earlier.changes)
+    if is_rescore and earlier.changes:
+        changes = {kind: earlier.changes[kind] + changes[kind] for kind in KINDS}
+    return replace(report, changes=changes)
 
 
 def describe_changes(changes: Mapping[str, int] | None) -> str:

@@ -126,8 +126,7 @@ class ReviewServer:
 
     def _take_back(self, _: Request, body: Any) -> Any:
         with self._editing() as review:
-            undone, left = self._undo.undo(field(body, "step", int), review.editor)
-        return {"undone": undone, "left": left}
+            return {"left": self._undo.undo(field(body, "step", int), review.editor)}
 
     def _warm_up(self) -> None:
         with suppress(InputError):  # A rescore will meet it too, and report it.

@@ -170,8 +170,7 @@ class Review:
         if (design := self.design()) is None:
             return None
         if self._audit[0] is not design or self._audit[1] is not counts:
-            result = read_audit(design, counts.page.report, counts.decisions)
-            self._audit = design, counts, result | {"seed": design.seed}
+            self._audit = design, counts, read_audit(design, counts.page.report, counts.decisions)
         return self._audit[2]
 
     def _tab(self, page: PageData, name: str) -> Tab:

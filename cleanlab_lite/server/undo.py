@@ -21,11 +21,11 @@ class UndoLog:
         self._latest |= {edit.after.id: self._count for edit in edits}
         return self._count
 
-    def undo(self, step: int, editor: Editor) -> tuple[int, int]:
-        """Returns how many images are as they were before the step, and how many are not."""
+    def undo(self, step: int, editor: Editor) -> int:
+        """Returns how many of the step's images are left alone."""
         edits = self._steps.get(step, [])
         own = {e.after.id: (e, earlier) for e, earlier in edits if self._latest[e.after.id] == step}
         undone = editor.swap([(edit.after, edit.before) for edit, _ in own.values()])
         self._latest |= {name: earlier for name, (_, earlier) in own.items()}
         self._steps.pop(step, None)
-        return len(undone), len(edits) - len(undone)
+        return len(edits) - len(undone)

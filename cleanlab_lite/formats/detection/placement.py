@@ -68,13 +68,13 @@ def place_boxes(image: AnnotatedImage, header: Header | None, relative: bool) ->
             known = min(declared) <= 0  # Labelling tools write 0 where they do not know.
         for each in whole:
             each.oddities.append(sizes)
-    limits = size if known or not declared else np.maximum(size, declared)
+    limits = np.tile(size if known or not declared else np.maximum(size, declared), 2)
     for box, each in zip(image.boxes, placed, strict=False):
         if box.corners:
             pixels = np.multiply(box.corners, size * 2 if relative else 1.0)
             each.corners = tuple(pixels.tolist())
-            each.outline = _upright(pixels / np.tile(limits, 2), orientation)
-            _check_extent(each, pixels, np.tile(limits, 2), relative)
+            each.outline = _upright(pixels / limits, orientation)
+            _check_extent(each, pixels, limits, relative)
         elif not box.problem:
             each.shares, each.unscored = (0, 0, 1, 1), "it has no box"
         if not known or box.is_crowd:

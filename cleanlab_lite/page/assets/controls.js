@@ -1,6 +1,7 @@
 // Keys and buttons.
 const DOUBLE_CLICK_MS = 400;
 const PLACE = `ilfb-place-${backend.key}`;
+const placeBeforeReload = () => withSession((session) => JSON.parse(session.getItem(PLACE)));
 const MOVES = new Map(Object.entries({
   arrowleft: () => current - 1,
   arrowright: () => current + 1,
@@ -140,11 +141,11 @@ wireButtons();
 inTurn(async () => {
   backend.start();
   await refresh();
-  for (const each of status.warnings ?? []) warned.add(each);
-  const [wanted, place] = [firstFilters(), withSession((session) => JSON.parse(session.getItem(PLACE)))];
+  takeWarnings(); // The header has them.
+  const [wanted, place] = [firstFilters(), placeBeforeReload()];
   // Only what a reviewer was in the middle of is worth a jump down the page.
   const returns = place && (place.picked.length || place.isInterrupted) && JSON.stringify(place.filters) === JSON.stringify(wanted);
   await (returns ? returnTo(place) : show(wanted));
-  if (place?.isInterrupted && !returns) unaimed = "The list has changed. Choose an image with a click or an arrow.";
+  if (place?.isInterrupted && !returns) unaimed = PLACE_IS_LOST;
   addEventListener("pagehide", () => withSession((session) => session.setItem(PLACE, JSON.stringify({ ...rememberPlace(), isInterrupted: backend.interrupts }))));
 });

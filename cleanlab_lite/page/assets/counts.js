@@ -8,9 +8,9 @@ const linked = Map.groupBy(samples, linkOf);
 function waitingIn({ name, grouped_by: column }, rows, lineOn) {
   const found = rows.filter((each) => each.issues?.includes(name) && lineOn(each)?.decision !== "drop");
   return [...Map.groupBy(found, (each) => each[column]).values()].flatMap((group) => {
-    const differ = (value) => distinct(group.map(value)) > 1;
-    const leaks = differ(({ held_out, split }) => held_out && split.trim().toLowerCase());
-    const repeats = differ(({ image }) => image) && (name !== "conflict" || differ((each) => lineOn(each)?.label || each.label));
+    const varies = (value) => distinct(group.map(value)) > 1;
+    const leaks = varies(({ held_out, split }) => held_out && split.trim().toLowerCase());
+    const repeats = varies(({ image }) => image) && (name !== "conflict" || varies((each) => lineOn(each)?.label || each.label));
     return group.filter((each) => !lineOn(each) && (name === "leak" ? leaks || each.group_leak : repeats));
   });
 }

@@ -96,7 +96,7 @@ async function decide(choices, advances = true, byKey = false) {
     changes.push(...samplesOf(subject).map((sample) => [sample, lineFor(sample, action, label)]));
   }
   const [[first]] = choices;
-  const isAsBefore = ([sample, line]) => spokenDecision(decisionOn(sample)) === spokenDecision(line) && keepsFile(decisionOn(sample)) === keepsFile(line);
+  const isAsBefore = ([sample, line]) => !differ(decisionOn(sample), line);
   const isRepeated = first.sample && steps.at(-1)?.id === first.sample.id && changes.every(isAsBefore);
   if (changes.length && !isRepeated) record(await backend.decide(changes.map(([, line]) => line)), first);
   for (const [{ row }, line] of changes) states.set(row, line.decision ? { line } : {});
@@ -141,6 +141,6 @@ async function load(file) {
   if (answer.changed) record(answer.step);
   await refresh();
   paint();
-  for (const each of status.warnings ?? []) warned.add(each);
+  takeWarnings(); // The answer has them too.
   say(sentences(`Loaded ${file.name}. It has ${plural(answer.count, "decision")}, and changed ${number(answer.changed)}.`, ...answer.warnings));
 }

@@ -93,7 +93,7 @@ function wireNews() {
     flagged || cleared ? `Of the undecided ${task.rowNoun}s, ${number(cleared)} ${cleared === 1 ? "is" : "are"} no longer flagged, and ${number(flagged)} ${flagged === 1 ? "is" : "are"} newly flagged.` : "No other flag changed.",
     labelled && "The noise rate still counts the errors that you have decided on.",
   );
-  if (withSession((session) => JSON.parse(session.getItem(PLACE)))?.isInterrupted) say($("rescored").firstChild.textContent);
+  if (placeBeforeReload()?.isInterrupted) say($("rescored").firstChild.textContent);
   Object.assign($("show-flagged"), { hidden: !flagged, onclick: only("flagged") });
 }
 

@@ -15,6 +15,7 @@ let matches = 0;
 
 // Why the current card is not one that the reviewer has chosen. No key decides on it until they do.
 let unaimed = "";
+const PLACE_IS_LOST = "The list has changed. Choose an image with a click or an arrow.";
 
 // A search looks in every tab, whether decided or not.
 function asked() {
@@ -68,7 +69,7 @@ async function returnTo({ filters: wanted, here, picked, count, enlarged, inView
   selectOnly(cards.filter((each) => names.has(nameOfCard(each))));
   current = Math.max(place, 0);
   const isLost = here !== undefined && (place < 0 || (inViewer && !enlarged));
-  unaimed = isLost ? "The list has changed. Choose an image with a click or an arrow." : reason;
+  unaimed = isLost ? PLACE_IS_LOST : reason;
   paint();
   if (place > 0) cards[place].node.scrollIntoView({ block: "nearest" });
   if (enlarged && !isLost) await enlarge(cards[place]);

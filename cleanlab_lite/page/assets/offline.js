@@ -15,7 +15,6 @@ function lineIn(among, sample) {
 
 const lineOn = (sample) => lineIn(lines, sample);
 const storedOn = (sample) => lineIn(stored, sample);
-const differ = (one, other) => spokenDecision(one) !== spokenDecision(other) || keepsFile(one) !== keepsFile(other);
 
 // A line remembers the scan's decision that it was made `over`. A later scan may have a newer one.
 const storedDecision = (line) => spokenDecision(stored.get(nameOf(line)));
@@ -30,7 +29,7 @@ function setLine(name, line) {
 function readLines() {
   try {
     const kept = localStorage.getItem(STORAGE(data.key)) ?? localStorage.getItem(STORAGE(data.spelled_key));
-    const [outdated, own] = [true, false].map((wanted) => JSON.parse(kept ?? "[]").filter((line) => isOutdated(line) === wanted));
+    const { true: outdated = [], false: own = [] } = Object.groupBy(JSON.parse(kept ?? "[]"), isOutdated);
     if (outdated.length) backend.warnings = [`${plural(outdated.length, "decision")} of this browser ${outdated.length > 1 ? "were" : "was"} changed in the scan's folder since. The later ones stand.`];
     if (!backend.unsaved) lines = new Map([...stored, ...byName(own)]);
   } catch {

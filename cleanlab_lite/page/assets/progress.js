@@ -33,13 +33,14 @@ function refresh() {
 
 // What the files give rise to is said once, and a fault until it is mended.
 const warned = new Set();
+const takeWarnings = () => (status.warnings ?? []).filter((each) => !warned.has(each) && warned.add(each));
 let fault = "";
 
 async function repaint() {
   const before = fault;
   fault = await refresh().then(() => "", (error) => error.message);
   if (fault !== before && [before, ""].includes($("message").textContent)) say(fault);
-  const news = (status.warnings ?? []).filter((each) => !warned.has(each) && warned.add(each));
+  const news = takeWarnings();
   if (news.length) say(sentences(...news));
   if (!fault) inTurn(paint);
 }

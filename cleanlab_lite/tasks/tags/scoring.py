@@ -176,11 +176,8 @@ class TagScorer(Scorer):
 
     def _refit(self, labels: Sequence[str | None], feedback: Feedback) -> TagFit:
         """Fit to the decisions, and mix that with the fit without them while they are few."""
-        index, first, (training, original) = (
-            self.data.index,
-            self._unaided,
-            self._rows_to_fit(labels),
-        )
+        index, first = self.data.index, self._unaided
+        training, original = self._rows_to_fit(labels)
         share = feedback.refit_share(index, training | first.tags.training)
         if np.any(training & ~feedback.rejected):
             training &= ~feedback.rejected
