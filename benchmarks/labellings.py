@@ -20,7 +20,7 @@ import numpy as np
 import pyarrow as pa
 
 from cleanlab_lite.annotations import class_labels
-from cleanlab_lite.commands.scan import prepare_scan
+from cleanlab_lite.commands.full_scan import prepare_scan
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.folds import ReadableRows
 from cleanlab_lite.run import Run

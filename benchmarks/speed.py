@@ -5,25 +5,25 @@ python benchmarks/speed.py [PART ...] [--rows N] [--device cpu]
 
 import argparse
 import io
-import json
 import os
 import resource
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from cleanlab_lite.images.decode import decode
+from cleanlab_lite.images.decode import decode, square
 from cleanlab_lite.images.stats import measure
+from cleanlab_lite.images.stream import in_threads
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.scoring.prepare.data import load_extractor
 from cleanlab_lite.settings import ModelConfig
+from cleanlab_lite.vision.dinov2 import IMAGE_SIZE
 from cleanlab_lite.vision.engines import choose_engine
 from sets import column, f1, load, print_table, scratch
 
@@ -50,6 +50,26 @@ def write_folders(root: Path, name: str, labels: str, rows: slice) -> None:
         (root / label / f"{row}.png").write_bytes(image["bytes"])
 
 
+def beside_the_peer(home: Path, device: str) -> tuple[float, float]:
+    """The seconds of the peer, and of a scan with an empty cache, which leaves `home/out`."""
+    peer = timed(*PEER, home / "data", IMAGE_SIZE, device, home / "flagged.txt")
+    return peer, timed_scan(home, device)
+
+
+def warm_up(device: str) -> None:
+    """Download the weights and compile the modules, so that neither program is timed on that."""
+    with scratch() as home:
+        write_folders(home / "data", "cifar10n", "random1", slice(200))
+        beside_the_peer(home, device)
+
+
+def rescan_and_gate(home: Path, device: str) -> list[float]:
+    """The least of five times for each, in turns."""
+    gate = (ILFB, "gate", home / "out", "--max-suspect-rate", 1, "-q")
+    times = [(timed_scan(home, device), timed(*gate, cache=home / "cache")) for _ in range(5)]
+    return np.min(times, axis=0).tolist()
+
+
 def scans(rows: int, device: str) -> None:
     table = load("cifar10n").slice(0, rows)
     wrong = column(table, "random1") != column(table, "truth")
@@ -57,25 +77,23 @@ def scans(rows: int, device: str) -> None:
     def score(names: list[str]) -> float:
         return f1(np.isin(np.arange(rows), [int(Path(name).stem) for name in names]), wrong)
 
-    def runs(home: Path) -> Iterator[tuple[str, float, float, int]]:
-        def ours(cache: str, *options: object) -> tuple[float, float, int]:
-            seconds = timed_scan(home, device, *options, cache=cache)
-            embedded = json.loads((home / "out/summary.json").read_text())["embedded"]
-            return seconds, score(pd.read_csv(home / "out/suspects.csv").id.tolist()), embedded
-
-        write_folders(home / "data", "cifar10n", "random1", slice(rows))
-        yield "ilfb", *ours("cache")
-        yield "ilfb, again", *ours("cache")
-        seconds = timed(*PEER, home / "data", 224, device, home / "flagged.txt")
-        yield "the peer", seconds, score((home / "flagged.txt").read_text().split()), rows
-        for path in sorted(home.glob("data/*/*"))[::100]:  # The same picture in other bytes.
-            Image.open(path).copy().save(path, compress_level=0)
-        yield "ilfb, with 1% of the files new", *ours("cache")
+    def ours() -> float:
+        return score(pd.read_csv(home / "out/suspects.csv").id.tolist())
 
     with scratch() as home:
-        lines = ([name, f"{seconds:.1f}", *rest] for name, seconds, *rest in runs(home))
-        header = ("", "Seconds", "F1", "Images embedded")
-        print_table(f"{rows:,} images of cifar10n random1", header, lines)
+        write_folders(home / "data", "cifar10n", "random1", slice(rows))
+        peer, cold = beside_the_peer(home, device)
+        lines = [("the peer", peer, score((home / "flagged.txt").read_text().split()))]
+        lines += [("ilfb", cold, ours())]
+        rescan, gate = rescan_and_gate(home, device)
+        lines += [("ilfb, with nothing new", rescan, ours()), ("ilfb gate", gate, "")]
+        for path in sorted(home.glob("data/*/*"))[::100]:  # The same picture in other bytes.
+            Image.open(path).copy().save(path, compress_level=0)
+        lines += [("ilfb, with 1% of the files new", timed_scan(home, device), ours())]
+        plain = timed_scan(home, device, "--text-model", "none", cache="other")
+        lines += [("ilfb, with --text-model none", plain, ours())]
+    cells = ([name, f"{seconds:.1f}", f"{peer / seconds:.1f}", x] for name, seconds, x in lines)
+    print_table(f"{rows:,} images of cifar10n random1", ("", "Seconds", "Lead", "F1"), cells)
 
 
 def ranks(_: int, device: str) -> None:
@@ -95,21 +113,26 @@ def ranks(_: int, device: str) -> None:
 
 
 def large_photos(_: int, device: str) -> None:
-    table, count = load("flowers"), 500
+    table = load("flowers")
     grain = np.random.default_rng(0).integers(0, 9, (3000, 4000, 1), dtype=np.uint8).repeat(3, 2)
 
-    def write(row: int) -> None:
+    def write(home: Path, row: int) -> None:
         image = Image.open(io.BytesIO(table["image"][row]["bytes"].as_py())).resize((4000, 3000))
         path = home / "data" / table["truth"][row].as_py() / f"{row}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(np.minimum(image, 247) + grain).save(path, quality=90)
 
-    with scratch() as home:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(write, np.random.default_rng(0).permutation(len(table))[:count].tolist()))
-        lines = [("ilfb", timed_scan(home, device))]
-        lines += [("the peer", timed(*PEER, home / "data", 224, device, home / "f.txt"))]
-    print_table(f"{count} JPEGs of 12 MP", ("", "Seconds"), ([n, f"{s:.1f}"] for n, s in lines))
+    def line(count: int) -> list[object]:
+        with scratch() as home:
+            rows = np.random.default_rng(0).permutation(len(table))[:count].tolist()
+            list(in_threads(partial(write, home), rows))
+            peer, cold = beside_the_peer(home, device)
+            quick = rescan_and_gate(home, device)
+            plain = timed_scan(home, device, "--text-model", "none", cache="other")
+        return [count, *(f"{x:.1f}" for x in (peer, cold, peer / cold, plain, *quick))]
+
+    header = ("Photos", "The peer", "ilfb", "Lead", "--text-model none", "Rescan", "Gate")
+    print_table("JPEGs of 12 MP, in seconds", header, map(line, (150, 500)))
 
 
 def rates(_: int, device: str) -> None:
@@ -118,7 +141,9 @@ def rates(_: int, device: str) -> None:
     def model(precision: str) -> list[str]:
         extractor = load_extractor(ModelConfig(device=device, precision=precision), SILENT)
         engine = choose_engine(extractor.backbone, extractor.runtime)
-        batches = engine.run(enumerate([decode(each).square(112) for each in files]), 112)
+        batches = engine.run(
+            enumerate([square(decode(each).reduced(), 112) for each in files]), 112
+        )
         next(batches)
         started, count = time.perf_counter(), sum(len(rows) for rows, _ in batches)
         return [engine.identity, f"{count / (time.perf_counter() - started):.0f}"]
@@ -152,8 +177,9 @@ PARTS = {part.__name__: part for part in (start_up, rates, large_photos, ranks, 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
-    parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--rows", type=int, default=5000)
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
+    warm_up(arguments.device)
     for part in arguments.parts:
         PARTS[part](arguments.rows, arguments.device)

@@ -60,6 +60,10 @@ class Samples:
     def labels(self) -> list[str | None]:
         return [each.label if each else None for each in self.annotations]
 
+    @property
+    def names_images(self) -> bool:
+        return any(location is not None for location in self.locations())
+
     def class_sizes(self) -> Counter[str]:
         """The number of rows of each class."""
         return Counter(chain.from_iterable(map(self.annotation_type.names_in, self.labels)))

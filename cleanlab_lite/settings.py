@@ -29,6 +29,7 @@ DEFAULT_TEXT_MODEL = "vit_base_patch32_clip_224.openai"
 DEFAULT_SUSPECT_RATE = 0.05  # A judgement: one suspect in twenty is worth stopping a build for.
 DEFAULT_AUDIT_SIZE = 200  # A judgement: a sample that one person reviews in one sitting.
 MAX_IMAGE_SIZE = 2048
+GAN_IMAGE_SIZES = (32, 64)
 SCAN_OUT = Path("ilfb-scan")
 TRAIN_OUT = Path("ilfb-train")
 GAN_OUT = Path("ilfb-gan")

@@ -172,10 +172,10 @@ def ensure_cache(folder: Path) -> None:
     ensure_writable(folder, "Set ILFB_CACHE to a folder that can be written.")
 
 
-def scratch_file() -> IO[bytes]:
+def scratch_file(buffering: int = -1) -> IO[bytes]:
     """An unnamed temporary file in the cache folder."""
     ensure_cache(cache_folder())
-    return tempfile.TemporaryFile(dir=cache_folder())
+    return tempfile.TemporaryFile(buffering=buffering, dir=cache_folder())
 
 
 @contextmanager

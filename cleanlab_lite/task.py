@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cleanlab_lite.decisions.decision import Decision
     from cleanlab_lite.formats.decisions import Line
     from cleanlab_lite.images.images import Images, Overlay
+    from cleanlab_lite.images.ingest import PixelUse
     from cleanlab_lite.report.issues import IssueKind
     from cleanlab_lite.report.schema import Report
     from cleanlab_lite.scoring.scorer import Scorer
@@ -63,8 +64,10 @@ class Task(ABC):
         return samples.annotation_type is self.annotation
 
     @abstractmethod
-    def open_images(self, samples: Samples, progress: Progress) -> "Images":
-        """The pixels of each row."""
+    def open_images(
+        self, samples: Samples, progress: Progress, use: "PixelUse | None" = None
+    ) -> "Images":
+        """The pixels of each row. `use` says that they will be needed."""
 
     @abstractmethod
     def identify(self, samples: Samples, row: int, data: bytes) -> tuple[str, "Overlay | None"]:

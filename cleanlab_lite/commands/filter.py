@@ -8,8 +8,7 @@ from cleanlab_lite.commands.result import Result
 from cleanlab_lite.commands.scan import run_scan
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.run import Run
-from cleanlab_lite.settings import CorpusConfig, ModelConfig, SelectionConfig
-from cleanlab_lite.vision.training.dcgan import IMAGE_SIZES
+from cleanlab_lite.settings import GAN_IMAGE_SIZES, CorpusConfig, ModelConfig, SelectionConfig
 
 
 def run_filter(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None = None) -> Result:
@@ -28,5 +27,5 @@ def _check_options(model: ModelConfig, selection: SelectionConfig, corpus: Corpu
         raise InputError(
             "--scorer discriminator works on pixels. Leave out --backbone and --embeddings."
         )
-    if model.image_size not in (None, *IMAGE_SIZES):
+    if model.image_size not in (None, *GAN_IMAGE_SIZES):
         raise InputError(f"The DCGAN takes an --image-size of 32 or 64, not {model.image_size}.")

@@ -11,6 +11,7 @@ from cleanlab_lite.formats.predictions import claim_predictions, write_predictio
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.images.images import WholeImages
+from cleanlab_lite.images.ingest import PixelUse
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import ModelConfig, Source
 from cleanlab_lite.splits import NO_SPLITS
@@ -34,7 +35,7 @@ def run_predict(
     progress.note(runtime.description)
     ensure_writable(out.parent)
 
-    images = WholeImages(samples, progress)
+    images = WholeImages(samples, progress, PixelUse(classifier.image_size))
     images.require_mostly_readable()
     tried = images.readable_rows()
     best, prob = predict(classifier, images, tried, runtime, progress, config.batch_size)

@@ -1,141 +1,29 @@
 """ilfb scan: find the suspect samples of a set."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-
-from cleanlab_lite import executor
+from cleanlab_lite.commands.rescan import LastScan
 from cleanlab_lite.commands.result import Result
-from cleanlab_lite.decisions.decision import actions_of
-from cleanlab_lite.decisions.following import History
-from cleanlab_lite.decisions.reopen import carry_decisions
 from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.formats.reading import read_samples
-from cleanlab_lite.formats.registry import default_holds_unlabeled
 from cleanlab_lite.images.decode import pillow_settings
-from cleanlab_lite.images.sources.files import file_stamp
-from cleanlab_lite.page.data import PageData
-from cleanlab_lite.page.offline import render_offline
-from cleanlab_lite.report.changes import with_changes
-from cleanlab_lite.report.freshness import annotations_hash
-from cleanlab_lite.report.issues import ScanData, find_issues
-from cleanlab_lite.report.rows import Rows
-from cleanlab_lite.report.schema import SCORE_COLUMNS, Report, places_from
-from cleanlab_lite.report.summary import summarise, write_report
-from cleanlab_lite.report.table import build_table
 from cleanlab_lite.run import Run
-from cleanlab_lite.samples import Samples
-from cleanlab_lite.scoring.scorer import Scorer
-from cleanlab_lite.scoring.views.class_names import ClassNames
-from cleanlab_lite.selection.scores import METHOD_VERSIONS, SampleScores
-from cleanlab_lite.storage import PAGE, REPORT, SUSPECTS
-from cleanlab_lite.task import Task
-from cleanlab_lite.tasks import stored_report, task_of
-from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
-from cleanlab_lite.vision.training.checkpoints import clear_checkpoints
-
-_NEIGHBOURS = 6  # Two lines of a card.
-_MAX_OFF_TOPIC = 5000  # Get neighbours. Each costs a pass over the set, and few review more.
 
 
+@pillow_settings()
 def run_scan(run: Run, decisions: Sequence[Path] | None = None) -> Result:
     check_files(decisions, run.out)
-    samples = read_source(run)
+    last, samples = LastScan(run), None
+    if last.had_these_options:
+        labels, images = not run.corpus, run.model.needs_images
+        samples = read_samples(run.source, run.out, run.progress, labels=labels, images=images)
+        with run.exclusive():
+            if result := last.repeat(samples, decisions):
+                return result
+    from cleanlab_lite.commands import full_scan  # Imported late, since it loads torch.
+
+    samples = full_scan.read_source(run, samples)
+    last.note_rows(samples)
     with run.exclusive():
-        return finish_scan(prepare_scan(samples, run), run, decisions)
-
-
-@pillow_settings()
-@explain_device_errors()
-def read_source(run: Run) -> Samples:
-    runtime, labels, images = choose_runtime(run.model), not run.corpus, run.model.needs_images
-    samples = read_samples(run.source, run.out, run.progress, labels=labels, images=images)
-    run.progress.note(runtime.description)
-    run.announce_replacement()
-    task_of(samples).scorer().check(samples, run)
-    return samples
-
-
-@pillow_settings()
-@explain_device_errors()
-def prepare_scan(samples: Samples, run: Run) -> Scorer:
-    """All that does not depend on decisions. `ilfb review` keeps it between rescores."""
-    task = task_of(samples)
-    return task.scorer().prepare(task, samples, run)
-
-
-@pillow_settings()
-@explain_device_errors()
-def finish_scan(
-    scorer: Scorer, run: Run, given: Sequence[Path] | None, is_rescore: bool = False
-) -> Result:
-    """Score the set with the decisions so far, and write the report's files."""
-    data, index, out = scorer.data, scorer.data.index, run.out
-    task = task_of(index.samples)
-    rows = Rows.of_samples(index.samples, index.hashes, task)
-    earlier = stored_report(out)
-    decided = carry_decisions(rows, index.images is not None, earlier, run, given)
-    decisions = decided.matched.decisions
-    # Scores without the decisions hold again if those are withdrawn. A network would take too long.
-    before = scorer.score({}) if decisions and data.pixels is None else None
-    scores = scorer.score(decisions)
-    issues = find_issues(task.issue_kinds, ScanData(index, scores, decisions))
-    table = build_table(task, index, scores, issues, actions_of(decisions))
-    report = _report(task, table, scorer, scores, decided.history)
-    if before:
-        found = find_issues(task.issue_kinds, ScanData(index, before))
-        unaided = build_table(task, index, before, found, {}).select(SCORE_COLUMNS)
-        report = report.with_columns({"before_decisions": unaided.to_struct_array()})
-    report = with_changes(report, earlier, decided.pairs, is_rescore)
-    if index.images:
-        report = report.with_columns({"neighbours": _neighbours(scorer, scores, before or scores)})
-    summary = summarise(report, index, scores)
-    summary["warnings"] += data.all_warnings + decided.matched.warnings
-    summary["embedded"] = executor.total(data.extractor.embedded if data.extractor else 0)
-    if executor.is_driver():
-        grids = [content for name, content in scorer.files.items() if name.endswith(".png")]
-        keeps_unlabeled = default_holds_unlabeled(index.samples, index.images is not None)
-        shown = PageData(report.shared, decisions, keeps_unlabeled, issues)
-        page = render_offline(shown, report.redactor, summary, index.images, run.progress, grids)
-        summary["seconds"] = run.seconds
-        with decided.store.replacing_files([REPORT, SUSPECTS], given):
-            write_report(out, report, summary, {**scorer.files, PAGE: page})
-        clear_checkpoints(out)
-    return Result(out, summary, report.table)
-
-
-def _neighbours(
-    scorer: Scorer, scores: SampleScores, unaided: SampleScores
-) -> list[list[str | None] | None]:
-    """For each off-topic row, the hashes of the images that are most like it."""
-    index, off_topic = scorer.data.index, np.flatnonzero(scores.outlier | unaided.outlier)
-    off_topic = off_topic[np.argsort(scores.inlier_prob[off_topic], kind="stable")][:_MAX_OFF_TOPIC]
-    rows, hashes = index.readable.rows, index.hashes
-    found = zip(rows[off_topic].tolist(), scorer.neighbours(off_topic, _NEIGHBOURS), strict=True)
-    column = {row: [hashes[rows[at]] for at in near] for row, near in found}
-    return [column.get(row) for row in range(len(hashes))]
-
-
-def _report(
-    task: Task, table: pa.Table, scorer: Scorer, scores: SampleScores, history: History
-) -> Report:
-    run, index = scorer.run, scorer.data.index
-    settings = scorer.data.record(run) | scorer.settings()
-    settings |= {"threshold": scores.threshold, "method_version": METHOD_VERSIONS[task.command]}
-    if ClassNames.name not in scores.views:
-        settings["text_model"] = None
-    if not index.images:
-        settings["features_only"] = True
-    source = {
-        "stamp": file_stamp(run.source.data),
-        "places": places_from(run.out, settings),
-        "history": asdict(history),
-        "own_ids": True,
-        "annotations": annotations_hash(index.samples, index.hashes if index.images else None),
-    }
-    return Report(
-        table, task, settings, scores.reliability, run.options(), scores.noise_range, source
-    )
+        return full_scan.finish_scan(full_scan.prepare_scan(samples, run), run, decisions, last)

@@ -26,7 +26,7 @@ from cleanlab_lite.report.summary import versions
 from cleanlab_lite.report.table import build_table
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
-from cleanlab_lite.scoring.prepare.data import load_extractor
+from cleanlab_lite.scoring.prepare.data import load_extractor, resolve_model
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import CleaningConfig, EvalConfig
 from cleanlab_lite.splits import NO_SPLITS, held_out
@@ -70,6 +70,7 @@ def _train(
     refuse_other_data(run, images.hashes)
     source = evaluation.source
     eval_set = read_eval_set(source, task_of, samples, run) if source else None
+    task.scorer().check_model(resolve_model(run.model, extractor.backbone), images.samples)
     data = task.scorer().prepare_images(images, extractor, run)
     scorer = task.scorer()(data, replace(run, caps_epochs=True))
     # Without a report, the labels are scored here. ILFB on a whole network does so as it trains.

@@ -95,3 +95,8 @@ def _announce(samples: Samples, progress: Progress) -> None:
         if any(sizes):
             counts = (f"{name or '(none)'} {n:,}" for name, n in sizes.most_common())
             progress.note(f"{title}: {listing(counts)}")
+
+
+def read_examples(data: Path, out: Path) -> Samples:
+    """The images of --like, whose labels and splits play no part."""
+    return read_samples(Source(data, split_column=NO_SPLITS), out, labels=False)

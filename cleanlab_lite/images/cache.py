@@ -22,11 +22,13 @@ from cleanlab_lite.images.decode import DECODER_VERSION
 from cleanlab_lite.storage import DOWNLOADS, cache_folder, ensure_cache, file_sha256, replacing
 
 Kind = Literal[
-    "features", "patches", "texts", "predictions", "traits", "thumbnails", "pairs", "results"
-]
-"""The cache's subfolders. `traits` holds the image statistics, and `pairs` their comparisons."""
+    "features", "patches", "texts", "predictions", "traits", "thumbnails", "pairs", "results",
+    "files",
+]  # fmt: skip
+"""The cache's subfolders. `traits` holds the image statistics, `pairs` their comparisons, and
+`files` the hashes of the files that have been read."""
 
-_ENGINES = "ilfb-engines"
+_ENGINES, SCANS = "ilfb-engines", "ilfb-scans"
 
 
 def fingerprint(*parts: object) -> str:
@@ -42,7 +44,7 @@ def engine_file(suffix: str, *key_parts: object) -> Path:
 
 def cached_files() -> list[Path]:
     """The cache's own files. ILFB_CACHE may name a folder that holds others."""
-    patterns = [f"{DOWNLOADS}/**/*", f"{_ENGINES}/*"]
+    patterns = [f"{DOWNLOADS}/**/*", f"{_ENGINES}/*", f"{SCANS}/*"]
     patterns += [f"{kind}/**/*.shard" for kind in get_args(Kind)]
     return [path for each in patterns for path in cache_folder().glob(each) if path.is_file()]
 
@@ -57,27 +59,30 @@ class CacheStore:
     def find(self, hashes: Sequence[str]) -> Iterator[tuple[Ints, NDArray[Any]]]:
         """Yield positions in `hashes`, which has no repeats, with their values, shard by shard."""
         wanted = {bytes.fromhex(digest): position for position, digest in enumerate(hashes)}
+        starts = np.sort(np.frombuffer(b"".join(wanted), np.uint64)[::4])
         for path in sorted(self._folder.glob("*.shard")):
             if not wanted:
                 return
             try:
                 with safetensors.safe_open(path, "numpy") as shard:
-                    keys = [key.tobytes() for key in shard.get_tensor("keys")]
-                    hits = [row for row, key in enumerate(keys) if key in wanted]
+                    every = shard.get_tensor("keys")
+                    likely = _among(every.view(np.uint64)[:, 0], starts).tolist()
+                    keys = {row: every[row].tobytes() for row in likely}
+                    hits = [row for row, key in keys.items() if key in wanted]
                     if not hits:
                         continue
                     if file_sha256(path) != path.stem:
                         raise safetensors.SafetensorError("checksum")
                     values = shard.get_tensor("values")[hits]
-            except (OSError, safetensors.SafetensorError):
+            except (IndexError, OSError, ValueError, safetensors.SafetensorError):
                 with suppress(OSError):  # The fault may be the machine's, as with EMFILE.
                     if file_sha256(path) != path.stem:
                         path.unlink()
                 continue
             yield np.array([wanted.pop(keys[row]) for row in hits]), values
 
-    def everything(self) -> dict[str, NDArray[Any]]:
-        """All that the store holds, by hash. This suits a store of few, small values."""
+    def hashes(self) -> set[str]:
+        """All that the store lists. A damaged shard may fail to give some of them."""
         hashes: set[str] = set()
         for path in self._folder.glob("*.shard"):
             with (
@@ -85,7 +90,11 @@ class CacheStore:
                 safetensors.safe_open(path, "numpy") as shard,
             ):
                 hashes.update(key.tobytes().hex() for key in shard.get_tensor("keys"))
-        return self.lookup(list(hashes))
+        return hashes
+
+    def everything(self) -> dict[str, NDArray[Any]]:
+        """All that the store holds, by hash. This suits a store of few, small values."""
+        return self.lookup(list(self.hashes()))
 
     def lookup(self, hashes: Sequence[str]) -> dict[str, NDArray[Any]]:
         """The values of those `hashes` that are stored."""
@@ -111,6 +120,16 @@ class CacheStore:
         with replacing(self._folder / f"{hashlib.sha256(content).hexdigest()}.shard") as path:
             path.write_bytes(content)
 
+    def flush_if_possible(self) -> None:
+        """For values that only save time, in a command that may have no cache to write to."""
+        with suppress(InputError, OSError):
+            self.flush()
+
+
+def _among(values: Ints, rising: Ints) -> Ints:
+    """The positions of those `values` that are in `rising`, which is sorted and not empty."""
+    return np.flatnonzero(rising[np.searchsorted(rising, values) % len(rising)] == values)
+
 
 def array_digest(*arrays: NDArray[Any]) -> str:
     digest = hashlib.sha256(str([(each.shape, each.dtype) for each in arrays]).encode())
@@ -127,6 +146,5 @@ def memoized(compute: Callable[[], NDArray[Any]], digest: str, *key_parts: objec
         return found
     result = compute()
     store.add(digest, result)
-    with suppress(InputError, OSError):  # The result is still good if it cannot be cached.
-        store.flush()
+    store.flush_if_possible()
     return result

@@ -21,7 +21,7 @@ from cleanlab_lite.arrays import Pixels
 from cleanlab_lite.images.rasters.deep import open_jpeg_2000, read_deep
 from cleanlab_lite.images.rasters.raster import Frame, ImageFile, Raster
 
-DECODER_VERSION = 4
+DECODER_VERSION = 5
 """Part of every cache key. Raise it whenever a change here alters the decoded pixels."""
 
 EXTENSIONS = frozenset(
@@ -31,7 +31,10 @@ EXTENSIONS = frozenset(
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000"]
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_DRAFT_SIDE = 320  # A JPEG is decoded no smaller than this, since sharpness is measured at 320 px.
+MIN_SIDE, _MIN_LONG_SIDE = 320, 480
+"""No image is reduced below these, so that one decoding serves every use. Sharpness is measured at
+320 px, and 480 will do for the page's enlarged image. An eighth of 12 megapixels has both."""
+
 _SHADE_LEVELS, _TITLE_SHARE, _PICTURE_SHARE, _MAX_TITLE_FRAMES = 16, 0.9, 0.5, 16
 """Judgements: one shade covers nearly all of a title or a page, and under half of a picture."""
 
@@ -66,7 +69,7 @@ def pillow_settings() -> Iterator[None]:
 
 
 @cache
-def _formats() -> list[str]:
+def readable_formats() -> list[str]:
     """The formats that are read. The optional HEIC plugin is registered on first use."""
     with suppress(ImportError):
         import_module("pillow_heif").register_heif_opener()
@@ -95,9 +98,20 @@ class DecodedImage:
     shown: tuple[int, ...] = ()
     """Which of those `image` shows, from 0."""
 
-    def square(self, side: int) -> Pixels:
-        """Resize to (side, side, 3). Nothing is cropped, since the subject may be at an edge."""
-        return np.asarray(self.image.resize((side, side), Image.Resampling.BICUBIC))
+    def reduced(self, side: int = 0) -> Image.Image:
+        """`image`, shrunk by the largest whole factor that `decode` allows at `side`."""
+        factor = int(_spare_scale(self.image.size, side))
+        return self.image.reduce(factor) if factor > 1 else self.image
+
+
+def square(image: Image.Image, side: int) -> Pixels:
+    """Resize to (side, side, 3). Nothing is cropped, since the subject may be at an edge."""
+    return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
+
+
+def _spare_scale(size: tuple[int, int], side: int) -> float:
+    """How many times larger an image is than it needs to be."""
+    return min(min(size) / max(side, MIN_SIDE), max(size) / _MIN_LONG_SIDE)
 
 
 def open_image(data: bytes, side: int | None = None) -> ImageFile:
@@ -112,15 +126,15 @@ def open_image(data: bytes, side: int | None = None) -> ImageFile:
             return file
     if file := open_jpeg_2000(data):
         return file
-    image = Image.open(io.BytesIO(data), formats=_formats())
+    image = Image.open(io.BytesIO(data), formats=readable_formats())
     size, orientation = image.size, 1
     with suppress(Exception):  # If the EXIF data is broken, the pixels are still usable.
         # A PNG's own getexif would decode the image, to look for EXIF after the pixels.
         orientation = int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
     if image.format == "TIFF" and orientation in (5, 6, 7, 8):
         size = size[::-1]  # For a TIFF alone, Pillow gives the upright size.
-    if side:
-        image.draft(None, (side, side))
+    if side is not None and (spare := int(_spare_scale(image.size, side))) > 1:
+        image.draft(None, (image.width // spare, image.height // spare))
     # The other frames of a camera's JPEG are previews, maps of depth or gain, or other views.
     is_animated = image.format != "MPO" and getattr(image, "is_animated", False)
 
@@ -162,7 +176,7 @@ def read_header(data: bytes) -> Header | None:
 def decode(data: bytes, side: int = 0) -> DecodedImage:
     """Read one frame, at no less than `side` pixels a side if the file has that many."""
     with decoding(data):
-        file = open_image(data, max(side, _DRAFT_SIDE))
+        file = open_image(data, side)
         with room_for(file):
             frame = next(frames := file.frames())
             shown = _past_titles(to_rgb(frame), frames) if file.has_more_frames else to_rgb(frame)
@@ -242,6 +256,6 @@ def _what_it_is(data: bytes) -> str:
         return "a Git LFS pointer, not the image: run `git lfs pull`"
     if b"<html" in head or b"<!doctype html" in head:
         return "a web page, not an image"
-    if data[4:8] == b"ftyp" and data[8:11] in (b"hei", b"mif") and "HEIF" not in _formats():
+    if data[4:8] == b"ftyp" and data[8:11] in (b"hei", b"mif") and "HEIF" not in readable_formats():
         return "a HEIC image: install ilfb with its extra, cleanlab-lite[heic], to read it"
     return "not an image in a known format, or its header is damaged"

@@ -1,9 +1,12 @@
 """A set's images: their hashes, their statistics, and which cannot be read."""
 
+import heapq
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from operator import itemgetter
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,19 +16,17 @@ from cleanlab_lite import executor
 from cleanlab_lite.annotations import Corners
 from cleanlab_lite.arrays import Ints, Pixels, first_equal
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.images.cache import CacheStore
-from cleanlab_lite.images.decode import DecodedImage, ImageFault, decode
-from cleanlab_lite.images.sources.files import row_stamps
-from cleanlab_lite.images.stats import STATS_DTYPE, STATS_VERSION, ImageStats, measure
-from cleanlab_lite.images.stream import each_image, sha256
+from cleanlab_lite.images.decode import MIN_SIDE, Header, ImageFault, square
+from cleanlab_lite.images.ingest import Ingestion, PixelUse
+from cleanlab_lite.images.known_files import FileFacts
+from cleanlab_lite.images.stats import STATS_DTYPE, ImageStats
+from cleanlab_lite.images.stream import Result, in_threads, locations_of, read_bytes, sha256
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.samples import Samples
+from cleanlab_lite.samples import Location, Samples
 from cleanlab_lite.text import plural
 
 REGION_DECODE_SIDE = 1280
 """The side at which an image is decoded to cut out regions. It keeps small ones legible."""
-
-_STATS_PER_SHARD = 16_384
 
 
 class Overlay(Protocol):
@@ -55,7 +56,7 @@ class Images(ABC):
     samples: Samples
     hashes: list[str | None]
     stamps: list[str | None]
-    """As `row_stamps` gave them before the files were read."""
+    """As `row_stamps` gave them, before the files were read."""
     first: Ints
     whole: "WholeImages"
     image_numbers: Ints
@@ -84,102 +85,129 @@ class Images(ABC):
         return np.flatnonzero([not self.fault(row) for row in range(len(self.first))])
 
     def areas(self, rows: list[int]) -> dict[int, int]:
-        """The number of pixels in each row's file, or 0 if it does not decode."""
-        firsts = {int(self.first[row]) for row in rows}
-        found = each_image(self.samples, firsts, lambda data: math.prod(decode(data).size))
-        area = {row: 0 if isinstance(pixels, ImageFault) else pixels for row, pixels in found}
-        return {row: area[self.first[row]] for row in rows}
+        """The number of pixels in each row's file, or 0 if it is no image."""
+        headers = {row: self.whole.header(int(self.image_numbers[row])) for row in rows}
+        return {row: math.prod(each.size) if each else 0 for row, each in headers.items()}
+
+    def identity(self) -> list[object]:
+        """All that a scan takes from the files."""
+        faults = map(self.whole.fault, range(len(self.whole.first)))
+        unread = [
+            f.detail for f, own in zip(faults, self.whole.hashes, strict=True) if f and not own
+        ]
+        return [self.whole.hashes, unread]
 
     def digests(self, rows: Ints) -> list[str]:
         return [self.hashes[row] or "" for row in rows]
 
 
 class WholeImages(Images):
-    """Hashes every image at once, and computes an image's statistics when it is first decoded."""
+    """With a `use`, new images are decoded as they are read. Otherwise that waits for a need."""
 
-    def __init__(self, samples: Samples, progress: Progress) -> None:
+    def __init__(self, samples: Samples, progress: Progress, use: PixelUse | None = None) -> None:
         self.samples, self.whole, self.image_numbers = samples, self, np.arange(len(samples))
-        self.stamps = row_stamps(samples)
-        self._progress = progress
-        self._stats = np.zeros(len(samples), STATS_DTYPE)
-        self._store = CacheStore("traits", STATS_VERSION)
-        own, read = executor.share(np.arange(len(samples))), dict[int, str | ImageFault]()
-        with progress.task("Reading", len(own)) as advance:
-            for row, digest in each_image(samples, own, sha256):
-                read[row] = digest
-                advance(1)
-        read = executor.merge(read)
-        self._faults = {row: each for row, each in read.items() if isinstance(each, ImageFault)}
-        self.hashes = [
-            None if row in self._faults else str(read[row]) for row in range(len(samples))
-        ]
+        self._progress, self._ingestion = progress, Ingestion(samples, progress, use)
+        self.side, self.stamps = self._ingestion.side, self._ingestion.stamps
+        read, undecodable = self._ingestion.run()
+        self.files = [each if isinstance(each, FileFacts) else None for each in read]
+        self.hashes = [each.digest if each else None for each in self.files]
         self.first = first_equal(self.hashes)
-        self._load_stats()
+        faults = (
+            undecodable.get(each.digest) if isinstance(each, FileFacts) else each for each in read
+        )
+        self._faults = {row: fault for row, fault in enumerate(faults) if fault}
 
     def fault(self, row: int) -> ImageFault | None:
         return self._faults.get(int(self.first[row]))
+
+    def header(self, row: int) -> Header | None:
+        file = self.files[row]
+        return file.header if file else None
 
     def readable_rows(self) -> Ints:
         return np.flatnonzero(~np.isin(self.first, list(self._faults)))
 
     def pixels(self, rows: Ints, image_size: int) -> Iterator[tuple[int, Pixels]]:
-        return self.each_decoded(rows, image_size, lambda image: image.square(image_size))
+        return self.each_decoded(rows, image_size, lambda _, image: square(image, image_size))
+
+    def kept_image(self, row: int) -> Image.Image | None:
+        """The image at the least side, if it has been decoded so in this run."""
+        key = self.hashes[row], MIN_SIDE
+        return self._ingestion.copies.get(key) if key in self._ingestion.copies else None
 
     def each_decoded(
-        self, rows: Ints, side: int, convert: Callable[[DecodedImage], Any] = lambda each: each
-    ) -> Iterator[tuple[int, Any]]:
-        """Yield each of `rows` that decodes, in rising order. `convert` runs on the threads."""
-        unmeasured = set(self.digests(rows[self._stats["area"][self.first[rows]] == 0]))
+        self, rows: Ints, side: int, convert: Callable[[int, Image.Image], Result]
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield each of `rows` that decodes, in rising order, with `convert` of it and its image.
 
-        def work(data: bytes) -> tuple[str, Any, ImageStats | None]:
-            image, digest = decode(data, side), sha256(data)
-            return digest, convert(image), measure(image) if digest in unmeasured else None
+        `convert` runs on the threads.
+        """
+        side, hashes, ingestion = max(side, MIN_SIDE), self.hashes, self._ingestion
+        unmeasured = set(rows[self._stats["area"][self.first[rows]] == 0].tolist())
+        kept = {
+            row for row in rows.tolist() if (hashes[row], side) in ingestion.copies
+        } - unmeasured
+
+        def work(item: tuple[int, Location]) -> tuple[int, Any, ImageStats | None]:
+            row, location = item
+            if row in kept:
+                return row, convert(row, ingestion.copies.get((hashes[row], side))), None
+            try:
+                digest = sha256(data := read_bytes(location))
+                image, stats = ingestion.decode(data, digest, side, row in unmeasured)
+            except ImageFault as fault:
+                return row, ImageFault(fault.detail, fault.status), None
+            if digest != hashes[row]:
+                raise InputError(
+                    f"{self.samples.ids[row]} changed during the run. Run again once nothing else "
+                    "writes to the data. If this repeats, run `ilfb cache --clear`."
+                )
+            return row, convert(row, image), stats
 
         if unmeasured:
-            self._store.prepare()
-        for count, (row, result) in enumerate(each_image(self.samples, rows, work), start=1):
+            ingestion.store.prepare()
+        on_disk = locations_of(self.samples, set(rows.tolist()) - kept)
+        items = heapq.merge(((row, None) for row in sorted(kept)), on_disk, key=itemgetter(0))
+        for row, result, stats in in_threads(work, items):
             if isinstance(result, ImageFault):
                 self._faults[int(self.first[row])] = result
                 continue
-            digest, square, stats = result
-            if digest != self.hashes[row]:
-                raise InputError(
-                    f"{self.samples.ids[row]} changed during the run. "
-                    "Run again once nothing else writes to the data."
-                )
             if stats is not None:
                 self._stats[self.first[row]] = stats
-                self._store.add(digest, stats.reshape(1).view(np.uint8))
-            if count % _STATS_PER_SHARD == 0:
-                self._store.flush()
-            yield row, square
-        self._store.flush()
+                ingestion.add_stats(hashes[row] or "", stats)
+            yield row, result
+        ingestion.store.flush()
 
     def stats(self) -> ImageStats:
-        self._measure(self._unmeasured())
+        self._measure(self._unmeasured(self._stats))
         return self._stats[self.first]
 
     def decoded(self) -> "WholeImages":
         """Decode every image, so that all faults are known, and require most to be readable."""
         for rows in executor.passes(np.unique(self.first)):
-            self._load_stats()
-            self._measure(np.intersect1d(rows, self._unmeasured()))
+            self._measure(np.intersect1d(rows, self._unmeasured(self._load_stats(self._stats))))
         self.require_mostly_readable()
         return self
 
-    def _unmeasured(self) -> Ints:
-        rows = np.unique(self.first[self.readable_rows()])
-        return rows[self._stats["area"][rows] == 0]
+    @cached_property
+    def _stats(self) -> ImageStats:
+        """By each hash's first row."""
+        return self._load_stats(np.zeros(len(self.first), STATS_DTYPE))
 
-    def _load_stats(self) -> None:
-        rows = self._unmeasured()
-        for found, values in self._store.find(self.digests(rows)):
-            self._stats[rows[found]] = values.view(STATS_DTYPE)[:, 0]
+    def _unmeasured(self, stats: ImageStats) -> Ints:
+        rows = np.unique(self.first[self.readable_rows()])
+        return rows[stats["area"][rows] == 0]
+
+    def _load_stats(self, stats: ImageStats) -> ImageStats:
+        rows = self._unmeasured(stats)
+        for found, values in self._ingestion.store.find(self.digests(rows)):
+            stats[rows[found]] = values.view(STATS_DTYPE)[:, 0]
+        return stats
 
     def _measure(self, rows: Ints) -> None:
         if len(rows):
             with self._progress.task("Measuring", len(rows)) as advance:
-                for _ in self.pixels(rows, 1):
+                for _ in self.each_decoded(rows, self.side, lambda *_: None):
                     advance(1)
 
     def warnings(self) -> list[str]:

@@ -1,7 +1,6 @@
 """Read samples' bytes and work on them in threads, in bounded memory."""
 
 import hashlib
-import os
 import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from cleanlab_lite.cores import usable_cores
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.images.sources.files import find_member, read_member
@@ -21,7 +21,7 @@ from cleanlab_lite.storage import file_to_map
 from cleanlab_lite.text import as_text
 
 MAX_FILE_BYTES = 1 << 30  # A judgement: room for any ordinary image, yet a bound on memory.
-THREADS = min(os.cpu_count() or 1, 16)  # A judgement: each thread holds more images in memory.
+_MAX_THREADS = 64  # A judgement: each thread holds more images in memory.
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -74,7 +74,7 @@ def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 def in_threads(
     work: Callable[[Item], Result],
     items: Iterable[Item],
-    threads: int = THREADS,
+    threads: int | None = None,
     ahead: int | None = None,
     stop: Event | None = None,
 ) -> Iterator[Result]:
@@ -82,11 +82,15 @@ def in_threads(
 
     `stop` is set when the caller leaves, as on Ctrl-C, so that long work can end early.
     """
+    items = iter(items)
+    if not (first := list(islice(items, 1))):
+        return
+    threads = threads or min(usable_cores(), _MAX_THREADS)
     ahead = 4 * threads if ahead is None else ahead
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
-        for item in items:
+        for item in chain(first, items):
             pending.append(pool.submit(work, item))
             if len(pending) > ahead:
                 yield pending.popleft().result()
@@ -113,12 +117,12 @@ def each_image(
         except ImageFault as fault:  # Return a new one, whose traceback does not hold the bytes.
             return row, ImageFault(fault.detail, fault.status)
 
-    return in_threads(attempt, _locations(samples, rows))
+    return in_threads(attempt, locations_of(samples, rows))
 
 
-def _locations(samples: Samples, rows: Iterable[int]) -> Iterator[tuple[int, Location]]:
+def locations_of(samples: Samples, rows: Iterable[int]) -> Iterator[tuple[int, Location]]:
     wanted = set(map(int, rows))
-    numbered = enumerate(islice(samples.locations(), max(wanted, default=-1) + 1))
+    numbered = enumerate(islice(samples.locations(), max(wanted) + 1) if wanted else ())
     return ((row, location) for row, location in numbered if row in wanted)
 
 
@@ -132,7 +136,7 @@ class RandomAccess:
         self._places: dict[int, Path | slice] = {}
         with file_to_map("The embedded images need room") as file:
             file.write(b"\0")  # An empty file cannot be mapped.
-            for row, location in _locations(samples, rows):
+            for row, location in locations_of(samples, rows):
                 if isinstance(location, Path):
                     self._places[row] = location
                 elif isinstance(location, bytes):

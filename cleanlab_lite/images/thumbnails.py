@@ -4,18 +4,17 @@ import base64
 import io
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
 
 import numpy as np
 from PIL import Image
 
 from cleanlab_lite.images.cache import CacheStore
-from cleanlab_lite.images.decode import ImageFault, decode, open_image
 from cleanlab_lite.images.images import REGION_DECODE_SIDE, Images, Overlay
-from cleanlab_lite.images.stream import each_image, sha256
+from cleanlab_lite.images.known_files import FileFacts
+from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
 
-SIDE = 176
+SIDE, LARGE_SIDE = 176, 512
 _MAX_BYTES = 7000
 
 
@@ -53,18 +52,20 @@ def thumbnails(
     found = {key: jpeg.tobytes().rstrip(b"\0") for key, jpeg in stored.items()}
     if missing := [number for number, own in wanted.items() if not own.keys() <= found.keys()]:
         store.prepare()
-        work = partial(decode, side=side if images is whole else REGION_DECODE_SIDE)
+        decode_side = whole.side if images is whole else REGION_DECODE_SIDE
+
+        def make(number: int, image: Image.Image) -> dict[str, bytes]:
+            shown = {
+                key: own.draw(image, side) if own else image for key, own in wanted[number].items()
+            }
+            return {key: small_jpeg(each, side) for key, each in shown.items()}
+
         with progress.task("Making thumbnails", len(missing)) as advance:
-            for number, decoded in each_image(whole.samples, missing, work):
+            for _, jpegs in whole.each_decoded(np.array(missing), decode_side, make):
                 advance(1)
-                if isinstance(decoded, ImageFault):
-                    continue
-                for key, overlay in wanted[number].items():
-                    image = decoded.image
-                    if overlay:
-                        image = overlay.draw(image, side)
-                    found[key] = small_jpeg(image, side)
-                    store.add(key, np.frombuffer(found[key].ljust(size, b"\0"), np.uint8))
+                found |= jpegs
+                for key, jpeg in jpegs.items():
+                    store.add(key, np.frombuffer(jpeg.ljust(size, b"\0"), np.uint8))
         store.flush()
     return {row: found[key] for row, key in keys.items() if key in found}
 
@@ -79,7 +80,8 @@ def small_jpeg(image: Image.Image, side: int) -> bytes:
     return next(jpeg for jpeg in jpegs if len(jpeg) <= max_bytes(side))
 
 
-def describe(data: bytes) -> dict[str, int]:
-    """An image's width, height and file size, from its header."""
-    width, height = open_image(data).size
-    return {"width": width, "height": height, "bytes": len(data)}
+def describe(file: FileFacts) -> dict[str, int]:
+    """An image's width, height and file size."""
+    if file.header is None:
+        return {}
+    return {"width": file.header.size[0], "height": file.header.size[1], "bytes": file.size}

@@ -11,8 +11,7 @@ from cleanlab_lite.arrays import Ints
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.decisions.withdrawal import before_decisions
 from cleanlab_lite.images.images import Overlay
-from cleanlab_lite.page.tabs import Tab, make_tabs
-from cleanlab_lite.report.issues import Issues
+from cleanlab_lite.page.tabs import IssueScores, Tab, make_tabs
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.summary import confused_rows
 
@@ -34,7 +33,7 @@ class PageData:
     """Those that the report took as true."""
     keep_unlabeled: bool
     """Whether an export with no options has a place for an image with no label."""
-    issues: Issues | None = None
+    issues: IssueScores | None = None
 
     @cached_property
     def tabs(self) -> list[Tab]:

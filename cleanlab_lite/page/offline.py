@@ -11,9 +11,8 @@ from cleanlab_lite.decisions.matching import as_line
 from cleanlab_lite.decisions.open_findings import group_leaks
 from cleanlab_lite.images import thumbnails
 from cleanlab_lite.images.cache import fingerprint
-from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.images.images import Images
-from cleanlab_lite.images.stream import each_image
+from cleanlab_lite.images.thumbnails import LARGE_SIDE
 from cleanlab_lite.page.counts import Counts, outcome
 from cleanlab_lite.page.data import Card, PageData
 from cleanlab_lite.page.render import render_page
@@ -31,7 +30,6 @@ MAX_IMAGES = 2000
 _MAX_TYPICAL_CLASSES = 200
 _MAX_WITH_NEIGHBOURS = 60
 _MAX_PER_SET = 12
-_LARGE_SIDE = 512
 _MAX_LARGE = 150
 _MIN_MEMBER_BYTES = 200
 _PLAN_COLUMNS = ("area", "copy_group", "duplicate_group")
@@ -49,11 +47,12 @@ def render_offline(
     summary = summary | {"warnings": [*map(redactor.text, summary["warnings"])]}
     summary["settings"] = without_folders(summary["settings"])
     stored = [as_line(every_row, *decision, PAGE) for decision in page.decisions.items()]
-    typical = _typical_in_use(page)
+    typical, areas = _typical_in_use(page), report.numbers("area")
     examples = [*chain(*typical.values(), *map(page.examples, page.clusters), _neighbours(page))]
     sets = _choose_sets(page, MAX_IMAGES - len(set(examples)))
     rows = list(dict.fromkeys(chain.from_iterable(chain(*sets.values()))))
-    small = thumbnails.thumbnails(images, rows + examples, progress) if images else {}
+    decoded = [row for row in rows + examples if areas[row] > 0]
+    small = thumbnails.thumbnails(images, decoded, progress) if images else {}
     linked = _with_linked(report, rows)
     in_clusters = [row for own in page.clusters.values() for row in own.tolist()]
     members = sorted(set(in_clusters).difference(linked))
@@ -64,8 +63,8 @@ def render_offline(
     duplicates = {row for tab in page.tabs if tab.grouped for row in chain(*sets[tab.name])}
     for row in duplicates:
         cards[row] |= page.siblings(row)
-    for row, facts in each_image(images.samples, duplicates, thumbnails.describe) if images else ():
-        cards[row] |= {} if isinstance(facts, ImageFault) else facts
+        if images and (file := images.whole.files[images.image_numbers[row]]):
+            cards[row] |= thumbnails.describe(file)
     data = page.outline() | _browser_keys(report)
     data |= {
         "cards": cards,
@@ -97,12 +96,12 @@ def _add_large(
     progress: Progress,
 ) -> None:
     """Add the first whole images that `room` bytes hold, and the outlines of their regions."""
-    count = room * 3 // 4 // (thumbnails.max_bytes(_LARGE_SIDE) + 5000)
-    areas, has_regions = images.stats()["area"], images is not images.whole
-    wanted = (row for row in rows if areas[row] > thumbnails.SIDE**2 or has_regions)
+    count = room * 3 // 4 // (thumbnails.max_bytes(LARGE_SIDE) + 5000)
+    areas, has_regions = page.report.numbers("area"), images is not images.whole
+    wanted = (row for row in rows if areas[row] > (0 if has_regions else thumbnails.SIDE**2))
     row_of = {int(images.image_numbers[row]): row for row in wanted}
     numbers = [*row_of][: min(count, _MAX_LARGE)]
-    for number, jpeg in thumbnails.thumbnails(images.whole, numbers, progress, _LARGE_SIDE).items():
+    for number, jpeg in thumbnails.thumbnails(images.whole, numbers, progress, LARGE_SIDE).items():
         row = row_of[number]
         data["large"][data["cards"][row]["image"]] = thumbnails.data_uri(jpeg)
         for each, corners in page.outlines(row, images.overlay(row)).items():

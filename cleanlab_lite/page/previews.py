@@ -12,6 +12,7 @@ from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images import thumbnails
 from cleanlab_lite.images.decode import ImageFault, decode
 from cleanlab_lite.images.images import REGION_DECODE_SIDE, Overlay
+from cleanlab_lite.images.known_files import FileFacts
 from cleanlab_lite.images.stream import read_bytes
 from cleanlab_lite.images.thumbnails import data_uri
 from cleanlab_lite.page.render import templates
@@ -51,7 +52,7 @@ class Previews:
 
     def describe(self, row: int) -> dict[str, int]:
         with suppress(ImageFault):
-            return thumbnails.describe(self._open(row)[0])
+            return thumbnails.describe(FileFacts.of(self._open(row)[0]))
         return {}
 
     def overlay(self, row: int) -> Overlay | None:

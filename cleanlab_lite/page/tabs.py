@@ -1,5 +1,6 @@
 """The review page's tabs, each a list of rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -9,12 +10,15 @@ import numpy as np
 from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.decisions.open_findings import mark, open_rows
-from cleanlab_lite.report.issues import IssueKind, Issues
+from cleanlab_lite.report.issues import IssueKind
 from cleanlab_lite.report.schema import Report
 
 ALL, AUDIT = "all", "audit"
 
 _DOUBTFUL = 100
+
+IssueScores = Mapping[str, Mapping[int, float]]
+"""For each kind of issue, the score of each of its rows. The worst are lowest."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Tab:
         return found & ~decided
 
 
-def make_tabs(report: Report, decisions: Decisions, issues: Issues | None) -> list[Tab]:
+def make_tabs(report: Report, decisions: Decisions, issues: IssueScores | None) -> list[Tab]:
     """`decisions` are those that the report took as true. The last tab has every row.
 
     With the scan's `issues`, each kind's tab is sorted by that kind's own score.
@@ -85,12 +89,12 @@ def make_tabs(report: Report, decisions: Decisions, issues: Issues | None) -> li
     return [tab for tab in tabs if tab.total]
 
 
-def _kind_tab(report: Report, kind: IssueKind, found: Mask, issues: Issues | None) -> Tab:
+def _kind_tab(report: Report, kind: IssueKind, found: Mask, issues: IssueScores | None) -> Tab:
     if not kind.grouped_by:
         rows = report.worst_first(found)
         if kind.sort_by:
             rows = rows[np.argsort(report.numbers(kind.sort_by)[rows], kind="stable")]
-        scores = [issues[kind.name][row].score for row in rows] if issues else []
+        scores = [issues[kind.name][row] for row in rows] if issues else []
         rows = rows[np.argsort(scores, kind="stable")] if scores else rows
         return Tab.of(kind.name, kind.title, rows, kind)
     groups = report.groups("duplicate_group") if found.any() else []

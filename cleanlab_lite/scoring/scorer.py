@@ -1,27 +1,31 @@
 """What the commands that learn ask of a task."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.images.images import Images
+from cleanlab_lite.images.ingest import PixelUse
 from cleanlab_lite.images.memmap import normalize_rows
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.labels import require_classes
 from cleanlab_lite.scoring.prepare.data import (
     PreparedData,
+    given_class_names,
     load_extractor,
     prepare_images,
     prepare_own_model,
+    resolve_model,
 )
 from cleanlab_lite.scoring.rounds import count_folds
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import Targets
 from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.storage import claim_output
 from cleanlab_lite.task import Task
 from cleanlab_lite.vision.classifier import LastLayer, fit_last_layer
@@ -50,6 +54,11 @@ class Scorer(ABC):
         cls.check(samples, run)
 
     @classmethod
+    def check_model(cls, model: ModelConfig, samples: Samples) -> None:
+        """Refuse resolved options that this scorer cannot use, before the images are read."""
+        given_class_names(model, samples)
+
+    @classmethod
     def prepare(cls, task: Task, samples: Samples, run: Run) -> Self:
         """Do all that does not depend on decisions."""
         return cls(cls.prepare_data(task, samples, run), run)
@@ -60,7 +69,11 @@ class Scorer(ABC):
         claim_output(run.out)
         if extractor is None:
             return prepare_own_model(samples, run)
-        return cls.prepare_images(task.open_images(samples, run.progress), extractor, run)
+        model = resolve_model(run.model, extractor.backbone)
+        cls.check_model(model, samples)
+        size = cast(int, model.image_size)
+        use = extractor.while_reading(size) if model.pretrained else PixelUse(size)
+        return cls.prepare_images(task.open_images(samples, run.progress, use), extractor, run)
 
     @classmethod
     def prepare_images(cls, images: Images, extractor: FeatureExtractor, run: Run) -> PreparedData:

@@ -28,15 +28,15 @@ class Rescorer:
                 self._prepared().score({})
 
     def rescore(self) -> None:
-        from cleanlab_lite.commands.scan import finish_scan
+        from cleanlab_lite.commands.full_scan import finish_scan
 
         with self._busy:
             scorer = self._prepared()
             with scorer.run.exclusive():
-                finish_scan(scorer, replace(scorer.run, started=monotonic()), None, is_rescore=True)
+                finish_scan(scorer, replace(scorer.run, started=monotonic()), None)
 
     def _prepared(self) -> "Scorer":
-        from cleanlab_lite.commands.scan import prepare_scan, read_source
+        from cleanlab_lite.commands.full_scan import prepare_scan, read_source
 
         if self._scorer is None:
             run = self._run()

@@ -19,6 +19,7 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import DEFAULT_BACKBONE, MAX_IMAGE_SIZE
 from cleanlab_lite.storage import CONFIG, WEIGHTS, check_format, file_sha256
 from cleanlab_lite.vision import dinov2, hub
+from cleanlab_lite.vision.vit import VitShape
 
 MODEL_FORMAT_VERSION = 2
 
@@ -38,6 +39,8 @@ class Backbone:
     arguments: dict[str, Any] = field(default_factory=dict)
     to_timm: Callable[[dict[str, Tensor]], dict[str, Tensor]] = dict
     """Renames the stored weights, if they are not in timm's layout."""
+    tested_shape: VitShape | None = None
+    """Set for the default weights, whose int8 form the tests compare with timm's model."""
 
     @cached_property
     def identity(self) -> list[object]:
@@ -110,6 +113,7 @@ def find_backbone(name: str, pretrained: bool, progress: Progress) -> Backbone:
     if name == DEFAULT_BACKBONE or name.startswith("hf-hub:"):
         hub_id = dinov2.HUB_ID if name == DEFAULT_BACKBONE else name.removeprefix("hf-hub:")
         backbone = describe(name, read_config(hub.fetch(hub_id, CONFIG, progress)))
+        backbone = replace(backbone, tested_shape=dinov2.SHAPE if hub_id == dinov2.HUB_ID else None)
     elif _timm().is_model(timm_name):
         backbone = _registered(name, timm_name)
         hub_id = backbone.config.get("hf_hub_id", "")

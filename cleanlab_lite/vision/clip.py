@@ -25,12 +25,14 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import DEFAULT_TEXT_MODEL
 from cleanlab_lite.vision import hub
 from cleanlab_lite.vision.backbone import Backbone
+from cleanlab_lite.vision.vit import VitShape
 
 FILES = ("open_clip_config.json", "tokenizer.json", "open_clip_model.safetensors")
 HUB_ID = f"timm/{DEFAULT_TEXT_MODEL}@a6f597a30f7b82c51704746581f9a4e41421e878"
 
 _ADVICE = "give --text-model a folder that holds its files, or none"
 _ARCHITECTURE = "vit_base_patch32_clip_224"
+_SHAPE = VitShape(heads=12, epsilon=1e-5, quick_gelu=True)
 _TEXTS_PER_BATCH = 256
 _TIMM_NAMES = {
     "visual.": "",
@@ -125,6 +127,7 @@ class TextModel:
 
 def find_text_model(name: str, progress: Progress) -> TextModel:
     """Resolve a folder, a hub id or a timm name, and download what is not yet here."""
+    hub_id = None
     if Path(name).is_dir():
         paths = [Path(name) / each for each in FILES]
     else:
@@ -133,7 +136,7 @@ def find_text_model(name: str, progress: Progress) -> TextModel:
         hub_id = HUB_ID if hub_id == HUB_ID.partition("@")[0] else hub_id
         paths = [hub.fetch(hub_id, each, progress, _ADVICE) for each in FILES]
     try:
-        return _describe(name, *paths)
+        return _describe(name, _SHAPE if hub_id == HUB_ID else None, *paths)
     except Exception as error:  # The tokenizer's library raises a bare Exception.
         raise InputError(
             f"--text-model {name} is not a whole CLIP model with a ViT ({error}). It needs "
@@ -141,7 +144,9 @@ def find_text_model(name: str, progress: Progress) -> TextModel:
         ) from error
 
 
-def _describe(name: str, config_path: Path, tokenizer: Path, weights: Path) -> TextModel:
+def _describe(
+    name: str, shape: VitShape | None, config_path: Path, tokenizer: Path, weights: Path
+) -> TextModel:
     stored = json.loads(config_path.read_bytes())
     config, vision = stored["model_cfg"], stored["model_cfg"]["vision_cfg"]
     arguments = {
@@ -154,7 +159,9 @@ def _describe(name: str, config_path: Path, tokenizer: Path, weights: Path) -> T
     preprocessing = {key: stored["preprocess_cfg"][key] for key in ("mean", "std")}
     preprocessing.update(fixed_input_size=True, first_conv="patch_embed.proj", classifier="head")
     size = vision["image_size"]
-    tower = Backbone(name, _ARCHITECTURE, preprocessing, size, weights, arguments, _image_tower)
+    tower = Backbone(
+        name, _ARCHITECTURE, preprocessing, size, weights, arguments, _image_tower, shape
+    )
     model = TextModel(tower, config, tokenizer)
     model.embed_texts(["a photo"])  # A damaged file fails here, before any long work.
     return model

@@ -6,7 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cleanlab_lite.vision.vit import VitShape
+
 HUB_ID = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
+SHAPE = VitShape(heads=6, epsilon=1e-6)
 IMAGE_SIZE = 112
 """A quarter of the patches of 224 px, for speed. 84 px loses accuracy: see docs/speed.md."""
 

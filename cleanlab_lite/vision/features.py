@@ -1,23 +1,25 @@
 """A frozen backbone's features, computed once for each image's content."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from cleanlab_lite import executor
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats, Ints, Pixels
 from cleanlab_lite.images import memmap
 from cleanlab_lite.images.cache import CacheStore, Kind
 from cleanlab_lite.images.images import Images
+from cleanlab_lite.images.ingest import PixelUse
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines import choose_engine
 from cleanlab_lite.vision.engines.base import Engine
 from cleanlab_lite.vision.runtime import Runtime
 
-_SHARDS_PER_RUN = 16
-_MAX_SHARD_ROWS = 8192  # Shards are small, so that a killed run loses little.
+_SHARD_SHARE, _MAX_SHARD_ROWS = 0.25, 8192
+"""A shard is at most this share of the work before it, so that a killed run loses little."""
 
 
 @dataclass
@@ -32,19 +34,17 @@ class FeatureExtractor:
     engine: Engine | None = None  # Chosen at the first extraction.
     title: str = "Embedding"
 
+    def while_reading(self, image_size: int) -> PixelUse:
+        """Embeds and caches a set's new images as they are read. `extract` then finds them."""
+        return _WhileReading(self, image_size)
+
     def extract(self, images: Images, rows: Ints, image_size: int, patches: bool = False) -> Floats:
         """Features (len(rows), d), which are zero for a row that turns out not to decode.
 
         With `patches`, they are the pooled patch tokens. One pass of the backbone caches both.
         """
-        if self.engine is None:
-            self.engine = choose_engine(self.backbone, self.runtime, self.batch_size)
         distinct, inverse = np.unique(images.first[rows], return_inverse=True)
-        key = (self.backbone.identity, image_size, self.engine.identity)
-        kinds: list[Kind] = (
-            ["features", "patches"] if self.backbone.has_patch_view else ["features"]
-        )
-        stores, view = [CacheStore(kind, *key) for kind in kinds], 1 if patches else 0
+        stores, view = self.stores(image_size), 1 if patches else 0
         features: Floats = np.zeros((len(distinct), 0), np.float32)
         missing = np.ones(len(distinct), dtype=bool)
 
@@ -59,32 +59,73 @@ class FeatureExtractor:
             for places, values in stores[view].find(images.digests(distinct[wanted])):
                 fill(wanted[places], values)
             uncached = [row for row in distinct[wanted[missing[wanted]]] if not images.fault(row)]
-            for done, views in self._embed(images, uncached, image_size, stores):
-                fill(np.searchsorted(distinct, done), views[view])
+            if not uncached:
+                continue
+            squares, title = (
+                images.pixels(np.array(uncached), image_size),
+                self.title_at(image_size),
+            )
+            with self.progress.task(title, len(uncached), images.unit) as advance:
+                for done, views in self.embed(squares, images.hashes, image_size):
+                    fill(np.searchsorted(distinct, done), views[view])
+                    advance(len(done))
         in_order = np.array_equal(inverse, np.arange(len(distinct)))
         return features if in_order else memmap.take(features, inverse)
 
-    def _embed(
-        self, images: Images, rows: list[int], size: int, stores: list[CacheStore]
+    def title_at(self, size: int) -> str:
+        return f"{self.title} at {size} px"
+
+    def stores(self, size: int) -> list[CacheStore]:
+        """The cache of the features, and that of the patch tokens if the backbone has them."""
+        if self.engine is None:
+            self.engine = choose_engine(self.backbone, self.runtime, self.batch_size)
+        kinds: list[Kind] = (
+            ["features", "patches"] if self.backbone.has_patch_view else ["features"]
+        )
+        return [
+            CacheStore(kind, self.backbone.identity, size, self.engine.identity) for kind in kinds
+        ]
+
+    def embed(
+        self, squares: Iterable[tuple[int, Pixels]], hashes: Sequence[str | None], size: int
     ) -> Iterator[tuple[Ints, tuple[Floats, ...]]]:
-        if not (rows and self.engine):
-            return
+        """Yield batches of rows with their views, and cache those by the rows' `hashes`."""
+        stores, count, saved = self.stores(size), 0, 0
         stores[0].prepare()
-        shard, unsaved = min(len(rows) // _SHARDS_PER_RUN, _MAX_SHARD_ROWS), 0
-        with self.progress.task(f"{self.title} at {size} px", len(rows), images.unit) as advance:
-            for done, outputs in self.engine.run(images.pixels(np.array(rows), size), size):
-                views = self.engine.views(outputs)
-                for store, values in zip(stores, views, strict=True):
-                    for digest, value in zip(images.digests(done), values, strict=True):
-                        store.add(digest, value)
-                unsaved += len(done)
-                if unsaved >= shard:
-                    _flush(stores)
-                    unsaved = 0
-                self.embedded += len(done)
-                advance(len(done))
-                yield done, views
+        assert self.engine
+        for done, outputs in self.engine.run(squares, size):
+            views = self.engine.views(outputs)
+            for store, values in zip(stores, views, strict=True):
+                for row, value in zip(done, values, strict=True):
+                    store.add(hashes[row] or "", value)
+            count += len(done)
+            if count - saved >= min(saved * _SHARD_SHARE, _MAX_SHARD_ROWS):
+                _flush(stores)
+                saved = count
+            self.embedded += len(done)
+            yield done, views
         _flush(stores)
+
+
+class _WhileReading(PixelUse):
+    def __init__(self, extractor: FeatureExtractor, side: int) -> None:
+        super().__init__(side)
+        self._extractor, self._cached, self.title = extractor, set[str](), extractor.title_at(side)
+        extractor.stores(side)  # All ranks choose the engine together, even those with no new file.
+
+    def wants(self, digest: str) -> bool:
+        return digest not in self._cached
+
+    def take(self, squares: Iterator[tuple[str, Pixels]]) -> None:
+        self._cached, hashes = self._extractor.stores(self.side)[0].hashes(), list[str]()
+
+        def numbered() -> Iterator[tuple[int, Pixels]]:
+            for digest, pixels in squares:
+                hashes.append(digest)
+                yield len(hashes) - 1, pixels
+
+        deque(self._extractor.embed(numbered(), hashes, self.side), maxlen=0)
+        self._cached = set()
 
 
 def _flush(stores: list[CacheStore]) -> None:

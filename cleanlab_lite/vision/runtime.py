@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 from torch import distributed as dist
 
 from cleanlab_lite import ranks
+from cleanlab_lite.cores import usable_cores
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.stream import Item, Result, in_threads
 from cleanlab_lite.settings import ModelConfig, Precision
@@ -115,6 +117,7 @@ def explain_device_errors() -> Iterator[None]:
 def choose_runtime(model: ModelConfig) -> Runtime:
     """Choose the device, and join torchrun's other ranks. A command calls this before any work."""
     runtime = _find_device(model.device)
+    _respect_quota()
     if runtime.device.type == "cuda":
         torch.cuda.set_device(runtime.device)
     _join_ranks(cuda=runtime.device.type == "cuda")
@@ -127,6 +130,16 @@ def choose_runtime(model: ModelConfig) -> Runtime:
         torch.backends.cuda.matmul.allow_tf32 = False
         return replace(runtime, dtype=torch.float32, precision="float32")
     return runtime
+
+
+def _respect_quota() -> None:
+    """torch and BLAS start a thread for each core that they see, whatever a container may use."""
+    cores = usable_cores()
+    if torch.get_num_threads() > cores:
+        torch.set_num_threads(cores)
+    for pool in ThreadpoolController().lib_controllers:
+        if pool.num_threads > cores:
+            pool.set_num_threads(cores)
 
 
 def _join_ranks(cuda: bool) -> None:

@@ -1,8 +1,5 @@
 """The commands that run a model. Each imports its code late, since torch takes seconds to load."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -34,17 +31,6 @@ _CORPUS = {
 }
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Importing torch makes many objects that live for good. Searching them costs half a second."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def scan(
     *,
     source: options.LabelledSource,
@@ -58,8 +44,7 @@ def scan(
 
     Example: ilfb scan photos/
     """
-    with _collector_paused():
-        from cleanlab_lite.commands.scan import run_scan
+    from cleanlab_lite.commands.scan import run_scan
 
     result = run_scan(Run(source, out, model, selection, terminal), decisions)
     terminal.finish(result.summary, lambda: show.report(terminal, result))
@@ -83,8 +68,7 @@ def train(
 
     Example: ilfb train photos/ --report ilfb-scan
     """
-    with _collector_paused():
-        from cleanlab_lite.commands.train import run_train
+    from cleanlab_lite.commands.train import run_train
 
     result = run_train(Run(source, out, model, selection, terminal), report, cleaning, evaluation)
     terminal.finish(result.summary, lambda: show.training(terminal, result))
@@ -104,8 +88,7 @@ def predict(
 
     Example: ilfb predict ilfb-train new-photos/
     """
-    with _collector_paused():
-        from cleanlab_lite.commands.predict import run_predict
+    from cleanlab_lite.commands.predict import run_predict
 
     summary = run_predict(model, source, out, config, terminal)
     terminal.finish(summary, lambda: show.predictions(terminal, summary))
@@ -125,8 +108,7 @@ def filter_corpus(
 
     Example: ilfb filter scraped/
     """
-    with _collector_paused():
-        from cleanlab_lite.commands.filter import run_filter
+    from cleanlab_lite.commands.filter import run_filter
 
     result = run_filter(Run(source, out, model, selection, terminal), corpus, decisions)
     terminal.finish(result.summary, lambda: show.report(terminal, result))
@@ -140,10 +122,8 @@ def demo(
     terminal: options.VerboseOutput,
 ) -> None:
     """Scan 400 bundled images, and count the planted errors that were found."""
+    from cleanlab_lite.commands.scan import run_scan
     from ilfb_samples import MANIFEST, planted_ids
-
-    with _collector_paused():
-        from cleanlab_lite.commands.scan import run_scan
 
     model = replace(model, text_model="none")  # Its weights would take longer than the demo.
     result = run_scan(Run(settings.Source(MANIFEST), out, model, selection, terminal))

@@ -20,6 +20,10 @@ from ilfb.terminal import Terminal
 
 BAD_INPUT = 2
 
+_OBJECTS_PER_COLLECTION = 100_000
+"""torch's import and a large set's rows make many lasting objects, which Python's default of 700
+would search again and again."""
+
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _REFUSED = (
     *(errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.EEXIST),
@@ -75,6 +79,7 @@ def _on_lost_rank(*_: object) -> None:
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # They would fight with ours.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # Collecting torch's objects would delay the exit by a second.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

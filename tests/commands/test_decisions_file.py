@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cleanlab_lite.commands import scan
+from cleanlab_lite.commands import scan_outputs
 from cleanlab_lite.decisions.editor import Editor
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.formats.decisions import Line
@@ -133,14 +133,14 @@ def test_a_decision_whose_line_is_deleted_after_a_rescan_is_gone(ilfb, data, cho
 
 def test_what_is_cleared_or_typed_while_a_scan_runs_counts(ilfb, data, monkeypatch):
     in_the_page(RIGHT, "drop")
-    render = scan.render_offline
+    render = scan_outputs.render_offline
 
     def meanwhile(*arguments):
         in_the_page(RIGHT)
         fill_in("out/suspects.csv", {WRONG: "keep"})
         return render(*arguments)
 
-    monkeypatch.setattr(scan, "render_offline", meanwhile)
+    monkeypatch.setattr(scan_outputs, "render_offline", meanwhile)
     ilfb(SCAN)
     assert report_of("out").decision.dropna().to_dict() == {RIGHT: "drop"}
     assert {RIGHT, WRONG} <= exported(ilfb)

@@ -98,7 +98,7 @@ def test_killed_training_resumes_to_the_same_result(ilfb, data, tmp_path, words,
     [finished] = tmp_path.glob("broken/.ilfb-resume-*/round 0")
     (tmp_path / "mark").hardlink_to(finished)
     with pytest.MonkeyPatch.context() as patch:  # Keeps the checkpoints, to see what was redone.
-        for module in ("commands.train", "commands.scan"):
+        for module in ("commands.train", "commands.full_scan"):
             patch.setattr(f"cleanlab_lite.{module}.clear_checkpoints", lambda out: None)
         ilfb(*words, data, "-o broken")
     assert finished.samefile(tmp_path / "mark")

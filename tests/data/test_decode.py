@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageFilter
 
 from cleanlab_lite.images import decode as decoding
-from cleanlab_lite.images.decode import ImageFault, decode
+from cleanlab_lite.images.decode import ImageFault, decode, square
 from cleanlab_lite.images.stats import measure
 from cleanlab_lite.report.issues import BLURRY_SHARE
 from making import encoded, photo, scene, shared
@@ -66,7 +66,7 @@ def test_deep_greyscale_is_scaled_and_not_clipped(dtype, top, kind):
 def test_ink_on_a_clear_ground_stays_visible(shade):
     drawing = Image.new("RGBA", (32, 32), (shade, shade, shade, 0))
     drawing.paste((shade, shade, shade, 255), (8, 8, 24, 24))
-    pixels = decode(encoded(drawing)).square(32)
+    pixels = square(decode(encoded(drawing)).image, 32)
     assert (pixels[16, 16, 0], pixels[0, 0, 0]) == (shade, 255 - shade)
 
 
@@ -85,7 +85,7 @@ def test_extreme_sizes_are_read(size):
     picture = decode(encoded(Image.new("L", size, 90), compress_level=1))
     assert picture.size == size
     assert max(picture.image.size) <= 4096
-    assert (picture.square(8) == 90).all()
+    assert (square(picture.image, 8) == 90).all()
 
 
 def png_header(width, height):
@@ -113,7 +113,7 @@ def test_a_fault_names_its_cause(data, cause):
 
 
 def test_heic_without_the_extra_names_the_extra(monkeypatch):
-    monkeypatch.setattr(decoding, "_formats", lambda: KINDS)
+    monkeypatch.setattr(decoding, "readable_formats", lambda: KINDS)
     with pytest.raises(ImageFault, match=r"cleanlab-lite\[heic\]"):
         decode(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(64))
 
@@ -144,7 +144,7 @@ def test_mutated_bytes_give_a_picture_or_a_fault(kind, changes, share):
     for place, value in changes:
         data[place % len(data)] = value
     with contextlib.suppress(ImageFault):
-        assert decode(bytes(data[: int(len(data) * share)])).square(8).shape == (8, 8, 3)
+        assert square(decode(bytes(data[: int(len(data) * share)])).image, 8).shape == (8, 8, 3)
 
 
 PILLOW_IS_UNCHANGED = """

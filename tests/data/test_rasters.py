@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from cleanlab_lite.images.decode import ImageFault, decode, pillow_settings, read_header
+from cleanlab_lite.images.decode import ImageFault, decode, pillow_settings, read_header, square
 from making import SMALL, clothes, encoded, report_of, scene, summary_of, tiff, write_tree
 
 SCENE = scene(0, (96, 64))
@@ -249,7 +249,7 @@ def test_mutated_bytes_give_a_picture_or_a_fault(name, changes):
     for place, value in changes:
         data[place] = value
     with pillow_settings(), contextlib.suppress(ImageFault):
-        assert decode(bytes(data)).square(8).shape == (8, 8, 3)
+        assert square(decode(bytes(data)).image, 8).shape == (8, 8, 3)
 
 
 def test_every_command_reads_many_bands_and_says_which_it_used(ilfb):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 
-from cleanlab_lite.images.decode import decode
+from cleanlab_lite.images.decode import decode, square
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.scoring.prepare.data import load_extractor
 from cleanlab_lite.settings import ModelConfig
@@ -36,7 +36,9 @@ def test_gpu_and_processor_flag_the_same_samples(ilfb):
 
 def features(count=90, size=112, **options):
     extractor = load_extractor(ModelConfig(**options), SILENT)
-    pixels = [decode(data).square(size) for data in wardrobe().values()] * (count // 90)
+    pixels = [square(decode(data).reduced(size), size) for data in wardrobe().values()] * (
+        count // 90
+    )
     batches = choose_engine(extractor.backbone, extractor.runtime).run(enumerate(pixels), size)
     return np.concatenate([values for _, values in batches])
 

@@ -12,10 +12,11 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection.drawing import BoxOverlay
 from cleanlab_lite.formats.detection.layout import DetectionLayout
 from cleanlab_lite.formats.detection.placement import Placed, place_boxes, window
-from cleanlab_lite.images.decode import DecodedImage, ImageFault, read_header
+from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.images.images import REGION_DECODE_SIDE, Images, WholeImages
+from cleanlab_lite.images.ingest import PixelUse
 from cleanlab_lite.images.sources.files import row_stamps
-from cleanlab_lite.images.stream import each_image, sha256
+from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.samples import Samples
 
@@ -49,27 +50,26 @@ class Regions(Images):
         ordered = sorted(rows.tolist(), key=self.image_numbers.__getitem__)
         wanted = {int(n): list(own) for n, own in groupby(ordered, self.image_numbers.__getitem__)}
 
-        def cut(decoded: DecodedImage, row: int) -> tuple[int, Pixels]:
+        def cut(image: Image.Image, row: int) -> tuple[int, Pixels]:
             shares, size = self.shares[row], (image_size, image_size)
-            box = tuple(window(shares, decoded.image.size)) if shares else None
-            return row, np.asarray(decoded.image.resize(size, Image.Resampling.BICUBIC, box))
+            box = tuple(window(shares, image.size)) if shares else None
+            return row, np.asarray(image.resize(size, Image.Resampling.BICUBIC, box))
 
         numbers = np.array([*wanted], int)
-        for number, decoded in self.whole.each_decoded(numbers, REGION_DECODE_SIDE):
-            yield from (cut(decoded, row) for row in wanted[number])
+        for number, image in self.whole.each_decoded(numbers, REGION_DECODE_SIDE, lambda _, x: x):
+            yield from (cut(image, row) for row in wanted[number])
 
 
 class Boxes(Regions):
     """The rows of a detection set. `placed` has an item for each."""
 
-    def __init__(self, samples: Samples, progress: Progress) -> None:
+    def __init__(self, samples: Samples, progress: Progress, decodes: bool = False) -> None:
         layout = samples.layout
         assert samples.whole and isinstance(layout, DetectionLayout)
         self.samples, self.layout, self.stamps = samples, layout, row_stamps(samples)
-        whole = WholeImages(samples.whole, progress)
-        found = dict(each_image(whole.samples, whole.readable_rows(), read_header))
-        headers = (found.get(number) for number in range(len(layout.images)))
-        self.headers = [None if isinstance(each, ImageFault) else each for each in headers]
+        use = PixelUse(REGION_DECODE_SIDE) if decodes else None
+        whole = WholeImages(samples.whole, progress, use)
+        self.headers = [*map(whole.header, range(len(layout.images)))]
         self.placed: list[Placed] = []
         for image, header in zip(layout.images, self.headers, strict=True):
             self.placed += place_boxes(image, header, layout.relative)
@@ -84,6 +84,10 @@ class Boxes(Regions):
         placed = self.placed[row]
         has_no_crop = placed.broken and not placed.shares
         return super().fault(row) or (ImageFault(placed.broken or "") if has_no_crop else None)
+
+    def identity(self) -> list[object]:
+        own = self.whole.samples
+        return [*super().identity(), self.placed, self.layout.rows, own.ids, own.splits, own.groups]
 
     def require_mostly_placed(self) -> None:
         """Stop if most boxes are broken. They are misread, and an export would drop them."""

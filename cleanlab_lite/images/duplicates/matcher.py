@@ -18,7 +18,7 @@ from cleanlab_lite.images.stats import STATS_VERSION
 from cleanlab_lite.images.stream import RandomAccess, in_threads, sha256
 from cleanlab_lite.progress import Advance
 
-VERSION = 3  # Part of the cache's keys. Raise it when the same pair gives another result.
+VERSION = 4  # Part of the cache's keys. Raise it when the same pair gives another result.
 _PAIRS_PER_SHARD = 4096
 _SCORES_PER_SHARD = 1 << 18
 
@@ -67,7 +67,7 @@ class Matcher:
     def __init__(
         self, images: WholeImages, rows: Ints, thumbs: Pixels, among: Ints, advance: Advance
     ) -> None:
-        self._samples, self._digests = images.samples, images.digests(rows)
+        self._images, self._digests = images, images.digests(rows)
         self._rows, self._thumbs, self._among, self._advance = rows, thumbs, among, advance
         self._store = CacheStore("pairs", "match", VERSION, STATS_VERSION)
         self._known = {key: Match(int(kind)) for key, kind in self._store.everything().items()}
@@ -78,7 +78,9 @@ class Matcher:
         keys = [_key(*sorted(self._digests[at] for at in pair)) for pair in pairs]
         missing = {k: pair for k, pair in zip(keys, pairs, strict=True) if k not in self._known}
         if missing:
-            self._access = self._access or RandomAccess(self._samples, self._rows[self._among])
+            self._access = self._access or RandomAccess(
+                self._images.samples, self._rows[self._among]
+            )
             self._store.prepare()
             results = in_threads(self._compare, missing.values())
             for key, match in zip(missing, results, strict=True):
@@ -99,6 +101,10 @@ class Matcher:
         flipped, warp = best_direction(self._thumbs[both])
         outer, inner = both[::-1] if flipped else both
         try:
+            # Most pairs differ plainly, which large images show at the size that is at hand.
+            are_large = all(self._is_large(at) for at in pair)
+            if are_large and not compare(self._small_image(outer), self._small_image(inner), warp):
+                return Match.NONE
             one, other = self._image(outer), self._image(inner)
             if not (match := compare(one, other, warp)):
                 return match
@@ -116,6 +122,14 @@ class Matcher:
         if sha256(data) != self._digests[at]:
             raise ImageFault("changed during the run")
         return data
+
+    def _is_large(self, at: int) -> bool:
+        header = self._images.header(self._rows[at])
+        return header is not None and min(header.size) > MAX_SIDE
+
+    def _small_image(self, at: int) -> Pixels:
+        kept = self._images.kept_image(self._rows[at])
+        return np.asarray(kept or decode(self._read(at)).reduced())
 
     def _decode(self, at: int) -> Pixels:
         image = decode(self._read(at), MAX_SIDE).image

@@ -4,13 +4,17 @@ import errno
 import io
 import os
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 from zlib import crc32
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.sources.archives import DAMAGE, containing
 from cleanlab_lite.images.sources.members import Member
 from cleanlab_lite.samples import Samples
+
+_SECOND = 10**9
+_FINE_TICK, _COARSE_TICK = _SECOND // 20, 2 * _SECOND  # Linux ticks in 10 ms at most, FAT in 2 s.
+_EARLIEST_REAL_TIME = 10**9 * _SECOND  # In 2001. Reproducible builds use 1970 or 1980.
 
 
 def find_member(path: Path) -> Member | None:
@@ -58,18 +62,47 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-def file_stamp(path: Path) -> str | None:
-    """The size, modification time and change time of a file, or of the archive that holds it.
+class Stamp(NamedTuple):
+    """Times are in nanoseconds. No program can set `changed`, so every edit shows in it."""
 
-    No program can set the change time, so an edit that restores the modification time shows too.
-    """
+    size: int
+    modified: int
+    changed: int
+    inode: int
+
+    @property
+    def text(self) -> str:
+        """As reports store it."""
+        return f"{self.size} {self.modified} {self.changed}"
+
+    def is_settled(self, now: int) -> bool:
+        """Whether an edit after the time `now` must give another stamp.
+
+        One within the same tick of the disk's clock might not. Nor might one on Windows, where
+        `changed` is the time of creation, or in a disk image whose times are made up.
+        """
+        tick = _FINE_TICK if self.changed % _SECOND else _COARSE_TICK
+        return os.name != "nt" and _EARLIEST_REAL_TIME < self.changed < now - tick
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    """Of a file, or of the archive that holds it."""
     try:
         found = path.stat()
     except NotADirectoryError:
-        return file_stamp(path.parent)
+        return stamp_of(path.parent)
     except (OSError, ValueError):
         return None
-    return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+    return Stamp(found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
+
+
+def file_stamp(path: Path) -> str | None:
+    stamp = stamp_of(path)
+    return stamp and stamp.text
+
+
+def embeds_images(samples: Samples) -> bool:
+    return bool(samples.tables) and isinstance(samples.location(0), bytes)
 
 
 def row_stamps(samples: Samples) -> list[str | None]:
@@ -77,7 +110,7 @@ def row_stamps(samples: Samples) -> list[str | None]:
     if samples.whole and samples.layout:
         files = row_stamps(samples.whole)
         return [files[n] and f"{files[n]} {checksum}" for n, checksum in samples.layout.stamps()]
-    if samples.tables and isinstance(samples.location(0), bytes):
+    if embeds_images(samples):
         tables = crc32(ascii([*map(file_stamp, samples.tables)]).encode())
         return [str(tables)] * len(samples)
     return [file_stamp(each) if isinstance(each, Path) else None for each in samples.locations()]

@@ -13,6 +13,7 @@ from cleanlab_lite.formats.class_names import read_class_names
 from cleanlab_lite.images import memmap
 from cleanlab_lite.images.images import Images, WholeImages
 from cleanlab_lite.images.index import DatasetIndex
+from cleanlab_lite.images.ingest import PixelUse
 from cleanlab_lite.images.pixel_memmap import PixelMemmap, decode_to_memmap
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
@@ -112,11 +113,15 @@ def require_head(model: ModelConfig, what: str) -> None:
         )
 
 
+def given_class_names(model: ModelConfig, samples: Samples) -> Mapping[str, str]:
+    path = model.class_names
+    return read_class_names(path, sorted(samples.class_sizes())) if path else {}
+
+
 def prepare_images(images: WholeImages, extractor: FeatureExtractor, run: Run) -> PreparedData:
     """Extract features if the backbone is pretrained, and keep the pixels if it will be trained."""
     model, runtime = resolve_model(run.model, extractor.backbone), extractor.runtime
-    size, labels = cast(int, model.image_size), sorted(images.samples.class_sizes())
-    names = read_class_names(model.class_names, labels) if model.class_names else {}
+    size, names = cast(int, model.image_size), given_class_names(model, images.samples)
     images.require_mostly_readable()
     tried = images.readable_rows()
     features = extractor.extract(images, tried, size) if model.pretrained else None
@@ -143,8 +148,7 @@ def prepare_own_model(samples: Samples, run: Run) -> PreparedData:
         names = samples.ids  # Equal probabilities do not make two rows duplicates.
     else:
         array = read_embeddings(path, samples)
-    named = any(location is not None for location in samples.locations())
-    images = WholeImages(samples, run.progress) if named else None
+    images = WholeImages(samples, run.progress, PixelUse()) if samples.names_images else None
     warnings = []
     if images and not len(images.readable_rows()):
         images, warnings = None, ["No image file was found, so only the features were scored."]

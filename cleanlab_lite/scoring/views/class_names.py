@@ -19,15 +19,20 @@ from cleanlab_lite.vision.features import FeatureExtractor
 PROMPT = "a photo of a {}."
 """Averaging several prompts gained nothing on the sets of the benchmarks."""
 
+NOT_USED = "The class names were not used, so fewer errors are found."
+
 SMALL_SET = 1000
 """Up to this many images, the text model sees them all. The next three limit its cost beyond."""
 
 SAMPLE_ROWS = 256
-MIN_DOUBT = 0.03
+MIN_DOUBT = 0.1
+"""At 0.03, it sees half as many rows again, for the same F1. At 0.2 it loses 0.01 on CIFAR-100."""
+
 MAX_DOUBTFUL = {5000: 2500, 10_000: 600}
 """The most doubtful rows to see, by the set's size, and beyond that the same share as at the last.
 A large set has better heads, and its scan is long already."""
 
+_SOME_DOUBT = 0.03  # A judgement: if the heads are surer than this of every row, names add nothing.
 _TRIAL_ROWS = 64  # A judgement: it bounds the cost of names that turn out useless.
 _MIN_RELATIVE_SKILL = 0.6
 """Photos and clothes reach 0.7 or more of the head's skill, and digits or scans under 0.5."""
@@ -74,7 +79,7 @@ class ClassNames(ViewProvider):
         return self.may_add_to_backbone and self.run.model.text_model != "none"
 
     def is_worthwhile(self, stack: Stack) -> bool:
-        return bool(stack.scores.doubt.max() > MIN_DOUBT)
+        return bool(stack.scores.doubt.max() > _SOME_DOUBT)
 
     def fit(self, stack: Stack) -> NameView | None:
         """None if the names are no words, or predict the labels of a few rows badly."""
@@ -117,7 +122,7 @@ class ClassNames(ViewProvider):
         except InputError as error:
             if name != DEFAULT_TEXT_MODEL:
                 raise
-            warnings.append(f"The class names were not used, so fewer errors are found. {error}")
+            warnings.append(f"{NOT_USED} {error}")
         return None if executor.total(model is None) else model, warnings
 
 

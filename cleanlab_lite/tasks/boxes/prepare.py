@@ -13,7 +13,7 @@ from cleanlab_lite.images import memmap
 from cleanlab_lite.images.folds import ReadableRows, content_order, seeded_hash
 from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.run import Run
-from cleanlab_lite.scoring.prepare.data import PreparedData, require_head, resolve_model
+from cleanlab_lite.scoring.prepare.data import PreparedData, resolve_model
 from cleanlab_lite.scoring.prepare.indexing import index_images
 from cleanlab_lite.vision.features import FeatureExtractor
 
@@ -41,7 +41,6 @@ class BoxData(PreparedData):
 def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run) -> BoxData:
     """Embed the boxes, the whole images and some background in one pass over the images."""
     model, seed = resolve_model(run.model, extractor.backbone), run.selection.seed
-    require_head(model, "Boxes")
     boxes.whole.require_mostly_readable()
     boxes.require_mostly_placed()
     size, numbers = cast(int, model.image_size), boxes.image_numbers

@@ -17,6 +17,7 @@ from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.class_scorer import ClassScorer, LabelFit
 from cleanlab_lite.scoring.feedback import Feedback
 from cleanlab_lite.scoring.labels import fitting_rows, fold_numbers
+from cleanlab_lite.scoring.prepare.data import require_head
 from cleanlab_lite.scoring.rounds import count_folds
 from cleanlab_lite.scoring.views.probes import Features, ProbeProvider
 from cleanlab_lite.scoring.warnings import unscored_reasons
@@ -25,6 +26,7 @@ from cleanlab_lite.selection.label_noise.posterior import beyond_keep
 from cleanlab_lite.selection.loop import Targets
 from cleanlab_lite.selection.off_topic import OFF_TOPIC_CUT
 from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.tasks.boxes.model import background_prob
 from cleanlab_lite.tasks.boxes.prepare import BoxData, prepare_boxes
 from cleanlab_lite.vision.features import FeatureExtractor
@@ -83,6 +85,10 @@ class BoxScorer(ClassScorer):
                 "a detector, give it the set that ilfb export writes."
             )
         cls.check(samples, run)
+
+    @classmethod
+    def check_model(cls, model: ModelConfig, samples: Samples) -> None:
+        require_head(model, "Boxes")
 
     @classmethod
     def prepare_images(cls, images: Images, extractor: FeatureExtractor, run: Run) -> BoxData:

@@ -14,6 +14,7 @@ from cleanlab_lite.formats.detection.layout import DetectionLayout
 from cleanlab_lite.formats.detection.placement import place_boxes
 from cleanlab_lite.images.decode import read_header
 from cleanlab_lite.images.images import Images, Overlay
+from cleanlab_lite.images.ingest import PixelUse
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.issues import IMAGE_ISSUES, LABEL
@@ -51,8 +52,10 @@ class BoxTask(ClassTask):
         "images seem wrongly labelled or off-topic": "boxes seem wrongly labelled or empty",
     }
 
-    def open_images(self, samples: Samples, progress: Progress) -> Images:
-        return Boxes(samples, progress)
+    def open_images(
+        self, samples: Samples, progress: Progress, use: PixelUse | None = None
+    ) -> Images:
+        return Boxes(samples, progress, decodes=use is not None)
 
     def identify(self, samples: Samples, row: int, data: bytes) -> tuple[str, Overlay]:
         layout = cast(DetectionLayout, samples.layout)

@@ -8,6 +8,7 @@ from cleanlab_lite.cleaning import classes, duplicates, rules
 from cleanlab_lite.decisions.decision import Decision, class_decision
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.images.images import Images, Overlay, WholeImages
+from cleanlab_lite.images.ingest import PixelUse
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.issues import IMAGE_ISSUES, LABEL, OUTLIER, IssueKind
@@ -32,8 +33,10 @@ class ClassTask(Task):
         classes.warn_of_missing_folders,
     )
 
-    def open_images(self, samples: Samples, progress: Progress) -> Images:
-        return WholeImages(samples, progress)
+    def open_images(
+        self, samples: Samples, progress: Progress, use: PixelUse | None = None
+    ) -> Images:
+        return WholeImages(samples, progress, use)
 
     def identify(self, samples: Samples, row: int, data: bytes) -> tuple[str, Overlay | None]:
         return sha256(data), None

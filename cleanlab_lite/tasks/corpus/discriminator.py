@@ -7,12 +7,14 @@ import numpy as np
 from cleanlab_lite.arrays import Ints, Pixels
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.images.images import WholeImages
+from cleanlab_lite.images.ingest import PixelUse
 from cleanlab_lite.images.pixel_memmap import decode_to_memmap
 from cleanlab_lite.report.summary import versions
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.prepare.data import PreparedData
 from cleanlab_lite.scoring.prepare.indexing import index_images
+from cleanlab_lite.settings import GAN_IMAGE_SIZES
 from cleanlab_lite.storage import GAN_FILES, GENERATOR, GRID, REPORT_FILES, claim_output
 from cleanlab_lite.vision.runtime import choose_runtime
 from cleanlab_lite.vision.training import dcgan
@@ -23,9 +25,9 @@ _GREY_SPREAD = 2  # In levels of 255, which allows for rounding in a grey JPEG.
 
 
 def prepare_pixels(samples: Samples, run: Run) -> PreparedData:
-    runtime, size = choose_runtime(run.model), run.model.image_size or dcgan.IMAGE_SIZES[0]
+    runtime, size = choose_runtime(run.model), run.model.image_size or GAN_IMAGE_SIZES[0]
     claim_output(run.out, REPORT_FILES + GAN_FILES)
-    images = WholeImages(samples, run.progress)
+    images = WholeImages(samples, run.progress, PixelUse(size))
     pixels = decode_to_memmap(images, size, run.progress)
     index = index_images(images, runtime, run)
     rows = index.readable.rows

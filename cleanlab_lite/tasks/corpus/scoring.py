@@ -10,7 +10,7 @@ from cleanlab_lite import executor
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.formats.reading import read_examples
 from cleanlab_lite.images.duplicates.alignment import signatures
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.index import DatasetIndex
@@ -29,8 +29,7 @@ from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.selection.unlabeled import clusters
 from cleanlab_lite.selection.unlabeled.density import HeldOutGaussian
 from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT, ScorePosterior
-from cleanlab_lite.settings import Source
-from cleanlab_lite.splits import NO_SPLITS, held_out
+from cleanlab_lite.splits import held_out
 from cleanlab_lite.task import Task
 from cleanlab_lite.tasks.corpus.discriminator import gan_files, make_gan, prepare_pixels, thumbs_of
 from cleanlab_lite.tasks.corpus.warnings import ambiguous_groups, clusters_without_examples
@@ -71,9 +70,7 @@ class CorpusScorer(Scorer):
         assert run.corpus
         examples = None
         if run.corpus.like:
-            like = Source(run.corpus.like, split_column=NO_SPLITS)
-            liked = read_samples(like, run.out, labels=False)
-            examples = WholeImages(liked, run.progress).decoded()
+            examples = WholeImages(read_examples(run.corpus.like, run.out), run.progress).decoded()
         if run.corpus.scorer == "discriminator":
             return cls(prepare_pixels(samples, run), run, examples)
         frozen = replace(run, model=replace(run.model, tune="head"))

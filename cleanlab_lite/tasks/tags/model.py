@@ -7,19 +7,24 @@ tags. Its weights and the rates maximise the likelihood of the tags as given.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
+from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
-from cleanlab_lite.arrays import Floats, Mask
+from cleanlab_lite.arrays import Floats, Ints, Mask, blocks
 from cleanlab_lite.selection.chance import MIN_SIGMAS, mann_whitney
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 
 # No measurement is recorded for any one of these values, so take them as judgements.
-_MAX_VALUES = 2_000_000  # The fit uses at most this many pairs of a row and a tag, for speed.
+_MAX_VALUES = 20_000_000  # The fit looks at no more pairs of a row and a tag than this,
+_SAMPLED_PAIRS = 200_000  # and takes about this many of the absent ones.
+_MAX_STEPS = 100  # Of L-BFGS.
+_BLOCK_VALUES = 1 << 18
 _RATE_SPREAD = 0.5
 """The prior's standard deviation for the log-odds of a tag's rates. Lower pools the tags more."""
 
@@ -29,6 +34,7 @@ model's uncertainty. Higher finds more errors, and flags more right lists."""
 
 _FIRST_RATES = (0.1, 0.02)  # The fit starts at half of these rates of missed and added tags.
 _MIN_RATE = 1e-3  # Keeps the pooled rates above 0, so that a tag can always be wrong.
+_USUAL_SHARE = 0.2  # Those rates suit tags that are on this share of the rows.
 
 
 @dataclass(frozen=True)
@@ -50,14 +56,14 @@ class TagMatrix:
         return Targets(self.training.astype(float), both_sides(self.given, self.sure))
 
     @cached_property
-    def context(self) -> list[Floats]:
+    def context(self) -> list[Any]:
         """Two inputs (n, T): a tag's summed log-lift with the row's other tags, and 1 if none."""
-        given, seen = self.given.astype(np.float32), self.given[self.training].astype(np.float32)
-        expected = np.outer(seen.sum(axis=0), seen.mean(axis=0))
-        lift = np.log((seen.T @ seen + MIN_CLASS_SIZE) / (expected + MIN_CLASS_SIZE))
+        given = csr_array(self.given).astype(np.float32)
+        seen = given[np.flatnonzero(self.training)]
+        expected = np.outer(sizes := seen.sum(axis=0), sizes / seen.shape[0])
+        lift = np.log(((seen.T @ seen).toarray() + MIN_CLASS_SIZE) / (expected + MIN_CLASS_SIZE))
         np.fill_diagonal(lift, 0)
-        other_tags = given.sum(axis=1, keepdims=True) - given
-        return [given @ lift, (other_tags == 0).astype(np.float32)]
+        return [given @ lift, self.given.sum(axis=1, keepdims=True) == self.given]
 
     def separation(self, logits: Floats) -> Floats:
         """Each tag's AUC (T,), or 0 if it is too rare, too common, or not clearly above chance."""
@@ -88,7 +94,7 @@ class TagScores:
 
 def both_sides(probs: Floats | Mask, sure: Mask) -> Floats:
     """(n, 2T): each tag's probability of being true, and then of being false, or 0 for both."""
-    return np.c_[probs * sure, (1 - probs.astype(np.float32)) * sure].astype(np.float32)
+    return np.c_[(true := probs.astype(np.float32)) * sure, (1 - true) * sure]
 
 
 def logits_of(log_probs: Floats) -> Floats:
@@ -102,48 +108,108 @@ def infer_tags(logits: Sequence[Floats], tags: TagMatrix, scored: Mask) -> TagSc
     A corrected row counts with its original tags and its true ones. Reviewers correct the most
     obvious errors first, so the corrected tags alone would give rates near 0, and no suspects.
     """
-    original = tags.original or tags
-    inputs = np.stack([each[:, scored] for each in (*logits, *original.context)], axis=2)
-    given, sure, count = original.given[:, scored], original.sure[:, scored], int(scored.sum())
-    rows = np.flatnonzero(original.training)[: _MAX_VALUES // max(count, 1)]
-    known = np.flatnonzero(tags.confirmed[rows])
-    truth = tags.given[rows[known]][:, scored]
-    ends = np.cumsum([inputs.shape[2], count, 2])
-
-    def unpack(weights: Floats, inputs: Floats) -> tuple[Floats, Floats]:
-        scales, biases, pooled, own = np.split(weights, ends)
-        return expit(inputs @ scales + biases), expit(pooled[:, None] + own.reshape(2, -1)) / 2
-
-    def update(prior: Floats, rates: Floats, given: Mask) -> tuple[Floats, Floats]:
-        true = prior * np.where(given, 1 - rates[0], rates[0])
-        total = true + (1 - prior) * np.where(given, rates[1], 1 - rates[1])
-        return true / total, total
-
-    def loss(weights: Floats, inputs: Floats, given: Mask, sure: Mask) -> tuple[float, Floats]:
-        prior, rates = unpack(weights, inputs)
-        posterior, total = update(prior, rates, given)
-        total[known] *= np.where(truth, posterior[known], 1 - posterior[known]) + 1e-30
-        posterior[known] = truth
-        wrong = posterior * (~given - rates[0]), (1 - posterior) * (given - rates[1])
-        by_rate = -np.sum(np.multiply(wrong, sure), axis=1) * (1 - 2 * rates) / (1 - rates)
-        error, own = (prior - posterior) * sure, weights[ends[-1] :] / _RATE_SPREAD
-        slopes = (np.tensordot(error, inputs, 2), error.sum(axis=0), by_rate.sum(axis=1))
-        slope = np.concatenate([*slopes, by_rate.ravel() + own / _RATE_SPREAD])
-        return float(own @ own / 2 - np.log(total[sure]).sum()), slope
-
-    start = np.zeros(ends[-1] + 2 * count)
-    start[0], start[ends[1] : ends[2]] = 1, logit(_FIRST_RATES)
-    lowest = np.full(len(start), -30.0)
-    lowest[: len(logits)], lowest[ends[1] : ends[2]] = 0, logit(2 * _MIN_RATE)
-    bounds = [(low, 30) for low in lowest]
-    seen = inputs[rows], given[rows], sure[rows]
-    fit = minimize(loss, start, seen, "L-BFGS-B", jac=True, bounds=bounds)
+    original, columns = tags.original or tags, np.flatnonzero(scored)
+    inputs = [*logits, *original.context]
     prior, unaided = tags.given.astype(float), original.given.astype(float)
     rates = np.zeros((2, len(scored)))
-    prior[:, scored], rates[:, scored] = unpack(fit.x, inputs)
-    unaided[:, scored] = update(prior[:, scored], _HIDDEN_ERRORS * rates[:, scored], given)[0]
-    posterior = np.where(tags.confirmed[:, None], tags.given, unaided)
-    return TagScores(prior, unaided, np.where(tags.sure, posterior, prior), *rates)
+    if len(columns):
+        pairs = _Pairs.of(inputs, tags, columns)
+        scales, biases, rates[:, scored] = _fit(pairs, len(logits), len(columns))
+        for rows in blocks(len(prior), _BLOCK_VALUES // len(columns)):
+            stacked = sum(float(scale) * x[rows] for scale, x in zip(scales, inputs, strict=True))
+            prior[rows, scored] = own = expit(np.asarray(stacked)[:, scored] + biases)
+            given = original.given[rows, scored]
+            unaided[rows, scored] = _update(own, _HIDDEN_ERRORS * rates[:, scored], given)[0]
+    posterior = unaided
+    if tags.confirmed.any() or not tags.sure.all():
+        posterior = np.where(tags.confirmed[:, None], tags.given, unaided)
+        np.copyto(posterior, prior, where=~tags.sure)
+    return TagScores(prior, unaided, posterior, *rates)
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """The pairs of a training row and a tag that are fitted on. `inputs` is (m, k), the rest (m,).
+
+    Each stands for `weights` pairs. Those that are `known` have a reviewer's `truth`.
+    """
+
+    tag: Ints
+    inputs: Floats
+    given: Mask
+    weights: Floats
+    known: Mask
+    truth: Mask
+
+    @classmethod
+    def of(cls, inputs: Sequence[Floats], tags: TagMatrix, columns: Ints) -> "_Pairs":
+        """Most pairs of a set with many tags are plainly absent. Those are sampled."""
+        original = tags.original or tags
+        rows = np.flatnonzero(original.training)[: _MAX_VALUES // len(columns)]
+        cells = np.ix_(rows, columns)
+        chance = np.ones((len(rows), len(columns)), np.float32)
+        if chance.size > _SAMPLED_PAIRS:
+            # A pair's chance falls with its rank in its tag, so each tenfold of ranks gets as many.
+            order = np.argsort(-inputs[0][cells], axis=0)
+            by_rank = (
+                _SAMPLED_PAIRS / len(columns) / np.log(len(rows)) / np.arange(1, len(rows) + 1)
+            )
+            np.put_along_axis(chance, order, by_rank[:, None] * 2, axis=0)
+            chance[original.given[cells] | tags.given[cells]] = 1
+        drawn = np.random.default_rng(0).random(chance.shape, np.float32) < chance
+        place, tag = np.nonzero(drawn & original.sure[cells])
+        at, weights = (rows[place], columns[tag]), 1 / np.minimum(chance[place, tag], 1)
+        values = np.stack([each[at] for each in inputs], axis=1).astype(float)
+        return cls(tag, values, original.given[at], weights, tags.confirmed[at[0]], tags.given[at])
+
+
+def _update(prior: Floats, rates: Floats, given: Mask) -> tuple[Floats, Floats]:
+    """The probability that a tag is true, and that of its label. `rates` are missed and added."""
+    true = prior * np.where(given, 1 - rates[0], rates[0])
+    total = true + (1 - prior) * np.where(given, rates[1], 1 - rates[1])
+    return true / total, total
+
+
+def _fit(pairs: _Pairs, classifiers: int, count: int) -> tuple[Floats, Floats, Floats]:
+    """A scale for each input, and for each of `count` tags a bias and the two rates (2, count)."""
+    tag, inputs, given, weights, known = (
+        pairs.tag, pairs.inputs, pairs.given, pairs.weights, pairs.known
+    )  # fmt: skip
+    ends, truth = np.cumsum([inputs.shape[1], count, 2]), pairs.truth[known]
+
+    def unpack(values: Floats) -> tuple[Floats, Floats, Floats]:
+        scales, biases, pooled, own = np.split(values, ends)
+        return scales, biases, expit(pooled[:, None] + own.reshape(2, -1)) / 2
+
+    def by_tag(values: Floats) -> Floats:
+        return np.bincount(tag, weights * values, count)
+
+    def loss(steps: Floats) -> tuple[float, Floats]:
+        scales, biases, rates = unpack(values := steps * units)
+        prior, (missed, added) = expit(inputs @ scales + biases[tag]), rates.take(tag, axis=1)
+        posterior, total = _update(prior, np.stack([missed, added]), given)
+        total[known] *= np.where(truth, posterior[known], 1 - posterior[known]) + 1e-30
+        posterior[known] = truth
+        wrong = by_tag(posterior * (~given - missed)), by_tag((1 - posterior) * (given - added))
+        by_rate = -np.stack(wrong) * (1 - 2 * rates) / (1 - rates)
+        error, own = prior - posterior, values[ends[-1] :] / _RATE_SPREAD
+        slopes = (weights * error @ inputs, by_tag(error), by_rate.sum(axis=1))
+        slope = np.concatenate([*slopes, by_rate.ravel() + own / _RATE_SPREAD])
+        return float(own @ own / 2 - weights @ np.log(total)), slope * units
+
+    # Each value is searched in units of its rough standard error. Otherwise the steps that L-BFGS
+    # needs grow with the number of tags, since the shared values are known far better.
+    sizes = by_tag(given.astype(float)) / 4 + 1
+    evidence = sizes.sum() * (np.square(inputs[given]).mean(axis=0) + 1), sizes
+    units = np.r_[*evidence, [sizes.sum()] * 2, np.tile(sizes + _RATE_SPREAD**-2, 2)] ** -0.5
+    # A tag can be added to far more rows than it can be missed on, the more so the rarer it is.
+    relative = np.array([1, min(weights @ given / weights.sum() / _USUAL_SHARE, 1)])
+    start, lowest = np.zeros(len(units)), np.full(len(units), -30.0)
+    start[0], start[ends[1] : ends[2]] = 1, logit(relative * _FIRST_RATES)
+    lowest[:classifiers], lowest[ends[1] : ends[2]] = 0, logit(2 * relative * _MIN_RATE)
+    bounds, options = Bounds(lowest / units, 30 / units), {"maxiter": _MAX_STEPS}
+    fit = minimize(loss, start / units, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+    return unpack(fit.x * units)
 
 
 def right_prob(posterior: Floats, tags: Mask, sure: Mask) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.special import logit
@@ -12,12 +13,11 @@ from cleanlab_lite.arrays import Floats, Ints, Mask, first_equal
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.images import memmap
-from cleanlab_lite.images.images import Images
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.feedback import Feedback
 from cleanlab_lite.scoring.labels import MAX_CLASSES, first_duplicates, fitting_rows, fold_numbers
-from cleanlab_lite.scoring.prepare.data import PreparedData, require_head, resolve_model
+from cleanlab_lite.scoring.prepare.data import require_head
 from cleanlab_lite.scoring.rounds import count_folds, count_rounds, run_with_progress
 from cleanlab_lite.scoring.scorer import Scorer
 from cleanlab_lite.scoring.warnings import lack_of_scores, reliability_warning
@@ -27,20 +27,20 @@ from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import Round, Rule, Stage
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 from cleanlab_lite.selection.scores import Reliability, SampleScores
+from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.splits import held_out
 from cleanlab_lite.tasks.tags.model import (
     LowestLists,
     TagMatrix,
     TagPosterior,
     TagScores,
-    both_sides,
     infer_tags,
     logits_of,
     right_prob,
 )
-from cleanlab_lite.vision.classifier import LastLayer, SigmoidProbes, fit_sigmoid_layer
-from cleanlab_lite.vision.features import FeatureExtractor
+from cleanlab_lite.vision.classifier import LastLayer, fit_sigmoid_layer
 from cleanlab_lite.vision.knn import nearest
+from cleanlab_lite.vision.training.tag_discriminant import TagDiscriminants
 
 _THRESHOLD = 0.6  # A judgement, near the thresholds for classes.
 _GOOD_AUC = 0.8  # The customary bound for a good classifier.
@@ -88,9 +88,8 @@ class TagScorer(Scorer):
             raise InputError("--pred-probs is for one class a row. For tags, give --embeddings.")
 
     @classmethod
-    def prepare_images(cls, images: Images, extractor: FeatureExtractor, run: Run) -> PreparedData:
-        require_head(resolve_model(run.model, extractor.backbone), "Tags")
-        return super().prepare_images(images, extractor, run)
+    def check_model(cls, model: ModelConfig, samples: Samples) -> None:
+        require_head(model, "Tags")
 
     def fit_head(
         self, features: Floats, labels: Labels, weights: Floats
@@ -193,14 +192,13 @@ class TagScorer(Scorer):
         folds = fold_numbers(data.index, training, count_folds(data, selection))
         with self.run.progress.task("Fitting"):
             features = memmap.center_and_normalize(data.features, np.flatnonzero(training))
-            probes = SigmoidProbes(
-                features, both_sides(tags.given, tags.sure), training, folds, data.runtime
-            )
+            start = tags.as_given()
+            heads = TagDiscriminants(features, cast(Floats, start.soft_labels), folds, data.runtime)
             rule: Rule = (
                 TagPosterior(tags) if selection.keep is None else LowestLists(tags, selection.keep)
             )
             stages = [Stage(rule, count_rounds(selection))]
-            loop = run_with_progress(probes, tags.as_given(), stages, self.run.progress)
+            loop = run_with_progress(heads, start, stages, self.run.progress)
             auc = tags.separation(logits_of(loop.first.log_probs))
             logits = [logits_of(loop.last.log_probs)]
             logits.append(self._vote(features, tags, infer_tags(logits, tags, auc > 0).posterior))

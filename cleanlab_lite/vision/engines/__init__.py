@@ -17,7 +17,7 @@ from cleanlab_lite.images.cache import engine_file
 from cleanlab_lite.storage import locked, replacing, write_json
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines.base import Engine
-from cleanlab_lite.vision.engines.int8 import Int8Engine
+from cleanlab_lite.vision.engines.int8 import Int8Engine, is_x86
 from cleanlab_lite.vision.engines.torch_engine import TorchEngine
 from cleanlab_lite.vision.runtime import Runtime, restoring_threads
 
@@ -31,12 +31,15 @@ def choose_engine(backbone: Backbone, runtime: Runtime, batch_size: int | None =
     """int8 on a CPU, if it agrees with float32 there and is quicker. Otherwise torch.
 
     The trial runs once for each backbone and kind of CPU, and its result is cached. It is at the
-    backbone's usual image size, so that the result does not depend on the first run's options.
+    backbone's usual image size, so that the result does not depend on the first run's options. The
+    default models need none on x86, where int8 has won on every CPU that was measured.
     """
     usual = TorchEngine(backbone, runtime, batch_size)
     if not runtime.on_cpu or runtime.precision == "float32" or not backbone.is_transformer:
         return usual
     int8 = Int8Engine(backbone)
+    if backbone.tested_shape and is_x86():
+        return int8
     return int8 if executor.on_driver(lambda: _int8_wins(int8, usual)) else usual
 
 

@@ -9,6 +9,7 @@ import os
 import platform
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -19,13 +20,17 @@ from cleanlab_lite.images.cache import engine_file
 from cleanlab_lite.images.stream import batched, in_threads, peek
 from cleanlab_lite.storage import replacing
 from cleanlab_lite.vision.engines.base import Engine
+from cleanlab_lite.vision.vit import Vit
 
-_VERSION = 1  # Part of the cache's keys. Raise it when the graph changes.
+_VERSION = 2  # Part of the cache's keys. Raise it when the graph changes.
 _IMAGES_PER_TASK = 4
 _CHECKSUM_BYTES = 32
 
 
+@dataclass
 class Int8Engine(Engine):
+    _sessions: dict[int, Callable[[Pixels], Floats]] = field(default_factory=dict)
+
     @property
     def identity(self) -> str:
         return f"onnxruntime.int{_weight_bits()}.v{_VERSION}"
@@ -34,7 +39,7 @@ class Int8Engine(Engine):
         first, images = peek(images)
         if first is None:
             return
-        session = self.session(size)
+        session = self._sessions[size] = self._sessions.get(size) or self.session(size)
 
         def work(batch: list[tuple[int, Pixels]]) -> tuple[Ints, Floats]:
             rows, squares = zip(*batch, strict=True)
@@ -65,15 +70,24 @@ class Int8Engine(Engine):
                 return graph
         from cleanlab_lite.vision.engines.vit_graph import convert
 
-        model = self.backbone.build(size) if model is None else model
-        vit = getattr(model, "model", model)  # It may be inside a `WithPatchTokens`.
-        graph = convert(vit, self.backbone, size, _weight_bits())
-        with replacing(path) as new:
-            new.write_bytes(graph + hashlib.sha256(graph).digest())
+        graph = convert(self._vit(size, model), self.backbone, size, _weight_bits())
+        with replacing(path) as new, new.open("wb") as file:
+            file.writelines([graph, hashlib.sha256(graph).digest()])
         return graph
+
+    def _vit(self, size: int, model: nn.Module | None) -> Vit:
+        if model is None and (shape := self.backbone.tested_shape):
+            vit = Vit(self.backbone.state(), shape)
+            if size % vit.patch == 0:  # For another size, `build` explains the fault.
+                return vit
+        model = self.backbone.build(size) if model is None else model
+        return Vit.of(getattr(model, "model", model))  # It may be inside a `WithPatchTokens`.
+
+
+def is_x86() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64")
 
 
 def _weight_bits() -> int:
     """On x86 without VNNI, sums of full-range products saturate at 16 bits."""
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return 7 if is_x86 and not torch.cpu._is_vnni_supported() else 8
+    return 7 if is_x86() and not torch.cpu._is_vnni_supported() else 8

@@ -21,7 +21,6 @@ from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.training.checkpoints import Checkpoints, State
 
-IMAGE_SIZES = (32, 64)
 STEPS = 1000
 LATENT, _WIDTH, _HIDDEN = 64, 16, 256
 _BATCH_SIZE, _RATE = 64, 1e-3
