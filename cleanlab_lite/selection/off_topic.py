@@ -6,6 +6,7 @@ infers the share of off-topic images, as RLVI infers a noise rate.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -64,13 +65,13 @@ class OffTopicModel:
 
     def probably_on_topic(self, weights: Floats) -> Mask:
         """A first pass, against the cores alone. The second compares with the rows it accepts."""
-        core = self._cores(self.fitted)
+        core = self._cores
         return core | (self.fitted & (self._infer(self.statistics(core) @ weights) < OFF_TOPIC_CUT))
 
     def statistics(self, on_topic: Mask) -> Floats:
         """The STATISTICS (n, 7), relative to the `on_topic` rows. Lower is more unusual."""
         breadth, nearest = self._to_reference(on_topic)
-        own, other, classes = self._to_centres(self._cores(self.fitted))
+        own, other, classes = self._to_centres
         agrees = (classes[self.neighbours[:, :_CLOSE]] == classes[:, None]).sum(axis=1)
         best = np.maximum(own, other)  # A wrong label alone does not make an image off-topic.
         unit = max(float(np.median(breadth[self.fitted])), 1e-3)
@@ -104,9 +105,10 @@ class OffTopicModel:
             share = float(np.clip(expected / self.fitted.sum(), *_SHARES))
         return prob
 
-    def _cores(self, among: Mask) -> Mask:
+    @cached_property
+    def _cores(self) -> Mask:
         """Each class's core, by ILFB on the cosine to its mean. It withstands up to 40% of junk."""
-        core, classes = among, np.where(among, self.classes, NO_LABEL)
+        core, classes = self.fitted, np.where(self.fitted, self.classes, NO_LABEL)
         for _ in range(_CORE_ROUNDS):
             sums, sizes = self._class_sums(core)
             cosines = np.concatenate(
@@ -115,7 +117,7 @@ class OffTopicModel:
             core = lowest_loss(
                 -_mean_of_others(cosines, sizes[self.classes], core), classes, _CORE_SHARE
             )
-        return core | (self.approved & among)
+        return core | (self.approved & self.fitted)
 
     def _class_sums(self, rows: Mask) -> tuple[Floats, Floats]:
         members = np.flatnonzero(rows)
@@ -123,9 +125,11 @@ class OffTopicModel:
         matrix = csr_array((np.ones(len(members), np.float32), places), shape)
         return matrix @ self.vectors, matrix.sum(axis=1)
 
-    def _to_centres(self, core: Mask) -> tuple[Floats, Floats, Ints]:
+    @cached_property
+    def _to_centres(self) -> tuple[Floats, Floats, Ints]:
         """Mean cosines to the row's own core and to the nearest other one, and the row's class."""
-        (sums, sizes), classes = self._class_sums(core), self.classes.copy()
+        core, classes = self._cores, self.classes.copy()
+        sums, sizes = self._class_sums(core)
         own, other = np.empty((2, len(core)), np.float32)
         for block in self._blocks(sums):
             totals = self.vectors[block] @ sums.T

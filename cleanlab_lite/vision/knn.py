@@ -5,6 +5,7 @@ second OpenMP, cannot skip a row's group, and is reproducible only if it is buil
 """
 
 import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ MAX_EXACT_ROWS = 30_000
 _PROBES = 8
 """The cells that each query searches. docs/speed.md gives the recall and the time for 8 and 16."""
 
-_TRAINING_ROWS_PER_CELL, _TRAINING_STEPS = 40, 8  # Of k-means. Judgements: rough cells will do.
+_TRAINING_ROWS_PER_CELL, _TRAINING_STEPS = 40, 3  # Of k-means. 8 steps add only 0.003 of recall.
 _CPU_BLOCK_VALUES, _GPU_BLOCK_VALUES = 1 << 21, 1 << 28
 
 
@@ -46,8 +47,10 @@ def nearest(
         found = np.full((len(of), count), among[0], np.int32)
         cosines = np.full((len(of), count), -np.inf, np.float32)
         parts = search.cells(among, of) if approximate else [(among, np.arange(len(of)))]
-        for members, queries in parts:
-            search.improve(members, of, queries, found, cosines)
+        for lines, values, rows in search.best_of(parts, of, count):
+            values, rows = np.c_[cosines[lines], values], np.c_[found[lines], rows]
+            best = np.argsort(-values, axis=1, kind="stable")[:, :count]
+            cosines[lines], found[lines] = (np.take_along_axis(x, best, 1) for x in (values, rows))
         return np.hstack([found, cosines.view(np.int32)])  # The cache holds one array.
 
     inputs = array_digest(vectors, among, group_ids, of)
@@ -58,22 +61,33 @@ def nearest(
 class _Search:
     def __init__(self, vectors: Floats, group_ids: Ints, runtime: Runtime) -> None:
         self._vectors, self._group_ids, self._send = vectors, group_ids, runtime.send
+        self._map = runtime.map
         self._budget = _CPU_BLOCK_VALUES if runtime.on_cpu else _GPU_BLOCK_VALUES
 
-    def improve(self, members: Ints, of: Ints, queries: Ints, found: Ints, cosines: Floats) -> None:
-        """Search `members` for the rows `of[queries]`, and update their `found` and `cosines`."""
-        members = members[np.argsort(self._group_ids[members], kind="stable")]
-        candidates, groups = self._send(self._vectors[members]), self._group_ids[members]
-        count = found.shape[1]
-        for block in blocks(len(queries), max(self._budget // len(members), 256)):
-            lines = queries[block]
+    def best_of(
+        self, parts: Iterable[tuple[Ints, Ints]], of: Ints, count: int
+    ) -> Iterator[tuple[Ints, Floats, Ints]]:
+        """Search each part's members for its queries, which are positions in `of`.
+
+        Yields blocks of queries, with the cosines and the rows of their best `count` members.
+        """
+
+        def jobs() -> Iterator[tuple[Ints, Tensor, Ints]]:
+            for members, queries in parts:
+                members = members[np.argsort(self._group_ids[members], kind="stable")]
+                candidates = self._send(self._vectors[members])
+                for block in blocks(len(queries), max(self._budget // len(members), 256)):
+                    yield members, candidates, queries[block]
+
+        def search(job: tuple[Ints, Tensor, Ints]) -> tuple[Ints, Floats, Ints]:
+            members, candidates, lines = job
             scores = self._send(self._vectors[of[lines]]) @ candidates.T
-            same = _equal_places(self._group_ids[of[lines]], groups)
+            same = _equal_places(self._group_ids[of[lines]], self._group_ids[members])
             scores[self._send(same[0]), self._send(same[1])] = -torch.inf
             values, places = (each.cpu().numpy() for each in _top(scores, count))
-            values, rows = np.c_[cosines[lines], values], np.c_[found[lines], members[places]]
-            best = np.argsort(-values, axis=1, kind="stable")[:, :count]
-            cosines[lines], found[lines] = (np.take_along_axis(x, best, 1) for x in (values, rows))
+            return lines, values, members[places]
+
+        return self._map(search, jobs())
 
     def cells(self, among: Ints, of: Ints) -> list[tuple[Ints, Ints]]:
         """Each k-means cell's members, and the positions in `of` of the queries that search it."""
@@ -84,16 +98,21 @@ class _Search:
             cell = torch.from_numpy(self._closest(sample, centres, 1)[:, 0])
             sums = (1e-6 * centres).index_add_(0, cell, torch.from_numpy(self._vectors[sample]))
             centres = torch.nn.functional.normalize(sums)
-        home = self._closest(among, centres, 1)
-        probed = _by_cell(self._closest(of, centres, min(_PROBES, count)), count)
-        cells = zip(_by_cell(home, count), probed, strict=True)
+        rows = np.union1d(among, of)
+        closest = self._closest(rows, centres, min(_PROBES, count))
+        home, probed = closest[np.searchsorted(rows, among), :1], closest[np.searchsorted(rows, of)]
+        cells = zip(_by_cell(home, count), _by_cell(probed, count), strict=True)
         return [(among[members], queries) for members, queries in cells if len(members)]
 
     def _closest(self, rows: Ints, centres: Tensor, count: int) -> Ints:
-        cells = np.empty((len(rows), count), np.int64)
-        for block in blocks(len(rows), self._budget // len(centres)):
-            cells[block] = _top(torch.from_numpy(self._vectors[rows[block]]) @ centres.T, count)[1]
-        return cells
+        """Each row's `count` nearest cells, nearest first."""
+
+        def closest(block: slice) -> Tensor:
+            values, cells = _top(torch.from_numpy(self._vectors[rows[block]]) @ centres.T, count)
+            return cells.gather(1, values.argsort(descending=True))
+
+        every = blocks(len(rows), self._budget // len(centres))
+        return torch.cat(list(self._map(closest, every))).numpy()
 
 
 def _top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
