@@ -71,12 +71,8 @@ def row(size: str, width: int, with_peer: bool) -> list[object]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    usual = [
-        "200000:50",
-        "100000:100",
-        "100000:1000",
-        *(f"20000:{n}:tags" for n in (10, 100, 1000)),
-    ]
+    usual = ["200000:50", "100000:100", "100000:1000"]
+    usual += [f"20000:{count}:tags" for count in (10, 100, 1000)]
     parser.add_argument("sizes", nargs="*", default=usual)
     parser.add_argument("--width", type=int, default=384)
     parser.add_argument("--no-peer", action="store_true")

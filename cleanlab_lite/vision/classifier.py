@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from scipy.special import expit, log_expit, softmax
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from cleanlab_lite import executor
 from cleanlab_lite.annotations import Annotation, ClassLabel, Tags
@@ -37,6 +36,8 @@ _STEPS = 100  # Of L-BFGS. A judgement: this fit is saved, so it gets more than 
 _EMPTY_CLASS_BIAS = -30.0
 """Low enough that a class with no rows is never predicted."""
 
+_LEADING_VARIANCE = 0.1  # Roughly that of unit features, along one of their main axes.
+
 
 class SigmoidProbes(LinearProbes):
     """Linear classifiers with a sigmoid for each of T tags.
@@ -45,6 +46,9 @@ class SigmoidProbes(LinearProbes):
     false. A tag that is 0 on both sides adds nothing to the loss.
     """
 
+    steps = (12, 5)
+    """More gained no F1 on six sources, and (8, 3) lost up to 0.03 on small sets."""
+
     def __init__(
         self, features: Floats, given: Floats, training: Mask, folds: Ints, runtime: Runtime
     ) -> None:
@@ -52,12 +56,24 @@ class SigmoidProbes(LinearProbes):
             features, np.where(training, 0, NO_LABEL), np.ones(given.shape[1] // 2), folds, runtime
         )
         self._given = given
+        true, false = np.split(given.sum(axis=0, where=training[:, None]) + np.float32(0.5), 2)
+        self.weights[..., -1] = runtime.send(np.log(true / false))
+        self._variances = runtime.send(true * false / (true + false) ** 2)
+
+    def _units(self, penalty: float) -> Tensor:
+        """A rare tag's loss curves far less than a common one's, and would converge last."""
+        curvature = (self._variances * _LEADING_VARIANCE + penalty)[:, None]
+        curvature = curvature.repeat(1, self.weights.shape[2])
+        curvature[:, -1] = self._variances
+        return curvature.rsqrt()
 
     def _loss(self, logits: Tensor, shares: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
         true, false = wanted.chunk(2)
         shares = shares * (true + false > 0)
-        loss = (shares * (softplus(logits) - true * logits)).sum()
-        return loss, shares * (logits.sigmoid() - true)
+        probs = logits.sigmoid()
+        softplus = logits.relu() - torch.maximum(probs, 1 - probs).log_()  # torch's is slower.
+        loss = softplus.addcmul_(true, logits, value=-1).mul_(shares).sum()
+        return loss, probs.sub_(true).mul_(shares)
 
     def _class_weights(self, soft_labels: Floats | None) -> Floats:
         return np.ones(1)

@@ -57,13 +57,23 @@ class TagMatrix:
 
     @cached_property
     def context(self) -> list[Any]:
-        """Two inputs (n, T): a tag's summed log-lift with the row's other tags, and 1 if none."""
+        """Two inputs (n, T): a tag's summed log-lift with the row's other tags, and 1 if none.
+
+        A row's own pairs are not counted. Otherwise a wrong pair of rare tags vouches for itself.
+        """
         given = csr_array(self.given).astype(np.float32)
         seen = given[np.flatnonzero(self.training)]
         expected = np.outer(sizes := seen.sum(axis=0), sizes / seen.shape[0])
-        lift = np.log(((seen.T @ seen).toarray() + MIN_CLASS_SIZE) / (expected + MIN_CLASS_SIZE))
-        np.fill_diagonal(lift, 0)
-        return [given @ lift, self.given.sum(axis=1, keepdims=True) == self.given]
+        together = (seen.T @ seen).toarray()
+
+        def summed(counts: Floats) -> Floats:
+            lift = np.log((counts + MIN_CLASS_SIZE) / (expected + MIN_CLASS_SIZE))
+            np.fill_diagonal(lift, 0)
+            return given @ lift
+
+        lifts, counted = summed(together), self.given & self.training[:, None]
+        np.copyto(lifts, summed(np.maximum(together - 1, 0)), where=counted)
+        return [lifts, self.given.sum(axis=1, keepdims=True) == self.given]
 
     def separation(self, logits: Floats) -> Floats:
         """Each tag's AUC (T,), or 0 if it is too rare, too common, or not clearly above chance."""
@@ -149,12 +159,10 @@ class _Pairs:
         cells = np.ix_(rows, columns)
         chance = np.ones((len(rows), len(columns)), np.float32)
         if chance.size > _SAMPLED_PAIRS:
-            # A pair's chance falls with its rank in its tag, so each tenfold of ranks gets as many.
-            order = np.argsort(-inputs[0][cells], axis=0)
-            by_rank = (
-                _SAMPLED_PAIRS / len(columns) / np.log(len(rows)) / np.arange(1, len(rows) + 1)
-            )
-            np.put_along_axis(chance, order, by_rank[:, None] * 2, axis=0)
+            # A pair's chance falls with its rank in its tag: each tenfold of ranks gets as many.
+            order = np.argsort(-inputs[0].T[columns][:, rows]).T
+            first = 2 * _SAMPLED_PAIRS / len(columns) / np.log(len(rows))
+            np.put_along_axis(chance, order, first / np.arange(1, len(rows) + 1)[:, None], axis=0)
             chance[original.given[cells] | tags.given[cells]] = 1
         drawn = np.random.default_rng(0).random(chance.shape, np.float32) < chance
         place, tag = np.nonzero(drawn & original.sure[cells])
@@ -182,7 +190,7 @@ def _fit(pairs: _Pairs, classifiers: int, count: int) -> tuple[Floats, Floats, F
         return scales, biases, expit(pooled[:, None] + own.reshape(2, -1)) / 2
 
     def by_tag(values: Floats) -> Floats:
-        return np.bincount(tag, weights * values, count)
+        return np.bincount(tag, weights * values, count).astype(float)
 
     def loss(steps: Floats) -> tuple[float, Floats]:
         scales, biases, rates = unpack(values := steps * units)

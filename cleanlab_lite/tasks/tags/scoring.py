@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 from scipy.special import logit
@@ -38,9 +37,8 @@ from cleanlab_lite.tasks.tags.model import (
     logits_of,
     right_prob,
 )
-from cleanlab_lite.vision.classifier import LastLayer, fit_sigmoid_layer
+from cleanlab_lite.vision.classifier import LastLayer, SigmoidProbes, fit_sigmoid_layer
 from cleanlab_lite.vision.knn import nearest
-from cleanlab_lite.vision.training.tag_discriminant import TagDiscriminants
 
 _THRESHOLD = 0.6  # A judgement, near the thresholds for classes.
 _GOOD_AUC = 0.8  # The customary bound for a good classifier.
@@ -187,23 +185,29 @@ class TagScorer(Scorer):
         return fit.mixed_with(first, share) if share < 1 else fit
 
     def _fit(self, tags: TagMatrix, original: Ints) -> TagFit:
-        data, selection, training = self.data, self.run.selection, tags.training
-        assert data.features is not None
-        folds = fold_numbers(data.index, training, count_folds(data, selection))
+        assert self.data.features is not None
         with self.run.progress.task("Fitting"):
-            features = memmap.center_and_normalize(data.features, np.flatnonzero(training))
-            start = tags.as_given()
-            heads = TagDiscriminants(features, cast(Floats, start.soft_labels), folds, data.runtime)
-            rule: Rule = (
-                TagPosterior(tags) if selection.keep is None else LowestLists(tags, selection.keep)
+            features = memmap.center_and_normalize(
+                self.data.features, np.flatnonzero(tags.training)
             )
-            stages = [Stage(rule, count_rounds(selection))]
-            loop = run_with_progress(heads, start, stages, self.run.progress)
-            auc = tags.separation(logits_of(loop.first.log_probs))
-            logits = [logits_of(loop.last.log_probs)]
-            logits.append(self._vote(features, tags, infer_tags(logits, tags, auc > 0).posterior))
-            found = infer_tags(logits, tags, auc > 0)
-        return TagFit(tags, original, features, found, auc > 0, loop.rounds, *_assess(auc, tags))
+            last, auc, rounds = self._run_rounds(features, tags)
+            vote = self._vote(features, tags, infer_tags([last], tags, auc > 0).posterior)
+            found = infer_tags([last, vote], tags, auc > 0)
+        return TagFit(tags, original, features, found, auc > 0, rounds, *_assess(auc, tags))
+
+    def _run_rounds(self, features: Floats, tags: TagMatrix) -> tuple[Floats, Floats, list[Round]]:
+        """The last fit's logits (n, T), each tag's AUC under the first fit, and the rounds."""
+        data, selection, start = self.data, self.run.selection, tags.as_given()
+        assert start.soft_labels is not None
+        folds = fold_numbers(data.index, tags.training, count_folds(data, selection))
+        probes = SigmoidProbes(features, start.soft_labels, tags.training, folds, data.runtime)
+        rule: Rule = (
+            TagPosterior(tags) if selection.keep is None else LowestLists(tags, selection.keep)
+        )
+        stages = [Stage(rule, count_rounds(selection))]
+        loop = run_with_progress(probes, start, stages, self.run.progress)
+        auc = tags.separation(logits_of(loop.first.log_probs))
+        return logits_of(loop.last.log_probs), auc, loop.rounds
 
     def _rows_to_fit(self, labels: Sequence[str | None]) -> tuple[Mask, Ints]:
         """The training rows without their duplicates, and each row's first duplicate."""

@@ -5,7 +5,7 @@ grows with the classes.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -30,7 +30,7 @@ _MIN_VARIANCE = 0.01
 """A floor on the variance within classes, so that rounding cannot dominate. A judgement."""
 
 _MIN_SHARE = 1e-4  # Smaller soft labels are dropped. A judgement: it keeps the matrix sparse.
-BLOCK_VALUES = 1 << 22
+_BLOCK_VALUES = 1 << 22
 
 
 class Discriminants:
@@ -71,9 +71,14 @@ class Discriminants:
     def _logits(self, targets: Targets) -> Iterator[tuple[Ints, Tensor]]:
         """Yield blocks of rows with their logits for every class."""
         moments = [self._moments(rows, targets) for rows in self._folds]
-        for rows, others in zip(self._folds, without_each_fold(moments), strict=True):
+        by_fold = [np.stack(each) for each in zip(*moments, strict=True)]
+        totals = [each.sum(axis=0) for each in by_fold]
+        for fold, rows in enumerate(self._folds):
+            # A fit leaves out its own fold, unless there is only one.
+            parts = zip(totals, by_fold, strict=True)
+            others = [total - x[fold] if len(x) > 1 else total for total, x in parts]
             weight, bias = (self._send(each.astype(np.float32)) for each in _solve(*others))
-            for block in blocks(len(rows), BLOCK_VALUES // len(bias)):
+            for block in blocks(len(rows), _BLOCK_VALUES // len(bias)):
                 features = self._send(self._features[rows[block]])
                 yield rows[block], torch.addmm(bias, features, weight)
 
@@ -82,7 +87,7 @@ class Discriminants:
         labels, width = self._labels, self._features.shape[1]
         sizes, sums = np.zeros(len(labels.names)), np.zeros((len(labels.names), width))
         rows, scatter = rows[targets.weights[rows] > 0], np.zeros((width, width))
-        for block in (rows[each] for each in blocks(len(rows), 4 * BLOCK_VALUES // width)):
+        for block in (rows[each] for each in blocks(len(rows), 4 * _BLOCK_VALUES // width)):
             weights, features = targets.weights[block, None].astype("f4"), self._features[block]
             if targets.soft_labels is None:
                 members = Candidates(labels.given[block, None], len(sizes)).as_sparse(weights)
@@ -94,18 +99,6 @@ class Discriminants:
             scaled = self._send(features) * self._send(np.sqrt(weights))
             scatter += (scaled.T @ scaled).cpu().numpy()
         return sizes, sums, scatter
-
-
-def without_each_fold(moments: Sequence[Sequence[Floats]]) -> Iterator[list[Floats]]:
-    """For each fold, the sums of the other folds' `moments`, or its own if it is the only one."""
-    totals = [np.sum(each, axis=0) for each in zip(*moments, strict=True)]
-    for own in moments:
-        yield [t - x if len(moments) > 1 else t for t, x in zip(totals, own, strict=True)]
-
-
-def shrinkage(variance: float, count: float) -> float:
-    """What is added to the diagonal of a covariance of `count` rows, whose trace is `variance`."""
-    return max(variance, _MIN_VARIANCE) * _PRIOR_ROWS / min(count, _MAX_ROWS)
 
 
 def _solve(sizes: Floats, sums: Floats, scatter: Floats) -> tuple[Floats, Floats]:
@@ -120,7 +113,7 @@ def _solve(sizes: Floats, sums: Floats, scatter: Floats) -> tuple[Floats, Floats
     noise = max(np.trace(within), _MIN_VARIANCE)
     signal = (np.trace(between) - noise * np.count_nonzero(sizes > 0.01)) / count
     means = sums / (sizes + noise / max(signal, noise / 100))[:, None]
-    within[np.diag_indices(width)] += shrinkage(noise, count)
+    within[np.diag_indices(width)] += noise * _PRIOR_ROWS / min(count, _MAX_ROWS)
     factor = linalg.cho_factor(within, check_finite=False)  # `solve` takes half as long again.
     weight = linalg.cho_solve(factor, means.T, check_finite=False)
     return weight, np.log(sizes) - np.vecdot(means, weight.T) / 2

@@ -18,10 +18,7 @@ from cleanlab_lite.vision.runtime import Runtime
 _C = 3.0
 """scikit-learn's C, for unit features. A judgement: higher values also fit more wrong labels."""
 
-_FIRST_STEPS, _LATER_STEPS = 30, 15
-"""Of L-BFGS, from zero and from a warm start. Judgements, which trade convergence for time."""
-
-_VERSION = 1  # Part of the cache's key. Raise it when the same inputs give other weights.
+_VERSION = 2  # Part of the cache's key. Raise it when the same inputs give other weights.
 _BLOCK_VALUES = 1 << 18
 _MIN_LOG_PROB = -40.0
 """Smaller probabilities lead to denormal floats, which slow a head with many classes badly."""
@@ -39,6 +36,9 @@ class LinearProbes:
     fit is warm-started from the one before.
     """
 
+    steps = (30, 15)
+    """Of L-BFGS, at first and from a warm start. Judgements, which trade convergence for time."""
+
     def __init__(
         self, features: Floats, labels: Ints, balance: Floats, folds: Ints, runtime: Runtime
     ) -> None:
@@ -47,6 +47,7 @@ class LinearProbes:
         self._inputs = array_digest(features, labels, balance, folds)
         # The last column holds the biases.
         self.weights = torch.zeros(n_folds, classes, features.shape[1] + 1, device=runtime.device)
+        self._is_warm = False
         self._block = max(_BLOCK_VALUES // (n_folds * classes), 256) if runtime.on_cpu else 1 << 16
 
     def step(self, targets: Targets) -> FitOutput:
@@ -54,7 +55,7 @@ class LinearProbes:
             self.fit(targets, steps)
             return self.weights.cpu().numpy()
 
-        steps = _LATER_STEPS if self.weights.any() else _FIRST_STEPS
+        steps, self._is_warm = self.steps[self._is_warm], True
         wanted = [each for each in (targets.weights, targets.soft_labels) if each is not None]
         start = array_digest(self.weights.cpu().numpy(), *wanted)
         inputs = (self._inputs, steps, _C, _VERSION)
@@ -69,8 +70,11 @@ class LinearProbes:
         """Minimise the weighted cross-entropy by L-BFGS, in blocks of rows to bound the memory."""
         parts = list(self._blocks(targets))
         penalty = 1 / (_C * max(int((self._labels >= 0).sum()), 1))
+        units = self._units(penalty)
+        scaled = self.weights / units
 
         def objective() -> Tensor:
+            self.weights = scaled * units
             gradient = penalty * self.weights
             gradient[..., -1] = 0
             loss = (gradient * self.weights).sum() / 2
@@ -79,13 +83,17 @@ class LinearProbes:
                 loss += value
                 gradient[..., :-1] += error @ features
                 gradient[..., -1] += error.sum(2)
-            self.weights.grad = gradient
+            scaled.grad = gradient * units
             return loss
 
-        solver = _LBFGS(
-            [self.weights], max_iter=steps, history_size=10, line_search_fn="strong_wolfe"
+        _LBFGS([scaled], max_iter=steps, history_size=10, line_search_fn="strong_wolfe").step(
+            objective
         )
-        solver.step(objective)
+        self.weights = scaled * units
+
+    def _units(self, penalty: float) -> Tensor | float:
+        """The size of a unit step for each weight. They serve best as 1 / sqrt(curvature)."""
+        return 1.0
 
     def _blocks(self, targets: Targets) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """Blocks of features (m, d), row weights (folds, 1, m), and labels (m,) or soft (K, m)."""
