@@ -10,7 +10,7 @@ from cleanlab_lite.selection.loop import Round
 
 Reliability = Literal["good", "weak", "none"]
 
-METHOD_VERSIONS = {"scan": 4, "gan": 3}
+METHOD_VERSIONS = {"scan": 5, "gan": 3}
 """Increase a version when the same data and settings give other flags. Baselines record it."""
 
 

@@ -121,7 +121,8 @@ class TextModel:
         return layers
 
     def _weight(self, name: str) -> Tensor:
-        with safe_open(str(self.image_tower.weights), "pt") as weights:
+        # By default, each tensor would keep its own writable mapping of the whole file.
+        with safe_open(str(self.image_tower.weights), "pt", backend="pread") as weights:
             return weights.get_tensor(name).float()
 
 

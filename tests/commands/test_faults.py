@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -60,7 +61,7 @@ def data(tmp_path):
 def test_a_stopped_scan_keeps_old_outputs_and_resumes(
     ilfb, data, tmp_path, cold_cache, how, code, share
 ):
-    options = ("scan", data, *TINY, "--batch-size", 16)
+    options = ("scan", data, *TINY, "--batch-size", 16, "--precision", "float32")
     ilfb(*options)
     whole, before, total = (
         report_of("ilfb-scan"),
@@ -69,6 +70,7 @@ def test_a_stopped_scan_keeps_old_outputs_and_resumes(
     )
     for shard in list(cold_cache.rglob("*.shard")):
         shard.unlink()
+    shutil.rmtree(cold_cache / "ilfb-scans")
     process = start(tmp_path, *options)
     said = stop_when(process, lambda: len(shards(cold_cache)) >= share * total, how)
     assert (process.returncode, "Traceback" in said) == (code, False)
@@ -119,6 +121,8 @@ def test_a_damaged_cache_is_recomputed(ilfb, scanned, cold_cache):
         content = path.read_bytes()
         cut, overwritten = content[: len(content) // 2], content[:-8] + b"\1" * 8
         path.write_bytes(cut if number % 2 else overwritten)
+    [record] = cold_cache.glob("ilfb-scans/*.json")
+    record.write_text(record.read_text().replace("1", "2"))
     ilfb("scan", scanned / "data", *TINY)
     assert summary_of("ilfb-scan")["embedded"] == 120
     pd.testing.assert_frame_equal(report_of("ilfb-scan"), before)

@@ -88,13 +88,18 @@ def photos():
     }
 
 
-def test_a_first_scan_reads_and_decodes_each_image_once(ilfb, tmp_path, cold_cache, calls):
-    files = wardrobe(stop=12, wrong=1)
-    write_tree(tmp_path / "data", files | {"bag/copy.png": files["bag/bag-5.png"]})
-    ilfb("scan data -o out")
-    assert "class_names" in summary_of("out")["views"]
+def test_a_first_scan_reads_and_decodes_each_photo_once(ilfb, tmp_path, cold_cache, calls):
+    files = photos()
+    write_tree(tmp_path / "data", files | {"cat/copy.jpg": files["cat/5.jpg"]})
+    ilfb(SCAN)
     assert "data:image/jpeg" in Path("out/report.html").read_text()
-    assert list(calls["read"].values()) == [1] * 37
+    assert list(calls["read"].values()) == [1] * 13
+    assert list(calls["decoded"].values()) == [1] * 12
+
+
+def test_the_text_model_takes_the_images_that_were_decoded(ilfb, tmp_path, cold_cache, calls):
+    ilfb("scan", write_tree(tmp_path / "data", FILES), "-o out")
+    assert "class_names" in summary_of("out")["views"]
     assert list(calls["decoded"].values()) == [1] * 36
 
 

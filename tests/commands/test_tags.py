@@ -62,6 +62,20 @@ def test_each_tags_rates_are_recovered(tmp_path):
     assert (void.summary["reliability"], void.summary["suspects"]) == ("none", 0)
 
 
+def test_a_rare_tag_that_is_added_does_not_vouch_for_itself(tmp_path):
+    """There are enough pairs of a row and a tag here for the absent ones to be sampled."""
+    rng = np.random.default_rng(0)
+    truth = np.eye(100, dtype=bool)[rng.integers(100, size=2500)]
+    features = truth @ rng.normal(size=(100, 32)) + rng.normal(size=(2500, 32)) * 1.2
+    given = truth ^ (rng.random(truth.shape) < np.where(truth, 0.1, 0.001))
+    lists = [[f"t{at}" for at in np.flatnonzero(row)] for row in given]
+    result = scan(pa.table({"labels": lists}), tmp_path, embeddings=features)
+    suspect, rates = result.to_pandas().suspect.to_numpy(), pd.DataFrame(result.summary["tags"])
+    assert suspect[(given & ~truth).any(axis=1)].mean() > 0.9
+    assert f1(suspect, (given != truth).any(axis=1)) > 0.9
+    assert rates[["missed", "added"]].mean().tolist() == pytest.approx([0.1, 0.001], rel=0.25)
+
+
 def test_wrong_lists_are_found_with_the_tag_that_is_wrong(home):
     report = report_of(home / "out")
     assert len(set(report.index[report.suspect]) & WRONG) >= 6 and report.suspect.sum() <= 13

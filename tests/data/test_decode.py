@@ -22,7 +22,7 @@ KINDS = ["JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000"]
 
 def gap(data, wanted):
     return np.abs(
-        decode(data).square(32) - np.asarray(wanted.convert("RGB").resize((32, 32)), float)
+        square(decode(data).image, 32) - np.asarray(wanted.convert("RGB").resize((32, 32)), float)
     ).mean()
 
 

@@ -8,12 +8,14 @@ from safetensors.torch import save_file
 
 from cleanlab_lite.arrays import l2_normalize
 from cleanlab_lite.progress import SILENT
-from cleanlab_lite.settings import ModelConfig
+from cleanlab_lite.settings import DEFAULT_TEXT_MODEL, ModelConfig
 from cleanlab_lite.vision import engines
 from cleanlab_lite.vision.backbone import Backbone, find_backbone
+from cleanlab_lite.vision.clip import find_text_model
 from cleanlab_lite.vision.engines.int8 import Int8Engine
 from cleanlab_lite.vision.engines.torch_engine import TorchEngine
 from cleanlab_lite.vision.runtime import choose_runtime
+from cleanlab_lite.vision.vit import Vit
 from making import SMALL, scene, summary_of, suspects_of
 
 AUTO, EXACT = (choose_runtime(ModelConfig(device="cpu", precision=p)) for p in ("auto", "float32"))
@@ -39,6 +41,19 @@ def test_int8_agrees_with_float32_in_both_views_and_ignores_the_batch(dino):
     for one, other in zip(int8.views(found), int8.views(exact), strict=True):
         assert cosines(one, other).min() > 0.97
     assert np.array_equal(outputs(int8, [7, 2]), found[[7, 2]])
+
+
+@pytest.mark.parametrize("name", ["features", "names"])
+def test_a_default_model_converts_from_its_weights_as_from_timms_model(dino, empty_cache, name):
+    backbone = (
+        dino if name == "features" else find_text_model(DEFAULT_TEXT_MODEL, SILENT).image_tower
+    )
+    size = 56 if name == "features" else backbone.image_size
+    assert Vit.of(backbone.build(size)).shape == backbone.tested_shape
+    found, exact = (
+        outputs(e, [0, 1], size) for e in (Int8Engine(backbone), TorchEngine(backbone, EXACT))
+    )
+    assert cosines(found, exact).min() > 0.97
 
 
 def test_a_damaged_conversion_is_made_again(dino, empty_cache):

@@ -33,6 +33,10 @@ _HIDDEN_ERRORS = 1.3
 model's uncertainty. Higher finds more errors, and flags more right lists."""
 
 _FIRST_RATES = (0.1, 0.02)  # The fit starts at half of these rates of missed and added tags.
+_FIRST_SCALE = 4
+"""Of the heads' logits, which are too soft. From 1, the fit more often takes a lone error for the
+heads' own doubt. From 10, it can stop far from the optimum."""
+
 _MIN_RATE = 1e-3  # Keeps the pooled rates above 0, so that a tag can always be wrong.
 _USUAL_SHARE = 0.2  # Those rates suit tags that are on this share of the rows.
 
@@ -213,8 +217,9 @@ def _fit(pairs: _Pairs, classifiers: int, count: int) -> tuple[Floats, Floats, F
     # A tag can be added to far more rows than it can be missed on, the more so the rarer it is.
     relative = np.array([1, min(weights @ given / weights.sum() / _USUAL_SHARE, 1)])
     start, lowest = np.zeros(len(units)), np.full(len(units), -30.0)
-    start[0], start[ends[1] : ends[2]] = 1, logit(relative * _FIRST_RATES)
-    lowest[:classifiers], lowest[ends[1] : ends[2]] = 0, logit(2 * relative * _MIN_RATE)
+    start[0], start[ends[1] : ends[2]] = _FIRST_SCALE, logit(relative * _FIRST_RATES)
+    # The lift's scale is not negative either, or leaving a row out would give its tags away.
+    lowest[: classifiers + 1], lowest[ends[1] : ends[2]] = 0, logit(2 * relative * _MIN_RATE)
     bounds, options = Bounds(lowest / units, 30 / units), {"maxiter": _MAX_STEPS}
     fit = minimize(loss, start / units, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
     return unpack(fit.x * units)
