@@ -127,7 +127,7 @@ def fit(every: list[Curves]) -> Constants:
 
 
 def constants() -> dict[str, Constants]:
-    """By the source that was left out. Those under "none" are the ones that ilfb ships."""
+    """By the source that was left out. Those under "none" are fitted on all."""
 
     def compute() -> dict[str, tuple]:
         every = in_parallel(curves_of, list(labellings()))

@@ -184,9 +184,8 @@ def _update(prior: Floats, rates: Floats, given: Mask) -> tuple[Floats, Floats]:
 
 def _fit(pairs: _Pairs, classifiers: int, count: int) -> tuple[Floats, Floats, Floats]:
     """A scale for each input, and for each of `count` tags a bias and the two rates (2, count)."""
-    tag, inputs, given, weights, known = (
-        pairs.tag, pairs.inputs, pairs.given, pairs.weights, pairs.known
-    )  # fmt: skip
+    tag, inputs, given = pairs.tag, pairs.inputs, pairs.given
+    weights, known = pairs.weights, pairs.known
     ends, truth = np.cumsum([inputs.shape[1], count, 2]), pairs.truth[known]
 
     def unpack(values: Floats) -> tuple[Floats, Floats, Floats]:

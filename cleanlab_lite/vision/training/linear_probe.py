@@ -86,9 +86,8 @@ class LinearProbes:
             scaled.grad = gradient * units
             return loss
 
-        _LBFGS([scaled], max_iter=steps, history_size=10, line_search_fn="strong_wolfe").step(
-            objective
-        )
+        solver = _LBFGS([scaled], max_iter=steps, history_size=10, line_search_fn="strong_wolfe")
+        solver.step(objective)
         self.weights = scaled * units
 
     def _units(self, penalty: float) -> Tensor | float:
