@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy  # Its parts load on first use, which a rescan with nothing new never comes to.
 
 from cleanlab_lite.arrays import Ints, first_equal, repeated
 
@@ -32,8 +31,10 @@ def equal_pairs(values: Sequence[Hashable]) -> Ints:
 def connected_groups(count: int, *pairs: Ints) -> Ints:
     """A group id for each of `count` rows: the connected components of the `pairs` (2, m)."""
     left, right = np.concatenate(pairs, axis=1)
-    graph = coo_array((np.ones(len(left), dtype=bool), (left, right)), shape=(count, count))
-    return connected_components(graph, directed=False)[1].astype(np.int64)
+    graph = scipy.sparse.coo_array(
+        (np.ones(len(left), dtype=bool), (left, right)), shape=(count, count)
+    )
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
 
 
 def content_order(contents: list[str], labels: list[str | None], seed: int) -> Ints:

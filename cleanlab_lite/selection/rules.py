@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, logit
+import scipy  # Its parts load on first use, which a rescan with nothing new never comes to.
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.selection.loop import FitOutput, Targets
@@ -53,8 +52,10 @@ def inlier_posterior(losses: Floats, log_q: Floats | float) -> tuple[float, Floa
         return 0.0, np.zeros(len(ratio))
     if (1 / ratio).mean() <= 1:
         return 1.0, np.ones(len(ratio))
-    share = brentq(lambda m: np.sum((ratio - 1) / (m * ratio + (1 - m))), 0, 1, xtol=1e-14)
-    return share, expit(logit(share) + log_ratio)
+    share = scipy.optimize.brentq(
+        lambda m: np.sum((ratio - 1) / (m * ratio + (1 - m))), 0, 1, xtol=1e-14
+    )
+    return share, scipy.special.expit(scipy.special.logit(share) + log_ratio)
 
 
 def type_ii_cut(weights: Floats) -> float:

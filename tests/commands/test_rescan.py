@@ -212,7 +212,7 @@ def test_a_rescan_imports_no_torch(ilfb, calls, tmp_path):
     command = [sys.executable, "-X", "importtime", "-c", "from ilfb.main import main; main()"]
     done = subprocess.run([*command, *SCAN.split()], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported and not imported & {"torch", "onnxruntime", "sklearn"}
+    assert "typer" in imported and not imported & {"torch", "onnxruntime", "scipy.special"}
     assert "no changes" in done.stdout
 
 
