@@ -104,6 +104,10 @@ class Tags(Annotation):
     names: frozenset[str]
     unsure: frozenset[str] = frozenset()
 
+    def __repr__(self) -> str:
+        """Sorted, since a rescan compares it with another process's."""
+        return f"Tags({sorted(self.names)}, {sorted(self.unsure)})"
+
     @classmethod
     def union(cls, lists: Iterable["Tags"]) -> "Tags":
         every = list(lists)

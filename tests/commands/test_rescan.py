@@ -255,3 +255,17 @@ def test_new_embeddings_are_fitted(ilfb, calls, tmp_path):
     np.save(path, np.load(path)[[59, *range(1, 59), 0]])
     assert again(ilfb, calls, words)
     assert np.flatnonzero(report_of("out").suspect).tolist() == [0, 59]
+
+
+@pytest.mark.parametrize("columns", ["tags", "a --label-column b"])
+def test_another_process_knows_tags_and_votes_again(ilfb, installed, calls, columns):
+    features, labels = blobs([30, 30])
+    rows = {"id": [f"r{n}" for n in range(60)], "a": labels, "b": labels[[59, *range(59)]]}
+    rows["tags"] = [[f"{n}{letter}" for letter in "vwxyz"] for n in labels]
+    pd.DataFrame(rows).to_parquet("rows.parquet")
+    np.save("rows.npy", features)
+    words = f"scan rows.parquet --embeddings rows.npy -o out --label-column {columns}"
+    again(ilfb, calls, words)
+    decide("out/decisions.csv", "out", {"r1": "drop", "r2": "confirm"})
+    assert again(ilfb, calls, words)
+    assert "Nothing has changed" in installed(words).err
