@@ -6,7 +6,7 @@ import sys
 import pytest
 
 IN_A_CONTAINER = """
-import builtins, io, json, os, sys, threading, time
+import builtins, io, json, os, sys, threading
 
 real_open, real_exists, QUOTA = builtins.open, os.path.exists, "/sys/fs/cgroup/cpu.max"
 builtins.open = lambda p, *a, **k: io.StringIO(sys.argv[1]) if p == QUOTA else real_open(p, *a, **k)
@@ -15,7 +15,8 @@ os.cpu_count, os.sched_getaffinity = lambda: 48, lambda _: range(48)
 
 from cleanlab_lite.images.stream import in_threads
 
-used = in_threads(lambda _: time.sleep(0.05) or threading.get_ident(), range(96))
+threading.Timer(1, (released := threading.Event()).set).start()
+used = in_threads(lambda _: released.wait() and threading.get_ident(), range(96))
 found = {"decoding": len({*used})}
 if sys.argv[2] == "fit":
     import threadpoolctl, torch
