@@ -141,6 +141,8 @@ def test_off_topic_samples_do_not_hide_behind_each_other(scan, count, classes):
 
 
 def test_features_in_a_mapped_file_give_the_same_report(scan, monkeypatch, empty_cache):
+    # With a record of the first scan, the second might repeat it without fitting.
+    monkeypatch.setattr("cleanlab_lite.commands.rescan.LastScan.remember", lambda *_: None)
     features, truth = blobs([3000] * 3, spread=2)
     labels, _ = moved(truth, 0.2)
     in_memory = scan(features, labels)
