@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from sets import f1, print_table, scratch
+from speed import ILFB
 
-ILFB = Path(sys.executable).with_name("ilfb")
 PEER = (sys.executable, Path(__file__).with_name("peer_features.py"))
 _WRONG_SHARE = 0.2
 _TAGS_PER_ROW = 3

@@ -14,7 +14,7 @@ from cleanlab_lite.commands.scan_outputs import ScanOutputs
 from cleanlab_lite.decisions.decision import actions_of
 from cleanlab_lite.decisions.following import History
 from cleanlab_lite.decisions.reopen import carry_decisions
-from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.formats.reading import read_to_scan
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.images.sources.files import file_stamp
 from cleanlab_lite.report.changes import with_changes
@@ -42,9 +42,9 @@ _MAX_OFF_TOPIC = 5000  # Get neighbours. Each costs a pass over the set, and few
 @explain_device_errors()
 def read_source(run: Run, samples: Samples | None = None) -> Samples:
     """Read the set unless its `samples` are given, and check that it can be scored."""
-    runtime, labels, images = choose_runtime(run.model), not run.corpus, run.model.needs_images
+    runtime = choose_runtime(run.model)
     if samples is None:
-        samples = read_samples(run.source, run.out, run.progress, labels=labels, images=images)
+        samples = read_to_scan(run)
     run.progress.note(runtime.description)
     run.announce_replacement()
     task_of(samples).scorer().check(samples, run)

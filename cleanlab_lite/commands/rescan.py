@@ -60,7 +60,7 @@ class LastScan:
     def repeat(self, samples: Samples, given: Sequence[Path] | None) -> Result | None:
         """Write the last scan's results again, if `samples` and the decisions are as they were."""
         run, record, task = self._run, self._record, task_of(samples)
-        if self.note_rows(samples) != record["rows"] or not self._has_its_files():
+        if self._rows != record["rows"] or not self._has_its_files():
             return None
         images = task.open_images(samples, run.progress) if samples.names_images else None
         images = images if images and any(images.hashes) else None
@@ -90,13 +90,12 @@ class LastScan:
         self.remember(outputs)
         return Result(run.out, summary, report.table)
 
-    def note_rows(self, samples: Samples) -> str | None:
-        """Call this as soon as the `samples` are read."""
+    def note_rows(self, samples: Samples) -> None:
+        """Call this once, as soon as the `samples` are read."""
         tables = settled_state(samples.tables)
         rows = (samples.ids, [*samples.annotations], samples.splits, samples.groups)
         about = (samples.description, samples.ignored, samples.warnings, samples.is_one_split)
         self._rows = tables and fingerprint(tables, rows, about, samples.annotation_type)
-        return self._rows
 
     def remember(self, outputs: ScanOutputs) -> None:
         if not (self._options and self._rows):

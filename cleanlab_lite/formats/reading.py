@@ -11,6 +11,7 @@ from cleanlab_lite.formats.listing import Listing, open_source
 from cleanlab_lite.formats.registry import FORMATS
 from cleanlab_lite.formats.whole_splits import complete_splits
 from cleanlab_lite.progress import SILENT, Progress
+from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.settings import Source
 from cleanlab_lite.splits import NO_SPLITS
@@ -95,6 +96,11 @@ def _announce(samples: Samples, progress: Progress) -> None:
         if any(sizes):
             counts = (f"{name or '(none)'} {n:,}" for name, n in sizes.most_common())
             progress.note(f"{title}: {listing(counts)}")
+
+
+def read_to_scan(run: Run) -> Samples:
+    labels, images = not run.corpus, run.model.needs_images
+    return read_samples(run.source, run.out, run.progress, labels=labels, images=images)
 
 
 def read_examples(data: Path, out: Path) -> Samples:

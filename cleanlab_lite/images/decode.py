@@ -85,6 +85,10 @@ class ImageFault(Exception):
         self.detail = detail
         self.status = status
 
+    def detached(self) -> "ImageFault":
+        """A copy to keep. The traceback of the one that was raised holds the file's bytes."""
+        return ImageFault(self.detail, self.status)
+
 
 @dataclass(frozen=True)
 class DecodedImage:

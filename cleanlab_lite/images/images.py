@@ -156,7 +156,7 @@ class WholeImages(Images):
                 digest = sha256(data := read_bytes(location))
                 image, stats = ingestion.decode(data, digest, side, row in unmeasured)
             except ImageFault as fault:
-                return row, ImageFault(fault.detail, fault.status), None
+                return row, fault.detached(), None
             if digest != hashes[row]:
                 raise InputError(
                     f"{self.samples.ids[row]} changed during the run. Run again once nothing else "

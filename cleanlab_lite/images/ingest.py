@@ -129,5 +129,5 @@ class Ingestion:
             image, stats = self.decode(data, facts.digest, self.side, is_new)
             pixels = square(image, use.side) if is_wanted else None
             return _Read(row, location, facts, None, stats, pixels)
-        except ImageFault as fault:  # Return a new one, whose traceback does not hold the bytes.
-            return _Read(row, location, facts, ImageFault(fault.detail, fault.status))
+        except ImageFault as fault:
+            return _Read(row, location, facts, fault.detached())

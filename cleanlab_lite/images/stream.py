@@ -82,15 +82,15 @@ def in_threads(
 
     `stop` is set when the caller leaves, as on Ctrl-C, so that long work can end early.
     """
-    items = iter(items)
-    if not (first := list(islice(items, 1))):
+    first, items = peek(items)
+    if first is None:
         return
     threads = threads or min(usable_cores(), _MAX_THREADS)
     ahead = 4 * threads if ahead is None else ahead
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
-        for item in chain(first, items):
+        for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) > ahead:
                 yield pending.popleft().result()
@@ -114,8 +114,8 @@ def each_image(
         row, location = item
         try:
             return row, work(read_bytes(location))
-        except ImageFault as fault:  # Return a new one, whose traceback does not hold the bytes.
-            return row, ImageFault(fault.detail, fault.status)
+        except ImageFault as fault:
+            return row, fault.detached()
 
     return in_threads(attempt, locations_of(samples, rows))
 

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from cleanlab_lite.images.cache import CacheStore
+from cleanlab_lite.images.decode import Header
 from cleanlab_lite.images.images import REGION_DECODE_SIDE, Images, Overlay
-from cleanlab_lite.images.known_files import FileFacts
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
 
@@ -80,8 +80,8 @@ def small_jpeg(image: Image.Image, side: int) -> bytes:
     return next(jpeg for jpeg in jpegs if len(jpeg) <= max_bytes(side))
 
 
-def describe(file: FileFacts) -> dict[str, int]:
+def describe(header: Header | None, size: int) -> dict[str, int]:
     """An image's width, height and file size."""
-    if file.header is None:
+    if header is None:
         return {}
-    return {"width": file.header.size[0], "height": file.header.size[1], "bytes": file.size}
+    return {"width": header.size[0], "height": header.size[1], "bytes": size}

@@ -64,7 +64,7 @@ def render_offline(
     for row in duplicates:
         cards[row] |= page.siblings(row)
         if images and (file := images.whole.files[images.image_numbers[row]]):
-            cards[row] |= thumbnails.describe(file)
+            cards[row] |= thumbnails.describe(file.header, file.size)
     data = page.outline() | _browser_keys(report)
     data |= {
         "cards": cards,

@@ -10,9 +10,8 @@ from typing import Any
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images import thumbnails
-from cleanlab_lite.images.decode import ImageFault, decode
+from cleanlab_lite.images.decode import ImageFault, decode, read_header
 from cleanlab_lite.images.images import REGION_DECODE_SIDE, Overlay
-from cleanlab_lite.images.known_files import FileFacts
 from cleanlab_lite.images.stream import read_bytes
 from cleanlab_lite.images.thumbnails import data_uri
 from cleanlab_lite.page.render import templates
@@ -52,7 +51,8 @@ class Previews:
 
     def describe(self, row: int) -> dict[str, int]:
         with suppress(ImageFault):
-            return thumbnails.describe(FileFacts.of(self._open(row)[0]))
+            data = self._open(row)[0]
+            return thumbnails.describe(read_header(data), len(data))
         return {}
 
     def overlay(self, row: int) -> Overlay | None:

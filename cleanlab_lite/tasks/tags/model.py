@@ -197,8 +197,9 @@ def _fit(pairs: _Pairs, classifiers: int, count: int) -> tuple[Floats, Floats, F
 
     def loss(steps: Floats) -> tuple[float, Floats]:
         scales, biases, rates = unpack(values := steps * units)
-        prior, (missed, added) = expit(inputs @ scales + biases[tag]), rates.take(tag, axis=1)
-        posterior, total = _update(prior, np.stack([missed, added]), given)
+        prior, of_pairs = expit(inputs @ scales + biases[tag]), rates.take(tag, axis=1)
+        posterior, total = _update(prior, of_pairs, given)
+        missed, added = of_pairs
         total[known] *= np.where(truth, posterior[known], 1 - posterior[known]) + 1e-30
         posterior[known] = truth
         wrong = by_tag(posterior * (~given - missed)), by_tag((1 - posterior) * (given - added))
