@@ -47,7 +47,7 @@ def compare_frames(count: int, noise: float) -> tuple[float, int]:
         images = WholeImages(read_samples(Source(folder / "data"), labels=False), SILENT).decoded()
         features = np.random.default_rng(0).normal(size=(count, 384)).astype(np.float32)
         runtime, start = choose_runtime(ModelConfig(device="cpu")), time.process_time()
-        _, leaders = find_duplicates(images, np.arange(count), features, runtime, SILENT)
+        _, leaders, _ = find_duplicates(images, np.arange(count), features, runtime, SILENT)
         return time.process_time() - start, len(set(leaders.tolist()))
 
 

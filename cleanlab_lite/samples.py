@@ -22,6 +22,10 @@ class Layout:
         """If rows are regions: each row's image, and a checksum of that image's annotations."""
         return []
 
+    def split_columns(self) -> set[str]:
+        """The columns or keys that the splits were read from, which new splits outdate."""
+        return set()
+
 
 @dataclass(frozen=True)
 class Samples:

@@ -275,10 +275,31 @@ class ExportConfig:
     data: Path | None = None
     image_root: Path | None = None
     threshold: float | None = None
+    split: str | Sequence[float] | None = None
+    """The shares of new splits, as percentages or as fractions."""
 
     def __post_init__(self) -> None:
         one_of("--format", self.format, ExportFormat)
         check_threshold(self.threshold)
+        if self.shares and (self.format == "label-studio" or self.dest.suffix.lower() == ".json"):
+            raise InputError("Label Studio's tasks hold no splits. Leave out --split.")
+
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        """By the name of each new split. They add up to 1."""
+        if self.split is None:
+            return {}
+        text = self.split if isinstance(self.split, str) else ",".join(map(str, self.split))
+        words = re.split(r"[\s,;:/]+", text.replace("%", "").strip())
+        sizes = [float(word) for word in words if re.fullmatch(r"\d*\.?\d+", word, re.ASCII)]
+        is_whole = any(abs(sum(sizes) / whole - 1) < 0.011 for whole in (1, 100))
+        if not (1 < len(sizes) == len(words) <= 3 and is_whole and sizes[0] and any(sizes[1:])):
+            raise InputError(
+                "--split takes the shares of train, val and test, which add up to 100, such as "
+                f"80,10,10 or 80,20, not '{text}'."
+            )
+        named = zip(("train", "val", "test"), sizes, strict=False)
+        return {name: size / sum(sizes) for name, size in named if size}
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from filelock import FileLock, Timeout
 from cleanlab_lite.errors import InputError
 
 SUMMARY = "summary.json"
+MARKDOWN = "summary.md"
+CHANGES = "changes.csv"
 REPORT = "report.parquet"
 PAGE = "report.html"
 SUSPECTS = "suspects.csv"
@@ -27,10 +29,11 @@ GENERATOR = "generator.safetensors"
 GRID = "samples-round-{}.png"
 WEIGHTS = "model.safetensors"
 CONFIG = "config.json"
+CENTRES = "centres.safetensors"
 
-REPORT_FILES = (REPORT, PAGE, SUSPECTS)
+REPORT_FILES = (REPORT, PAGE, SUSPECTS, MARKDOWN)
 GAN_FILES = (GENERATOR, GRID.format("*"))
-MODEL_FILES = (WEIGHTS, CONFIG)
+MODEL_FILES = (WEIGHTS, CONFIG, CENTRES, CHANGES)
 
 DOWNLOADS = "ilfb-downloads"
 """The cache's folder of remote files."""
@@ -71,13 +74,15 @@ def own_files(folder: Path) -> set[str]:
     if summary is None:
         return set()
     names = {SUMMARY, *(path.name for path in folder.glob(".ilfb-*"))}
+    # Beside a summary with no `held_out`, files of these names are the user's.
+    theirs = set() if "held_out" in summary else {MARKDOWN, CENTRES, CHANGES}
     if summary["command"] == "train":
-        return names | {*MODEL_FILES}
+        return names | {*MODEL_FILES} - theirs
     with suppress(KeyError, TypeError):
         if summary["settings"]["scorer"] == "discriminator":
             names |= {GENERATOR, *map(GRID.format, range(len(summary["rounds"])))}
     audits = {path.name for path in folder.glob("audit*.csv")}
-    return names | audits | {*REPORT_FILES, DECISIONS, AUDIT_DESIGN}
+    return names | audits | {*REPORT_FILES, DECISIONS, AUDIT_DESIGN} - theirs
 
 
 def _read_summary(path: Path) -> dict[str, Any] | None:

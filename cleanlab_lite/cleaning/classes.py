@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.arrays import Floats
+from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.cleaning.duplicates import leaked_rows
 from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.errors import listing
@@ -115,11 +115,21 @@ def count_export(plan: CleaningPlan) -> dict[str, Any]:
 
 
 def count_images(plan: CleaningPlan) -> int:
-    """The images that stay."""
+    return len(_staying_images(plan))
+
+
+def count_splits(plan: CleaningPlan) -> dict[str, int]:
+    """The images that stay in each split, with the largest first."""
+    splits = plan.report.texts("split")
+    return dict(Counter(splits[row] for row in _staying_images(plan).tolist()).most_common())
+
+
+def _staying_images(plan: CleaningPlan) -> Ints:
+    """A row of each."""
     if plan.report.task.one_row_per_image:
-        return int(np.count_nonzero(plan.weights))
-    numbers = plan.report.image_numbers
-    return len(np.setdiff1d(numbers, numbers[list(plan.without_image)]))
+        return np.flatnonzero(plan.weights)
+    numbers, first = np.unique(plan.report.image_numbers, return_index=True)
+    return first[~np.isin(numbers, plan.report.image_numbers[list(plan.without_image)])]
 
 
 def announce(plan: CleaningPlan, progress: Progress) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cleanlab_lite.cleaning.classes import announce, count_by_class, count_export
+from cleanlab_lite.cleaning.classes import announce, count_by_class, count_export, count_splits
 from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.decisions.reopen import reopen
 from cleanlab_lite.decisions.sources import check_files
@@ -14,6 +14,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.exporting.changes import write_changes
 from cleanlab_lite.exporting.data_folders import data_folders, is_beside, refuse_inside
 from cleanlab_lite.exporting.destination import LABEL_STUDIO, destination, wanted_format
+from cleanlab_lite.exporting.splitting import draw_splits, with_splits
 from cleanlab_lite.formats.cleaned_set import CleanedSet
 from cleanlab_lite.formats.label_studio import write_tasks
 from cleanlab_lite.formats.listing import is_pattern
@@ -56,12 +57,17 @@ def run_export(
         with dest.staged() as target:
             write_tasks(tasks, report.shared.table, target.folder / (target.name or "tasks.json"))
         return summary | {"written": len(tasks.rows), "warnings": now.warnings + tasks.warnings}
-    form, write = choose_writer(wanted, images.samples, has_images)
+    form, write = choose_writer(wanted, images.samples, has_images, bool(config.shares))
+    splits = list[str]()
+    if config.shares:
+        splits, warnings = draw_splits(report, images.samples.groups, decisions, config.shares)
+        report = with_splits(report, splits)
+        now.warnings.extend(warnings)
     plan = CleaningPlan(
         report, decisions, cleaning, images.areas, config.threshold, holds_unlabeled(form)
     )
     rows = np.flatnonzero(plan.apply_rules().weights)
-    cleaned = CleanedSet(images, rows, plan.labels, progress, plan.without_image)
+    cleaned = CleanedSet(images, rows, plan.labels, progress, plan.without_image, new_splits=splits)
     if not len(rows):
         raise InputError("No image is left to export. Lower --threshold, or keep some.")
     announce(plan, progress)
@@ -71,6 +77,7 @@ def run_export(
     return summary | {
         "format": form,
         **count_export(plan),
+        **({"splits": count_splits(plan)} if splits else {"held_out": report.held_out_splits}),
         "changes_file": str(log),
         "classes": {name: asdict(counts) for name, counts in count_by_class(plan).items()},
         "warnings": now.warnings + plan.warnings + cleaned.warnings,

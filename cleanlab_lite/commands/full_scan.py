@@ -1,13 +1,14 @@
 """The steps of a scan: read the set, prepare it, score it, and write the report."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from cleanlab_lite import executor
+from cleanlab_lite.cleaning.training import with_final_labels
 from cleanlab_lite.commands.rescan import LastScan
 from cleanlab_lite.commands.result import Result
 from cleanlab_lite.commands.scan_outputs import ScanOutputs
@@ -27,7 +28,7 @@ from cleanlab_lite.report.table import build_table
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.scorer import Scorer
-from cleanlab_lite.scoring.views.class_names import NOT_USED, ClassNames
+from cleanlab_lite.scoring.set_issues.examine import Examined, examine
 from cleanlab_lite.selection.scores import METHOD_VERSIONS, SampleScores
 from cleanlab_lite.task import Task
 from cleanlab_lite.tasks import stored_report, task_of
@@ -75,11 +76,14 @@ def finish_scan(
     decided = carry_decisions(rows, index.images is not None, earlier, run, given)
     decisions = decided.matched.decisions
     # Scores without the decisions hold again if those are withdrawn. A network would take too long.
-    before = scorer.score({}) if decisions and data.pixels is None else None
-    scores = scorer.score(decisions)
+    before = None
+    if decisions and data.pixels is None:
+        before = examine(data, scorer.score({}), {}).scores
+    examined = examine(data, scorer.score(decisions), decisions)
+    scores = examined.scores
     issues = find_issues(task.issue_kinds, ScanData(index, scores, decisions))
     table = build_table(task, index, scores, issues, actions_of(decisions))
-    report = _report(task, table, scorer, scores, decided.history)
+    report = _report(task, table, scorer, examined, decided.history)
     if before:
         found = find_issues(task.issue_kinds, ScanData(index, before))
         unaided = build_table(task, index, before, found, {}).select(SCORE_COLUMNS)
@@ -87,6 +91,7 @@ def finish_scan(
     report = with_changes(report, earlier, decided.pairs, is_rescore=last is None)
     if index.images:
         report = report.with_columns({"neighbours": _neighbours(scorer, scores, before or scores)})
+    report = with_final_labels(report, decisions)
     summary = summarise(report, index, scores)
     summary["warnings"] += data.all_warnings + decided.matched.warnings
     summary["embedded"] = executor.total(data.extractor.embedded if data.extractor else 0)
@@ -99,7 +104,7 @@ def finish_scan(
         )
         outputs.write(run, given)
         # If the GPU or the text model was out of reach, the next scan may do better.
-        fell_back = data.runtime.warning or any(NOT_USED in each for each in scores.warnings)
+        fell_back = data.runtime.warning or (data.name_embedder and data.name_embedder.warnings)
         if last and not fell_back:
             last.remember(outputs)
         clear_checkpoints(out)
@@ -119,12 +124,12 @@ def _neighbours(
 
 
 def _report(
-    task: Task, table: pa.Table, scorer: Scorer, scores: SampleScores, history: History
+    task: Task, table: pa.Table, scorer: Scorer, examined: Examined, history: History
 ) -> Report:
-    run, index = scorer.run, scorer.data.index
-    settings = scorer.data.record(run) | scorer.settings()
+    run, data, index, scores = scorer.run, scorer.data, scorer.data.index, examined.scores
+    settings = data.record(run) | scorer.settings()
     settings |= {"threshold": scores.threshold, "method_version": METHOD_VERSIONS[task.command]}
-    if ClassNames.name not in scores.views:
+    if not (data.name_embedder and data.name_embedder.was_used):
         settings["text_model"] = None
     if not index.images:
         settings["features_only"] = True
@@ -133,8 +138,11 @@ def _report(
         "places": places_from(run.out, settings),
         "history": asdict(history),
         "own_ids": True,
+        "tested_splits": examined.tested_splits,
+        "similar": data.whole_features is not None,
         "annotations": annotations_hash(index.samples, index.hashes if index.images else None),
     }
-    return Report(
+    report = Report(
         table, task, settings, scores.reliability, run.options(), scores.noise_range, source
     )
+    return replace(report, set_issues=examined.issues)

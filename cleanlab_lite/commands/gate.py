@@ -6,8 +6,10 @@ from pathlib import Path
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.decisions.withdrawal import without_withdrawn
 from cleanlab_lite.gating.baseline import Baseline, load_baseline
-from cleanlab_lite.gating.checks import Check, findings_to_accept, issue_limits, run_checks
+from cleanlab_lite.gating.check import Check
+from cleanlab_lite.gating.checks import findings_to_accept, run_checks
 from cleanlab_lite.gating.ci import claim_junit, write_junit
+from cleanlab_lite.gating.limits import issue_limits
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.report.freshness import check_data
 from cleanlab_lite.report.schema import Report
@@ -53,6 +55,8 @@ def run_gate(out: Path, config: GateConfig, progress: Progress) -> GateResult:
     warnings += matched.warnings + withdrawn
     if report.reliability == "weak":
         warnings.append(_WEAK)
+    judged = {check.rule for check in checks}
+    warnings += [f"{x.title}: {x.detail}" for x in report.set_issues if x.name not in judged]
     return GateResult(checks, warnings + (_differences(baseline, report) if baseline else []))
 
 

@@ -16,7 +16,8 @@ from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import ModelConfig, Source
 from cleanlab_lite.splits import NO_SPLITS
 from cleanlab_lite.storage import ensure_writable
-from cleanlab_lite.vision.classifier import load_classifier, predict
+from cleanlab_lite.vision.classifier import load_classifier
+from cleanlab_lite.vision.inference import Inference
 from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
 
 
@@ -38,13 +39,15 @@ def run_predict(
     images = WholeImages(samples, progress, PixelUse(classifier.image_size))
     images.require_mostly_readable()
     tried = images.readable_rows()
-    best, prob = predict(classifier, images, tried, runtime, progress, config.batch_size)
+    found = Inference(classifier, runtime, progress, config.batch_size).predict(images, tried)
     images.decoded()
-    answers = dict(zip(tried.tolist(), zip(best, prob.tolist(), strict=True), strict=True))
+    answers = dict(zip(tried.tolist(), found, strict=True))
     lines: list[tuple[Any, ...]] = []
     for row, name in enumerate(samples.ids):
-        fault = images.fault(row)
-        lines.append((name, fault.status, None, None) if fault else (name, "ok", *answers[row]))
+        if fault := images.fault(row):
+            lines.append((name, fault.status, None, None, None))
+        else:
+            lines.append((name, "ok", *answers[row]))
     if executor.is_driver():
         write_predictions(out, lines, classifier.annotation)
     status = Counter(line[1] for line in lines)
@@ -52,6 +55,7 @@ def run_predict(
     return {
         "samples": len(lines),
         "predicted": status["ok"],
+        "unknown": sum(bool(line[4]) for line in lines) if classifier.centres else None,
         "unreadable": status["unreadable"],
         "missing": status["missing"],
         "ignored": samples.ignored.total(),

@@ -1,12 +1,17 @@
 """What `scan`, `train` and `filter` give back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cleanlab_lite.errors import InputError
+
 if TYPE_CHECKING:
     import pandas
     import pyarrow
+
+    from cleanlab_lite.vision.dataset import CleanedDataset
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,18 @@ class Result:
     def to_pandas(self) -> "pandas.DataFrame":
         """One row for each sample."""
         return self._table.to_pandas()
+
+    def dataset(self, transform: Callable[[Any], Any] | None = None) -> "CleanedDataset":
+        """A torch Dataset of image, class number and weight, over the rows that `train` would use.
+
+        It follows the decisions as they are now. `transform` is given each image as upright RGB,
+        from Pillow. The dataset's `classes` name the numbers, and its `ids` the rows.
+        """
+        from cleanlab_lite.commands.dataset import open_dataset
+
+        if self.summary["command"] == "train":
+            raise InputError("This is a model. Call dataset() on the result of a scan.")
+        return open_dataset(self.out, transform)
 
     def _repr_html_(self) -> str:
         """What Jupyter shows: the summary, and the worst images."""

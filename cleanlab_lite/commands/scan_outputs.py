@@ -11,11 +11,12 @@ from cleanlab_lite.images.images import Images
 from cleanlab_lite.page.data import PageData
 from cleanlab_lite.page.offline import render_offline
 from cleanlab_lite.page.tabs import IssueScores
+from cleanlab_lite.report.markdown import render_markdown
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.summary import write_report
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
-from cleanlab_lite.storage import PAGE, REPORT, SUSPECTS
+from cleanlab_lite.storage import MARKDOWN, PAGE, REPORT, SUSPECTS
 
 
 @dataclass(frozen=True)
@@ -37,5 +38,6 @@ class ScanOutputs:
         shown = PageData(report.shared, decisions, keeps_unlabeled, self.issue_scores)
         page = render_offline(shown, report.redactor, summary, self.images, run.progress, grids)
         summary["seconds"] = run.seconds
+        texts = {PAGE: page, MARKDOWN: render_markdown(report, summary)}
         with self.decided.store.replacing_files([REPORT, SUSPECTS], given):
-            write_report(run.out, report, summary, {**self.files, PAGE: page})
+            write_report(run.out, report, summary, self.files | texts)

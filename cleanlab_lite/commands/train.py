@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +17,30 @@ from cleanlab_lite.decisions.reopen import ReopenedData, reopen
 from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.exporting.changes import list_changes
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.redaction import without_folders
 from cleanlab_lite.report.issues import ScanData, find_issues
 from cleanlab_lite.report.rows import Rows
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.set_issues import as_records
 from cleanlab_lite.report.summary import versions
 from cleanlab_lite.report.table import build_table
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.prepare.data import load_extractor, resolve_model
+from cleanlab_lite.scoring.scorer import Scorer
+from cleanlab_lite.scoring.set_issues.examine import Examined, examine
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import CleaningConfig, EvalConfig
 from cleanlab_lite.splits import NO_SPLITS, held_out
-from cleanlab_lite.storage import MODEL_FILES, SUMMARY, claim_output, staged, write_json
+from cleanlab_lite.storage import CHANGES, MODEL_FILES, SUMMARY, claim_output, staged, write_json
 from cleanlab_lite.tasks import check_issue_names, open_report, stored_report, task_of
-from cleanlab_lite.training.evaluation import EvalSet, compare, read_eval_set
+from cleanlab_lite.training.evaluation import EvalSet, read_eval_set
 from cleanlab_lite.training.fitting import Fitter
-from cleanlab_lite.training.leaks import drop_leaks
+from cleanlab_lite.training.leaks import drop_leaks, find_leaks
+from cleanlab_lite.training.metrics import compare, is_right, measure
 from cleanlab_lite.training.model_folder import data_identity, ignored_decisions, refuse_other_data
 from cleanlab_lite.training.rows import count_rows, training_rows, usage_table
 from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
@@ -75,38 +81,41 @@ def _train(
     scorer = task.scorer()(data, replace(run, caps_epochs=True))
     # Without a report, the labels are scored here. ILFB on a whole network does so as it trains.
     selects = opened.report is None and cleaning.on_suspect != "keep"
-    scores = SampleScores.all_inliers(len(data.index.readable))
-    if selects and not (data.pixels is not None and run.selection.method == "ilfb"):
-        scores = executor.agree(scorer.score(decisions))
-    issues = find_issues(task.issue_kinds, ScanData(data.index, scores))
-    table = build_table(task, data.index, scores, issues, actions_of(decisions))
-    report = opened.report or Report(table, task, data.record(run), scores.reliability)
+    is_scored = selects and not (data.pixels is not None and run.selection.method == "ilfb")
+    scores, report = _score(scorer, opened, is_scored)
     plan = CleaningPlan(report, decisions, cleaning, images.areas, run.selection.threshold)
-    plan.apply_rules()
-    leaked = np.zeros(len(samples), dtype=bool)
+    leaks = find_leaks(plan.apply_rules().report, data, eval_set, run)
     if "leak" not in cleaning.kinds_to_keep:
-        leaked = drop_leaks(plan, data, eval_set, run)
+        drop_leaks(plan, leaks, run)
     announce(plan, run.progress)
     given, labels, weights = training_rows(data.index, plan, list(decisions))
 
-    fitter = Fitter(scorer, given)
+    fitter, rows = Fitter(scorer, given), data.index.readable.rows
     fit = fitter.fit("the model", labels, weights, selects)
+    if selects and not is_scored:
+        for row in rows[(weights > 0) & (fit.weights == 0)].tolist():
+            plan.drop(row, "suspect")
+    classifier = replace(fit.classifier, centres=fit.centres(scorer, labels))
     test_rows = held_out(samples.splits) & (plan.weights > 0)
     eval_set = eval_set or EvalSet.of(images, test_rows, plan.labels)
     metrics: dict[str, Any] = {}
     if len(eval_set.rows):
-        correct = fit.is_correct(eval_set, extractor)
-        metrics = {"evaluated": len(correct), "accuracy": float(correct.mean())}
-        if evaluation.compare:
-            unleaked = given.excluding(leaked[data.index.readable.rows])
-            baseline = fitter.fit("the baseline", unleaked, unleaked.as_given().weights)
-            metrics |= compare(eval_set.labels, correct, baseline.is_correct(eval_set, extractor))
+        predicted, unleaked = fit.predict(eval_set, extractor), ~leaks.tested[eval_set.rows]
+        metrics = measure(eval_set, predicted, unleaked, classifier.annotation)
+        if evaluation.compare and unleaked.any():
+            # A group that only the baseline has seen would favour it on the unleaked rows too.
+            raw = given.excluding((leaks.by_group & (plan.weights == 0))[rows])
+            baseline = fitter.fit("the baseline", raw, raw.as_given().weights)
+            both = predicted, baseline.predict(eval_set, extractor)
+            right, baseline_right = (is_right(eval_set, each)[unleaked] for each in both)
+            metrics |= compare([*compress(eval_set.labels, unleaked)], right, baseline_right)
 
     warnings = [*opened.warnings, *samples.warnings, *data.all_warnings, *scores.warnings]
     warnings += [*plan.warnings, *scorer.training_warnings]
-    if evaluation.compare and not metrics:
-        warnings.append("Nothing was compared, since no held-out image with a label can be read.")
-    trained_on = images.digests(data.index.readable.rows[fit.weights > 0])
+    if evaluation.compare and "gain" not in metrics:
+        cause = "is missing from training" if metrics else "can be read"
+        warnings.append(f"Nothing was compared, since no held-out image with a label {cause}.")
+    trained_on = images.digests(rows[fit.weights > 0])
     warnings += eval_set.warnings(fit.classifier.classes, trained_on)
     settings = data.record(run) | {"on_suspect": cleaning.on_suspect}
     summary = {
@@ -114,7 +123,9 @@ def _train(
         "command": "train",
         "task": task.name,
         **count_rows(images, given, labels, fit),
-        "leaked": int(np.sum(leaked[data.index.readable.rows] & given.training)),
+        "leaked": sum(split["leaked"] for split in leaks.splits),
+        "held_out": leaks.splits,
+        "set_issues": as_records(report.set_issues),
         **metrics,
         "noise_rate": scores.noise_rate if scores.rounds else None,
         "reliability": report.reliability,
@@ -128,10 +139,27 @@ def _train(
     }
     if executor.is_driver():
         with staged(run.out) as stage:
-            fit.classifier.save(stage)
+            classifier.save(stage)
+            list_changes(plan, stage / CHANGES)
             write_json(stage / SUMMARY, summary)
         clear_checkpoints(run.out)
     return Result(run.out, summary, usage_table(data.index, plan, fit.weights))
+
+
+def _score(scorer: Scorer, opened: ReopenedData, is_scored: bool) -> tuple[SampleScores, Report]:
+    """The scores of this run, and the report to clean by, which holds them if none is given."""
+    data, decisions = scorer.data, opened.decisions
+    found = Examined(SampleScores.all_inliers(len(data.index.readable)), [], [])
+    if opened.report:
+        return found.scores, opened.report
+    if is_scored:
+        found = executor.agree(examine(data, executor.agree(scorer.score(decisions)), decisions))
+    task, scores = task_of(data.index.samples), found.scores
+    issues = find_issues(task.issue_kinds, ScanData(data.index, scores))
+    table = build_table(task, data.index, scores, issues, actions_of(decisions))
+    report = Report(table, task, data.record(scorer.run), scores.reliability)
+    source = {"tested_splits": found.tested_splits}
+    return scores, replace(report, source=source, set_issues=found.issues)
 
 
 def _open(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -66,6 +66,12 @@ class CleanedSet:
     """In a detection set, the dropped rows whose whole image is dropped too."""
     warnings: list[str] = field(default_factory=list)
     """Writers add to these."""
+    new_splits: Sequence[str] = ()
+    """For every sample, if they replace those of the source."""
+
+    @property
+    def splits(self) -> Sequence[str | None]:
+        return self.new_splits or self.samples.splits
 
     @property
     def samples(self) -> Samples:
@@ -95,7 +101,7 @@ class CleanedSet:
 
     @property
     def has_splits(self) -> bool:
-        return any(self.samples.splits) and not self.samples.is_one_split
+        return bool(self.new_splits) or (any(self.splits) and not self.samples.is_one_split)
 
     def files(self) -> list[Path | None]:
         """Every sample's file, if its image is a file of its own."""
@@ -110,7 +116,7 @@ class CleanedSet:
                 file = files[row]
                 own = file.name if file else re.sub(r"#\d+$", "", samples.ids[row])
                 name = _with_extension(PurePosixPath(own), data)
-                yield Item(row, self.labels[row], samples.splits[row], name, data, file)
+                yield Item(row, self.labels[row], self.splits[row], name, data, file)
                 advance(1)
 
     def other_columns(self) -> dict[str, pa.ChunkedArray]:
@@ -118,8 +124,11 @@ class CleanedSet:
         table = self.samples.other_columns()
         columns = {}
         if table is not None:
+            if self.new_splits and self.samples.layout:
+                old = self.samples.layout.split_columns().intersection(table.column_names)
+                table = table.drop_columns([*old])
             names = map(exported_name, table.column_names)
-            columns = dict(zip(names, table.take(self.rows).columns, strict=True))
+            columns = {n: own.take(self.rows) for n, own in zip(names, table.columns, strict=True)}
         own = ((self.samples.annotations[row], self.labels[row]) for row in self.rows)
         unsure = [tags.unsure_under(label) if isinstance(tags, Tags) else [] for tags, label in own]
         if any(unsure):

@@ -41,6 +41,8 @@ class Format:
     """Writes any set whose type of annotation it `holds`."""
     rewrite: Writer | None = None
     """Writes a set that it has read, in that set's own layout."""
+    resplit: Writer | None = None
+    """Writes a set that it has read with new splits, and with all that `write` would lose."""
     holds: tuple[type[Annotation], ...] = (Unlabeled, ClassLabel, Tags)
     suffix: str | None = None
     """Set for a table, which can be exported as one file. By default it becomes class folders."""

@@ -18,6 +18,7 @@ _SCHEMA = pa.schema(
         "status": pa.string(),
         "predicted_label": pa.string(),
         "predicted_prob": pa.float64(),
+        "unknown": pa.bool_(),
     }
 )
 
@@ -52,5 +53,5 @@ def claim_predictions(out: Path) -> None:
                 names = pq.read_schema(file).names
         except ValueError:
             names = []
-    if names not in (_SCHEMA.names, [*_SCHEMA.names, "predicted_labels"]):
+    if names[:4] != _SCHEMA.names[:4] or set(names[4:]) - {"unknown", "predicted_labels"}:
         raise InputError(f"{out} exists, and holds no predictions of ilfb. Choose another -o.")

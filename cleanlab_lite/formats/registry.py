@@ -43,28 +43,45 @@ def default_holds_unlabeled(samples: Samples, has_images: bool) -> bool:
 
 
 def choose_writer(
-    wanted: str | None, samples: Samples, has_images: bool = True
+    wanted: str | None, samples: Samples, has_images: bool = True, resplits: bool = False
 ) -> tuple[str, Writer]:
-    """The name and the writer of the format that is `wanted`, or of the default for this set."""
+    """The name and the writer of the format that is `wanted`, or of the default for this set.
+
+    If it `resplits`, a table is written anew, since its files and columns stand for the old splits.
+    """
     by_name, annotation = {each.name: each for each in FORMATS}, samples.annotation_type
     own = by_name[samples.format]
-    rewrite = own.rewrite if samples.layout else None
+    rewrite = (own.resplit if resplits else own.rewrite) if samples.layout else None
     if not has_images:
-        return without_images.choose_writer(wanted, samples)
+        return without_images.choose_writer(wanted, samples, resplits)
+    if resplits and not rewrite and wanted in (None, "source"):
+        wanted = _nearest_format(wanted, samples)
     if wanted is None:
         keeps_layout = annotation is Tags or not (own.suffix or annotation is Votes)
         wanted = "source" if rewrite and keeps_layout else "folder"
     is_own = wanted == own.name or samples.is_one_table(wanted)
-    if wanted == "source" or (is_own and annotation is Box):
+    if wanted == "source" or (is_own and annotation is Box and rewrite):
         if not rewrite:
             raise InputError(
-                "This kind of source cannot be written again. Choose another --format."
+                f"This kind of source cannot be written again{' with new splits' * resplits}. "
+                "Choose another --format."
             )
         return "source", rewrite
     writers = {f.name: f.write for f in FORMATS if f.write and issubclass(annotation, f.holds)}
     if wanted not in writers:
+        choices = ["source", *writers] if rewrite else [*writers]
         raise InputError(
             f"The format {wanted} cannot hold this set's {annotation.plural}. Export to a folder, "
-            f"with one of these as --format: {', '.join(['source', *writers])}."
+            f"with one of these as --format: {', '.join(choices)}."
         )
     return wanted, writers[wanted]
+
+
+def _nearest_format(wanted: str | None, samples: Samples) -> str | None:
+    """What a table with new splits is written as, for the `wanted` None or "source"."""
+    if samples.annotation_type is Box:
+        return wanted or "coco"
+    if wanted is None and samples.annotation_type is not Tags:
+        return None
+    suffixes = {path.suffix.lower() for path in samples.tables}
+    return "csv" if suffixes == {".csv"} else "parquet" if suffixes == {".parquet"} else wanted

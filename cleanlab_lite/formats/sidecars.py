@@ -12,6 +12,7 @@ from cleanlab_lite.images.sources.files import file_names, find_member, open_fil
 from cleanlab_lite.text import as_text
 
 _CARD_SIZES = ("splits", "download_size", "dataset_size")
+_NOTES = ("readme", "licen", "copying", "notice", "citation")
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", "annotations.txt")
 
 
@@ -65,6 +66,20 @@ def copy_others(places: Iterable[Place], root: Path, folder: Path, changed: bool
             tables.append(as_text(Path(*place)))
     stale = f"Copied as they are, so they may still name what was changed: {listing(tables, 3)}."
     return [stale] if tables else []
+
+
+def copy_top_files(places: Iterable[Place], root: Path, folder: Path) -> list[str]:
+    """For new splits: copy the likes of a README or a licence, and name the files that stay behind.
+
+    Those lie in the old splits' folders, or may list the old splits.
+    """
+    notes, others = list[Place](), list[Place]()
+    for place in places:
+        is_note = len(place) == 1 and place[0].lower().startswith(_NOTES)
+        (notes if is_note else others).append(place)
+    names = listing((as_text(Path(*place)) for place in others), 3)
+    left = f"Not copied, since they have no place in the new splits: {names}."
+    return copy_others(notes, root, folder, changed=True) + ([left] if others else [])
 
 
 def _copy(source: Path, target: Path) -> None:

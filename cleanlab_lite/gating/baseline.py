@@ -41,17 +41,29 @@ class Baseline:
     finding."""
     splits: dict[str, list[str]] = field(default_factory=dict)
     """Each split, with the classes that it lacks."""
+    set_issues: dict[str, list[str]] = field(default_factory=dict)
+    """For each kind of fault of the whole set, the classes or the splits that may have it."""
 
     @classmethod
     def of(cls, report: Report, findings: dict[str, Mask]) -> "Baseline":
         rows = ((kind, row) for kind, found in findings.items() for row in np.flatnonzero(found))
+        faults = defaultdict[str, set[str]](set)
+        for issue in report.set_issues:
+            faults[issue.name].update(issue.subjects)
         return cls(
             {name: _setting(report, name) for name in (*_SCAN_SETTINGS, *_JUDGE)},
             Counter(keys(report, kind, row)[0] for kind, row in rows),
             sorted(report.class_sizes),
-            frozenset(filter(None, _labelled_images(report))),
+            frozenset(filter(None, cls.entries_of(report))),
             missing_classes(report),
+            {name: sorted(own) for name, own in sorted(faults.items())},
         )
+
+    @staticmethod
+    def entries_of(report: Report) -> list[str | None]:
+        """Each row as `images` would have it."""
+        rows = zip(report.texts("sha256"), report.texts("label"), strict=True)
+        return [digest and digest[:_PREFIX] + label_hash(label) for digest, label in rows]
 
     def new_images(self, report: Report) -> Mask:
         known = {each[:_PREFIX] for each in self.images or ()}
@@ -60,7 +72,7 @@ class Baseline:
     def changed_rows(self, report: Report) -> Mask:
         """The rows that are new or have another label, as far as this baseline can tell."""
         known = self.images or frozenset()
-        images = _labelled_images(report)
+        images = self.entries_of(report)
         return np.array(
             [each is not None and known.isdisjoint((each, each[:_PREFIX])) for each in images]
         )
@@ -77,7 +89,7 @@ class Baseline:
         """
         differs = any(self.scan.get(name) != _setting(report, name) for name in _JUDGE)
         known = (self.images or frozenset()) if differs else frozenset()
-        return np.array([each in known for each in _labelled_images(report)])
+        return np.array([each in known for each in self.entries_of(report)])
 
     def other_settings(self, report: Report) -> list[tuple[str, object, object]]:
         """Each setting that differs, with its value here and in `report`."""
@@ -97,7 +109,8 @@ class Baseline:
             "images": [json.dumps(" ".join(prefixes)) for _, prefixes in images],
         }
         parts = [f'"format_version": {FORMAT_VERSION}', f'"scan": {json.dumps(self.scan)}']
-        parts += [f'"splits": {json.dumps(self.splits, ensure_ascii=False)}']
+        small = {"splits": self.splits, "set_issues": self.set_issues}
+        parts += [f'"{name}": {json.dumps(own, ensure_ascii=False)}' for name, own in small.items()]
         parts += [f'"{name}": [\n' + ",\n".join(lines) + "\n]" for name, lines in lists.items()]
         with replacing(path) as new:
             new.write_text("{\n" + ",\n".join(parts) + "\n}\n", encoding="utf-8")
@@ -111,12 +124,13 @@ def missing_classes(report: Report) -> dict[str, list[str]]:
     return {split: sorted(report.class_sizes.keys() - own) for split, own in sorted(found.items())}
 
 
-def _labelled_images(report: Report) -> list[str | None]:
-    rows = zip(report.texts("sha256"), report.texts("label"), strict=True)
-    return [
-        digest and f"{digest[:_PREFIX]}{crc32(ascii(label).encode()):08x}"[:-4]
-        for digest, label in rows
-    ]
+def label_hash(label: str | None) -> str:
+    return f"{crc32(ascii(label).encode()):08x}"[:4]
+
+
+def split_entry(entry: str) -> tuple[str, str]:
+    """The hashes of the image and of the label, in one of a baseline's `images`."""
+    return entry[:_PREFIX], entry[_PREFIX:]
 
 
 def keys(report: Report, kind: str, row: SupportsIndex, by_id: bool = False) -> list[Key]:
@@ -150,4 +164,6 @@ def load_baseline(path: Path) -> Baseline:
         if stored["format_version"] == 1:
             return Baseline(scan, accepted)
         classes, images = [*map(str, stored["classes"])], " ".join(stored["images"]).split()
-        return Baseline(scan, accepted, classes, frozenset(images), dict(stored.get("splits", {})))
+        splits, faults = (dict(stored.get(name, {})) for name in ("splits", "set_issues"))
+        faults = {name: [*map(str, own)] for name, own in faults.items()}
+        return Baseline(scan, accepted, classes, frozenset(images), splits, faults)

@@ -1,21 +1,25 @@
-"""The gate's rules: suspects, unreadable files, issues that have a limit, and new classes."""
+"""The gate's rules: suspects, unreadable files, issues that have a limit, labels and classes."""
 
 import difflib
 import math
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.decisions.decision import Decisions
-from cleanlab_lite.decisions.open_findings import mark, open_rows, spans_splits
+from cleanlab_lite.decisions.open_findings import group_leaks, mark, open_rows, spans_splits
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.gating.baseline import Baseline, keys, missing_classes
+from cleanlab_lite.gating.check import MAX_CASES, Case, Check
+from cleanlab_lite.gating.limits import Limit
+from cleanlab_lite.gating.relabels import relabel_check
+from cleanlab_lite.report.held_out import leaked_held_out
 from cleanlab_lite.report.issues import IssueKind
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.set_issues import TITLES
 from cleanlab_lite.settings import DEFAULT_SUSPECT_RATE, GateConfig
 from cleanlab_lite.text import plural, printable
 
@@ -28,39 +32,8 @@ BORDERLINE = 0.95
 MAX_PLAUSIBLE_NOISE = 3 * DEFAULT_SUSPECT_RATE
 """With no limit given, a weak scan passes only if its noise rate is surely under this."""
 
-MAX_CASES = 20
 _FALSE_ALARM_RATE = 0.01  # A judgement: the share of good rows that a rescan may tip.
 _MOST = 0.5
-_LIMIT = re.compile(r"\s*([\w-]+)\s*=\s*(\d*\.?\d+)\s*(%?)\s*", re.ASCII)
-
-
-@dataclass(frozen=True)
-class Limit:
-    value: float
-    is_rate: bool = False
-
-    def allows(self, count: int, total: int) -> bool:
-        return count <= self.value * (total if self.is_rate else 1) + 1e-9
-
-    def __str__(self) -> str:
-        return f"{self.value:.2%}" if self.is_rate else f"{self.value:.0f}"
-
-
-@dataclass(frozen=True)
-class Case:
-    id: str
-    reason: str
-
-
-@dataclass(frozen=True)
-class Check:
-    """`cases` are the worst few of `count`, safe to print."""
-
-    rule: str
-    passed: bool
-    message: str
-    cases: list[Case]
-    count: int
 
 
 def findings(report: Report, threshold: float | None, decisions: Decisions) -> dict[str, Mask]:
@@ -121,10 +94,15 @@ def run_checks(
             groups = report.groups("copy_group")
             rows &= mark((r for g in groups if spans_splits(report, g) for r in g), len(report))
         elif baseline and kind.name in found and not kind.grouped_by:
-            rows &= (added := baseline.new_images(report))
-            if kind.action == "drop_if_suspect" and _may_be_false_alarms(report, rows, added):
-                rows[:] = False
-        checks.append(_issue_check(report, kind, rows, limits[kind.name], word))
+            rows &= baseline.new_images(report)
+        if kind.name == "leak":
+            checks.append(_leak_check(report, found["leak"], rows, limits["leak"], word))
+        else:
+            checks.append(_issue_check(report, kind, rows, limits[kind.name], word))
+    if report.task.is_labelled or report.set_issues:
+        checks += [_set_check(report, x, limits[x], baseline) for x in TITLES if x in limits]
+    if baseline and baseline.knows_labels and report.task.is_labelled:
+        checks.append(relabel_check(report, baseline))
     if baseline and report.task.is_labelled:
         checks.append(_label_check(report, baseline))
     if baseline and baseline.classes is not None and report.task.is_labelled:
@@ -132,22 +110,50 @@ def run_checks(
     return checks
 
 
-def _may_be_false_alarms(report: Report, off_topic: Mask, added: Mask) -> bool:
-    """A few good images in any batch look off-topic, though never confidently."""
-    few = off_topic.sum() <= max(1, _FALSE_ALARM_RATE * added.sum())
-    return bool(few and not (off_topic & report.suspects(CONFIDENT)).any())
+def _leak_check(report: Report, still_open: Mask, new: Mask, limit: Limit, word: str) -> Check:
+    """Count the held-out images that are in training, as the scan does, and the rarer leaks."""
+    images, leaked = report.image_numbers, leaked_held_out(report, still_open)
+    in_training = between_held_out = 0
+    for rows in (np.array(rows) for rows in report.groups("duplicate_group") if new[rows].any()):
+        if leaked[rows].any():  # If only the copy in training is new, that is still one new leak.
+            in_training += max(len(set(images[rows[leaked[rows] & new[rows]]])), 1)
+        else:
+            between_held_out += spans_splits(report, rows[still_open[rows]])
+    counts = {
+        "held-out image in training": in_training,
+        "image in several held-out splits": between_held_out,
+        "training image of a held-out group": len(set(images[group_leaks(report) & new])),
+    }
+    parts = [
+        f"{count:,} {word}{what.replace('image', 'image' if count == 1 else 'images')}"
+        for place, (what, count) in enumerate(counts.items())
+        if count or not place
+    ]
+    count = sum(counts.values())
+    passed = limit.allows(count, int(report.with_status("ok").sum()))
+    check = _check(report, "leaks", new, passed, f"{', '.join(parts)}, limit {limit}")
+    return replace(check, count=count)
+
+
+def _set_check(report: Report, name: str, limit: Limit, baseline: Baseline | None) -> Check:
+    accepted = set(baseline.set_issues.get(name, ()) if baseline else ())
+    found = [x for x in report.set_issues if x.name == name and not accepted.issuperset(x.subjects)]
+    cases = [Case(printable(listing(x.subjects)), printable(x.detail)) for x in found]
+    message = (
+        f"{plural(len(found), 'new fault' if baseline else 'fault')} of the set, limit {limit}"
+    )
+    return Check(name, limit.allows(len(found), 1), message, cases[:MAX_CASES], len(found))
 
 
 def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, word: str) -> Check:
-    """A leak counts once, however many files it has. Other duplicates count beyond the first."""
+    """Duplicates count beyond the first."""
     rule, words = kind.gate_rule or (kind.name, f"with the issue {kind.name}")
     images, of_rows = report.image_numbers, not (report.task.one_row_per_image or kind.of_image)
     count = int(rows.sum()) if of_rows else len(set(images[rows]))
     if kind.grouped_by:
         groups = ((images[group], rows[group]) for group in report.groups(kind.grouped_by))
         counts = [(len(set(every[found])), len(set(every))) for every, found in groups]
-        count = sum(min(n, 1 if kind.gate_rule else size - 1) for n, size in counts)
-        count += int(np.sum(rows & report.table[kind.grouped_by].is_null().to_numpy()))
+        count = sum(min(n, size - 1) for n, size in counts)
     passed = limit.allows(count, int(report.with_status("ok").sum()))
     message = f"{plural(count, word + ('row' if of_rows else 'image'))} {words}, limit {limit}"
     return _check(report, rule, rows, passed, message)
@@ -262,22 +268,3 @@ def _check(report: Report, rule: str, rows: Mask, passed: bool, message: str) ->
 
     worst = [] if passed else report.worst_first(rows)[:MAX_CASES].tolist()
     return Check(rule, bool(passed), message, [*map(case, worst)], int(rows.sum()))
-
-
-def issue_limits(config: GateConfig, kinds: Sequence[IssueKind]) -> dict[str, Limit]:
-    """The limit of each issue kind that has one, by default or from the options."""
-    gated = (k for k in kinds if k.gate_rule or (k.gated_if_new and config.baseline))
-    limits = {kind.name: Limit(0) for kind in gated} | {"leak": Limit(config.max_leaks)}
-    known, given = [kind.name for kind in kinds], config.max_issues or ()
-    for text in [given] if isinstance(given, str) else given:
-        found = _LIMIT.fullmatch(text)
-        name = found[1].lower().replace("-", "_") if found else None
-        is_rate = bool(found and (found[3] or "." in found[2]))
-        value = float(found[2]) / (100 if found[3] else 1) if found else 0
-        if name not in known or (is_rate and value > 1):
-            raise InputError(
-                f"--max-issues takes KIND=N, such as blurry=10 or duplicate=2%, not '{text}'. "
-                f"The kinds are: {listing(known, 30)}."
-            )
-        limits[name] = Limit(value, is_rate)
-    return limits

@@ -1,17 +1,16 @@
 """The gate's result as JUnit XML, and as GitHub Actions takes it."""
 
-import re
 from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from xml.etree import ElementTree
 
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.gating.checks import Check
+from cleanlab_lite.gating.check import Check
+from cleanlab_lite.report.markdown import as_code
 from cleanlab_lite.storage import real_path, replacing
 
 _MAX_ANNOTATIONS = 10  # GitHub shows no more of one level for a step.
-_MAX_TEXT_LENGTH = 1000  # Keeps a step summary far below GitHub's 1 MiB.
 
 
 def claim_junit(path: Path, baseline: Path | None) -> None:
@@ -47,8 +46,8 @@ def step_summary(checks: list[Check]) -> str:
     lines = [f"## ilfb gate {outcome}", "", "| Rule | Result | Found |", "|---|---|---|"]
     lines += [f"| {c.rule} | {'pass' if c.passed else '**fail**'} | {c.message} |" for c in checks]
     for check in (check for check in checks if check.cases):
-        lines += ["", f"### {check.rule}: the worst {len(check.cases)} of {check.count:,}", ""]
-        lines += [f"- {_markdown(case.id)}: {_markdown(case.reason)}" for case in check.cases]
+        lines += ["", f"### {check.rule}: {check.message}", ""]
+        lines += [f"- {as_code(case.id)}: {as_code(case.reason)}" for case in check.cases]
     return "\n".join(lines) + "\n"
 
 
@@ -61,10 +60,3 @@ def annotations(checks: list[Check]) -> Iterator[str]:
     for rule, message in islice(notes, _MAX_ANNOTATIONS):
         # Line ends are already spelled out, so the percent sign is all that is left to escape.
         yield f"::error title=ilfb gate {rule}::{message.replace('%', '%25')}"
-
-
-def _markdown(text: str) -> str:
-    """A code span, the one place where Markdown makes no link, mention or tag of anything."""
-    text = text[:_MAX_TEXT_LENGTH]
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}"

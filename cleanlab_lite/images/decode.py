@@ -97,6 +97,9 @@ class DecodedImage:
     image: Image.Image
     size: tuple[int, int]
     has_more_frames: bool = False
+    format: str = ""
+    quantization: float = 0
+    """As in ImageFile."""
     bands: int = 0
     """How many bands the file has, if they are not just grey or a colour, with or without alpha."""
     shown: tuple[int, ...] = ()
@@ -154,7 +157,10 @@ def open_image(data: bytes, side: int | None = None) -> ImageFile:
             yield Raster(np.asarray(frame)[..., None]) if is_deep else frame
 
     memory = 4 * math.prod(image.size)
-    return ImageFile(image.format or "", size, orientation, memory, is_animated, frames)
+    steps = next(iter(getattr(image, "quantization", {}).values()), [0])
+    return ImageFile(
+        image.format or "", size, orientation, memory, is_animated, frames, float(np.mean(steps))
+    )
 
 
 @dataclass(frozen=True)
@@ -184,7 +190,7 @@ def decode(data: bytes, side: int = 0) -> DecodedImage:
         with room_for(file):
             frame = next(frames := file.frames())
             shown = _past_titles(to_rgb(frame), frames) if file.has_more_frames else to_rgb(frame)
-        image = DecodedImage(shown, file.size, file.has_more_frames)
+        image = DecodedImage(shown, file.size, file.has_more_frames, file.format, file.quantization)
         if isinstance(frame, Raster) and frame.has_other_bands:
             return replace(image, bands=frame.values.shape[2], shown=frame.shown)
         return image

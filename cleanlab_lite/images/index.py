@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cleanlab_lite.arrays import Mask
+from cleanlab_lite.arrays import Ints, Mask, repeated
 from cleanlab_lite.images.folds import ReadableRows
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.samples import Samples
@@ -20,6 +20,8 @@ class DatasetIndex:
     readable: ReadableRows
     whole: "DatasetIndex | None" = None
     """If the rows are regions: the index of the whole images, which has the duplicates."""
+    similar: Ints | None = None
+    """For each readable row, an id shared by images so alike that no split should part them."""
 
     @property
     def hashes(self) -> list[str | None]:
@@ -39,6 +41,13 @@ class DatasetIndex:
     @property
     def splits(self) -> list[str | None]:
         return [self.samples.splits[row] for row in self.readable.rows]
+
+    def similar_sets(self) -> list[list[int]]:
+        """The sample rows of each group of several similar images, in rising order."""
+        assert self.similar is not None
+        return repeated(
+            sorted(zip(self.readable.rows.tolist(), self.similar.tolist(), strict=True))
+        )
 
     def rows_of_held_out_groups(self) -> dict[int, str]:
         """The training rows whose group a held-out row has too, and their duplicates.

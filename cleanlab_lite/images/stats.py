@@ -9,7 +9,7 @@ from PIL import Image
 from cleanlab_lite.arrays import Pixels
 from cleanlab_lite.images.decode import DecodedImage
 
-STATS_VERSION = 6  # Part of the cache's keys. Raise it when a statistic changes.
+STATS_VERSION = 7  # Part of the cache's keys. Raise it when a statistic changes.
 THUMB_SIDE = 16  # A judgement: enough to align two images roughly, in 1 kB for each.
 _MEASURE_SIDE = 128  # A judgement: brightness and contrast need little detail.
 _SHARPNESS_SIDE = 320  # About the largest size that networks are trained on.
@@ -27,6 +27,9 @@ STATS_DTYPE = np.dtype(
         ("has_more_frames", np.uint32),
         ("bands", np.uint16),  # as in DecodedImage
         ("shown", np.uint16, 3),  # the numbers of the bands that are shown, from 1, and then zeros
+        ("format", "S8"),  # Pillow's name for it
+        ("quantization", np.float32),  # as in DecodedImage
+        ("shadow", np.float32),  # 1st percentile of grey
     ]
 )
 ImageStats = NDArray[Any]
@@ -53,6 +56,9 @@ def measure(decoded: DecodedImage) -> ImageStats:
         decoded.has_more_frames,
         decoded.bands,
         [*(band + 1 for band in decoded.shown), 0, 0, 0][:3],
+        decoded.format,
+        decoded.quantization,
+        _quantile(grey.astype(np.int16), 0.01),
     )
     return np.array(values, dtype=STATS_DTYPE)
 

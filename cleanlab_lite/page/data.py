@@ -13,6 +13,7 @@ from cleanlab_lite.decisions.withdrawal import before_decisions
 from cleanlab_lite.images.images import Overlay
 from cleanlab_lite.page.tabs import IssueScores, Tab, make_tabs
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.set_issues import MAX_SHOWN
 from cleanlab_lite.report.summary import confused_rows
 
 Card = dict[str, Any]
@@ -78,6 +79,11 @@ class PageData:
         places = np.linspace(0, len(rows) - 1, min(len(rows), _EXAMPLES_PER_CLUSTER))
         return rows[places.round().astype(int)].tolist()
 
+    @property
+    def set_issue_examples(self) -> list[int]:
+        shown = self.report.set_issues[:MAX_SHOWN]
+        return [row for each in shown for rows in each.examples.values() for row in rows]
+
     def cards(self, rows: Sequence[int]) -> list[Card]:
         report, columns = self.report, [*_CARD_COLUMNS, *self.report.task.column_types]
         cards = self.unaided.table.take(np.array(rows, int)).select(columns).to_pylist()
@@ -114,6 +120,7 @@ class PageData:
         return {
             "classes": sorted(self.report.class_sizes),
             "views": [tab.outline for tab in self.tabs],
+            "set_issues": [[*each.examples.items()] for each in self.report.set_issues[:MAX_SHOWN]],
             "new": int(self.report.new.sum()),
             "clusters": [
                 {"number": number, "size": len(rows), "rejected": int(rejected[rows].sum())}

@@ -49,6 +49,7 @@ def render_offline(
     stored = [as_line(every_row, *decision, PAGE) for decision in page.decisions.items()]
     typical, areas = _typical_in_use(page), report.numbers("area")
     examples = [*chain(*typical.values(), *map(page.examples, page.clusters), _neighbours(page))]
+    examples += page.set_issue_examples
     sets = _choose_sets(page, MAX_IMAGES - len(set(examples)))
     rows = list(dict.fromkeys(chain.from_iterable(chain(*sets.values()))))
     decoded = [row for row in rows + examples if areas[row] > 0]

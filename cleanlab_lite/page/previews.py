@@ -16,6 +16,7 @@ from cleanlab_lite.images.stream import read_bytes
 from cleanlab_lite.images.thumbnails import data_uri
 from cleanlab_lite.page.render import templates
 from cleanlab_lite.report.freshness import require_same_task
+from cleanlab_lite.report.held_out import describe_leaks
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.settings import Source
@@ -107,4 +108,5 @@ def render_notebook(out: Path, summary: dict[str, Any], report: Report | None) -
             with suppress(ImageFault):
                 content, kind = previews.encoded(row)
                 card["preview"] = data_uri(content, kind.removeprefix("image/"))
-    return templates.get_template("notebook.html").render(out=out, summary=summary, cards=cards)
+    template = templates.get_template("notebook.html")
+    return template.render(out=out, summary=summary, cards=cards, describe_leaks=describe_leaks)

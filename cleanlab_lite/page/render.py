@@ -14,6 +14,7 @@ from cleanlab_lite.decisions.sources import CLUSTER
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.images.thumbnails import data_uri
 from cleanlab_lite.report.changes import describe_changes
+from cleanlab_lite.report.held_out import describe_split, is_sound
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.summary import confusions
 from cleanlab_lite.settings import DEFAULT_AUDIT_SIZE
@@ -47,6 +48,8 @@ def render_page(
         styles=_task_files(report.task, "card.css"),
         summary=summary,
         changes=describe_changes(report.changes),
+        splits=[(x["name"], describe_split(x), is_sound(x)) for x in report.held_out_splits],
+        set_issues=report.set_issues,
         served=served,
         audit_size=DEFAULT_AUDIT_SIZE,
         confusion=confusion_map(report),

@@ -215,7 +215,6 @@ IMAGE_ISSUES = (
         _leaks,
         action="keep_one",
         grouped_by="duplicate_group",
-        gate_rule=("leaks", "in several splits"),
         of_image=True,
         note="The same image, edited or not, or the same group is in several splits. That inflates"
         " accuracy.",

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +18,8 @@ import pyarrow.parquet as pq
 from cleanlab_lite.arrays import Floats, Ints, Mask, repeated
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.redaction import Redactor
+from cleanlab_lite.report.held_out import held_out_splits
+from cleanlab_lite.report.set_issues import SetIssue, as_header, from_header
 from cleanlab_lite.settings import GAN_OUT, SCAN_OUT, Source
 from cleanlab_lite.splits import held_out
 from cleanlab_lite.storage import REPORT, cache_folder, check_format, real_path
@@ -62,6 +64,9 @@ _COLUMNS = pa.schema(
         "neighbours": pa.list_(pa.string()),
         "votes": pa.list_(pa.struct({"annotator": pa.string(), "label": pa.string()})),
         "vote_counts": pa.list_(pa.float64()),
+        "similar_group": pa.int64(),
+        "final_label": pa.string(),
+        "weight": pa.float64(),
     }
 )
 SCHEMA = _COLUMNS.append(
@@ -88,10 +93,22 @@ class Report:
     """Where the noise rate plausibly lies, if the scan gave that."""
     source: dict[str, Any] = field(default_factory=dict)
     """The data's `stamp`, a hash of its groups and further `annotations`, the `history` of its
-    changes, its `places` as seen from the scan's folder, and whether `own_ids` were looked for."""
+    changes, its `places` as seen from the scan's folder, whether `own_ids` were looked for, the
+    `tested_splits` for a shift, and whether `similar` images were grouped by their features."""
     format_version: int = FORMAT_VERSION
     changes: dict[str, int] | None = None
     """How many images differ from the scan that this one replaced, if there was one."""
+    set_issues: Sequence[SetIssue] = ()
+
+    @cached_property
+    def held_out_splits(self) -> list[dict[str, Any]]:
+        return held_out_splits(self)
+
+    @property
+    def shifted_splits(self) -> dict[str, bool]:
+        """By their `split_key`, for the held-out splits that were tested."""
+        tested = dict.fromkeys(self.source.get("tested_splits", ()), False)
+        return tested | {each.split: True for each in self.set_issues if each.split}
 
     @property
     def noise_bounds(self) -> dict[str, float | None]:
@@ -250,6 +267,8 @@ class Report:
             "source": self.source,
             "changes": self.changes,
             **self.noise_bounds,
+            "held_out": self.held_out_splits,
+            **as_header(self.set_issues),
         }
         table = self.table.replace_schema_metadata({"ilfb": json.dumps(header)})
         with path.open("wb") as file:
@@ -306,6 +325,7 @@ def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = Fals
             dict(header.get("source", {})),
             header["format_version"],
             header.get("changes"),
+            from_header(header),
         )
         if header["command"] != report.task.command:
             raise ValueError("its command is unknown")

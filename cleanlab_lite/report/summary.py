@@ -12,6 +12,7 @@ import numpy as np
 from cleanlab_lite.formats.table.files.csv_file import write_csv
 from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.set_issues import as_records
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.storage import (
     GAN_FILES,
@@ -55,6 +56,8 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
         "noise_rate": scores.noise_rate,
         **report.noise_bounds,
         "reliability": scores.reliability,
+        "set_issues": as_records(report.set_issues),
+        "held_out": report.held_out_splits,
         "views": scores.views,
         "classes": dict(sorted(samples.class_sizes().items())),
         "shorter_sides": _shorter_sides(index.whole or index),

@@ -23,7 +23,7 @@ def build_table(
 ) -> pa.Table:
     """`decided` has the action of each decision, by its row."""
     samples, images, readable = index.samples, index.images, index.readable
-    count, whole = len(samples), (index.whole or index).readable
+    count, whole = len(samples), index.whole or index
     faults = [images.fault(row) if images else None for row in range(count)]
     status = [
         fault.status if fault else "unlabeled" if task.is_labelled and label is None else "ok"
@@ -47,6 +47,8 @@ def build_table(
     details = {row: [text] for row, text in images.remarks().items()} if images else {}
     details |= {row: [fault.detail] for row, fault in enumerate(faults) if fault}
     details |= {int(readable.rows[at]): [text] for at, text in scores.unscored_reasons.items()}
+    for at, text in scores.remarks.items():
+        details.setdefault(int(readable.rows[at]), []).append(text)
     for name, findings in issues.items():
         for row, finding in findings.items():
             names.setdefault(row, []).append(name)
@@ -70,11 +72,12 @@ def build_table(
         "suggested_label": spread(scores.suggested or None, has_guess),
         "suggested_prob": spread(scores.suggested_prob, has_guess),
         "sha256": index.hashes,
-        "duplicate_group": numbered(whole.near_duplicate_sets),
+        "duplicate_group": numbered(whole.readable.near_duplicate_sets),
         "issues": [names.get(row, []) for row in range(count)],
         "detail": ["; ".join(dict.fromkeys(details.get(row, []))) or None for row in range(count)],
         "off_topic_prob": spread(scores.off_topic_prob, decoded),
-        "copy_group": numbered(whole.duplicate_sets),
+        "copy_group": numbered(whole.readable.duplicate_sets),
+        "similar_group": numbered(whole.similar_sets()),
         "decision": actions,
         "cluster": spread(scores.clusters, decoded),
         "file_stamp": images.stamps if images else pa.nulls(count),

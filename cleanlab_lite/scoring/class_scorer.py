@@ -49,7 +49,6 @@ class LabelFit:
     off_topic_prob: Floats | None
     original: Ints
     partial_views: list[PartialView]
-    warnings: list[str]
     details: dict[str, Any] = field(default_factory=dict)
     unaided: LabelScores | None = None
     """The scores without decisions, for as long as they are mixed in."""
@@ -193,9 +192,8 @@ class ClassScorer(Scorer):
             fit = self.complete(self._fit(labels), feedback)
         scores = feedback.settle(self.flag(fit, feedback), index.labels)
         rate = scores.share_wrong(self._given.training)
-        warnings = scores.warnings + fit.warnings
         noise_range = self._noise_range(fit.basis, rate, scores.reliability)
-        return replace(scores, noise_rate=rate, noise_range=noise_range, warnings=warnings)
+        return replace(scores, noise_rate=rate, noise_range=noise_range)
 
     def _noise_range(
         self, scores: LabelScores, rate: float, reliability: Reliability | None
@@ -239,7 +237,7 @@ class ClassScorer(Scorer):
             view = provider.fit(stack) if executor.agree(provider.is_worthwhile(stack)) else None
             if view is not None:
                 stack.add(view)
-        return LabelFit(stack.scores, off_topic_prob, original, stack.partial_views, stack.warnings)
+        return LabelFit(stack.scores, off_topic_prob, original, stack.partial_views)
 
     def _refit(self, labels: Labels, feedback: Feedback) -> LabelFit:
         """Fit to the decisions, and mix that with the fit without them while they are few."""
@@ -250,9 +248,7 @@ class ClassScorer(Scorer):
             stack = Stack(labels, first.partial_views)
             for view in first.scores.views:
                 stack.add(self._providers[view.name].refit(view, labels))
-            fit = LabelFit(
-                stack.scores, off_topic_prob, original, stack.partial_views, first.warnings
-            )
+            fit = LabelFit(stack.scores, off_topic_prob, original, stack.partial_views)
         fit = self.complete(fit, feedback)
         return fit.mixed_with(self._unaided, share) if share < 1 else fit
 

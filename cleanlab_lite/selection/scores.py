@@ -10,7 +10,7 @@ from cleanlab_lite.selection.loop import Round
 
 Reliability = Literal["good", "weak", "none"]
 
-METHOD_VERSIONS = {"scan": 5, "gan": 3}
+METHOD_VERSIONS = {"scan": 6, "gan": 3}
 """Increase a version when the same data and settings give other flags. Baselines record it."""
 
 
@@ -30,6 +30,8 @@ class SampleScores:
     suggested_prob: Floats | None = None
     unscored_reasons: dict[int, str] = field(default_factory=dict)
     """Why a row could not be scored."""
+    remarks: dict[int, str] = field(default_factory=dict)
+    """Why a row that looks wrong is given the benefit of the doubt."""
     warnings: list[str] = field(default_factory=list)
     off_topic_prob: Floats | None = None
     reliability: Reliability | None = None

@@ -1,11 +1,11 @@
 """The ways in which `train` fits its model: a head, a whole network, or a network in a loop."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
-from cleanlab_lite.annotations import Annotation
-from cleanlab_lite.arrays import Floats, Mask
+from cleanlab_lite.arrays import Floats
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.run import Run
 from cleanlab_lite.scoring.rounds import run_label_rounds, run_with_progress
@@ -16,8 +16,10 @@ from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import Round, Stage, Targets
 from cleanlab_lite.selection.rules import EpochWeights, lowest_loss
 from cleanlab_lite.training.evaluation import EvalSet
-from cleanlab_lite.vision.classifier import Classifier, LastLayer, predict
+from cleanlab_lite.vision.centres import MAX_ROWS, Centres
+from cleanlab_lite.vision.classifier import Classifier, LastLayer
 from cleanlab_lite.vision.features import FeatureExtractor
+from cleanlab_lite.vision.inference import Inference
 from cleanlab_lite.vision.training.finetune import EpochLearner, FineTuner, RetrainLearner
 from cleanlab_lite.vision.training.trainer import Trainer
 
@@ -35,17 +37,32 @@ class Fit:
     held_back: int = 0
     """The number of good rows that were kept out of training, for validation."""
 
-    def is_correct(self, eval_set: EvalSet, extractor: FeatureExtractor) -> Mask:
-        """Whether the model predicts each label of `eval_set`."""
+    def predict(self, eval_set: EvalSet, extractor: FeatureExtractor) -> list[str]:
+        """As `ilfb predict` would. A head's features are cached, so a second head costs nothing."""
         images, rows, classifier = eval_set.images, eval_set.rows, self.classifier
         if self.layer:
-            features = extractor.extract(images, rows, classifier.image_size)
-            predicted = classifier.decide(self.layer.logits(features))[0]
+            features = extractor.in_full_precision().extract(images, rows, classifier.image_size)
+            return classifier.decide(self.layer.logits(features))[0]
+        inference = Inference(classifier, extractor.runtime, extractor.progress)
+        return [each.label for each in inference.predict(images, rows)]
+
+    def centres(self, scorer: Scorer, labels: Labels) -> Centres:
+        """Of the first rows of each class that were trained on. Having no tag is a class too."""
+        data, number, sizes = scorer.data, dict[str, int](), Counter[str]()
+        classes: dict[int, list[int]] = {}
+        for row in np.flatnonzero(self.weights > 0).tolist():
+            names = self.classifier.annotation.names_in(labels.names[labels.given[row]]) or ("",)
+            if any(sizes[name] < MAX_ROWS for name in names):
+                classes[row] = [number.setdefault(name, len(number)) for name in names]
+                sizes.update(names)
+        rows, index = np.array([*classes]), data.index
+        if self.layer and data.features is not None:
+            features = data.features[rows]
         else:
-            predicted = predict(classifier, images, rows, extractor.runtime, extractor.progress)[0]
-        own = (images.samples.annotations[row] or Annotation() for row in rows)
-        answers = zip(own, eval_set.labels, predicted, strict=True)
-        return np.array([each.is_met(label, answer) for each, label, answer in answers])
+            inference = Inference(self.classifier, data.runtime, scorer.run.progress)
+            features = inference.features(data.images, index.readable.rows[rows])
+        groups = index.readable.group_ids if index.similar is None else index.similar
+        return Centres.fit(features, [*classes.values()], groups[rows])
 
 
 @dataclass(frozen=True)

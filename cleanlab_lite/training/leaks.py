@@ -1,15 +1,21 @@
 """Keep the images that `train` is tested on, their duplicates and their groups out of training."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from cleanlab_lite.arrays import Ints, Mask
-from cleanlab_lite.cleaning.duplicates import leaked_rows
 from cleanlab_lite.cleaning.plan import CleaningPlan
+from cleanlab_lite.cleaning.training import drop_relabelled_leaks
+from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.images import WholeImages
+from cleanlab_lite.images.index import DatasetIndex
+from cleanlab_lite.report.held_out import leaked_held_out
+from cleanlab_lite.report.schema import Report
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Location, Samples
 from cleanlab_lite.scoring.prepare.data import PreparedData
@@ -18,47 +24,81 @@ from cleanlab_lite.splits import held_out
 from cleanlab_lite.training.evaluation import EvalSet
 
 
-def drop_leaks(plan: CleaningPlan, data: PreparedData, eval_set: EvalSet | None, run: Run) -> Mask:
-    """Drop the leaks that the report lacks, and mark all the leaked rows that `plan` leaves out.
+@dataclass(frozen=True)
+class Leaks:
+    """What the training rows and the rows to test on have in common, before any cleaning."""
 
-    A report knows nothing of --eval, nor of groups that are named only now. A relabel keeps a
-    leaked file in an export, but not in training.
-    """
-    training = ~held_out(data.images.samples.splits)
-    own = (data.index.whole or data.index).leaked()[data.images.image_numbers]
-    shared = _in_eval_set(data, training, eval_set, run) if eval_set else np.zeros_like(own)
-    missed = own & ~plan.report.with_issue("leak")
-    missed[[row for row in leaked_rows(plan) if plan.labels[row] != plan.given[row]]] = True
-    for reason, rows in (
-        ("leak: --eval has its image or its group", shared),
-        ("leak: a held-out split has its image or its group", missed),
-    ):
-        for row in np.flatnonzero(rows & (plan.weights > 0)).tolist():
-            plan.drop(row, reason)
-    leaked = (own | shared) & (plan.weights == 0)
-    if leaked.any() and not plan.weights[training].any():
-        raise InputError(
-            f"Nothing in {run.source.data} is left to train on, since the held-out data has the "
-            "same images or the same groups. Check the splits, --eval and --group-column."
+    within: Mask
+    """The training rows that share an image or a group with a held-out row of the set."""
+    into_eval: Mask
+    """Those that share one with --eval."""
+    by_group: Mask
+    """Those of either kind that share a group."""
+    tested: Mask
+    """The rows of --eval, or else of the set itself, that have a duplicate in training."""
+    splits: list[dict[str, Any]]
+    """The verdict on each split that is tested on."""
+
+
+def find_leaks(report: Report, data: PreparedData, eval_set: EvalSet | None, run: Run) -> Leaks:
+    """A report knows nothing of --eval, nor of groups that are named only now."""
+    index, numbers = data.index.whole or data.index, data.images.image_numbers
+    within, by_group, tested = (each[numbers] for each in _leaked(index))
+    none = np.zeros_like(within)
+    if not eval_set:
+        return Leaks(
+            within, none, by_group, tested | leaked_held_out(report), report.held_out_splits
         )
-    return leaked
-
-
-def _in_eval_set(data: PreparedData, training: Mask, eval_set: EvalSet, run: Run) -> Mask:
-    """Index the training images and those of --eval as one set, and mark the rows that leak."""
-    own, image_of_row = data.images.whole, data.images.image_numbers
-    other, image_of_eval_row = eval_set.images.whole, eval_set.images.image_numbers
-    trained = np.intersect1d(image_of_row[training], own.readable_rows())
-    tested = np.intersect1d(image_of_eval_row[eval_set.reserved], other.readable_rows())
-    if not (len(trained) and len(tested)):
-        return np.zeros_like(training)
-    joined = _joined({"train": (own.samples, trained), "test": (other.samples, tested)})
+    own, other, eval_numbers = (
+        data.images.whole,
+        eval_set.images.whole,
+        eval_set.images.image_numbers,
+    )
+    trained = np.intersect1d(numbers[~report.held_out], own.readable_rows())
+    reserved = np.intersect1d(eval_numbers[eval_set.reserved], other.readable_rows())
+    if not (len(trained) and len(reserved)):
+        return Leaks(within, none, by_group, np.zeros(len(eval_numbers), bool), [])
+    joined = _joined({"train": (own.samples, trained), "test": (other.samples, reserved)})
     both = WholeImages(joined, run.progress)
     rows, features = both.readable_rows(), None
     if data.backbone.weights:
         features = rows, data.embed(both, rows)
-    leaked = index_images(both, data.runtime, run, features).leaked()
-    return np.isin(image_of_row, trained[leaked[: len(trained)]])
+    index = index_images(both, data.runtime, run, features)
+    *in_training, leaked = _leaked(index)
+    shared, grouped = (np.isin(numbers, trained[each[: len(trained)]]) for each in in_training)
+    distinct = np.unique(index.readable.near_duplicates[held_out(index.splits)])
+    verdict = {"rows": len(reserved), "distinct": len(distinct), "leaked": int(leaked.sum())}
+    tested = np.isin(eval_numbers, reserved[leaked[len(trained) :]])
+    return Leaks(within, shared, by_group | grouped, tested, [{"name": "--eval", **verdict}])
+
+
+def drop_leaks(plan: CleaningPlan, leaks: Leaks, run: Run) -> None:
+    """Drop those that the report lacks. Its rules and decisions have settled the others."""
+    drop_relabelled_leaks(plan)
+    missed = leaks.within & ~plan.report.with_issue("leak")
+    for reason, rows in (
+        ("leak: --eval has its image or its group", leaks.into_eval),
+        ("leak: a held-out split has its image or its group", missed),
+    ):
+        for row in np.flatnonzero(rows & (plan.weights > 0)).tolist():
+            plan.drop(row, reason)
+    if (leaks.within | leaks.into_eval).any() and not plan.weights[~plan.held_out].any():
+        raise InputError(
+            f"Nothing in {run.source.data} is left to train on, since the held-out data has the "
+            "same images or the same groups. Check the splits, --eval and --group-column."
+        )
+
+
+def _leaked(index: DatasetIndex) -> tuple[Mask, Mask, Mask]:
+    """The `within`, `by_group` and `tested` rows of one index."""
+    rows, images, tested = (
+        index.readable.rows,
+        index.readable.near_duplicates,
+        held_out(index.splits),
+    )
+    count, in_training = len(index.samples), np.isin(images, images[~tested])
+    by_group = mark(index.rows_of_held_out_groups(), count)
+    return index.leaked(), by_group, mark(rows[in_training & tested].tolist(), count)
 
 
 def _joined(splits: dict[str, tuple[Samples, Ints]]) -> Samples:

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from cleanlab_lite.arrays import Floats
 from cleanlab_lite.cleaning.plan import CleaningPlan
+from cleanlab_lite.cleaning.training import training_weights
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.images.index import DatasetIndex
-from cleanlab_lite.scoring.labels import first_duplicates
 from cleanlab_lite.selection.label_noise.labels import Labels, class_names
 from cleanlab_lite.splits import held_out
 from cleanlab_lite.training.fitting import Fit
@@ -24,7 +24,7 @@ def training_rows(
     """The readable rows' labels as given and as cleaned, and the cleaned rows' weights."""
     rows = index.readable.rows
     training, one_fold = ~held_out(index.splits), index.readable.folds(1)
-    cleaned, weights = [plan.labels[row] for row in rows], plan.weights[rows] * training
+    cleaned, weights = [plan.labels[row] for row in rows], training_weights(plan)[rows]
     if len(class_names(cleaned, weights > 0)) < 2:
         raise InputError(
             "Cleaning leaves fewer than two classes to train on. Check the decisions and "
@@ -34,9 +34,6 @@ def training_rows(
     names = sorted({*class_names(index.labels, training), *class_names(cleaned, training)})
     labels = Labels.of(cleaned, names, weights > 0, one_fold)
     given = Labels.of(index.labels, names, training, one_fold)
-    # Duplicates that are kept share one row's weight, so that each image counts once.
-    original = first_duplicates(index, labels.given, labels.training)
-    weights = weights * labels.training / np.bincount(original)[original]
     return given, replace(labels, confirmed=np.isin(rows, decided)), weights
 
 

@@ -10,12 +10,9 @@ import torch
 from scipy.special import expit, log_expit, softmax
 from torch import Tensor, nn
 
-from cleanlab_lite import executor
 from cleanlab_lite.annotations import Annotation, ClassLabel, Tags
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.images.images import Images
-from cleanlab_lite.progress import Progress
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL
@@ -27,7 +24,7 @@ from cleanlab_lite.vision.backbone import (
     local_weights,
     read_config,
 )
-from cleanlab_lite.vision.engines.torch_engine import run_network
+from cleanlab_lite.vision.centres import Centres, load_centres
 from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.training.checkpoints import as_safetensors
 from cleanlab_lite.vision.training.linear_probe import LinearProbes
@@ -157,6 +154,7 @@ class Classifier:
     classes: list[str]
     annotation: type[Annotation] = ClassLabel
     """With tags, each class has a sigmoid of its own."""
+    centres: Centres | None = None
 
     def decide(self, logits: Floats) -> tuple[list[str], Floats]:
         """Each row's label, and its probability."""
@@ -188,6 +186,8 @@ class Classifier:
         if self.annotation is Tags:  # Only such a model needs the newer format.
             config["ilfb"] = {"format_version": MODEL_FORMAT_VERSION, "multi_label": True}
         write_json(folder / CONFIG, config)
+        if self.centres:
+            self.centres.save(folder)
 
 
 def load_classifier(folder: Path) -> Classifier:
@@ -207,42 +207,5 @@ def load_classifier(folder: Path) -> Classifier:
             f"The weights in {folder} do not fit its {CONFIG}. Train again."
         ) from error
     annotation = Tags if dict(config["ilfb"]).get("multi_label") else ClassLabel
-    return Classifier(model, backbone, backbone.image_size, [*map(str, classes)], annotation)
-
-
-def predict(
-    classifier: Classifier,
-    images: Images,
-    rows: Ints,
-    runtime: Runtime,
-    progress: Progress,
-    batch_size: int | None = None,
-) -> tuple[list[str], Floats]:
-    """A label and its probability for each of `rows`. They are "" and 0 if it does not decode.
-
-    In full precision, so that the answers are those of plain timm.
-    """
-
-    distinct, spread = np.unique(images.first[rows], return_inverse=True)
-    own, answers = executor.share(distinct), dict[int, tuple[str, float]]()
-    with progress.task("Predicting", len(own)) as advance:
-        for done, logits in run_network(
-            lambda: classifier.model,
-            classifier.backbone,
-            images.pixels(own, classifier.image_size),
-            replace(runtime, dtype=torch.float32),
-            batch_size,
-        ):
-            if not np.isfinite(logits).all():
-                raise InputError(
-                    f"The model {classifier.backbone.name} gives NaN or infinity, so its "
-                    "training diverged. Train again with a lower --lr."
-                )
-            labels, probs = classifier.decide(logits)
-            answers.update(
-                zip(done.tolist(), zip(labels, probs.tolist(), strict=True), strict=True)
-            )
-            advance(len(done))
-    answers = executor.merge(answers)
-    found = [answers.get(row, ("", 0.0)) for row in distinct[spread].tolist()]
-    return [label for label, _ in found], np.array([prob for _, prob in found])
+    names, centres = [*map(str, classes)], load_centres(folder)
+    return Classifier(model, backbone, backbone.image_size, names, annotation, centres)

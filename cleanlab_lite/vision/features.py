@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -71,6 +71,10 @@ class FeatureExtractor:
                     advance(len(done))
         in_order = np.array_equal(inverse, np.arange(len(distinct)))
         return features if in_order else memmap.take(features, inverse)
+
+    def in_full_precision(self) -> "FeatureExtractor":
+        """Its features are those that a saved model computes."""
+        return replace(self, runtime=self.runtime.in_full_precision(), engine=None)
 
     def title_at(self, size: int) -> str:
         return f"{self.title} at {size} px"

@@ -48,6 +48,9 @@ class Runtime:
         count = ranks.world_size()
         return f"Running on {self.name}" + (f", with {count} ranks" if count > 1 else "")
 
+    def in_full_precision(self) -> "Runtime":
+        return replace(self, dtype=torch.float32, precision="float32")
+
     def autocast(self) -> AbstractContextManager[Any]:
         """Mixed precision on CUDA. Elsewhere training stays in float32."""
         mixed = self.device.type == "cuda" and self.dtype != torch.float32

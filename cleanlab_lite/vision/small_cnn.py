@@ -50,6 +50,12 @@ class SmallCNN(nn.Module):
     def get_classifier(self) -> nn.Module:
         return self.head
 
+    def forward_features(self, images: Tensor) -> Tensor:
+        return self.body(images)
+
+    def forward_head(self, features: Tensor, pre_logits: bool = False) -> Tensor:
+        return features if pre_logits else self.head(features)
+
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.body(images))
 

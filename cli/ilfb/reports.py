@@ -48,10 +48,12 @@ _FORMAT = (
     "By default, that of DEST's suffix, or else the layout that the data came in. A manifest "
     "becomes class folders."
 )
+_SPLIT = "Draw new train, val and test splits that part no similar images, as in 80,10,10 or 80,20."
 _moved = partial(option, panel="If the data has moved")
 _EXPORT = {
     "dest": Argument(metavar="DEST", help=_DEST),
     "format": option(_FORMAT),
+    "split": Annotated[str | None, option(_SPLIT, "SHARES")],
     "data": _moved("Where the data is now.", "DATA", "--data"),
     "image_root": _moved("Where a manifest's paths now start.", "DIR"),
     "threshold": options.SELECTION["threshold"],

@@ -1,7 +1,7 @@
 """Each command's result, in words."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _MAX_PAIRS = 5
 _MAX_SUSPECTS = 10
 _MAX_CLASSES = 3
+_MAX_VERDICTS = 10
+_MAX_MATRIX = 10
 _VIEWS = {
     "features": "features",
     "patch_tokens": "patch tokens",
@@ -28,6 +30,7 @@ _VIEWS = {
 
 def report(terminal: Terminal, result: Result) -> None:
     from cleanlab_lite.report.changes import describe_changes
+    from cleanlab_lite.report.held_out import describe_split
     from cleanlab_lite.tasks import open_report
 
     summary, out, found = result.summary, result.out, open_report(result.out)
@@ -38,6 +41,10 @@ def report(terminal: Terminal, result: Result) -> None:
     statuses = ("scored", "not_scored", "unreadable", "missing", "unlabeled")
     counts = _counts(tally, *statuses, word=task.word)
     terminal.say(f"{task.describe(summary)}, {duration(summary['seconds'])}: {counts}")
+    if summary["held_out"] or summary["set_issues"]:
+        terminal.say()
+        _verdicts(terminal, summary, describe_split)
+        terminal.say()
     # A discriminator's losses rank the images, but do not show where the junk begins.
     unknown = unscored or summary["settings"].get("scorer") == "discriminator"
     terminal.say(
@@ -84,12 +91,29 @@ def report(terminal: Terminal, result: Result) -> None:
         _next(terminal, "Train:  ", "train", _near(summary["settings"]["data"]), "--report", out)
 
 
+def _verdicts(
+    terminal: Terminal, summary: dict[str, Any], describe: Callable[[Mapping[str, Any]], str]
+) -> None:
+    """On each held-out split, and each fault of the whole set."""
+    from cleanlab_lite.report.set_issues import TITLES
+
+    for split in summary["held_out"][:_MAX_VERDICTS]:
+        terminal.say("Held out, ", (split["name"], "bold"), f": {describe(split)}")
+    for issue in summary.get("set_issues", [])[:_MAX_VERDICTS]:
+        terminal.say((f"{TITLES[issue['name']]}: ", "bold yellow"), issue["detail"])
+    for key in ("held_out", "set_issues"):
+        if more := summary.get(key, [])[_MAX_VERDICTS:]:
+            terminal.say(f"The summary has {len(more):,} more under {key}.")
+
+
 def _noise_range(summary: dict[str, Any]) -> str:
     low, high = summary["noise_low"], summary["noise_high"]
     return "" if high is None else f", and plausibly {low:.1%} to {high:.1%}"
 
 
 def training(terminal: Terminal, result: Result) -> None:
+    from cleanlab_lite.report.held_out import describe_leaks
+
     summary = result.summary
     terminal.say()
     terminal.say(
@@ -97,18 +121,20 @@ def training(terminal: Terminal, result: Result) -> None:
         f"{duration(summary['seconds'])}: ",
         _counts(summary, "relabelled", "dropped", "held_back", "unreadable", "missing"),
     )
-    if summary["leaked"]:
-        terminal.say(
-            f"Of those dropped, {summary['leaked']:,} share an image or a group with held-out data."
-        )
+    if summary["relabelled"] or summary["dropped"]:
+        terminal.say("Each change is listed in ", (str(result.out / "changes.csv"), "cyan"))
+    _verdicts(terminal, summary, describe_leaks)
     if "accuracy" in summary:
-        accuracy = (f"{summary['accuracy']:.1%}", "bold")
-        terminal.say(f"Accuracy on {plural(summary['evaluated'], 'held-out image')}: ", accuracy)
+        _accuracy(terminal, summary)
     else:
         terminal.say("Accuracy was not measured. Give --eval, or a test split.")
     if "gain" in summary:
         low, high = (100 * bound for bound in summary["gain_interval"])
-        terminal.say(f"Trained on the data as given: {summary['baseline_accuracy']:.1%}")
+        terminal.say()
+        terminal.say(
+            f"On the same {plural(summary['evaluated_unleaked'], 'image')}, a model of the data "
+            f"as given: {summary['baseline_accuracy']:.1%}"
+        )
         terminal.say(
             "Gain from cleaning: ",
             (f"{100 * summary['gain']:+.1f} points", "bold"),
@@ -124,18 +150,50 @@ def training(terminal: Terminal, result: Result) -> None:
     _next(terminal, "Next:", "predict", result.out, "IMAGES")
 
 
+def _accuracy(terminal: Terminal, summary: dict[str, Any]) -> None:
+    accuracy, unleaked = (f"{summary['accuracy']:.1%}", "bold"), summary["evaluated_unleaked"]
+    terminal.say(f"Accuracy on {plural(summary['evaluated'], 'held-out image')}: ", accuracy)
+    if 0 < unleaked < summary["evaluated"]:
+        accuracy = (f"{summary['accuracy_unleaked']:.1%}", "bold")
+        terminal.say(f"Accuracy on the {unleaked:,} that have not leaked: ", accuracy)
+    by_class, confusion = summary["accuracy_by_class"], summary["confusion"]
+    names = sorted({*confusion, *(name for row in confusion.values() for name in row)})
+    if summary["task"] != "tags" and len(names) <= _MAX_MATRIX:
+        lines = [
+            (f"{by_class[name]:.1%}", name, *(f"{row.get(each, 0):,}" for each in names))
+            for name, row in confusion.items()
+            if name in by_class
+        ]
+        title = "By class, with the number that was taken for each"
+        terminal.table(title, ("accuracy", "class", *names), lines)
+    else:
+        worst = sorted(by_class, key=by_class.get)[:_MAX_MATRIX]
+        title = "The least accurate. summary.json has all, and the confusion matrix"
+        terminal.table(title, ("accuracy", "class"), [(f"{by_class[x]:.1%}", x) for x in worst])
+
+
 def predictions(terminal: Terminal, summary: dict[str, Any]) -> None:
     terminal.say(
         f"Wrote {summary['file']}: {_counts(summary, 'predicted', 'unreadable', 'missing')}"
     )
+    if summary["unknown"]:
+        terminal.say(
+            f"Unlike every class, and marked in the column unknown: {summary['unknown']:,}."
+        )
     lines = [(f"{count:,}", name) for name, count in summary["classes"].items()]
     terminal.table("Most predicted", ("images", "class"), lines[:_MAX_SUSPECTS])
 
 
 def export(terminal: Terminal, summary: dict[str, Any]) -> None:
+    from cleanlab_lite.report.held_out import describe_leaks
+
     tasks = summary["format"] == "label-studio"
     count = plural(summary.get("pictures", summary["written"]), "task" if tasks else "image")
     terminal.say(f"Wrote {count} to {summary['dest']}.")
+    if splits := summary.get("splits"):
+        terminal.say(f"New splits: {', '.join(f'{n:,} in {name}' for name, n in splits.items())}.")
+    elif leaky := [split for split in summary.get("held_out", []) if split["leaked"]]:
+        _verdicts(terminal, {"held_out": leaky}, lambda x: f"in the source, {describe_leaks(x)}")
     if tasks:
         terminal.say(
             "In Label Studio, paste the .xml file as the labelling config, then import the .json."
@@ -187,13 +245,10 @@ def gate(terminal: Terminal, result: "GateResult", out: Path, baseline: Path | N
 
 
 def _other_issues(terminal: Terminal, found: "Report", but: str) -> None:
-    """With the page's titles. An issue of a whole image counts once, however many rows it has."""
-    lines = []
-    for kind in found.task.issue_kinds:
-        images = found.image_numbers[found.with_issue(kind.name)]
-        if len(images) and kind.name != but:
-            count = len(set(images)) if kind.of_image else len(images)
-            lines.append((f"{count:,}", kind.title, kind.name))
+    from cleanlab_lite.report.markdown import issue_counts
+
+    counts, kinds = issue_counts(found), (k for k in found.task.issue_kinds if k.name != but)
+    lines = [(f"{counts[k.name]:,}", k.title, k.name) for k in kinds if k.name in counts]
     terminal.table("Other issues", ("count", "issue", "name"), lines)
 
 

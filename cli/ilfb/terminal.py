@@ -110,7 +110,7 @@ class Terminal(Progress):
         self.say((title, "bold"))
         table = Table(box=None, header_style="dim")
         for place, name in enumerate(header):
-            table.add_column(name, justify="left" if place else "right", overflow="fold")
+            table.add_column(_text(name), justify="left" if place else "right", overflow="fold")
         for row in rows:
             table.add_row(*map(_text, row))
         console = self._out if self._out.is_interactive else Console(width=1 << 16)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import cleanlab_lite
-from cleanlab_lite.training.evaluation import compare
+from cleanlab_lite.training.metrics import compare
 from making import SMALL, contents, misplaced, summary_of, wardrobe, write_tree
 
 PLAIN_TIMM = """

@@ -1,7 +1,7 @@
 """What the writers of detection sets share."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from cleanlab_lite.formats.detection.crops import Boxes
 from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.layout import ImageList
 from cleanlab_lite.formats.detection.yolo.config import is_config
-from cleanlab_lite.formats.sidecars import copy_others, write_file
+from cleanlab_lite.formats.sidecars import copy_others, copy_top_files, write_file
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.splits import is_held_out, name_words, split_kind
@@ -53,24 +53,41 @@ class CleanedBoxes:
         added = sorted(filter(None, set(cleaned.labels)))
         self.classes = list(dict.fromkeys([*self.layout.classes, *added]))
 
-    def convert(self, pattern: str, holds_crowds: bool = True) -> list[Written]:
+    def place_images(self, pattern: str) -> Iterator[tuple[int, Path, str]]:
         """Write the images to the folder `pattern`, in which {} stands for the split.
 
-        Names are unique without their extensions, since files of boxes are named after them.
+        Yields each one's number, path and split. Names are unique without their extensions, since
+        files of boxes are named after them.
         """
         self._require_folder()
-        names, written, boxes, left_out = Names(), [], self._boxes, Counter[str]()
-        number_of = {name: number for number, name in enumerate(self.classes)}
+        names, is_resplit = Names(), bool(self._cleaned.new_splits)
         for item in self.images.items():
-            image, header = self.layout.images[item.row], boxes.headers[item.row]
-            if header is None:
+            if self._boxes.headers[item.row] is None:
                 continue
-            split, name = safe_name(image.split or "train"), Path(as_text(item.name))
+            split = item.split if is_resplit else self.layout.images[item.row].split
+            split, name = safe_name(split or "train"), Path(as_text(item.name))
             path = names.new(self.folder / pattern.format(split), name.stem.strip() or "image")
             path = path.with_name(path.name + name.suffix)
             write_file(path, item.data)
-            written.append(Written(path, split, header.upright_size, []))
-            for row, box in zip(boxes.rows_of(item.row), image.boxes, strict=False):
+            yield item.row, path, split
+
+    def size_of(self, number: int) -> tuple[int, int]:
+        header = self._boxes.headers[number]
+        assert header
+        return header.upright_size
+
+    def copy_top_files(self, but: Collection[Place] = ()) -> None:
+        others = [place for place in self.layout.others if place not in but]
+        self.warnings.extend(copy_top_files(others, self.layout.root, self.folder))
+
+    def convert(self, pattern: str, holds_crowds: bool = True) -> list[Written]:
+        """Place the images, and give their boxes in a form that any format can write."""
+        written, boxes, left_out = [], self._boxes, Counter[str]()
+        number_of = {name: number for number, name in enumerate(self.classes)}
+        for number, path, split in self.place_images(pattern):
+            image, size = self.layout.images[number], self.size_of(number)
+            written.append(Written(path, split, size, []))
+            for row, box in zip(boxes.rows_of(number), image.boxes, strict=False):
                 label, placed = self._cleaned.labels[row], boxes.placed[row]
                 shares = placed.outline if placed.is_repeat else placed.shares
                 if row not in self._rows:
@@ -80,7 +97,7 @@ class CleanedBoxes:
                 elif box.is_crowd and not holds_crowds:
                     left_out["marked as a crowd"] += 1
                 else:
-                    corners = np.multiply(shares, header.upright_size * 2).round(3).tolist()
+                    corners = np.multiply(shares, size * 2).round(3).tolist()
                     written[-1].boxes.append((number_of[label], corners, box.is_crowd))
         self.warnings.append(
             "Only boxes and classes are converted. Masks, polygons and attributes stay in the "
@@ -164,7 +181,9 @@ class CleanedBoxes:
         """The same set, with a row for each image."""
         whole, cleaned = self._boxes.whole, self._cleaned
         rows = np.array(self.numbers, int)
-        return replace(cleaned, images=whole, rows=rows, labels=whole.samples.labels)
+        splits = dict(zip(self._boxes.image_numbers.tolist(), cleaned.new_splits, strict=False))
+        labels, new_splits = whole.samples.labels, [splits[number] for number in sorted(splits)]
+        return replace(cleaned, images=whole, rows=rows, labels=labels, new_splits=new_splits)
 
     def _require_folder(self) -> None:
         if self._target.name:

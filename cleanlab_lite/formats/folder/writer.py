@@ -9,7 +9,14 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Names, Target, safe_name
 from cleanlab_lite.formats.folder.reader import FolderLayout, samples_from_paths
 from cleanlab_lite.formats.listing import list_places
-from cleanlab_lite.formats.sidecars import copy_others, find_sidecars, write_file, write_image
+from cleanlab_lite.formats.sidecars import (
+    copy_others,
+    copy_top_files,
+    find_sidecars,
+    write_file,
+    write_image,
+)
+from cleanlab_lite.formats.split_names import is_plain_split
 from cleanlab_lite.formats.table.files.csv_file import csv_records
 from cleanlab_lite.formats.table.writer import write_listing
 from cleanlab_lite.images.sources.archives import Place
@@ -89,6 +96,27 @@ def rewrite(cleaned: CleanedSet, to: Target) -> None:
         _state_what_folders_cannot(cleaned, folder, paths, layout)
 
 
+def resplit(cleaned: CleanedSet, to: Target) -> None:
+    """`split/[class/]subfolders/name`. The old splits' folders go, and sidecar files move too."""
+    layout, samples, stems, paths = cleaned.samples.layout, cleaned.samples, Names(), []
+    assert isinstance(layout, FolderLayout)
+    sources = [layout.root.joinpath(*place) for place in layout.places]
+    sidecars = find_sidecars(sources, set())
+    for item in cleaned.items():
+        source, old = sources[item.row], (samples.splits[item.row], samples.labels[item.row])
+        below = layout.places[item.row][layout.label_depth : -1]
+        rest = (x for x in below if as_text(x) not in old and not is_plain_split(as_text(x)))
+        home = to.folder.joinpath(item.split or "", safe_name(item.label or ""), *rest)
+        path = stems.new(home, source.stem)
+        paths.append(path.with_name(path.name + Path(item.name).suffix))
+        write_image(item.data, source, sidecars.get(source, []), paths[-1])
+    attached = set(chain.from_iterable(sidecars.values()))
+    others = [place for place in layout.others if layout.root.joinpath(*place) not in attached]
+    cleaned.warnings.extend(copy_top_files(others, layout.root, to.folder))
+    cleaned.check_extensions(path.name for path in paths)
+    _state_what_folders_cannot(cleaned, to.folder, paths)
+
+
 def _listed(path: Path, rows: dict[str, int], cleaned: CleanedSet) -> bytes:
     """A list of names and labels, without the dropped images and with the new labels."""
     kept, lines = set(cleaned.rows.tolist()), []
@@ -114,7 +142,7 @@ def _state_what_folders_cannot(
         return
     has_splits, has_tags = cleaned.has_splits, cleaned.has_tags
     labels = [cleaned.labels[row] for row in cleaned.rows]
-    splits = [(has_splits and cleaned.samples.splits[row]) or "train" for row in cleaned.rows]
+    splits = [(has_splits and cleaned.splits[row]) or "train" for row in cleaned.rows]
     places = [path.parts[len(folder.parts) :] for path in paths]
     files = list_places(folder, [*places, *(source.lists if source else ())])
     if len(files.images) == len(places):

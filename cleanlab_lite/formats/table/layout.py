@@ -20,6 +20,7 @@ class TablePart:
     one_hot: list[str]
     """The columns that stand in for `label_column`."""
     unsure_column: str | None = None
+    split_columns: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,6 @@ class TableLayout(Layout):
     form: LabelForm = LabelForm()
     sample_of: Sequence[int] = ()
     """If some rows are joined: each row's sample."""
+
+    def split_columns(self) -> set[str]:
+        return {column for part in self.parts for column in part.split_columns}

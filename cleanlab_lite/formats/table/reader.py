@@ -55,6 +55,7 @@ def read_manifest(files: list[Part], request: ReadRequest) -> Samples:
             if source.vote_columns
             else [c for c in wide if c in part.numeric],
             part.roles.unsure if has_tags else None,
+            part.roles.splits.columns,
         )
         for part in parts
     ]

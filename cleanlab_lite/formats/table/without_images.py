@@ -16,7 +16,7 @@ from cleanlab_lite.formats.table.writer import csv_cell
 from cleanlab_lite.samples import Samples
 
 
-def choose_writer(wanted: str | None, samples: Samples) -> tuple[str, Writer]:
+def choose_writer(wanted: str | None, samples: Samples, resplits: bool) -> tuple[str, Writer]:
     """The manifest's own format, unless another is wanted, or the best label of votes needs one."""
     if not isinstance(samples.layout, TableLayout) or wanted not in (
         None,
@@ -28,6 +28,10 @@ def choose_writer(wanted: str | None, samples: Samples) -> tuple[str, Writer]:
             "None of the images can be read, so only a manifest can be exported, as source, csv or "
             "parquet. If there are images, say where with --image-root."
         )
+    if resplits:
+        own = "parquet" if samples.is_one_table("parquet") else "csv"
+        wanted = wanted if wanted in ("csv", "parquet") else own
+        return wanted, partial(_write_table, suffix=wanted)
     is_own = samples.is_one_table(wanted)
     if wanted == "source" or (samples.annotation_type is not Votes and (is_own or not wanted)):
         return "source", rewrite_manifests
@@ -45,7 +49,7 @@ def _write_table(cleaned: CleanedSet, target: Target, suffix: str) -> None:
     elif cleaned.classes:
         columns["label"] = pa.array(labels)
     if cleaned.has_splits:
-        columns["split"] = pa.array([samples.splits[row] for row in rows], pa.string())
+        columns["split"] = pa.array([cleaned.splits[row] for row in rows], pa.string())
     table, path = pa.table(columns | others), target.folder / (target.name or f"data.{suffix}")
     if suffix == "csv":
         write_csv(

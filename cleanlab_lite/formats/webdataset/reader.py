@@ -50,6 +50,10 @@ class ShardLayout(Layout):
     """Where a record has the label, and then the other keys that always say the same."""
     others: list[Place]
     form: LabelForm
+    split_keys: list[str]
+
+    def split_columns(self) -> set[str]:
+        return set(self.split_keys)
 
 
 def read(request: ReadRequest) -> Samples:
@@ -84,13 +88,14 @@ def read(request: ReadRequest) -> Samples:
 
     of_shard = dict(zip(shards, splits_in(places) if len(places) > 1 else [None], strict=True))
     splits = [of_shard[sample.shard] for sample in samples]
+    split_keys = [split] if split else []
     if split:
         own = given_splits(split.lstrip("."), texts(records, split), None).splits
         splits = [first or second for first, second in zip(own, splits, strict=True)]
     elif request.infers_splits:
         free = [key for key in keys if key not in (label, group) and not key.startswith(".")]
-        own = find_splits(free, lambda key: texts(records, key), as_text(source.data), None).splits
-        splits = [*map(_stricter, own or splits, splits)]
+        inferred = find_splits(free, lambda key: texts(records, key), as_text(source.data), None)
+        splits, split_keys = [*map(_stricter, inferred.splits or splits, splits)], inferred.columns
 
     others = [] if is_one else sorted({*files.visible} - {*places})
     skipped = [name for archive in archives.values() for name in archive.skipped]
@@ -114,7 +119,13 @@ def read(request: ReadRequest) -> Samples:
         ignored=+Counter({"not in a sample": unused}),
         warnings=warnings + _warnings(found, chosen, unread, bool(source.image_column)),
         layout=ShardLayout(
-            source.data, shards, samples, _label_keys(records, keys, label), others, labels.form
+            source.data,
+            shards,
+            samples,
+            _label_keys(records, keys, label),
+            others,
+            labels.form,
+            split_keys,
         ),
         description="WebDataset shards, with "
         + _about_labels(label, samples, request.needs_labels),

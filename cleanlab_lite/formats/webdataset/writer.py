@@ -6,14 +6,17 @@ import tarfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cleanlab_lite.annotations import Tags
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Item, Target, safe_name
-from cleanlab_lite.formats.sidecars import copy_others
+from cleanlab_lite.formats.sidecars import copy_others, copy_top_files
 from cleanlab_lite.formats.webdataset.grouping import Sample, key_of
 from cleanlab_lite.formats.webdataset.reader import ShardLayout
 from cleanlab_lite.formats.webdataset.records import as_name, json_members, parse, text_members
@@ -52,9 +55,7 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
     """Each shard keeps its name, and all of its members but those of the dropped samples."""
     layout = cleaned.samples.layout
     assert isinstance(layout, ShardLayout)
-    rows = defaultdict[Path, list[int]](list)
-    for row, sample in enumerate(layout.samples):
-        rows[sample.shard].append(row)
+    rows = _rows_by_shard(layout)
     kept, items, labels = set(cleaned.rows.tolist()), cleaned.items(), _Labels(cleaned, layout)
     skipped = []
     for shard in layout.shards:
@@ -66,6 +67,31 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
     next(items, None)  # Ends its progress.
     cleaned.warnings.extend(skipped_warnings(skipped))
     cleaned.warnings.extend(copy_others(layout.others, layout.root, target.folder, cleaned.differs))
+
+
+def resplit(cleaned: CleanedSet, target: Target) -> None:
+    """Each shard becomes one for each split, in which its samples keep all their members."""
+    layout = cleaned.samples.layout
+    assert isinstance(layout, ShardLayout)
+    rows, labels = _rows_by_shard(layout), _Labels(cleaned, layout)
+    for split in sorted(set(cleaned.new_splits)):
+        own = [row for row in cleaned.rows.tolist() if cleaned.new_splits[row] == split]
+        kept, items = set(own), replace(cleaned, rows=np.array(own, int)).items()
+        for number, shard in enumerate(dict.fromkeys(layout.samples[row].shard for row in own)):
+            with _create(target.folder / f"{split}-{number:06}.tar") as archive:
+                for member, content in _staying(shard, rows[shard], kept, items, labels):
+                    _add(archive, member, content)
+        next(items, None)  # Ends its progress.
+    skipped = [name for shard in layout.shards for name in open_archive(shard).skipped]
+    cleaned.warnings.extend(skipped_warnings(skipped))
+    cleaned.warnings.extend(copy_top_files(layout.others, layout.root, target.folder))
+
+
+def _rows_by_shard(layout: ShardLayout) -> defaultdict[Path, list[int]]:
+    rows = defaultdict(list)
+    for row, sample in enumerate(layout.samples):
+        rows[sample.shard].append(row)
+    return rows
 
 
 def _staying(
@@ -111,6 +137,22 @@ class _Labels:
         self._spelled = cache(self._spell)
 
     def changed_members(self, item: Item) -> dict[Place, bytes]:
+        new = self._with_label(item)
+        return self._with_split(item, new) if self._cleaned.new_splits else new
+
+    def _with_split(self, item: Item, new: dict[Place, bytes]) -> dict[Place, bytes]:
+        """The key `split`, or a member, gets the new split. Other keys of old splits go."""
+        sample, keys = self.layout.samples[item.row], self.layout.split_keys
+        members = open_archive(sample.shard).members
+        for place in json_members(sample):
+            record = json.loads(new[place]) if place in new else parse(members[place]) or {}
+            if not record.keys().isdisjoint(keys):
+                rest = {key: value for key, value in record.items() if key not in keys}
+                new[place] = json.dumps(rest | {"split": item.split}).encode()
+        texts = text_members(sample, [key[1:] for key in keys if key.startswith(".")])
+        return new | {texts[key]: str(item.split).encode() for key in keys if key in texts}
+
+    def _with_label(self, item: Item) -> dict[Place, bytes]:
         """A sample that had no label gains the member that holds one."""
         label, sample = item.label, self.layout.samples[item.row]
         if not label or label == self._cleaned.samples.labels[item.row]:

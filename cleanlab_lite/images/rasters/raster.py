@@ -119,3 +119,5 @@ class ImageFile:
     has_more_frames: bool
     frames: Callable[[], Iterator[Frame]]
     """Decodes each frame in turn, upright."""
+    quantization: float = 0
+    """For a JPEG, the mean step of its first table, which rises with the compression."""

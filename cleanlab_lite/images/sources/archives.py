@@ -3,6 +3,7 @@
 fsspec is not used: its tar file system gives wrong bytes when several threads read it.
 """
 
+import os
 import stat
 import zlib
 from dataclasses import dataclass
@@ -126,6 +127,10 @@ def _list(path: Path, stamp: _Stamp, outer: Member | None) -> Archive:
 @lru_cache(maxsize=_OPEN_ZIPS)
 def _zip(path: Path, _stamp: _Stamp) -> ZipFile:
     return ZipFile(path, metadata_encoding="cp437")  # It has a character for every byte.
+
+
+if hasattr(os, "register_at_fork"):  # A DataLoader's workers would share one position in a file.
+    os.register_at_fork(after_in_child=_zip.cache_clear)
 
 
 def _name_of(info: ZipInfo) -> str:

@@ -9,6 +9,13 @@ function strip(pictures) {
   return element("div", { className: "strip" }, ...images);
 }
 
+// Under each fault of the whole set, the images that show it.
+function showSetIssues() {
+  const homes = document.querySelectorAll(".set-issue .examples");
+  const group = ([caption, rows]) => element("div", {}, faint(caption), strip(rows.map((row) => ({ row }))));
+  data.set_issues.forEach((groups, at) => homes[at].append(...groups.filter(([, rows]) => rows.some((row) => backend.preview(row))).map(group)));
+}
+
 function classExamples(role, name) {
   const title = element("div", { className: "name" }, faint(`${role} `), element("b", {}, className(name)));
   return element("div", {}, title, strip((typical.get(name) ?? []).map((row) => ({ row }))));

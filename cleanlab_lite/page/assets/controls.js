@@ -135,6 +135,7 @@ function wireButtons() {
   document.onkeydown = onKey;
 }
 
+showSetIssues();
 wireFilters();
 wireCards();
 wireButtons();

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -21,6 +22,8 @@ from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.prepare.array_matching import ArrayMatcher
 from cleanlab_lite.scoring.prepare.indexing import index_images, index_rows
+from cleanlab_lite.scoring.prepare.name_embedder import NameEmbedder
+from cleanlab_lite.scoring.prepare.similar import with_similar
 from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.vision.backbone import Backbone, find_backbone
 from cleanlab_lite.vision.features import FeatureExtractor
@@ -65,6 +68,18 @@ class PreparedData:
         assert self.extractor
         return self.extractor.backbone
 
+    @property
+    def whole_features(self) -> Floats | None:
+        """Those of the whole images, in the order of their index. Probabilities are none."""
+        return None if self.classes else self.features
+
+    @cached_property
+    def name_embedder(self) -> NameEmbedder | None:
+        """None if no text model is wanted. It goes with a pretrained backbone."""
+        if not (self.extractor and self.model.pretrained) or self.model.text_model == "none":
+            return None
+        return NameEmbedder(self.model.text_model, self.class_names, self.extractor, self.index)
+
     def embed(self, images: Images, rows: Ints, patches: bool = False) -> Floats:
         assert self.extractor
         return self.extractor.extract(images, rows, self.image_size, patches)
@@ -72,7 +87,8 @@ class PreparedData:
     @property
     def all_warnings(self) -> list[str]:
         of_images = self.index.images.whole.warnings() if self.index.images else []
-        return [*filter(None, [self.runtime.warning]), *of_images, *self.warnings]
+        of_names = self.name_embedder.warnings if self.name_embedder else []
+        return [*filter(None, [self.runtime.warning]), *of_images, *of_names, *self.warnings]
 
     def record(self, run: Run) -> dict[str, Any]:
         """The run's settings as they were resolved, for a report."""
@@ -129,8 +145,12 @@ def prepare_images(images: WholeImages, extractor: FeatureExtractor, run: Run) -
     index = index_images(images, runtime, run, None if features is None else (tried, features))
     rows = index.readable.rows
     features = None if features is None else memmap.take(features, np.searchsorted(tried, rows))
+    index = index if features is None else with_similar(index, features, runtime)
     if pixels is not None:
-        return PreparedData(index, runtime, model, [], extractor, features, pixels.subset(rows))
+        pixels = pixels.subset(rows)
+        return PreparedData(
+            index, runtime, model, [], extractor, features, pixels, class_names=names
+        )
     unused = "--epochs and --lr apply to --tune full. A head needs neither."
     warnings = [unused] if model.epochs or model.lr else []
     return PreparedData(index, runtime, model, warnings, extractor, features, class_names=names)
@@ -164,4 +184,5 @@ def prepare_own_model(samples: Samples, run: Run) -> PreparedData:
         index = index_rows(samples, [sha256(row.tobytes() + n.encode()) for row, n in rows], run)
     model = replace(run.model, tune="head")
     features = memmap.take(array, index.readable.rows)
+    index = index if classes else with_similar(index, features, runtime)
     return PreparedData(index, runtime, model, warnings, features=features, classes=classes)

@@ -8,7 +8,7 @@ from cleanlab_lite.arrays import Floats, Ints, Pixels, first_equal
 from cleanlab_lite.images.duplicates.alignment import PLAIN_BONUS, invariant_signatures, signatures
 from cleanlab_lite.images.duplicates.groups import confirm, find_leaders
 from cleanlab_lite.images.duplicates.matcher import Matcher, rough_scores
-from cleanlab_lite.images.folds import ReadableRows, content_order
+from cleanlab_lite.images.folds import ReadableRows, connected_groups, content_order, equal_pairs
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.images.memmap import normalize_rows, take
@@ -40,22 +40,24 @@ def index_images(
     leaders = executor.on_driver(
         lambda: find_duplicates(images, rows[distinct], vectors, runtime, run.progress)
     )
-    same, edited = (np.stack([distinct, distinct[each]]) for each in leaders)
+    same, edited, chained = (np.stack([distinct, distinct[each]]) for each in leaders)
     readable = ReadableRows.of(rows, images.digests(rows), samples.groups, seed, same, edited)
-    return DatasetIndex(samples, images, readable)
+    similar = connected_groups(len(rows), equal_pairs(readable.near_duplicates.tolist()), chained)
+    return DatasetIndex(samples, images, readable, similar=similar)
 
 
 def index_rows(samples: Samples, contents: list[str], run: Run) -> DatasetIndex:
     """Index a set that has no images. Rows with the same hash in `contents` are duplicates."""
     rows = content_order(contents, samples.labels, seed := run.selection.seed)
     readable = ReadableRows.of(rows, [contents[row] for row in rows], samples.groups, seed)
-    return DatasetIndex(samples, None, readable)
+    return DatasetIndex(samples, None, readable, similar=readable.near_duplicates)
 
 
 def find_duplicates(
     images: WholeImages, rows: Ints, features: Floats | None, runtime: Runtime, progress: Progress
-) -> tuple[Ints, Ints]:
-    """For sample `rows` with distinct bytes: each one's leader among duplicates, and near ones.
+) -> tuple[Ints, Ints, Ints]:
+    """For sample `rows` with distinct bytes: each one's leader among its duplicates, among its
+    near-duplicates, and among all the images that a chain of matches leads to.
 
     Without `features`, cropped, padded and rotated duplicates are seldom proposed.
     """
@@ -82,7 +84,8 @@ def find_duplicates(
         tested = np.isin(images.first[rows], images.first[held_out(images.samples.splits)])
         leaders = find_leaders(matches, tested, matcher)
         matcher.flush()
-    return leaders
+    chains = connected_groups(len(rows), np.array([*matches], int).reshape(-1, 2).T)
+    return *leaders, first_equal(chains.tolist())
 
 
 def _propose(greys: Pixels, alike: Ints, features: Floats | None, runtime: Runtime) -> Ints:

@@ -1,25 +1,15 @@
 """Score each image against the names of the classes, a view that owes nothing to the labels."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
 from cleanlab_lite import executor
 from cleanlab_lite.arrays import Floats, Ints, blocks
-from cleanlab_lite.errors import InputError
-from cleanlab_lite.formats.class_names import class_words
+from cleanlab_lite.scoring.prepare.name_embedder import LOGIT_SCALE
 from cleanlab_lite.scoring.views.provider import Stack, ViewProvider
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
-from cleanlab_lite.settings import DEFAULT_TEXT_MODEL
-from cleanlab_lite.vision.clip import TextModel, find_text_model
-from cleanlab_lite.vision.features import FeatureExtractor
-
-PROMPT = "a photo of a {}."
-"""Averaging several prompts gained nothing on the sets of the benchmarks."""
-
-NOT_USED = "The class names were not used, so fewer errors are found."
 
 SMALL_SET = 1000
 """Up to this many images, the text model sees them all. The next three limit its cost beyond."""
@@ -36,9 +26,6 @@ _SOME_DOUBT = 0.03  # A judgement: if the heads are surer than this of every row
 _TRIAL_ROWS = 64  # A judgement: it bounds the cost of names that turn out useless.
 _MIN_RELATIVE_SKILL = 0.6
 """Photos and clothes reach 0.7 or more of the head's skill, and digits or scans under 0.5."""
-
-_LOGIT_SCALE = 100
-"""CLIP's own."""
 
 _BLOCK_VALUES = 1 << 22
 
@@ -60,7 +47,7 @@ class NameView:
         centre = self.images[np.searchsorted(self.rows, self.sample)].mean(axis=0)
         parts = []
         for block in blocks(len(self.rows), _BLOCK_VALUES // len(self.texts)):
-            logits = _LOGIT_SCALE * (self.images[block] - centre) @ self.texts.T
+            logits = LOGIT_SCALE * (self.images[block] - centre) @ self.texts.T
             parts.append(labels.candidates[self.rows[block]].widened(logits))
         return np.concatenate(parts)
 
@@ -71,59 +58,28 @@ class NameView:
 
 
 class ClassNames(ViewProvider):
-    """Loads the text model when it is first needed. A warning says so if it could not."""
-
     name = "class_names"
 
     def applies(self) -> bool:
-        return self.may_add_to_backbone and self.run.model.text_model != "none"
+        return self.may_add_to_backbone and self.data.name_embedder is not None
 
     def is_worthwhile(self, stack: Stack) -> bool:
         return bool(stack.scores.doubt.max() > _SOME_DOUBT)
 
     def fit(self, stack: Stack) -> NameView | None:
         """None if the names are no words, or predict the labels of a few rows badly."""
-        labels, scores = stack.labels, stack.scores
-        words = class_words(labels.names, self.data.class_names)
-        if not words:
+        labels, scores, embedder = stack.labels, stack.scores, self.data.name_embedder
+        if not embedder or (texts := embedder.texts(labels.names)) is None:
             return None
-        model, warnings = self._loaded
-        stack.warnings += warnings
-        if not model:
-            return None
-        texts = model.embed_texts([PROMPT.format(each) for each in words])
         rows, sample = np.arange(len(labels.given)), executor.agree(np.flatnonzero(labels.training))
         trial = sample[:_TRIAL_ROWS]
-        if not executor.agree(_says_enough(self._look(model, trial, trial, texts), scores)):
+        view = NameView(trial, trial, embedder.images(trial), texts)
+        if not executor.agree(_says_enough(view, scores)):
             return None
         if len(rows) > SMALL_SET:
             sample = sample[:SAMPLE_ROWS]
             rows = np.union1d(sample, executor.agree(_most_doubtful(scores)))
-        return self._look(model, rows, sample, texts)
-
-    def _look(self, model: TextModel, rows: Ints, sample: Ints, texts: Floats) -> NameView:
-        own, size = self.data.index.readable.rows[rows], model.image_tower.image_size
-        features = self._extractor.extract(self.data.images, own, size)
-        return NameView(rows, sample, model.embed_images(features), texts)
-
-    @cached_property
-    def _extractor(self) -> FeatureExtractor:
-        model = self._loaded[0]
-        assert model and self.data.extractor
-        tower, title = model.image_tower, "Comparing with the class names"
-        return replace(self.data.extractor, backbone=tower, engine=None, title=title)
-
-    @cached_property
-    def _loaded(self) -> tuple[TextModel | None, list[str]]:
-        """A model that the user chose must load. The default one may be out of reach."""
-        name, model, warnings = self.run.model.text_model, None, []
-        try:
-            model = find_text_model(name, self.run.progress)
-        except InputError as error:
-            if name != DEFAULT_TEXT_MODEL:
-                raise
-            warnings.append(f"{NOT_USED} {error}")
-        return None if executor.total(model is None) else model, warnings
+        return NameView(rows, sample, embedder.images(rows), texts)
 
 
 def _says_enough(view: NameView, scores: LabelScores) -> bool:

@@ -23,7 +23,6 @@ class Stack:
     def __init__(self, labels: Labels, partial_views: Sequence[PartialView] = ()) -> None:
         self.labels, self.partial_views = labels, list(partial_views)
         self.views: list[View] = []
-        self.warnings: list[str] = []
         self._scores: LabelScores | None = None
 
     def add(self, view: View | PartialView) -> None:

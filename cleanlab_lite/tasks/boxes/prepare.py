@@ -15,6 +15,7 @@ from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.run import Run
 from cleanlab_lite.scoring.prepare.data import PreparedData, resolve_model
 from cleanlab_lite.scoring.prepare.indexing import index_images
+from cleanlab_lite.scoring.prepare.similar import with_similar
 from cleanlab_lite.vision.features import FeatureExtractor
 
 _SHARE = 0.15  # Of the boxes get an example. These four were chosen by judgement.
@@ -33,9 +34,21 @@ class BoxData(PreparedData):
     """
 
     boxes: Boxes
-    image_features: Floats
+    of_whole: Floats
     layouts: Floats
     background_rows: Ints
+
+    @property
+    def whole_features(self) -> Floats:
+        return self.of_whole
+
+    def image_features(self) -> Floats:
+        """For each readable box, those of its whole image."""
+        assert self.index.whole
+        whole, position = self.index.whole.readable.rows, np.zeros(len(self.boxes.whole.first), int)
+        position[whole] = np.arange(len(whole))
+        numbers = self.boxes.image_numbers[self.index.readable.rows]
+        return memmap.take(self.of_whole, position[numbers])
 
 
 def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run) -> BoxData:
@@ -51,7 +64,8 @@ def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run) -> BoxDat
     features = extractor.extract(regions, np.arange(len(shares)), size)
     of_whole = features[len(rows) :][: len(whole)]
     images = index_images(boxes.whole, extractor.runtime, run, (whole, of_whole))
-    index = _index(boxes, images, seed)
+    of_whole = memmap.take(of_whole, np.searchsorted(whole, images.readable.rows))
+    index = _index(boxes, with_similar(images, of_whole, extractor.runtime), seed)
     readable, position = index.readable.rows, np.full(len(boxes.first), -1)
     position[readable] = np.arange(len(readable))
     kept = np.flatnonzero(position[beside] >= 0)
@@ -66,7 +80,7 @@ def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run) -> BoxDat
         extractor=extractor,
         features=memmap.take(features, own),
         boxes=boxes,
-        image_features=memmap.take(of_whole, np.searchsorted(whole, numbers[readable])),
+        of_whole=of_whole,
         layouts=memmap.take(layouts, np.r_[own, len(rows) + len(whole) + kept]),
         background_rows=position[beside[kept]],
     )

@@ -58,7 +58,7 @@ class Context(ProbeProvider):
         width, height = np.log(shares[:, 2:] - shares[:, :2] + 1e-6).T
         size, aspect = (width + height)[:, None] / 2, (width - height)[:, None]
         bumps = np.exp(-2 * np.c_[size - _SIZE_CENTRES, aspect - _ASPECT_CENTRES] ** 2)
-        surroundings = memmap.center_and_normalize(data.image_features, np.arange(len(shares)))
+        surroundings = memmap.center_and_normalize(data.image_features(), np.arange(len(shares)))
         return np.c_[l2_normalize(bumps), surroundings].astype(np.float32)
 
 

@@ -17,7 +17,7 @@ from cleanlab_lite.formats.detection.coco.document import (
     id_of,
     load,
 )
-from cleanlab_lite.formats.detection.coco.writer import rewrite, write
+from cleanlab_lite.formats.detection.coco.writer import resplit, rewrite, write
 from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
 from cleanlab_lite.formats.detection.reader import SetFiles, numbers, start_of
@@ -183,4 +183,4 @@ def _box(entry: int, annotation: Record, names: dict[str, str]) -> Box:
     return replace(box, problem="does not parse: its bbox is not four numbers")
 
 
-FORMAT = Format("coco", recognises, read, write, rewrite, holds=(Box,))
+FORMAT = Format("coco", recognises, read, write, rewrite, resplit, holds=(Box,))

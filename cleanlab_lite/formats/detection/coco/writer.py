@@ -20,6 +20,8 @@ from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file
 
+_FILE = "_annotations.coco.json"
+
 
 def write(cleaned: CleanedSet, target: Target) -> None:
     boxes, folder = CleanedBoxes(cleaned, target), target.folder
@@ -38,7 +40,7 @@ def write(cleaned: CleanedSet, target: Target) -> None:
             annotations.append(ids | {"bbox": bbox, "area": area, "iscrowd": int(is_crowd)})
     for split, document in documents.items():
         text = json.dumps(document | {"categories": categories})
-        (folder / split / "_annotations.coco.json").write_text(text)
+        (folder / split / _FILE).write_text(text)
 
 
 def rewrite(cleaned: CleanedSet, target: Target) -> None:
@@ -81,6 +83,48 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
         return json.dumps(document).encode()
 
     boxes.rewrite(edit, shared_files=True)
+
+
+def resplit(cleaned: CleanedSet, target: Target) -> None:
+    """A folder and a file for each split. Records keep all their keys, and get new ids."""
+    boxes = CleanedBoxes(cleaned, target)
+    files = dict.fromkeys(image.file for image in boxes.layout.images if image.file)
+    sources = {place: load(boxes.layout.root.joinpath(*place)) for place in files}
+    categories, edits = _categories([*sources.values()], boxes.classes), boxes.edits(False)
+    first, box_ids, documents = next(iter(sources.values())), count(1), dict[str, Record]()
+    for image_id, (number, path, split) in enumerate(boxes.place_images("{}"), start=1):
+        image = boxes.layout.images[number]
+        empty: Record = {"images": [], "annotations": []}
+        document = documents.setdefault(
+            split, first | empty | {"categories": [*categories.values()]}
+        )
+        source = sources.get(image.file or (), first)
+        record = {} if image.entry is None else as_record(source["images"][image.entry])
+        size = dict(zip(("width", "height"), boxes.size_of(number), strict=True))
+        document["images"].append(size | record | {"id": image_id, "file_name": path.name})
+        for box in image.boxes:
+            if label := edits[image.file].get(box.entry, box.label):
+                ids = {"id": next(box_ids), "image_id": image_id}
+                ids["category_id"] = categories[label]["id"]
+                document["annotations"].append(as_record(source["annotations"][box.entry]) | ids)
+    for split, document in documents.items():
+        boxes.write((split, _FILE), json.dumps(document).encode())
+    boxes.copy_top_files()
+
+
+def _categories(documents: list[Record], classes: list[str]) -> dict[str, Record]:
+    """Each class's record. The ids stay, unless the files number their classes differently."""
+    ids, records = _category_ids(documents), dict[str, Record]()
+    for document in documents:
+        names = category_names(document)
+        for each in map(as_record, document["categories"]):
+            if (name := names[id_of(each, "id")]) in ids and each.get("id") == ids[name]:
+                records[name] = each
+    numbers = {each["id"] for each in records.values() if isinstance(each["id"], int)}
+    if len(numbers) < len(records):
+        records = {name: each | {"id": n} for n, (name, each) in enumerate(records.items(), 1)}
+    free = count(max((each["id"] for each in records.values()), default=0) + 1)
+    return records | {name: {"id": next(free), "name": name} for name in classes if name not in ids}
 
 
 def _repoint(document: Record, images: list[AnnotatedImage], file: Place) -> bool:

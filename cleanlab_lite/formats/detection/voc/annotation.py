@@ -41,10 +41,16 @@ def as_xml_text(text: str) -> str:
     return _NOT_IN_XML.sub(lambda found: printable(found[0]), text)
 
 
-def edited(path: Path, edits: dict[int, str | None]) -> bytes:
-    if not edits:
+def edited(path: Path, edits: dict[int, str | None], image: Path | None = None) -> bytes:
+    """`image` is the image's new place, if it has moved."""
+    if not (edits or image):
         return read_file(path)
-    root, dropped = load(path), set()
+    root, dropped = load(path), set[Element]()
+    if image:
+        dropped.update(root.findall("path"))
+        for tag, text in (("folder", image.parent.name), ("filename", image.name)):
+            for element in root.findall(tag):
+                element.text = as_xml_text(text)
     for entry, element in enumerate(root.findall("object")):
         if label := edits.get(entry):
             name = element.find("name")

@@ -13,7 +13,7 @@ from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayo
 from cleanlab_lite.formats.detection.reader import SetFiles
 from cleanlab_lite.formats.detection.voc.annotation import DAMAGE, load, read_box
 from cleanlab_lite.formats.detection.voc.lists import read_lists, with_splits
-from cleanlab_lite.formats.detection.voc.writer import rewrite, write
+from cleanlab_lite.formats.detection.voc.writer import resplit, rewrite, write
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.images.sources.files import read_file
@@ -135,4 +135,4 @@ def _refuse_repeats(images: list[AnnotatedImage], root: Path) -> None:
         )
 
 
-FORMAT = Format("voc", recognises, read, write, rewrite, holds=(Box,))
+FORMAT = Format("voc", recognises, read, write, rewrite, resplit, holds=(Box,))

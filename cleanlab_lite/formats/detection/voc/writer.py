@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -13,9 +14,7 @@ from cleanlab_lite.formats.detection.writer import CleanedBoxes
 def write(cleaned: CleanedSet, target: Target) -> None:
     boxes, lists = CleanedBoxes(cleaned, target), defaultdict(list)
     for each in boxes.convert("JPEGImages"):
-        root = Element("annotation")
-        _add(root, folder="JPEGImages", filename=each.path.name)
-        _add(SubElement(root, "size"), width=each.size[0], height=each.size[1], depth=3)
+        root = _new_annotation(each.path, each.size)
         for number, (x0, y0, x1, y1), is_crowd in each.boxes:
             element = SubElement(root, "object")
             _add(element, name=boxes.classes[number], difficult=int(is_crowd))
@@ -26,8 +25,7 @@ def write(cleaned: CleanedSet, target: Target) -> None:
         ElementTree.indent(root)
         boxes.write(("Annotations", f"{each.path.stem}.xml"), ElementTree.tostring(root))
         lists[each.split].append(f"{each.path.stem}\n")
-    for split, lines in lists.items():
-        boxes.write(("ImageSets", "Main", f"{split}.txt"), "".join(lines).encode())
+    _write_lists(boxes, lists)
 
 
 def rewrite(cleaned: CleanedSet, target: Target) -> None:
@@ -35,6 +33,33 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
     boxes.rewrite(lambda place, edits: edited(boxes.layout.root.joinpath(*place), edits))
     for listed in boxes.layout.lists:
         boxes.write_list(listed)
+
+
+def resplit(cleaned: CleanedSet, target: Target) -> None:
+    """In VOC's usual folders. Each XML file keeps all that it holds."""
+    boxes, lists = CleanedBoxes(cleaned, target), defaultdict(list)
+    root, edits = boxes.layout.root, boxes.edits(of_gone_images=False)
+    for number, path, split in boxes.place_images("JPEGImages"):
+        if (image := boxes.layout.images[number]).file and not image.problem:
+            content = edited(root.joinpath(*image.file), edits[image.file], path)
+        else:
+            content = ElementTree.tostring(_new_annotation(path, boxes.size_of(number)))
+        boxes.write(("Annotations", f"{path.stem}.xml"), content)
+        lists[split].append(f"{path.stem}\n")
+    _write_lists(boxes, lists)
+    boxes.copy_top_files()
+
+
+def _new_annotation(image: Path, size: tuple[int, int]) -> Element:
+    root = Element("annotation")
+    _add(root, folder=image.parent.name, filename=image.name)
+    _add(SubElement(root, "size"), width=size[0], height=size[1], depth=3)
+    return root
+
+
+def _write_lists(boxes: CleanedBoxes, lists: dict[str, list[str]]) -> None:
+    for split, lines in lists.items():
+        boxes.write(("ImageSets", "Main", f"{split}.txt"), "".join(lines).encode())
 
 
 def _whole(start: float, end: float) -> tuple[int, int]:

@@ -23,7 +23,7 @@ from cleanlab_lite.formats.detection.yolo.entries import (
 from cleanlab_lite.formats.detection.yolo.labels import LINE, read_boxes
 from cleanlab_lite.formats.detection.yolo.layout import Entry, YoloLayout
 from cleanlab_lite.formats.detection.yolo.paths import Paths, swapped
-from cleanlab_lite.formats.detection.yolo.writer import rewrite, write
+from cleanlab_lite.formats.detection.yolo.writer import resplit, rewrite, write
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.split_names import split_in
@@ -222,5 +222,5 @@ def _read_names(files: list[Path]) -> dict[int, str]:
     return {number: line or str(number) for number, line in enumerate(lists[longest])}
 
 
-FORMAT = Format("yolo", _comes_before_voc, read, write, rewrite, holds=(Box,))
+FORMAT = Format("yolo", _comes_before_voc, read, write, rewrite, resplit, holds=(Box,))
 BESIDE_VOC = replace(FORMAT, recognises=recognises)

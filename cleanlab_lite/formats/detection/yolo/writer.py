@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import yaml
 
-from cleanlab_lite.annotations import Box
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
 from cleanlab_lite.formats.detection.layout import ImageList
@@ -48,30 +47,58 @@ def write(cleaned: CleanedSet, target: Target) -> None:
         boxes.warnings.append(f"Ultralytics skips the images that end in {listing(skipped)}.")
 
 
+class _LabelFiles:
+    """Edits a set's label files. `names` has the new classes after the old ones."""
+
+    def __init__(self, boxes: CleanedBoxes) -> None:
+        layout = boxes.layout
+        assert isinstance(layout, YoloLayout)
+        self.layout, self._boxes, self._cut, known = layout, boxes, 0, set(layout.names.values())
+        self.new = [name for name in boxes.classes if name not in known]
+        self.names = layout.names | dict(enumerate(self.new, start=max(layout.names) + 1))
+        self._number_of = {name: number for number, name in reversed(self.names.items())}
+        self._oversized = {x.file: [*filter(labels.is_oversized, x.boxes)] for x in layout.images}
+        configs = (layout.config and layout.config.path, *layout.names_files)
+        self.configs = [layout.place_of(path) for path in configs if path]
+
+    def edit(self, place: Place, edits: Edits) -> bytes:
+        own = [box for box in self._oversized[place] if edits.get(box.entry, True)]
+        self._cut += len(own)
+        numbers = {entry: self._number_of[name] if name else None for entry, name in edits.items()}
+        return labels.edited(self.layout.root.joinpath(*place), numbers, own)
+
+    def warn(self) -> None:
+        if self._cut:
+            self._boxes.warnings.append(
+                f"{self._cut:,} boxes are cut off at the edges, since they are larger than their "
+                "image and Ultralytics would skip it."
+            )
+
+
+def resplit(cleaned: CleanedSet, target: Target) -> None:
+    """A folder for each split. Lines keep their polygons and keypoints, and class numbers stay."""
+    boxes = CleanedBoxes(cleaned, target)
+    files, edits, splits = _LabelFiles(boxes), boxes.edits(of_gone_images=False), Splits()
+    for number, path, split in boxes.place_images("{}/images"):
+        file = boxes.layout.images[number].file
+        content = files.edit(file, edits[file]) if file else b""
+        boxes.write((split, "labels", f"{path.stem}.txt"), content)
+        splits[split] = [f"{split}/images"]
+    files.warn()
+    config, values = files.layout.config, _as_values(_with_train_and_val(splits, boxes))
+    if config and not config.is_darknet:
+        values |= _other_values(config)
+    names = {n: files.names.get(n, str(n)) for n in range(max(files.names) + 1)}
+    boxes.write(("data.yaml",), _as_yaml(values | {"nc": len(names), "names": names}))
+    boxes.copy_top_files(but=files.configs)
+
+
 def rewrite(cleaned: CleanedSet, target: Target) -> None:
     boxes = CleanedBoxes(cleaned, target)
-    layout = boxes.layout
-    assert isinstance(layout, YoloLayout)
-    known, config = set(layout.names.values()), layout.config
-    new = [name for name in boxes.classes if name not in known]
-    names = layout.names | dict(enumerate(new, start=max(layout.names) + 1))
-    number_of = {name: number for number, name in reversed(names.items())}
-    oversized = {x.file: [*filter(labels.is_oversized, x.boxes)] for x in layout.images}
-    cut = list[Box]()
-
-    def edit(place: Place, edits: Edits) -> bytes:
-        own = [box for box in oversized[place] if edits.get(box.entry, True)]
-        cut.extend(own)
-        numbers = {entry: number_of[name] if name else None for entry, name in edits.items()}
-        return labels.edited(layout.root.joinpath(*place), numbers, own)
-
-    ours = [layout.place_of(path) for path in (config and config.path, *layout.names_files) if path]
-    boxes.rewrite(edit, written=ours)
-    if cut:
-        boxes.warnings.append(
-            f"{len(cut):,} boxes are cut off at the edges, since they are larger than their image "
-            "and Ultralytics would skip it."
-        )
+    files = _LabelFiles(boxes)
+    layout, config, names, new = files.layout, files.layout.config, files.names, files.new
+    boxes.rewrite(files.edit, written=files.configs)
+    files.warn()
     for path in layout.names_files:
         lines = "".join(f"{' '.join(name.splitlines())}\n" for name in names.values())
         boxes.write(layout.place_of(path), lines.encode() if new else read_file(path))
@@ -123,15 +150,19 @@ def _write_yaml(
     if unchanged and not config.text("path") and not config.text("download"):
         boxes.write(place, read_file(config.path))
         return
-    try:
-        typed = yaml.safe_load(read_file(config.path))
-    except (ValueError, yaml.YAMLError):  # It has a tag or a date that only text can hold.
-        typed = old
-    values = _as_values(splits)
-    values |= {k: v for k, v in typed.items() if k not in ("path", "download", *config.splits)}
+    values = _as_values(splits) | _other_values(config)
     if old.get("names") or names != layout.names:
         values["names"] = names if isinstance(old.get("names"), dict) else [*names.values()]
     boxes.write(place, _as_yaml(values | ({"nc": len(names)} if "nc" in old else {})))
+
+
+def _other_values(config: Config) -> dict[str, Any]:
+    """Those that do not lead to the source."""
+    try:
+        typed = yaml.safe_load(read_file(config.path))
+    except (ValueError, yaml.YAMLError):  # It has a tag or a date that only text can hold.
+        typed = config.values
+    return {k: v for k, v in typed.items() if k not in ("path", "download", *config.splits)}
 
 
 def _repointed(
