@@ -7,12 +7,12 @@ import numpy as np
 
 from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.decisions.decision import Decisions
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.images.folds import connected_groups, equal_pairs, seeded_hash
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.text import plural
 
-_ANY = ""
-"""Every row counts for this class too, so that the splits get their sizes."""
+_NO_CLASS = ""
 
 _NOTABLE_MISS = 1 / 3  # A judgement: a split that is off its share by more gets a warning.
 
@@ -40,10 +40,11 @@ def draw_splits(
     names = [own or name for own, name in zip(*map(report.texts, ("sha256", "id")), strict=True)]
     for row in np.argsort(seeded_hash(names, report.settings["seed"] + 1)).tolist():
         if counted[row]:
-            members[together[row]].update((_ANY, *report.names_in(labels[row])))
+            members[together[row]].update(report.names_in(labels[row]) or [_NO_CLASS])
     place = np.zeros(together.max() + 1, int)  # A group with nothing to test on stays in training.
     place[[*members]] = deal([*members.values()], [*shares.values()])
     warnings = [*_check(place[together], together, counted, shares)]
+    warnings += _missing_classes([*members.values()], place[[*members]].tolist(), [*shares])
     if not report.source["similar"]:
         warnings.append(
             "The scan had no features of the images, so only duplicates and groups are kept "
@@ -61,9 +62,9 @@ def deal(groups: Sequence[Counter[str]], shares: Sequence[float]) -> list[int]:
     sizes = Counter[str]()
     for group in groups:
         sizes.update(group)
-    lacking = [{name: share * size for name, size in sizes.items()} for share in shares]
+    lacking = _quotas(sizes, shares)
     chosen = [0] * len(groups)
-    for at in sorted(range(len(groups)), key=lambda at: -groups[at][_ANY]):
+    for at in sorted(range(len(groups)), key=lambda at: -groups[at].total()):
         own = groups[at].items()
         gains = [sum(n * split[name] / sizes[name] for name, n in own) for split in lacking]
         chosen[at] = gains.index(max(gains))
@@ -72,14 +73,29 @@ def deal(groups: Sequence[Counter[str]], shares: Sequence[float]) -> list[int]:
     return chosen
 
 
+def _quotas(sizes: Counter[str], shares: Sequence[float]) -> list[dict[str, int]]:
+    """Each split's rows of each class. What rounding takes from a split, the next class repays."""
+    quotas, owed = [dict[str, int]() for _ in shares], np.zeros(len(shares))
+    for name, size in sizes.items():
+        owed += np.multiply(shares, size)
+        given = np.multiply(shares, size - 1).astype(int)
+        given[0] = max(given[0], 1)  # Training gets every class.
+        for _ in range(size - given.sum()):
+            given[np.argmax(owed - given)] += 1
+        owed -= given
+        for quota, count in zip(quotas, given.tolist(), strict=True):
+            quota[name] = count
+    return quotas
+
+
 def _check(
     splits: Ints, together: Ints, counted: Mask, shares: Mapping[str, float]
 ) -> Iterator[str]:
     total, sizes = counted.sum(), np.bincount(splits[counted], minlength=len(shares))
     groups = np.bincount(together[counted], minlength=1)
     cause = (
-        f"The {total:,} rows form {np.count_nonzero(groups):,} groups that must stay together, "
-        f"of up to {groups.max():,} rows"
+        f"The {total:,} rows form {plural(np.count_nonzero(groups), 'group')} that no split may "
+        f"part, of up to {groups.max():,} rows"
     )
     for (name, share), size in zip(shares.items(), sizes, strict=True):
         if not size:
@@ -89,6 +105,20 @@ def _check(
             )
         if abs(size - share * total) > max(_NOTABLE_MISS * share * total, 1):
             yield f"The split '{name}' gets {size / total:.0%} in place of {share:.0%}. {cause}."
+
+
+def _missing_classes(
+    groups: Sequence[Counter[str]], places: Sequence[int], names: Sequence[str]
+) -> Iterator[str]:
+    found = [set[str]() for _ in names]
+    for group, place in zip(groups, places, strict=True):
+        found[place].update(group)
+    for name, own in zip(names, found, strict=True):
+        if missing := sorted(set().union(*found) - own - {_NO_CLASS}):
+            yield (
+                f"The split '{name}' has no image of {listing(missing)}: too few of those images "
+                "are unrelated to each other."
+            )
 
 
 def with_splits(report: Report, splits: list[str]) -> Report:

@@ -166,7 +166,7 @@ def test_each_picture_is_decoded_once_for_all_its_boxes(ilfb, tmp_path, cold_cac
 
 def test_the_gate_counts_pictures_and_follows_decisions(ilfb, home):
     out, limits = shutil.copytree(home / "yolo-out", "out"), "--max-suspect-rate 1"
-    assert "1 image in several splits" in ilfb("gate", out, limits, code=3).out
+    assert "1 held-out image in training" in ilfb("gate", out, limits, code=3).out
     settled = [f"train/images/90.png#{k}" for k in range(5)] + ["train/images/2.png#5"]
     decide("decisions.csv", out, dict.fromkeys(settled, "drop"))
     ilfb("gate", out, limits, "--decisions decisions.csv")

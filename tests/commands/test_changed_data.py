@@ -130,7 +130,7 @@ def failures(ilfb, tmp_path, features, labels, before):
 @pytest.mark.parametrize(
     ("change", "rules"),
     [
-        (lambda x, y: (x, np.where(np.arange(300) % 5 < 3, None, y)), {"labels"}),
+        (lambda x, y: (x, np.where(np.arange(300) % 5 < 3, None, y)), {"labels", "relabelled"}),
         (lambda x, y: (x, np.where(np.arange(300) % 10 == 0, None, y)), {"labels"}),
         (lambda x, y: (x[:200], y[:200]), {"classes"}),
         (lambda x, y: (x[::3], y[::3]), {"labels"}),

@@ -65,7 +65,7 @@ def test_edited_copies_share_a_group_and_leak_but_never_conflict(ilfb, messy):
     assert list(report.issues["a"]) == ["duplicate"]
     assert list(report.issues["d"]) == ["near_duplicate"]
     assert list(report.issues["c-cropped"]) == ["near_duplicate", "leak"]
-    assert "1 image in several splits" in ilfb("gate", messy / "out", code=3).out
+    assert "1 held-out image in training" in ilfb("gate", messy / "out", code=3).out
 
 
 def test_a_rescan_compares_no_pair_again(ilfb, messy, monkeypatch):

@@ -82,7 +82,7 @@ def test_rows_with_no_split_leak_into_the_test_split(ilfb, tmp_path):
     lines = [f"{name},{name.split('/')[0]}," for name in wardrobe()] + ["bag/bag-0.png,bag,test"]
     write_tree(tmp_path, wardrobe() | {"m.csv": "\n".join(["image,label,split", *lines]).encode()})
     ilfb("scan m.csv", *SMALL)
-    assert "1 image in several splits" in ilfb("gate ilfb-scan", code=3).out
+    assert "1 held-out image in training" in ilfb("gate ilfb-scan", code=3).out
 
 
 def test_a_fixed_share_has_no_rate_limit_and_differs_from_the_baseline(ilfb, scanned):

@@ -48,6 +48,8 @@ def test_two_ranks_train_one_network(installed, scanned, torchrun, tmp_path):
     installed("train", scanned / "data", *options, before=torchrun)
     assert summary_of(tmp_path / "ilfb-train")["accuracy"] >= 0.9
     assert sorted(path.name for path in (tmp_path / "ilfb-train").iterdir()) == [
+        "centres.safetensors",
+        "changes.csv",
         "config.json",
         "model.safetensors",
         "summary.json",

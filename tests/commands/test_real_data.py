@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from making import SMALL, encoded, f1, report_of, shared, summary_of, write_tree
+from making import NO_NAMES, encoded, f1, report_of, shared, summary_of, write_tree
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,8 @@ def test_wrong_labels_and_strangers_are_found_among_flowers(ilfb, flowers, tmp_p
         f"{flowers.truth[50 * n]}/cifar-{n}.png": image["bytes"]
         for n, image in enumerate(strangers)
     }
-    ilfb("scan", write_tree(tmp_path / "data", files | planted), *SMALL)
+    # Two strangers lie near the cut, and int8 rounds differently on each kind of CPU.
+    ilfb("scan", write_tree(tmp_path / "data", files | planted), "--precision float32", NO_NAMES)
     report = report_of("ilfb-scan")
     assert f1(report.suspect[list(files)].to_numpy(), flowers.sym10 != flowers.truth) >= 0.8
     assert report.suspect[list(planted)].sum() >= 4

@@ -34,7 +34,7 @@ def test_demo_finds_the_planted_errors_with_the_real_weights(installed, tmp_path
     assert (summary["samples"], summary["planted"]) == (400, 32)
     assert summary["found"] >= 30
     assert summary["false_alarms"] <= 10
-    files = {"report.parquet", "summary.json", "suspects.csv", "report.html"}
+    files = {"report.parquet", "summary.json", "summary.md", "suspects.csv", "report.html"}
     assert {path.name for path in (tmp_path / "ilfb-demo").iterdir()} == files
 
 

@@ -80,7 +80,7 @@ def test_only_known_training_splits_are_trained_on(ilfb, tmp_path):
     assert len(trained_on("m.csv", "pooled", split_column="none")) == 120
 
 
-def test_duplicates_of_the_eval_images_are_left_out_of_both_models(ilfb, tmp_path):
+def test_duplicates_of_the_eval_images_are_left_out(ilfb, tmp_path):
     views = {f"view/{n}.png": encoded(scene(n)) for n in range(10, 20)}
     exam = {
         "bag/same.png": clothes()["bag"][7],
@@ -93,19 +93,31 @@ def test_duplicates_of_the_eval_images_are_left_out_of_both_models(ilfb, tmp_pat
     summary = summary_of("ilfb-train")
     assert summary["classes"] == {"bag": 29, "sneaker": 30, "trouser": 30, "view": 7}
     assert (summary["leaked"], summary["evaluated"], summary["warnings"]) == (4, 4, [])
-    assert "4 share an image or a group with held-out data" in result.out
+    assert "4 of 4 images are in training" in result.out
     assert (
         "is left to train on"
         in ilfb("train exam --eval exam --on-suspect keep", *SMALL, "-o x", code=2).err
     )
 
 
-def test_the_baseline_is_not_trained_on_leaks(tmp_path):
+def test_nothing_is_compared_on_leaks(tmp_path):
     """Only a model that has seen the test images can know their class."""
     views = {f"view/{n}.png": encoded(scene(n)) for n in range(10, 16)}
     data = write_tree(tmp_path / "data", under("train", wardrobe() | views) | under("test", views))
     summary = cleanlab_lite.train(data, tmp_path / "out", compare=True, image_size=112).summary
-    assert (summary["leaked"], summary["accuracy"], summary["baseline_accuracy"]) == (6, 0, 0)
+    assert (summary["leaked"], summary["accuracy"], summary["accuracy_unleaked"]) == (6, 0, None)
+    assert "gain" not in summary and "Nothing was compared" in str(summary["warnings"])
+
+
+def test_the_baseline_is_not_trained_on_a_held_out_group(tmp_path):
+    files = wardrobe() | {f"view/{n}.png": encoded(scene(n)) for n in range(10, 22)}
+    frame = pd.DataFrame({"image": [*files], "label": [name.split("/")[0] for name in files]})
+    frame["site"] = frame.image.where(frame.label != "view", "one")
+    frame["split"] = ["train"] * 96 + ["test"] * 6
+    frame.to_csv(write_tree(tmp_path, files) / "m.csv", index=False)
+    options = {"group_column": "site", "compare": True, "on_suspect": "keep"}
+    summary = cleanlab_lite.train(tmp_path / "m.csv", tmp_path / "out", **options).summary
+    assert (summary["accuracy_unleaked"], summary["baseline_accuracy"]) == (0, 0)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +189,7 @@ def test_a_group_in_training_and_in_test_is_a_leak(ilfb, tmp_path):
     ilfb("scan m.csv --group-column patient", *SMALL)
     report = report_of("ilfb-scan")
     assert {name for name, issues in report.issues.items() if "leak" in issues} == leaked
-    assert "3 images in several splits" in ilfb("gate ilfb-scan", code=3).out
+    assert "3 training images of a held-out group" in ilfb("gate ilfb-scan", code=3).out
     ilfb("export ilfb-scan clean.csv --on-suspect keep")
     assert set(pd.read_csv("clean.csv").image) == set(frame.image) - leaked
     assert trained_on("m.csv", "model", report="ilfb-scan") == set(TRAIN) - leaked

@@ -32,6 +32,7 @@ def test_report_and_baseline_of_version_1(ilfb):
         WRONG,
         {"train/bag/empty.png"},
         {"test/bag/leak.png", "train/bag/bag-5.png"},
+        set(),
     ]
     ilfb("gate", V1 / "scan", "--baseline", V1 / "baseline.json")
 
@@ -81,10 +82,11 @@ def test_corpus_report_of_version_1(ilfb):
 
 
 def test_model_of_version_1(ilfb):
+    shutil.copy(V1 / "predictions.csv", ".")
     ilfb("predict", V1 / "model", DATA)
-    pd.testing.assert_frame_equal(
-        pd.read_csv("predictions.csv"), pd.read_csv(V1 / "predictions.csv"), atol=1e-4
-    )
+    found, stored = pd.read_csv("predictions.csv"), pd.read_csv(V1 / "predictions.csv")
+    assert found.pop("unknown").isna().all()
+    pd.testing.assert_frame_equal(found, stored, atol=1e-4)
 
 
 def test_todays_outputs_have_all_that_version_1_had(ilfb):
@@ -150,6 +152,7 @@ def test_pickled_selection_result_of_version_1():
 def test_multi_label_model_of_version_2(ilfb):
     ilfb("predict", V2 / "tag-model", DATA)
     found, stored = pd.read_csv("predictions.csv"), pd.read_csv(V2 / "tag-predictions.csv")
+    assert found.pop("unknown").isna().all()
     pd.testing.assert_frame_equal(found, stored, atol=1e-4)
 
 
