@@ -103,8 +103,8 @@ def _train(
         predicted, unleaked = fit.predict(eval_set, extractor), ~leaks.tested[eval_set.rows]
         metrics = measure(eval_set, predicted, unleaked, classifier.annotation)
         if evaluation.compare and unleaked.any():
-            # A group that only the baseline has seen would favour it on the unleaked rows too.
-            raw = given.excluding((leaks.by_group & (plan.weights == 0))[rows])
+            # Leaks that only the baseline saw would favour it on similar unleaked rows too.
+            raw = given.excluding(((leaks.within | leaks.into_eval) & (plan.weights == 0))[rows])
             baseline = fitter.fit("the baseline", raw, raw.as_given().weights)
             both = predicted, baseline.predict(eval_set, extractor)
             right, baseline_right = (is_right(eval_set, each)[unleaked] for each in both)

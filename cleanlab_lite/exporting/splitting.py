@@ -94,7 +94,7 @@ def _check(
     total, sizes = counted.sum(), np.bincount(splits[counted], minlength=len(shares))
     groups = np.bincount(together[counted], minlength=1)
     cause = (
-        f"The {total:,} rows form {plural(np.count_nonzero(groups), 'group')} that no split may "
+        f"The {total:,} rows form {plural(int(np.sum(groups > 0)), 'group')} that no split may "
         f"part, of up to {groups.max():,} rows"
     )
     for (name, share), size in zip(shares.items(), sizes, strict=True):

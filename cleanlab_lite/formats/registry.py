@@ -81,7 +81,7 @@ def _nearest_format(wanted: str | None, samples: Samples) -> str | None:
     """What a table with new splits is written as, for the `wanted` None or "source"."""
     if samples.annotation_type is Box:
         return wanted or "coco"
-    if wanted is None and samples.annotation_type is not Tags:
+    if wanted is None:
         return None
     suffixes = {path.suffix.lower() for path in samples.tables}
     return "csv" if suffixes == {".csv"} else "parquet" if suffixes == {".parquet"} else wanted

@@ -217,7 +217,7 @@ IMAGE_ISSUES = (
         grouped_by="duplicate_group",
         of_image=True,
         note="The same image, edited or not, or the same group is in several splits. That inflates"
-        " accuracy.",
+        " accuracy. Both sides of each leak are listed.",
     ),
     _poor("blank", "nearly all one shade", "contrast", 0.05, floor=1, gated_if_new=True),
     _poor("dark", "far darker than the rest of the set", "highlight", 0.35, gated_if_new=True),

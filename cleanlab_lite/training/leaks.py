@@ -32,8 +32,6 @@ class Leaks:
     """The training rows that share an image or a group with a held-out row of the set."""
     into_eval: Mask
     """Those that share one with --eval."""
-    by_group: Mask
-    """Those of either kind that share a group."""
     tested: Mask
     """The rows of --eval, or else of the set itself, that have a duplicate in training."""
     splits: list[dict[str, Any]]
@@ -43,12 +41,10 @@ class Leaks:
 def find_leaks(report: Report, data: PreparedData, eval_set: EvalSet | None, run: Run) -> Leaks:
     """A report knows nothing of --eval, nor of groups that are named only now."""
     index, numbers = data.index.whole or data.index, data.images.image_numbers
-    within, by_group, tested = (each[numbers] for each in _leaked(index))
+    within, tested = (each[numbers] for each in _leaked(index))
     none = np.zeros_like(within)
     if not eval_set:
-        return Leaks(
-            within, none, by_group, tested | leaked_held_out(report), report.held_out_splits
-        )
+        return Leaks(within, none, tested | leaked_held_out(report), report.held_out_splits)
     own, other, eval_numbers = (
         data.images.whole,
         eval_set.images.whole,
@@ -57,19 +53,19 @@ def find_leaks(report: Report, data: PreparedData, eval_set: EvalSet | None, run
     trained = np.intersect1d(numbers[~report.held_out], own.readable_rows())
     reserved = np.intersect1d(eval_numbers[eval_set.reserved], other.readable_rows())
     if not (len(trained) and len(reserved)):
-        return Leaks(within, none, by_group, np.zeros(len(eval_numbers), bool), [])
+        return Leaks(within, none, np.zeros(len(eval_numbers), bool), [])
     joined = _joined({"train": (own.samples, trained), "test": (other.samples, reserved)})
     both = WholeImages(joined, run.progress)
     rows, features = both.readable_rows(), None
     if data.backbone.weights:
         features = rows, data.embed(both, rows)
     index = index_images(both, data.runtime, run, features)
-    *in_training, leaked = _leaked(index)
-    shared, grouped = (np.isin(numbers, trained[each[: len(trained)]]) for each in in_training)
+    in_training, leaked = _leaked(index)
+    shared = np.isin(numbers, trained[in_training[: len(trained)]])
     distinct = np.unique(index.readable.near_duplicates[held_out(index.splits)])
     verdict = {"rows": len(reserved), "distinct": len(distinct), "leaked": int(leaked.sum())}
     tested = np.isin(eval_numbers, reserved[leaked[len(trained) :]])
-    return Leaks(within, shared, by_group | grouped, tested, [{"name": "--eval", **verdict}])
+    return Leaks(within, shared, tested, [{"name": "--eval", **verdict}])
 
 
 def drop_leaks(plan: CleaningPlan, leaks: Leaks, run: Run) -> None:
@@ -89,16 +85,11 @@ def drop_leaks(plan: CleaningPlan, leaks: Leaks, run: Run) -> None:
         )
 
 
-def _leaked(index: DatasetIndex) -> tuple[Mask, Mask, Mask]:
-    """The `within`, `by_group` and `tested` rows of one index."""
-    rows, images, tested = (
-        index.readable.rows,
-        index.readable.near_duplicates,
-        held_out(index.splits),
-    )
-    count, in_training = len(index.samples), np.isin(images, images[~tested])
-    by_group = mark(index.rows_of_held_out_groups(), count)
-    return index.leaked(), by_group, mark(rows[in_training & tested].tolist(), count)
+def _leaked(index: DatasetIndex) -> tuple[Mask, Mask]:
+    """The `within` and the `tested` rows of one index."""
+    images, is_held_out = index.readable.near_duplicates, held_out(index.splits)
+    tested = index.readable.rows[np.isin(images, images[~is_held_out]) & is_held_out]
+    return index.leaked(), mark(tested.tolist(), len(index.samples))
 
 
 def _joined(splits: dict[str, tuple[Samples, Ints]]) -> Samples:

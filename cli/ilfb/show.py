@@ -132,7 +132,7 @@ def training(terminal: Terminal, result: Result) -> None:
         low, high = (100 * bound for bound in summary["gain_interval"])
         terminal.say()
         terminal.say(
-            f"On the same {plural(summary['evaluated_unleaked'], 'image')}, a model of the data "
+            f"On the same {plural(summary['evaluated_unleaked'], 'image')}, a model of the labels "
             f"as given: {summary['baseline_accuracy']:.1%}"
         )
         terminal.say(

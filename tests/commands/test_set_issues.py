@@ -67,7 +67,7 @@ def test_every_command_gives_one_count_of_leaks(ilfb, tmp_path):
 
 
 def scan_blobs(ilfb, tmp_path, change):
-    features, labels = blobs([100] * 3, spread=0.8)
+    features, labels = blobs([100] * 3, spread=1, width=48)
     tested = np.arange(300) % 3 == 0
     change(features, labels, tested)
     split = np.where(tested, "test", "train")
@@ -78,7 +78,7 @@ def scan_blobs(ilfb, tmp_path, change):
 def test_a_shift_is_reported_and_its_rows_are_not_called_wrong(ilfb, tmp_path):
     def drift(features, labels, tested):
         features[tested & (labels == 0)] += 0.7 * (features[100:200] - features[:100]).mean(axis=0)
-        features[tested, :6] += 2
+        features[tested, :8] += 2
 
     test = scan_blobs(ilfb, tmp_path, drift)
     summary = summary_of("ilfb-scan")

@@ -89,6 +89,15 @@ def test_model_of_version_1(ilfb):
     pd.testing.assert_frame_equal(found, stored, atol=1e-4)
 
 
+def test_class_centres_of_version_1(ilfb):
+    centres = Path(shutil.copy(V3 / "centres.safetensors", copy(V1 / "model")))
+    ilfb("predict model", DATA)
+    unknown = pd.read_csv("predictions.csv").query("unknown == True").id
+    assert [*unknown] == (V3 / "unknown.txt").read_text().split()
+    centres.write_bytes(centres.read_bytes()[:-40])
+    assert "centres.safetensors is damaged" in ilfb("predict model", DATA, code=2).err
+
+
 def test_todays_outputs_have_all_that_version_1_had(ilfb):
     ilfb("scan", DATA, "--image-size 112")
     ilfb("train", DATA, "--report ilfb-scan --backbone small-cnn --epochs 1")
