@@ -23,6 +23,7 @@ from cleanlab_lite.report.freshness import annotations_hash
 from cleanlab_lite.report.issues import ScanData, find_issues
 from cleanlab_lite.report.rows import Rows
 from cleanlab_lite.report.schema import SCORE_COLUMNS, Report, places_from
+from cleanlab_lite.report.set_issues import as_header
 from cleanlab_lite.report.summary import summarise
 from cleanlab_lite.report.table import build_table
 from cleanlab_lite.run import Run
@@ -78,19 +79,22 @@ def finish_scan(
     # Scores without the decisions hold again if those are withdrawn. A network would take too long.
     before = None
     if decisions and data.pixels is None:
-        before = examine(data, scorer.score({}), {}).scores
+        before = examine(data, scorer.score({}), {})
     examined = examine(data, scorer.score(decisions), decisions)
     scores = examined.scores
     issues = find_issues(task.issue_kinds, ScanData(index, scores, decisions))
     table = build_table(task, index, scores, issues, actions_of(decisions))
     report = _report(task, table, scorer, examined, decided.history)
     if before:
-        found = find_issues(task.issue_kinds, ScanData(index, before))
-        unaided = build_table(task, index, before, found, {}).select(SCORE_COLUMNS)
+        found = find_issues(task.issue_kinds, ScanData(index, before.scores))
+        unaided = build_table(task, index, before.scores, found, {}).select(SCORE_COLUMNS)
         report = report.with_columns({"before_decisions": unaided.to_struct_array()})
+        whole = {"reliability": before.scores.reliability, **as_header(before.issues)}
+        report = replace(report, source=report.source | {"before_decisions": whole})
     report = with_changes(report, earlier, decided.pairs, is_rescore=last is None)
     if index.images:
-        report = report.with_columns({"neighbours": _neighbours(scorer, scores, before or scores)})
+        neighbours = _neighbours(scorer, scores, (before or examined).scores)
+        report = report.with_columns({"neighbours": neighbours})
     report = with_final_labels(report, decisions)
     summary = summarise(report, index, scores)
     summary["warnings"] += data.all_warnings + decided.matched.warnings

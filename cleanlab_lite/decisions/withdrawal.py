@@ -1,5 +1,7 @@
 """Take a decision out of a report's scores, once a person has cleared or changed it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
@@ -8,6 +10,7 @@ from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.decisions.matching import stored_decisions
 from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.report.schema import SCORE_COLUMNS, SUGGESTION_COLUMNS, Report
+from cleanlab_lite.report.set_issues import from_header
 from cleanlab_lite.text import plural
 
 _MUCH = 0.1
@@ -35,6 +38,9 @@ def without_withdrawn(report: Report, decisions: Decisions) -> tuple[Report, lis
     is_much = len(withdrawn) >= _MUCH * report.decided.sum()
     if is_much and report.scores_before_decisions is not None:
         rows |= ~report.decided
+    whole = report.source.get("before_decisions", {})
+    if is_much and (faults := from_header(whole)):
+        report = replace(report, set_issues=faults, reliability=whole["reliability"])
     groups = report.numbers("copy_group")
     rows |= np.isin(groups, groups[withdrawn]) & ~report.decided
     cleared = sum(row not in decisions for row in withdrawn)

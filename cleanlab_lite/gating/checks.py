@@ -19,7 +19,7 @@ from cleanlab_lite.gating.relabels import relabel_check
 from cleanlab_lite.report.held_out import leaked_held_out
 from cleanlab_lite.report.issues import IssueKind
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.report.set_issues import TITLES
+from cleanlab_lite.report.set_issues import MISNAMED_CLASS, TITLES
 from cleanlab_lite.settings import DEFAULT_SUSPECT_RATE, GateConfig
 from cleanlab_lite.text import plural, printable
 
@@ -142,6 +142,8 @@ def _set_check(report: Report, name: str, limit: Limit, baseline: Baseline | Non
     message = (
         f"{plural(len(found), 'new fault' if baseline else 'fault')} of the set, limit {limit}"
     )
+    if name == MISNAMED_CLASS and not report.settings.get("text_model"):
+        message = "not checked, since the scan read no class names"
     return Check(name, limit.allows(len(found), 1), message, cases[:MAX_CASES], len(found))
 
 

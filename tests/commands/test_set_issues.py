@@ -189,6 +189,17 @@ def test_exchanged_folders_are_named_and_fail_the_gate(ilfb, tmp_path, names):
     decide("ilfb-scan/decisions.csv", "ilfb-scan", wrong)
     ilfb("scan data")
     assert faults() == []
+    Path("ilfb-scan/decisions.csv").write_text("id,decision\n")
+    assert "misnamed_class" in failed(ilfb)
+
+
+def test_a_swap_explains_only_the_images_that_have_their_true_name(ilfb, tmp_path):
+    files = renamed(wardrobe(), {"bag": "sneaker", "sneaker": "bag"})
+    files |= {"bag/bag-30.png": clothes()["bag"][30], "trouser/bag-31.png": clothes()["bag"][31]}
+    ilfb("scan", write_tree(tmp_path / "data", files))
+    report = report_of("ilfb-scan")
+    assert [*report.index[report.suspect]] == ["trouser/bag-31.png"]
+    assert "the misnamed class may explain" in report.detail["bag/bag-30.png"]
 
 
 def test_a_class_that_is_mostly_of_another_is_named(ilfb, tmp_path):
@@ -245,7 +256,7 @@ def test_a_new_fault_of_the_set_fails_until_it_is_accepted(ilfb, gated):
     for path in Path("data/bag").iterdir():
         path.write_bytes(PLANTS["file format"](opened(path.read_bytes())))
     gated()
-    ilfb("gate ilfb-scan")
+    assert "misnamed_class: not checked" in ilfb("gate ilfb-scan").out
     assert [*failed(ilfb, "--baseline baseline.json")] == ["shortcut"]
     ilfb("gate ilfb-scan --baseline baseline.json --update-baseline")
     write_tree(Path("data"), wardrobe(30, 32, names=NAMES[1:]))

@@ -51,8 +51,9 @@ def find_misnamed(evidence: Evidence) -> Iterator[tuple[SetIssue, Mask]]:
             examples[caption] = evidence.sample_rows(rows[own][clearest[:EXAMPLES]])
         fits = {names[own]: names[new] for own, new in fault.items()}
         issue = SetIssue(MISNAMED_CLASS, [*fits], _describe(fits), examples=examples)
-        # The model has learnt the wrong name, so an image that is rightly given it looks wrong.
-        yield issue, evidence.has_class(evidence.scores.suggested, [*fits])
+        # The model has learnt the wrong name, so an image with the right one looks wrong.
+        pairs = zip(evidence.labels, evidence.scores.suggested, strict=True)
+        yield issue, np.array([guess in fits and fits[guess] == label for label, guess in pairs])
 
 
 def _members(evidence: Evidence) -> dict[str, Ints]:
