@@ -195,7 +195,10 @@ def test_a_group_in_training_and_in_test_is_a_leak(ilfb, tmp_path):
     assert trained_on("m.csv", "model", report="ilfb-scan") == set(TRAIN) - leaked
 
     decide("d.csv", "ilfb-scan", {frame.image[10]: "drop", frame.image[11]: "keep"})
-    assert "2 training images of a held-out group" in ilfb("gate ilfb-scan --decisions d.csv", code=3).out
+    assert (
+        "2 training images of a held-out group"
+        in ilfb("gate ilfb-scan --decisions d.csv", code=3).out
+    )
 
     frame[:90].to_csv("a.csv")
     frame[90:].drop(columns="split").to_csv("b.csv")
