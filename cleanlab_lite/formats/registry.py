@@ -62,9 +62,9 @@ def choose_writer(
     is_own = wanted == own.name or samples.is_one_table(wanted)
     if wanted == "source" or (is_own and annotation is Box and rewrite):
         if not rewrite:
+            how = " with new splits" if resplits else ""
             raise InputError(
-                f"This kind of source cannot be written again{' with new splits' * resplits}. "
-                "Choose another --format."
+                f"This kind of source cannot be written again{how}. Choose another --format."
             )
         return "source", rewrite
     writers = {f.name: f.write for f in FORMATS if f.write and issubclass(annotation, f.holds)}

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from cleanlab_lite.arrays import Mask
 from cleanlab_lite.gating.baseline import Baseline, label_hash, split_entry
 from cleanlab_lite.gating.check import MAX_CASES, Case, Check
 from cleanlab_lite.report.schema import Report
@@ -10,7 +11,8 @@ from cleanlab_lite.text import plural, printable
 
 def relabel_check(report: Report, baseline: Baseline) -> Check:
     """List them all, and fail if most of a class's known images have left it."""
-    moves, known = _relabelled(report, baseline), ~baseline.changed_rows(report)
+    changed = baseline.changed_rows(report)
+    moves, known = _relabelled(report, baseline, changed), ~changed
     ids, labels = report.shared.texts("id"), report.texts("label")
     stayed = Counter(n for row in known.nonzero()[0] for n in report.names_in(labels[row]))
     left = Counter[str]()
@@ -33,7 +35,7 @@ def relabel_check(report: Report, baseline: Baseline) -> Check:
     return Check("relabelled", not emptied, message, shown, len(cases))
 
 
-def _relabelled(report: Report, baseline: Baseline) -> dict[int, str | None]:
+def _relabelled(report: Report, baseline: Baseline, changed: Mask) -> dict[int, str | None]:
     """The old label of each such row, or None if it had none or its hash fits no known label.
 
     A further copy of an image with another label is no relabel, since the old one is still there.
@@ -44,6 +46,6 @@ def _relabelled(report: Report, baseline: Baseline) -> dict[int, str | None]:
         gone[image].append(label)
     named = (report.task.annotation.label_of([name]) for name in baseline.classes or ())
     label_with = {label_hash(x): x for x in (*dict.fromkeys(report.texts("label")), *named)}
-    changed = baseline.changed_rows(report).nonzero()[0].tolist()
-    old = ((row, gone.get(split_entry(entries[row] or "")[0])) for row in changed)
+    rows = changed.nonzero()[0].tolist()
+    old = ((row, gone.get(split_entry(entries[row] or "")[0])) for row in rows)
     return {row: label_with.get(hashes[0]) for row, hashes in old if hashes}

@@ -84,13 +84,17 @@ class ReadableRows:
 
     @cached_property
     def duplicate_sets(self) -> list[list[int]]:
-        """The sample rows of each image that occurs more than once, in rising order."""
-        return repeated(sorted(zip(self.rows.tolist(), self.duplicates.tolist(), strict=True)))
+        """The sample rows of each image that occurs more than once."""
+        return self.sets_of(self.duplicates)
 
     @cached_property
     def near_duplicate_sets(self) -> list[list[int]]:
         """Like `duplicate_sets`, with the near-duplicates too."""
-        return repeated(sorted(zip(self.rows.tolist(), self.near_duplicates.tolist(), strict=True)))
+        return self.sets_of(self.near_duplicates)
+
+    def sets_of(self, ids: Ints) -> list[list[int]]:
+        """The sample rows that share each of `ids`, in rising order, where there are several."""
+        return repeated(sorted(zip(self.rows.tolist(), ids.tolist(), strict=True)))
 
     def folds(self, count: int) -> Ints:
         """Each row's fold, from 0. With few groups there can be fewer than `count` folds."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cleanlab_lite.arrays import Ints, Mask, repeated
+from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.images.folds import ReadableRows
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.samples import Samples
@@ -45,9 +45,7 @@ class DatasetIndex:
     def similar_sets(self) -> list[list[int]]:
         """The sample rows of each group of several similar images, in rising order."""
         assert self.similar is not None
-        return repeated(
-            sorted(zip(self.readable.rows.tolist(), self.similar.tolist(), strict=True))
-        )
+        return self.readable.sets_of(self.similar)
 
     def rows_of_held_out_groups(self) -> dict[int, str]:
         """The training rows whose group a held-out row has too, and their duplicates.
