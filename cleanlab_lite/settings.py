@@ -267,6 +267,29 @@ class ExportCleaningConfig(CleaningConfig):
 
 
 @dataclass(frozen=True)
+class Amount:
+    """A number of images, or a share of them."""
+
+    value: float
+    is_share: bool
+
+    @classmethod
+    def parse(cls, given: str | float) -> "Amount":
+        text = re.sub(r"(?<=\d)[,_](?=\d{3})", "", str(given).strip())
+        found = re.fullmatch(r"(\d*\.?\d+) ?(%?)", text, re.ASCII)
+        value = float(found[1]) / (100 if found[2] else 1) if found else 0
+        is_share = bool(found and (found[2] or ("." in text and value <= 1)))
+        if not (0 < value <= 1 if is_share else value >= 1 and value % 1 == 0):
+            raise InputError(
+                f"--select takes a number of images or a share, such as 150 or 25%, not '{given}'."
+            )
+        return cls(value, is_share)
+
+    def of(self, total: int) -> int:
+        return max(round(self.value * total), 1) if self.is_share else int(self.value)
+
+
+@dataclass(frozen=True)
 class ExportConfig:
     """Where and how `export` writes. `data` and `image_root` are for data that has moved."""
 
@@ -277,12 +300,21 @@ class ExportConfig:
     threshold: float | None = None
     split: str | Sequence[float] | None = None
     """The shares of new splits, as percentages or as fractions."""
+    select: str | float | None = None
+    """How many images to write: a count, or a share as text such as "25%" or as a fraction."""
 
     def __post_init__(self) -> None:
         one_of("--format", self.format, ExportFormat)
         check_threshold(self.threshold)
-        if self.shares and (self.format == "label-studio" or self.dest.suffix.lower() == ".json"):
+        is_tasks = self.format == "label-studio" or self.dest.suffix.lower() == ".json"
+        if self.shares and is_tasks:
             raise InputError("Label Studio's tasks hold no splits. Leave out --split.")
+        if self.amount and is_tasks:
+            raise InputError("Label Studio's tasks are the suspects. Leave out --select.")
+
+    @cached_property
+    def amount(self) -> Amount | None:
+        return None if self.select is None else Amount.parse(self.select)
 
     @cached_property
     def shares(self) -> dict[str, float]:

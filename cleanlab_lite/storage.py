@@ -20,6 +20,7 @@ SUMMARY = "summary.json"
 MARKDOWN = "summary.md"
 CHANGES = "changes.csv"
 REPORT = "report.parquet"
+FEATURES = "report-features.parquet"
 PAGE = "report.html"
 SUSPECTS = "suspects.csv"
 DECISIONS = "decisions.csv"
@@ -31,7 +32,7 @@ WEIGHTS = "model.safetensors"
 CONFIG = "config.json"
 CENTRES = "centres.safetensors"
 
-REPORT_FILES = (REPORT, PAGE, SUSPECTS, MARKDOWN)
+REPORT_FILES = (REPORT, PAGE, SUSPECTS, MARKDOWN, FEATURES)
 GAN_FILES = (GENERATOR, GRID.format("*"))
 MODEL_FILES = (WEIGHTS, CONFIG, CENTRES, CHANGES)
 

@@ -14,6 +14,7 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.exporting.changes import write_changes
 from cleanlab_lite.exporting.data_folders import data_folders, is_beside, refuse_inside
 from cleanlab_lite.exporting.destination import LABEL_STUDIO, destination, wanted_format
+from cleanlab_lite.exporting.selecting import Selector
 from cleanlab_lite.exporting.splitting import draw_splits, with_splits
 from cleanlab_lite.formats.cleaned_set import CleanedSet
 from cleanlab_lite.formats.label_studio import write_tasks
@@ -39,6 +40,7 @@ def run_export(
     check_files(cleaning.decisions, out)
     dest = destination(config, source.data)
     dest.check(source.data)
+    selector = Selector.open(out, stored) if config.amount else None
 
     now = reopen(stored, out, source, cleaning.decisions, out, progress, needs_images=False)
     report, images, decisions = now.report, now.images, now.decisions
@@ -63,10 +65,14 @@ def run_export(
         splits, warnings = draw_splits(report, images.samples.groups, decisions, config.shares)
         report = with_splits(report, splits)
         now.warnings.extend(warnings)
-    plan = CleaningPlan(
-        report, decisions, cleaning, images.areas, config.threshold, holds_unlabeled(form)
-    )
-    rows = np.flatnonzero(plan.apply_rules().weights)
+    selector = selector and selector.following(stored, report)
+    areas = selector.qualities if selector else images.areas
+    plan = CleaningPlan(report, decisions, cleaning, areas, config.threshold, holds_unlabeled(form))
+    plan.apply_rules()
+    if selector and config.amount:
+        by_split = bool(splits) and not report.task.is_labelled
+        summary["selected"] = len(selector.thin(plan, config.amount, by_split))
+    rows = np.flatnonzero(plan.weights)
     cleaned = CleanedSet(images, rows, plan.labels, progress, plan.without_image, new_splits=splits)
     if not len(rows):
         raise InputError("No image is left to export. Lower --threshold, or keep some.")

@@ -19,6 +19,7 @@ from cleanlab_lite.formats.reading import read_to_scan
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.images.sources.files import file_stamp
 from cleanlab_lite.report.changes import with_changes
+from cleanlab_lite.report.features import has_features
 from cleanlab_lite.report.freshness import annotations_hash
 from cleanlab_lite.report.issues import ScanData, find_issues
 from cleanlab_lite.report.rows import Rows
@@ -103,8 +104,10 @@ def finish_scan(
         by_kind = {
             name: {r: float(f.score) for r, f in own.items()} for name, own in issues.items()
         }
+        is_stored = last is None and has_features(out, report)
+        features = None if is_stored else data.feature_file
         outputs = ScanOutputs(
-            index.samples, index.images, decided, report, summary, by_kind, scorer.files
+            index.samples, index.images, decided, report, summary, by_kind, scorer.files, features
         )
         outputs.write(run, given)
         # If the GPU or the text model was out of reach, the next scan may do better.
@@ -144,6 +147,7 @@ def _report(
         "own_ids": True,
         "tested_splits": examined.tested_splits,
         "similar": data.whole_features is not None,
+        "features": data.feature_file and data.feature_file.key,
         "annotations": annotations_hash(index.samples, index.hashes if index.images else None),
     }
     report = Report(

@@ -29,6 +29,7 @@ from cleanlab_lite.report.summary import versions
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.storage import (
+    FEATURES,
     REPORT,
     SUMMARY,
     cache_folder,
@@ -66,6 +67,8 @@ class LastScan:
         images = images if images and any(images.hashes) else None
         earlier = stored_report(run.out)
         if earlier is None or _images_digest(images) != record["images"]:
+            return None
+        if earlier.source["features"] and _features_state(run) != record["features"]:
             return None
         rows = Rows.of_samples(samples, earlier.texts("sha256"), task)
         decided = carry_decisions(
@@ -106,6 +109,7 @@ class LastScan:
             "images": _images_digest(outputs.images),
             "decisions": _decisions_digest(outputs.decided),
             "files": self._digests([REPORT, SUMMARY, *outputs.files]),
+            "features": _features_state(self._run),
             "scores": {name: [*own.items()] for name, own in outputs.issue_scores.items()},
         }
         with suppress(OSError), replacing(self._path) as new:
@@ -137,6 +141,11 @@ def _options_digest(run: Run) -> str | None:
             return None
     given = (run.source.record(), run.options(), run.corpus, run.caps_epochs, state, examples)
     return fingerprint(given, code_state(), versions(), readable_formats())
+
+
+def _features_state(run: Run) -> str | None:
+    """The file is too large to hash each time, and a rescan leaves it as it is."""
+    return file_stamp(run.out / FEATURES)
 
 
 def _images_digest(images: Images | None) -> str:

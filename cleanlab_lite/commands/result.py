@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import pandas
     import pyarrow
 
+    from cleanlab_lite.arrays import Floats
     from cleanlab_lite.vision.dataset import CleanedDataset
 
 
@@ -25,6 +26,23 @@ class Result:
     def to_pandas(self) -> "pandas.DataFrame":
         """One row for each sample."""
         return self._table.to_pandas()
+
+    def features(self) -> "Floats":
+        """The backbone's features (n, d) as float32, in the order of `to_pandas()`.
+
+        They are read from the scan's folder. A row that could not be read is all NaN.
+        """
+        from cleanlab_lite.report.features import read_features
+        from cleanlab_lite.tasks import open_report
+
+        if self.summary["command"] == "train":
+            raise InputError("This is a model. Call features() on the result of a scan.")
+        report = open_report(self.out)
+        if not report.table.select(["id", "sha256"]).equals(self._table.select(["id", "sha256"])):
+            raise InputError(
+                f"{self.out} holds a later scan of other rows. Use that scan's result."
+            )
+        return read_features(self.out, report)
 
     def dataset(self, transform: Callable[[Any], Any] | None = None) -> "CleanedDataset":
         """A torch Dataset of image, class number and weight, over the rows that `train` would use.

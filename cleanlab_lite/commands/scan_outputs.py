@@ -11,6 +11,7 @@ from cleanlab_lite.images.images import Images
 from cleanlab_lite.page.data import PageData
 from cleanlab_lite.page.offline import render_offline
 from cleanlab_lite.page.tabs import IssueScores
+from cleanlab_lite.report.features import FeatureFile
 from cleanlab_lite.report.markdown import render_markdown
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.summary import write_report
@@ -30,6 +31,7 @@ class ScanOutputs:
     summary: dict[str, Any]
     issue_scores: IssueScores
     files: dict[str, bytes]
+    features: FeatureFile | None = None
 
     def write(self, run: Run, given: Sequence[Path] | None) -> None:
         report, summary, decisions = self.report, self.summary, self.decided.matched.decisions
@@ -40,4 +42,4 @@ class ScanOutputs:
         summary["seconds"] = run.seconds
         texts = {PAGE: page, MARKDOWN: render_markdown(report, summary)}
         with self.decided.store.replacing_files([REPORT, SUSPECTS], given):
-            write_report(run.out, report, summary, self.files | texts)
+            write_report(run.out, report, summary, self.files | texts, self.features)

@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.decisions import Line, is_yes
@@ -18,6 +18,8 @@ class Decision:
     label: str | None = None
     label_only: bool = False
     """Of a relabel: whether it says nothing of the file, as `confirm` does not."""
+    of_cluster: bool = field(default=False, compare=False)
+    """Whether it was made on a whole cluster at once."""
 
     @property
     def keeps_file(self) -> bool:

@@ -1,9 +1,10 @@
 """Match the lines of a decisions file to the rows of a set."""
 
 from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cleanlab_lite.decisions.decision import Decision, Decisions
+from cleanlab_lite.decisions.sources import CLUSTER
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.decisions import YES, Line, is_yes
 from cleanlab_lite.report.rows import Rows
@@ -38,6 +39,8 @@ def match_lines(file: str, lines: Sequence[Line], rows: Rows, classes: Set[str])
             if decision is None:
                 stale[row] = line
                 continue
+            if line.source == CLUSTER:
+                decision = replace(decision, of_cluster=True)
             earlier = (named if by_name else by_content).setdefault(row, decision)
             if earlier != decision and (by_name or row not in named):
                 raise InputError(f"{where} decides twice on one image, in two ways. Keep one line.")

@@ -94,8 +94,8 @@ class Report:
     source: dict[str, Any] = field(default_factory=dict)
     """The data's `stamp`, a hash of its groups and further `annotations`, the `history` of its
     changes, its `places` as seen from the scan's folder, whether `own_ids` were looked for, the
-    `tested_splits` for a shift, whether `similar` images were grouped by their features, and the
-    set's faults `before_decisions`."""
+    `tested_splits` for a shift, whether `similar` images were grouped by their features, the key of
+    its stored `features`, and the set's faults `before_decisions`."""
     format_version: int = FORMAT_VERSION
     changes: dict[str, int] | None = None
     """How many images differ from the scan that this one replaced, if there was one."""

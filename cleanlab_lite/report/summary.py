@@ -11,10 +11,12 @@ import numpy as np
 
 from cleanlab_lite.formats.table.files.csv_file import write_csv
 from cleanlab_lite.images.index import DatasetIndex
+from cleanlab_lite.report.features import FeatureFile
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.set_issues import as_records
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.storage import (
+    FEATURES,
     GAN_FILES,
     REPORT,
     SUMMARY,
@@ -105,14 +107,24 @@ def versions() -> dict[str, str]:
 
 
 def write_report(
-    out: Path, report: Report, summary: dict[str, Any], files: dict[str, bytes]
+    out: Path,
+    report: Report,
+    summary: dict[str, Any],
+    files: dict[str, bytes],
+    features: FeatureFile | None,
 ) -> None:
-    """`files` are the page, and whatever else the command made, by name."""
+    """`files` are the page, and whatever else the command made, by name.
+
+    Without `features`, the stored ones stay if they are the report's.
+    """
     suspects = report.table.take(report.worst_first(report.open_suspects)).select(_SUSPECT_COLUMNS)
     lines = ([*map(_cell, (row | _TO_FILL_IN).values())] for row in suspects.to_pylist())
     # These are from an earlier run, and would pass for this one's.
     stale = own_files(out).intersection(p.name for name in GAN_FILES for p in out.glob(name))
+    stale |= set() if report.source["features"] else {FEATURES}
     with staged(out) as stage:
+        if features:
+            features.save(stage / FEATURES)
         report.save(stage / REPORT)
         write_csv(stage / SUSPECTS, [*_SUSPECT_COLUMNS, *_TO_FILL_IN], lines, encoding="utf-8-sig")
         for name, content in files.items():

@@ -49,10 +49,12 @@ _FORMAT = (
     "becomes class folders."
 )
 _SPLIT = "Draw new train, val and test splits that part no similar images, as in 80,10,10 or 80,20."
+_SELECT = "Write only the most varied of the images, as in 150 or 25%. Held-out labels stay whole."
 _moved = partial(option, panel="If the data has moved")
 _EXPORT = {
     "dest": Argument(metavar="DEST", help=_DEST),
     "format": option(_FORMAT),
+    "select": Annotated[str | None, option(_SELECT, "N")],
     "split": Annotated[str | None, option(_SPLIT, "SHARES")],
     "data": _moved("Where the data is now.", "DATA", "--data"),
     "image_root": _moved("Where a manifest's paths now start.", "DIR"),

@@ -190,6 +190,10 @@ def export(terminal: Terminal, summary: dict[str, Any]) -> None:
     tasks = summary["format"] == "label-studio"
     count = plural(summary.get("pictures", summary["written"]), "task" if tasks else "image")
     terminal.say(f"Wrote {count} to {summary['dest']}.")
+    if (selected := summary.get("selected")) is not None:
+        rest = summary.get("pictures", summary["written"]) - selected
+        whole = f" The other {rest:,} are held out, and not thinned." if rest else ""
+        terminal.say(f"Selected for their variety: {selected:,}.{whole}")
     if splits := summary.get("splits"):
         terminal.say(f"New splits: {', '.join(f'{n:,} in {name}' for name, n in splits.items())}.")
     elif leaky := [split for split in summary.get("held_out", []) if split["leaked"]]:

@@ -18,6 +18,7 @@ from cleanlab_lite.images.ingest import PixelUse
 from cleanlab_lite.images.pixel_memmap import PixelMemmap, decode_to_memmap
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
+from cleanlab_lite.report.features import FeatureFile
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.prepare.array_matching import ArrayMatcher
@@ -72,6 +73,12 @@ class PreparedData:
     def whole_features(self) -> Floats | None:
         """Those of the whole images, in the order of their index. Probabilities are none."""
         return None if self.classes else self.features
+
+    @cached_property
+    def feature_file(self) -> FeatureFile | None:
+        if self.features is None or self.whole_features is None:
+            return None
+        return FeatureFile(self.index, self.features, self.whole_features)
 
     @cached_property
     def name_embedder(self) -> NameEmbedder | None:

@@ -1,1 +1,1 @@
-"""Selection for images that have no labels: a density, a mixture over its scores, and clusters."""
+"""The mathematics for images that have no labels: junk, coverage, words, and first labels."""
