@@ -89,7 +89,7 @@ def clean() -> None:
         counts, names, embedder = (
             [*shifts, *alarms],
             sorted({*whole.labels}),
-            whole.data.name_embedder,
+            whole.data.text_embedder,
         )
         words, pairs = class_words(names, {}), [*combinations(range(len(names)), 2)]
         named = []

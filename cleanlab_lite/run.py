@@ -35,7 +35,8 @@ class Run:
         model = options["model"] | {name: as_path(options["model"].get(name)) for name in _FILES}
         selection, corpus = SelectionConfig(**options["selection"]), None
         if "scorer" in settings:
-            corpus = CorpusConfig(settings["scorer"], as_path(settings["like"]), settings["steps"])
+            like, about = as_path(settings["like"]), settings.get("about")
+            corpus = CorpusConfig(settings["scorer"], like, settings["steps"], about)
         return cls(
             Source.from_record(settings), out, ModelConfig(**model), selection, corpus=corpus
         )

@@ -15,6 +15,16 @@ Location = Path | bytes | str | None
 """A file, the image's own bytes, a web address (never fetched), or nothing."""
 
 
+@dataclass(frozen=True)
+class Captions:
+    """`texts` has an item for each row. `origin` says where they are, such as in a `column`."""
+
+    texts: Sequence[str | None]
+    origin: str = ""
+    column: str | None = None
+    warnings: Sequence[str] = ()
+
+
 class Layout:
     """How a source is laid out, so that `export` can write the cleaned set in the same way."""
 
@@ -56,6 +66,7 @@ class Samples:
     """The manifest files that the rows are from."""
     is_one_split: bool = False
     """Whether `splits` only repeats the set's own name, as for `data/test`."""
+    find_captions: Callable[[], Captions] | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -63,6 +74,11 @@ class Samples:
     @cached_property
     def labels(self) -> list[str | None]:
         return [each.label if each else None for each in self.annotations]
+
+    @cached_property
+    def captions(self) -> Captions:
+        """They are read on first use, since only `filter` and `export` need them."""
+        return self.find_captions() if self.find_captions else Captions([None] * len(self))
 
     @property
     def names_images(self) -> bool:

@@ -33,9 +33,11 @@ GAN_IMAGE_SIZES = (32, 64)
 SCAN_OUT = Path("ilfb-scan")
 TRAIN_OUT = Path("ilfb-train")
 GAN_OUT = Path("ilfb-gan")
-NOT_FOR_TRAIN = ("embeddings", "pred_probs", "folds")
+NO_CAPTIONS = "none"
+ONLY_FOR_FILTER = ("caption_column",)
+NOT_FOR_TRAIN = ("embeddings", "pred_probs", "folds", *ONLY_FOR_FILTER)
 NOT_FOR_FILTER = (
-    *("task", "annotator_column", "multi_label", "text_model", "class_names", "pred_probs"),
+    *("task", "annotator_column", "multi_label", "class_names", "pred_probs"),
     *("tune", "epochs", "lr", "batch_size", "folds", "threshold"),
 )
 """The options of `scan` that these commands lack."""
@@ -60,6 +62,7 @@ class Source:
     """None leaves it to the labels' look."""
     task: TaskName | None = None
     """Chooses where the data can be read in two ways."""
+    caption_column: str | None = None
 
     def __post_init__(self) -> None:
         one_of("--task", self.task, TaskName)
@@ -112,7 +115,9 @@ class Source:
 
     @property
     def names_columns(self) -> bool:
-        return any(value for name, value in vars(self).items() if "_column" in name)
+        """Captions do not count, since a folder can have them too."""
+        named = {name for name, value in vars(self).items() if value and "_column" in name}
+        return bool(named - {"caption_column"})
 
 
 @dataclass(frozen=True)
@@ -133,7 +138,7 @@ class ModelConfig:
     """The user's own out-of-sample class probabilities, in place of the backbone."""
     precision: Precision = "auto"
     text_model: str = DEFAULT_TEXT_MODEL
-    """The model that reads the class names, or "none"."""
+    """The model that reads class names and captions, or "none"."""
     class_names: Path | None = None
     """A CSV of `label,name`, with words for the labels."""
 
@@ -372,8 +377,14 @@ class CorpusConfig:
     scorer: CorpusLoss = "features"
     like: Path | None = None
     steps: int | None = None
+    about: Sequence[str] | None = None
+    """What the wanted images show, in words. An image needs to fit only one of them."""
 
     def __post_init__(self) -> None:
+        about = [self.about] if isinstance(self.about, str) else [*(self.about or ())]
+        if not all(re.search(r"[^\W\d_]", each) for each in about):
+            raise InputError('--about takes words, such as "a photo of a flower".')
+        object.__setattr__(self, "about", about or None)
         one_of("--scorer", self.scorer, CorpusLoss)
         at_least("--steps", self.steps, 1)
         if self.steps and self.scorer != "discriminator":

@@ -18,7 +18,7 @@ Paths = AnyPath | Sequence[AnyPath] | None
 _FOR_TRAIN = (settings.CleaningConfig, settings.EvalConfig)
 
 
-@takes(Source, ModelConfig, SelectionConfig)
+@takes(Source, ModelConfig, SelectionConfig, without=settings.ONLY_FOR_FILTER)
 def scan(
     data: Any, out: AnyPath = settings.SCAN_OUT, *, decisions: Paths = None, **options: Any
 ) -> Result:

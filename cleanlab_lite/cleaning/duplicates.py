@@ -15,11 +15,13 @@ def drop_duplicates(plan: CleaningPlan) -> None:
     """Leave each image once in training, or not at all if a held-out split has it or its group.
 
     Near-duplicates go only if they leak. A file that a reviewer has kept stays. Otherwise a label
-    that was decided on wins, then the most probable label, then the largest image, and then the
-    shortest name, as "a" before "a (1)".
+    that was decided on wins, then the most probable label, then the best caption, then the largest
+    image, and then the shortest name, as "a" before "a (1)".
     """
     report, decided, config, is_held_out = plan.report, plan.decisions, plan.config, plan.held_out
     ids, inlier_prob = report.texts("id"), np.nan_to_num(report.numbers("inlier_prob"), nan=0.5)
+    has_caption = report.table["caption"].is_valid().to_numpy()
+    caption = np.nan_to_num(report.numbers("caption_prob"), nan=0.5) + has_caption
     kept_files = {row for row, each in decided.items() if each.keeps_file}
 
     def staying(column: str) -> list[list[int]]:
@@ -49,7 +51,7 @@ def drop_duplicates(plan: CleaningPlan) -> None:
     def best(rows: list[int]) -> int:
         likeliest = plan.labels[max(rows, key=lambda row: (*standing(row), inlier_prob[row]))]
         agreeing = (row for row in rows if plan.labels[row] == likeliest)
-        return max(agreeing, key=lambda row: (*standing(row), area[row], -len(ids[row])))
+        return max(agreeing, key=lambda r: (*standing(r), caption[r], area[r], -len(ids[r])))
 
     def in_training(column: str) -> Iterator[list[int]]:
         return filter(None, ([r for r in rows if not is_held_out[r]] for rows in staying(column)))

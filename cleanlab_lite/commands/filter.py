@@ -19,6 +19,12 @@ def run_filter(run: Run, corpus: CorpusConfig, decisions: Sequence[Path] | None 
 def _check_options(model: ModelConfig, selection: SelectionConfig, corpus: CorpusConfig) -> None:
     if model.embeddings and corpus.like:
         raise InputError("--embeddings has no features for the images of --like. Give only one.")
+    has_backbone = corpus.scorer == "features" and model.needs_images
+    if corpus.about and not (has_backbone and model.text_model != "none"):
+        raise InputError(
+            "--about is read by the text model, beside a backbone. Leave out --text-model none, "
+            "--embeddings and --scorer discriminator."
+        )
     if corpus.scorer == "features":
         return
     if selection.keep is None:

@@ -111,7 +111,7 @@ def finish_scan(
         )
         outputs.write(run, given)
         # If the GPU or the text model was out of reach, the next scan may do better.
-        fell_back = data.runtime.warning or (data.name_embedder and data.name_embedder.warnings)
+        fell_back = data.runtime.warning or (data.text_embedder and data.text_embedder.warnings)
         if last and not fell_back:
             last.remember(outputs)
         clear_checkpoints(out)
@@ -136,7 +136,7 @@ def _report(
     run, data, index, scores = scorer.run, scorer.data, scorer.data.index, examined.scores
     settings = data.record(run) | scorer.settings()
     settings |= {"threshold": scores.threshold, "method_version": METHOD_VERSIONS[task.command]}
-    if not (data.name_embedder and data.name_embedder.was_used):
+    if not (data.text_embedder and data.text_embedder.was_used):
         settings["text_model"] = None
     if not index.images:
         settings["features_only"] = True
@@ -147,6 +147,7 @@ def _report(
         "own_ids": True,
         "tested_splits": examined.tested_splits,
         "similar": data.whole_features is not None,
+        "captions": scores.caption_prob is not None,
         "features": data.feature_file and data.feature_file.key,
         "annotations": annotations_hash(index.samples, index.hashes if index.images else None),
     }

@@ -98,7 +98,8 @@ class LastScan:
         tables = settled_state(samples.tables)
         rows = (samples.ids, [*samples.annotations], samples.splits, samples.groups)
         about = (samples.description, samples.ignored, samples.warnings, samples.is_one_split)
-        self._rows = tables and fingerprint(tables, rows, about, samples.annotation_type)
+        captions = vars(samples.captions) if self._run.corpus else None
+        self._rows = tables and fingerprint(tables, rows, about, samples.annotation_type, captions)
 
     def remember(self, outputs: ScanOutputs) -> None:
         if not (self._options and self._rows):

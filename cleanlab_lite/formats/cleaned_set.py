@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
-from cleanlab_lite.annotations import Tags
+from cleanlab_lite.annotations import Tags, Unlabeled
 from cleanlab_lite.arrays import Ints
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.table.columns.values import UNSURE_COLUMN
@@ -21,6 +21,8 @@ from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.redaction import Redactor
 from cleanlab_lite.samples import Samples
+
+CAPTION = "caption"
 
 _MAX_NAME_BYTES = 200  # File systems allow 255, and a cut name gains a hash and a suffix.
 _SUFFIXES = {"jpeg": "jpg", "jpeg2000": "jp2"}
@@ -119,8 +121,18 @@ class CleanedSet:
                 yield Item(row, self.labels[row], self.splits[row], name, data, file)
                 advance(1)
 
+    @cached_property
+    def captions(self) -> dict[int, str | None]:
+        """For each of `rows`, if there are any. A labelled table's are just one of its columns."""
+        is_labelled = self.samples.annotation_type is not Unlabeled
+        found = self.samples.captions
+        if not any(found.texts) or (is_labelled and found.column):
+            return {}
+        return {row: found.texts[row] for row in self.rows.tolist()}
+
     def other_columns(self) -> dict[str, pa.ChunkedArray]:
-        """A manifest's further columns for `rows`, by their `exported_name`, and unsure tags."""
+        """A manifest's further columns for `rows`, by their `exported_name`, with any captions and
+        unsure tags."""
         table = self.samples.other_columns()
         columns = {}
         if table is not None:
@@ -129,6 +141,9 @@ class CleanedSet:
                 table = table.drop_columns([*old])
             names = map(exported_name, table.column_names)
             columns = {n: own.take(self.rows) for n, own in zip(names, table.columns, strict=True)}
+        if self.captions and self.samples.captions.column != CAPTION:
+            columns = {f"source_{n}" if n == CAPTION else n: own for n, own in columns.items()}
+            columns[CAPTION] = pa.chunked_array([[*self.captions.values()]], pa.string())
         own = ((self.samples.annotations[row], self.labels[row]) for row in self.rows)
         unsure = [tags.unsure_under(label) if isinstance(tags, Tags) else [] for tags, label in own]
         if any(unsure):

@@ -111,10 +111,13 @@ def _json_records(path: Path) -> Iterator[dict[str, Any]]:
 def write_tasks(suspects: CleanedSet, report: pa.Table, path: Path) -> None:
     """Worst first. The images are inside the file, so Label Studio needs no storage set up."""
     samples, tasks = suspects.samples, list[dict[str, Any]]()
+    has_captions = report["caption"].null_count < len(report)
     for row, image in _images(suspects):
         line = report.slice(row, 1).to_pylist()[0]
         data = {name: line[name] for name in _FIELDS}
         data["sample_id"] = data["id"]  # Label Studio's flat exports overwrite `id`.
+        if has_captions:
+            data["caption"] = line["caption"] or ""
         data["image"] = data_uri(as_jpeg(image, _SIDE, quality=85))
         suggested = line["suggested_label"]
         chosen = [*map(printable, suspects.names_in(suggested))] if suggested else ["drop"]
@@ -146,6 +149,8 @@ def write_tasks(suspects: CleanedSet, report: pa.Table, path: Path) -> None:
     view = Element("View")
     SubElement(view, "Image", name="image", value="$image", width="100%", maxWidth="512px")
     SubElement(view, "Header", value="$detail")
+    if has_captions:
+        SubElement(view, "Text", name="caption", value="$caption")
     kind = "multiple" if suspects.has_tags else "single"
     choices = SubElement(view, "Choices", name="choice", toName="image", choice=kind)
     for name in sorted(samples.class_sizes()) or list(_ACTIONS):

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from cleanlab_lite.annotations import Box, Tags, Unlabeled, Votes
 from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.captions import find_captions
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing, open_source
 from cleanlab_lite.formats.registry import FORMATS
@@ -56,6 +58,7 @@ def read_samples(
         raise InputError(
             f"--multi-label needs a table with a column of tags, and {source.data} has none."
         )
+    samples = replace(samples, find_captions=cache(partial(find_captions, samples, request)))
     _announce(samples, progress)
     return samples
 
@@ -100,7 +103,10 @@ def _announce(samples: Samples, progress: Progress) -> None:
 
 def read_to_scan(run: Run) -> Samples:
     labels, images = not run.corpus, run.model.needs_images
-    return read_samples(run.source, run.out, run.progress, labels=labels, images=images)
+    samples = read_samples(run.source, run.out, run.progress, labels=labels, images=images)
+    if run.corpus and (count := sum(map(bool, samples.captions.texts))):
+        run.progress.note(f"Captions: {count:,}, from {samples.captions.origin}")
+    return samples
 
 
 def read_examples(data: Path, out: Path) -> Samples:

@@ -93,7 +93,7 @@ def run_checks(
         if baseline and is_old and kind.name == "leak":  # It could not record near-duplicates.
             groups = report.groups("copy_group")
             rows &= mark((r for g in groups if spans_splits(report, g) for r in g), len(report))
-        elif baseline and kind.name in found and not kind.grouped_by:
+        elif baseline and kind.name in found and not (kind.grouped_by or kind.arises_by_edit):
             rows &= baseline.new_images(report)
         if kind.name == "leak":
             checks.append(_leak_check(report, found["leak"], rows, limits["leak"], word))

@@ -70,6 +70,11 @@ def require_unchanged(
             if split_key(old.splits[a]) != split_key(new.splits[b])
         ],
     }
+    if report.source.get("captions"):
+        then, today = report.texts("caption"), samples.captions.texts
+        changes["with another caption"] = [
+            new.ids[b] for a, b in pairs.items() if then[a] != today[b]
+        ]
     found = [
         f"{len(ids):,} {what} ({listing(map(names, ids), 3)})"
         for what, ids in changes.items()

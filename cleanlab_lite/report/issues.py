@@ -61,6 +61,8 @@ class IssueKind:
     """A report column that orders its gallery, in place of `inlier_prob`."""
     gated_if_new: bool = False
     """Whether a gate that has a baseline fails on new cases of it, unless given a limit."""
+    arises_by_edit: bool = False
+    """Whether it can be new in an image that a baseline knows, as when a caption is edited."""
     note: str = ""
     """What the issue means, for the top of its gallery."""
 

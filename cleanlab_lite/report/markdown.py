@@ -8,6 +8,7 @@ from typing import Any
 from cleanlab_lite.report.changes import describe_changes
 from cleanlab_lite.report.held_out import describe_split
 from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.summary import describe_captions
 from cleanlab_lite.text import percent, printable
 
 _MAX_TEXT_LENGTH = 1000  # Keeps a step summary far below GitHub's 1 MiB.
@@ -72,5 +73,7 @@ def _headline(report: Report, summary: Mapping[str, Any]) -> Iterator[str]:
         plausibly = f", and plausibly {low} to {high}" if high else ""
         yield f"Noise rate: {percent(summary['noise_rate'])}{plausibly}."
         yield f"Reliability: **{report.reliability}**."
+    if captions := describe_captions(summary):
+        yield captions
     if changes := describe_changes(report.changes):
         yield changes

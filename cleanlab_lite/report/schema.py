@@ -67,6 +67,8 @@ _COLUMNS = pa.schema(
         "similar_group": pa.int64(),
         "final_label": pa.string(),
         "weight": pa.float64(),
+        "caption": pa.string(),
+        "caption_prob": pa.float64(),
     }
 )
 SCHEMA = _COLUMNS.append(
@@ -95,7 +97,8 @@ class Report:
     """The data's `stamp`, a hash of its groups and further `annotations`, the `history` of its
     changes, its `places` as seen from the scan's folder, whether `own_ids` were looked for, the
     `tested_splits` for a shift, whether `similar` images were grouped by their features, the key of
-    its stored `features`, and the set's faults `before_decisions`."""
+    its stored `features`, whether `captions` were looked for, and the set's faults
+    `before_decisions`."""
     format_version: int = FORMAT_VERSION
     changes: dict[str, int] | None = None
     """How many images differ from the scan that this one replaced, if there was one."""

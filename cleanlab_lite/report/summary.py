@@ -2,6 +2,7 @@
 
 import platform
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -83,6 +84,16 @@ def _shorter_sides(index: DatasetIndex) -> list[int] | None:
     stats, rows = index.images.stats(), index.readable.rows
     sides = np.sqrt(stats["area"][rows] * stats["squareness"][rows])
     return np.percentile(sides, [0, 25, 50, 75, 100]).round().astype(int).tolist()
+
+
+def describe_captions(summary: Mapping[str, Any]) -> str:
+    """Empty if the scan found none."""
+    if not (found := summary.get("captions", {}).get("found")):
+        return ""
+    checked, wrong = summary["captions"]["checked"], summary["issues"]["caption"]
+    verdict = f"{checked:,} checked, of which {wrong:,} seem wrong" if checked else "none checked"
+    reason = " The text model judges only English sentences that say what is seen."
+    return f"Captions: {found:,} found, and {verdict}.{reason if checked < 0.9 * found else ''}"
 
 
 def confused_rows(report: Report) -> dict[tuple[str, str], list[int]]:

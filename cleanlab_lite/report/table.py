@@ -37,7 +37,9 @@ def build_table(
     def spread(values: Any, where: Mask) -> pa.Array:
         if values is None:
             return pa.nulls(count)
-        return pa.array(values).take(pa.array(place, mask=~where))
+        return pa.array(values, from_pandas=values is scores.caption_prob).take(
+            pa.array(place, mask=~where)
+        )
 
     def numbered(groups: list[list[int]]) -> list[int | None]:
         number_of = {row: number for number, rows in enumerate(groups, start=1) for row in rows}
@@ -80,6 +82,7 @@ def build_table(
         "similar_group": numbered(whole.similar_sets()),
         "decision": actions,
         "cluster": spread(scores.clusters, decoded),
+        "caption_prob": spread(scores.caption_prob, decoded),
         "file_stamp": images.stamps if images else pa.nulls(count),
         "area": pa.array(area, mask=area == 0),
         "new": np.zeros(count, bool),

@@ -10,7 +10,10 @@ from cleanlab_lite.selection.loop import Round
 
 Reliability = Literal["good", "weak", "none"]
 
-METHOD_VERSIONS = {"scan": 6, "gan": 3}
+INLIER_CUT = 0.7
+"""For a corpus. A judgement, above even odds: losing a good image costs less than keeping junk."""
+
+METHOD_VERSIONS = {"scan": 6, "gan": 4}
 """Increase a version when the same data and settings give other flags. Baselines record it."""
 
 
@@ -45,6 +48,8 @@ class SampleScores:
     """Further entries that a task adds to the summary."""
     clusters: Ints | None = None
     """For an unlabeled corpus, each row's cluster number."""
+    caption_prob: Floats | None = None
+    """For an unlabeled corpus, with NaN where no caption was checked."""
 
     def share_wrong(self, rows: Mask) -> float:
         """The expected share of wrong labels among those of `rows` that were scored."""

@@ -10,7 +10,7 @@ from cleanlab_lite.arrays import Mask
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.server.guard import number
 
-_SEARCHED = ("id", "label", "split", "detail")
+_SEARCHED = ("id", "label", "split", "detail", "caption")
 
 
 def passing(report: Report, asked: Mapping[str, str]) -> Mask:

@@ -75,13 +75,20 @@ class TextModel:
         keys = [sha256(text.encode(errors="replace")) for text in texts]
         found = store.lookup(list(set(keys)))
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
-        for batch in batched(new, _TEXTS_PER_BATCH):
+        by_length = sorted(new, key=lambda key: len(new[key]))  # A batch is padded to its longest.
+        for batch in batched(by_length, _TEXTS_PER_BATCH):
             for key, vector in zip(batch, self._encode([new[key] for key in batch]), strict=True):
                 found[key] = vector
                 store.add(key, vector)
         store.prepare()
         store.flush()
         return np.stack([found[key] for key in keys])
+
+    def known_words(self, words: Sequence[str]) -> set[str]:
+        """Those that are one token, and so were common in the model's training."""
+        tokenizer = Tokenizer.from_file(str(self.tokenizer))
+        encoded = tokenizer.encode_batch([*words], add_special_tokens=False)
+        return {word for word, each in zip(words, encoded, strict=True) if len(each.ids) == 1}
 
     @torch.inference_mode()
     def _encode(self, texts: list[str]) -> Floats:

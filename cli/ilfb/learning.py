@@ -26,6 +26,7 @@ _CORPUS = {
     "scorer": _discriminator(
         "discriminator trains a GAN in place of using the backbone. It needs --keep."
     ),
+    "about": option('What you want, such as "a photo of a flower". Repeatable.', "TEXT"),
     "like": option("About 20 images of the kinds that you want.", "DATA"),
     "steps": _discriminator("Updates of the GAN in each round.", "N"),
 }
@@ -96,7 +97,7 @@ def predict(
 
 def filter_corpus(
     *,
-    source: options.UnlabeledSource,
+    source: options.Corpus,
     out: options.Out = settings.GAN_OUT,
     decisions: options.Decisions = None,
     corpus: Annotated[settings.CorpusConfig, _CORPUS],
@@ -104,7 +105,7 @@ def filter_corpus(
     selection: Annotated[SelectionConfig, without(SELECTION, *settings.NOT_FOR_FILTER)],
     terminal: options.VerboseOutput,
 ) -> None:
-    """Find the junk among unlabeled images, such as a scrape for a generative model.
+    """Find the junk and the wrong captions among unlabeled images, such as a scrape.
 
     Example: ilfb filter scraped/
     """

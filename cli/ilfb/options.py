@@ -62,7 +62,7 @@ MODEL = {
     "device": option("auto, cpu, cuda, cuda:N or mps.", "NAME"),
     "image_size": _model("Resize every image to this size.", "PIXELS"),
     "text_model": _model(
-        "The CLIP model that reads the class names: a hub id, a folder, or none.", "NAME"
+        "The CLIP model that reads class names and captions: a hub id, a folder, or none.", "NAME"
     ),
     "class_names": _model("A CSV of label,name, with words for labels such as 3.", "FILE"),
     "embeddings": _model("Your own features: .npy, or parquet with id and embedding.", "FILE"),
@@ -102,7 +102,12 @@ OUTPUT = {
 }
 
 LabelledSource = Annotated[settings.Source, SOURCE]
-UnlabeledSource = Annotated[settings.Source, without(SOURCE, *settings.NOT_FOR_FILTER) | _IGNORED]
+_WITHOUT_LABELS = without(SOURCE, *settings.NOT_FOR_FILTER) | _IGNORED
+UnlabeledSource = Annotated[settings.Source, _WITHOUT_LABELS]
+_CAPTIONS = "Where the captions are, if they are not found: a column, key or extension, or `none`."
+Corpus = Annotated[
+    settings.Source, _WITHOUT_LABELS | {"caption_column": _manifest(_CAPTIONS, "NAME")}
+]
 Output = Annotated[Terminal, OUTPUT]
 _VERBOSE = option("Also print each round of selection.", None, "--verbose", "-v")
 VerboseOutput = Annotated[Terminal, OUTPUT | {"verbose": _VERBOSE}]

@@ -31,6 +31,7 @@ _VIEWS = {
 def report(terminal: Terminal, result: Result) -> None:
     from cleanlab_lite.report.changes import describe_changes
     from cleanlab_lite.report.held_out import describe_split
+    from cleanlab_lite.report.summary import describe_captions
     from cleanlab_lite.tasks import open_report
 
     summary, out, found = result.summary, result.out, open_report(result.out)
@@ -70,6 +71,8 @@ def report(terminal: Terminal, result: Result) -> None:
         terminal.say(
             f"Shorter sides: {sides[0]:,} to {sides[-1]:,} px, with a median of {sides[2]:,}."
         )
+    if captions := describe_captions(summary):
+        terminal.say(captions)
     _other_issues(terminal, found, but="label" if labelled else "outlier")
     pairs = summary["confusions"][:_MAX_PAIRS]
     lines = [(f"{p['count']:,}", p["label"], p["suggested_label"]) for p in pairs]

@@ -14,7 +14,7 @@ from PIL import Image
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.class_names import class_words, read_class_names
 from cleanlab_lite.progress import SILENT, Progress
-from cleanlab_lite.scoring.prepare import name_embedder
+from cleanlab_lite.scoring.prepare import text_embedder
 from cleanlab_lite.scoring.views import class_names
 from cleanlab_lite.settings import DEFAULT_TEXT_MODEL
 from cleanlab_lite.vision import clip, dinov2, hub
@@ -61,7 +61,7 @@ def test_a_text_does_not_depend_on_its_batch_and_may_be_anything(empty_cache):
 def test_numbers_need_no_text_model_until_they_are_given_words(ilfb, tmp_path, monkeypatch):
     data = renamed(tmp_path, {"bag": "0", "sneaker": "1", "trouser": "2"})
     with monkeypatch.context() as patch:
-        patch.setattr(name_embedder, "find_text_model", None)
+        patch.setattr(text_embedder, "find_text_model", None)
         assert "Warning" not in ilfb("scan", data).err
     assert summary_of("ilfb-scan")["settings"]["text_model"] is None
     Path("names.csv").write_text("Label;Name\n0;bag\n1;sneaker\n2;trousers\n")
@@ -104,7 +104,7 @@ def test_without_the_weights_a_scan_says_so_once_and_gates_alike(installed, tmp_
 
 
 def test_the_demo_needs_no_text_model(ilfb, monkeypatch):
-    monkeypatch.setattr(name_embedder, "find_text_model", None)
+    monkeypatch.setattr(text_embedder, "find_text_model", None)
     assert json.loads(ilfb("demo --json").out)["warnings"] == []
 
 

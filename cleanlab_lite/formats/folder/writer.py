@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cleanlab_lite.annotations import Tags, Unlabeled
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.formats.cleaned_set import CleanedSet, Names, Target, safe_name
+from cleanlab_lite.formats.cleaned_set import CAPTION, CleanedSet, Names, Target, safe_name
 from cleanlab_lite.formats.folder.reader import FolderLayout, samples_from_paths
 from cleanlab_lite.formats.listing import list_places
 from cleanlab_lite.formats.sidecars import (
@@ -26,9 +26,12 @@ _METADATA = "metadata.jsonl"
 
 
 def write(cleaned: CleanedSet, target: Target) -> None:
-    """`folder/[split/]class/name`, or flat with no classes. Other columns go to manifest.csv."""
+    """`folder/[split/]class/name`, or flat with no classes. A caption goes into `name.txt`.
+
+    Other columns go to manifest.csv.
+    """
     names, lines, has_splits, paths = Names(), [], cleaned.has_splits, []
-    folder, made = target.folder, {target.folder}
+    folder, made, stems = target.folder, {target.folder}, Names()
     spelled = dict(
         zip(cleaned.classes, unique_ids([*map(safe_name, cleaned.classes)]), strict=True)
     )
@@ -43,13 +46,19 @@ def write(cleaned: CleanedSet, target: Target) -> None:
             )
         place.mkdir(parents=True, exist_ok=True)
         made.add(place)
-        path = names.new(place, as_text(item.name))
+        path = names.new(place, name := as_text(item.name))
+        if cleaned.captions:  # No two images may share a stem, or they would share a caption.
+            text = stems.new(place, f"{Path(name).stem}.txt")
+            path = text.with_suffix(path.suffix)
+            if caption := cleaned.captions[item.row]:
+                text.write_bytes(caption.encode())
         path.write_bytes(item.data)
         paths.append(path)
         lines.append((as_text(path.relative_to(folder).as_posix()), item.label, item.split))
     cleaned.check_extensions(line[0] for line in lines if not cleaned.has_tags)
     _state_what_folders_cannot(cleaned, folder, paths)
-    if (others := cleaned.other_columns()) or cleaned.has_tags:
+    others = cleaned.other_columns()
+    if others.keys() - ({CAPTION} if cleaned.captions else set()) or cleaned.has_tags:
         write_listing(folder / "manifest.csv", cleaned, lines, others)
 
 

@@ -27,7 +27,7 @@ _COMPRESSIONS = {".tgz": "gz", ".gz": "gz", ".bz2": "bz2", ".xz": "xz"}
 
 
 def write(cleaned: CleanedSet, target: Target) -> None:
-    """A sample has its image, its class number as .cls, and its id and columns as .json."""
+    """A sample has its image, class number (.cls), caption (.txt), and id and columns (.json)."""
     ids, number = cleaned.ids, {n: at for at, n in enumerate(cleaned.classes)}
     others = {name: column.to_pylist() for name, column in cleaned.other_columns().items()}
     archives: dict[str, list[tarfile.TarFile]] = {}
@@ -47,6 +47,8 @@ def write(cleaned: CleanedSet, target: Target) -> None:
                 record["split"] = item.split or "train"
             _add(own[-1], f"{at:09}{Path(item.name).suffix.lower()}", item.data)
             _add(own[-1], f"{at:09}.json", json.dumps(record, default=str).encode())
+            if caption := cleaned.captions.get(item.row):
+                _add(own[-1], f"{at:09}.txt", caption.encode())
             if item.label and not cleaned.has_tags:
                 _add(own[-1], f"{at:09}.cls", str(number[item.label]).encode())
 

@@ -49,7 +49,7 @@ function writeLines() {
 function passes(sample, { text = "", label, suggested_label: suggested, cluster, only }) {
   const folded = (each) => each?.normalize().toLowerCase();
   return (
-    [sample.id, sample.label, sample.split, sample.detail].some((each) => folded(each)?.includes(folded(text))) &&
+    [sample.id, sample.label, sample.split, sample.detail, sample.caption].some((each) => folded(each)?.includes(folded(text))) &&
     (!label || task.namesIn(sample.label).includes(label)) &&
     (!suggested || sample.suggested_label === suggested) &&
     (!cluster || sample.cluster === Number(cluster)) &&

@@ -5,6 +5,7 @@ const DROPPED = {
   duplicate: (count) => plural(count, "extra duplicate"),
   conflict: (count) => `${plural(count, "duplicate")} with another label`,
   leak: (count) => plural(count, "leak"),
+  caption: (count) => `${number(count)} with a wrong caption`,
   tie: (count) => `${number(count)} with tied votes`,
   broken_box: (count) => plural(count, "broken box"),
 };

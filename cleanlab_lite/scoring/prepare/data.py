@@ -23,8 +23,8 @@ from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.prepare.array_matching import ArrayMatcher
 from cleanlab_lite.scoring.prepare.indexing import index_images, index_rows
-from cleanlab_lite.scoring.prepare.name_embedder import NameEmbedder
 from cleanlab_lite.scoring.prepare.similar import with_similar
+from cleanlab_lite.scoring.prepare.text_embedder import TextEmbedder
 from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.vision.backbone import Backbone, find_backbone
 from cleanlab_lite.vision.features import FeatureExtractor
@@ -81,11 +81,11 @@ class PreparedData:
         return FeatureFile(self.index, self.features, self.whole_features)
 
     @cached_property
-    def name_embedder(self) -> NameEmbedder | None:
+    def text_embedder(self) -> TextEmbedder | None:
         """None if no text model is wanted. It goes with a pretrained backbone."""
         if not (self.extractor and self.model.pretrained) or self.model.text_model == "none":
             return None
-        return NameEmbedder(self.model.text_model, self.class_names, self.extractor, self.index)
+        return TextEmbedder(self.model.text_model, self.class_names, self.extractor, self.index)
 
     def embed(self, images: Images, rows: Ints, patches: bool = False) -> Floats:
         assert self.extractor
@@ -94,7 +94,7 @@ class PreparedData:
     @property
     def all_warnings(self) -> list[str]:
         of_images = self.index.images.whole.warnings() if self.index.images else []
-        of_names = self.name_embedder.warnings if self.name_embedder else []
+        of_names = self.text_embedder.warnings if self.text_embedder else []
         return [*filter(None, [self.runtime.warning]), *of_images, *of_names, *self.warnings]
 
     def record(self, run: Run) -> dict[str, Any]:

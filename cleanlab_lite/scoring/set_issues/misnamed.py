@@ -10,7 +10,7 @@ from cleanlab_lite.annotations import Tags
 from cleanlab_lite.arrays import Floats, Ints, Mask, l2_normalize
 from cleanlab_lite.errors import listing
 from cleanlab_lite.report.set_issues import EXAMPLES, MISNAMED_CLASS, SetIssue
-from cleanlab_lite.scoring.prepare.name_embedder import LOGIT_SCALE, NameEmbedder
+from cleanlab_lite.scoring.prepare.text_embedder import LOGIT_SCALE, TextEmbedder
 from cleanlab_lite.scoring.set_issues.evidence import Evidence
 from cleanlab_lite.selection.misnamed import NameLogits, are_alike
 
@@ -24,7 +24,7 @@ _MAX_NAMED = 6  # Classes of one fault that its text names.
 def find_misnamed(evidence: Evidence) -> Iterator[tuple[SetIssue, Mask]]:
     """Each fault, and the rows that it explains."""
     embedder, features, members = (
-        evidence.data.name_embedder,
+        evidence.data.text_embedder,
         evidence.data.features,
         _members(evidence),
     )
@@ -66,7 +66,7 @@ def _members(evidence: Evidence) -> dict[str, Ints]:
 
 
 def _look(
-    embedder: NameEmbedder, texts: Floats, rows: Mapping[int, Ints], most: int
+    embedder: TextEmbedder, texts: Floats, rows: Mapping[int, Ints], most: int
 ) -> dict[int, Floats]:
     """For each class, the logits of its first rows."""
     chosen = [own[: max(min(most, _BUDGET // len(rows)), _MIN_ROWS)] for own in rows.values()]

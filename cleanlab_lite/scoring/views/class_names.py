@@ -6,7 +6,7 @@ import numpy as np
 
 from cleanlab_lite import executor
 from cleanlab_lite.arrays import Floats, Ints, blocks
-from cleanlab_lite.scoring.prepare.name_embedder import LOGIT_SCALE
+from cleanlab_lite.scoring.prepare.text_embedder import LOGIT_SCALE
 from cleanlab_lite.scoring.views.provider import Stack, ViewProvider
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
@@ -61,14 +61,14 @@ class ClassNames(ViewProvider):
     name = "class_names"
 
     def applies(self) -> bool:
-        return self.may_add_to_backbone and self.data.name_embedder is not None
+        return self.may_add_to_backbone and self.data.text_embedder is not None
 
     def is_worthwhile(self, stack: Stack) -> bool:
         return bool(stack.scores.doubt.max() > _SOME_DOUBT)
 
     def fit(self, stack: Stack) -> NameView | None:
         """None if the names are no words, or predict the labels of a few rows badly."""
-        labels, scores, embedder = stack.labels, stack.scores, self.data.name_embedder
+        labels, scores, embedder = stack.labels, stack.scores, self.data.text_embedder
         if not embedder or (texts := embedder.texts(labels.names)) is None:
             return None
         rows, sample = np.arange(len(labels.given)), executor.agree(np.flatnonzero(labels.training))

@@ -8,9 +8,7 @@ from scipy import ndimage
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import inlier_posterior
-
-INLIER_CUT = 0.7
-"""A judgement, above even odds: losing a good image costs a corpus less than keeping junk does."""
+from cleanlab_lite.selection.scores import INLIER_CUT
 
 # The next four are judgements. Stricter ones miss more junk, and looser ones reject rare kinds.
 _BINS = 200  # The histogram's bins.

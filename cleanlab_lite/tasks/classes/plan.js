@@ -18,10 +18,11 @@ function dropDuplicates(items) {
   const staying = () => items.filter(({ sample, outcome }) => !sample.held_out && !outcome.dropped);
   const drop = (item, dropped) => keepsFile(item.line) || (item.outcome = { dropped });
   const labelOf = ({ sample, outcome }) => outcome.new_label ?? sample.label;
+  const captionOf = ({ caption, caption_prob: prob }) => (prob ?? 0.5) + Boolean(caption);
   const standing = ({ line }) => [keepsFile(line), Boolean(line)];
   function best(rivals) {
     const likeliest = labelOf(highest(rivals, (each) => [...standing(each), each.sample.inlier_prob ?? 0.5]));
-    return highest(rivals.filter((each) => labelOf(each) === likeliest), (each) => [...standing(each), each.sample.area ?? 0, -each.sample.id.length]);
+    return highest(rivals.filter((each) => labelOf(each) === likeliest), (each) => [...standing(each), captionOf(each.sample), each.sample.area ?? 0, -each.sample.id.length]);
   }
   const isTested = items.some(({ sample, outcome }) => sample.held_out && outcome.dropped !== "decision");
   for (const item of staying()) if (isTested || item.sample.group_leak) drop(item, "leak");

@@ -1,4 +1,4 @@
-"""Score an unlabeled corpus: by a density on its features, or by a GAN's discriminator."""
+"""Score an unlabeled corpus: by a density on features, by words, or by a GAN's discriminator."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cleanlab_lite import executor
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.reading import read_examples
@@ -21,22 +21,30 @@ from cleanlab_lite.scoring.feedback import Feedback
 from cleanlab_lite.scoring.prepare.data import PreparedData
 from cleanlab_lite.scoring.rounds import WARM_UP_ROUNDS, count_rounds, run_with_progress
 from cleanlab_lite.scoring.scorer import Scorer
+from cleanlab_lite.scoring.subject import with_neighbours
 from cleanlab_lite.selection import off_topic
 from cleanlab_lite.selection.correction import correct
 from cleanlab_lite.selection.loop import FitOutput, Learner, Stage, Targets
-from cleanlab_lite.selection.rules import LowestLoss
-from cleanlab_lite.selection.scores import SampleScores
+from cleanlab_lite.selection.rules import LowestLoss, lowest_loss
+from cleanlab_lite.selection.scores import INLIER_CUT, SampleScores
 from cleanlab_lite.selection.unlabeled import clusters
 from cleanlab_lite.selection.unlabeled.density import HeldOutGaussian
-from cleanlab_lite.selection.unlabeled.mixture import INLIER_CUT, ScorePosterior
+from cleanlab_lite.selection.unlabeled.mixture import ScorePosterior
+from cleanlab_lite.selection.unlabeled.words import subject_prob
 from cleanlab_lite.splits import held_out
 from cleanlab_lite.task import Task
+from cleanlab_lite.tasks.corpus.captions import CheckedCaptions
 from cleanlab_lite.tasks.corpus.discriminator import gan_files, make_gan, prepare_pixels, thumbs_of
-from cleanlab_lite.tasks.corpus.warnings import ambiguous_groups, clusters_without_examples
+from cleanlab_lite.tasks.corpus.warnings import (
+    ambiguous_groups,
+    clusters_without_examples,
+    nothing_fits,
+)
 from cleanlab_lite.vision.knn import nearest
 
 _MIN_IMAGES = 10  # Two for each fold.
 _FOLDS = 5  # As for labels.
+_BLOCK_ROWS = 1 << 16
 _MATCHES_PER_EXAMPLE = 5  # A judgement: more would reach into other kinds of image.
 
 
@@ -59,6 +67,8 @@ class CorpusScorer(Scorer):
             self._known = executor.agree(rows[typical])
         seed = run.selection.seed
         self._groups, self._ids = cluster_corpus(own, self._knn, readable.near_duplicates, seed)
+        self._fits = _fits_to_about(data, run)
+        self._captions = CheckedCaptions.of(data)
 
     @classmethod
     def check(cls, samples: Samples, run: Run) -> None:
@@ -81,16 +91,38 @@ class CorpusScorer(Scorer):
         return self.run.corpus.record()
 
     def score(self, decisions: Decisions) -> SampleScores:
-        data, run, feedback = self.data, self.run, Feedback.of(self.data.index, decisions)
+        data, run, rows = self.data, self.run, self.data.index.readable.rows
         assert run.corpus
-        if data.pixels is None:
+        # To drop an image for its caption says nothing against the images that are like it.
+        miscaptioned = set(rows[self._captions.prob < INLIER_CUT].tolist())
+        telling = {
+            r: d for r, d in decisions.items() if d.action != "drop" or r not in miscaptioned
+        }
+        feedback = Feedback.of(data.index, telling)
+        if self._fits is not None:
+            scores = self._by_words(self._fits, feedback)
+        elif data.pixels is None:
             scores = self._by_density(feedback)
         else:
             gan = make_gan(data, run, run.corpus.steps, self._known, decisions)
             learner, remote = on_training_rows(gan, data.index), np.zeros(len(data.pixels))
             scores = select_corpus(learner, remote, self._known, feedback, run)
             self.files = gan_files(gan)
-        return replace(feedback.settle(scores, data.index.labels), clusters=self._ids)
+        scores = Feedback.of(data.index, decisions).settle(scores, data.index.labels)
+        return self._captions.add_to(replace(scores, clusters=self._ids))
+
+    def _by_words(self, fits: Floats, feedback: Feedback) -> SampleScores:
+        """With --like too, an image must also be within reach of the examples."""
+        selection, prob = self.run.selection, subject_prob(fits)
+        if self._known is not None:
+            prob, fits = prob * (1 - (remote := self._remote_prob(feedback))), fits - 10 * remote
+        rejected = prob < INLIER_CUT
+        if selection.keep is not None:
+            rejected = ~lowest_loss(-fits, np.zeros(len(fits), int), selection.keep)
+        threshold, rate = selection.threshold_or(INLIER_CUT), float(1 - prob.mean())
+        scores = SampleScores(-fits, prob, rejected, rejected, rate, threshold, [])
+        scores = learn_from(feedback, scores, self._vectors)
+        return replace(scores, warnings=nothing_fits(scores))
 
     def _by_density(self, feedback: Feedback) -> SampleScores:
         remote, folds = self._remote_prob(feedback), self.data.index.readable.folds(_FOLDS)
@@ -113,6 +145,17 @@ class CorpusScorer(Scorer):
             self._vectors, one_class, fitted, knn, groups, feedback.approved
         )
         return model.probabilities(off_topic.WITHOUT_LABELS)
+
+
+def _fits_to_about(data: PreparedData, run: Run) -> Floats | None:
+    """How well each readable row fits the best of the texts of --about."""
+    if not (run.corpus and (about := run.corpus.about)):
+        return None
+    assert data.text_embedder
+    embedder = data.text_embedder
+    embedder.is_needed, rows = True, np.arange(len(data.index.readable))
+    parts = (embedder.images(rows[block]) for block in blocks(len(rows), _BLOCK_ROWS))
+    return with_neighbours(data, np.concatenate([embedder.best_fit(x, about) for x in parts]))
 
 
 def similarity_vectors(data: PreparedData, examples: WholeImages | None) -> Floats:

@@ -5,8 +5,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
+import pyarrow as pa
+
 from cleanlab_lite.annotations import Unlabeled
-from cleanlab_lite.report.issues import IMAGE_ISSUES, LABEL, OUTLIER, find_outliers
+from cleanlab_lite.images.images import Images
+from cleanlab_lite.report.issues import (
+    IMAGE_ISSUES,
+    LABEL,
+    OUTLIER,
+    Finding,
+    Findings,
+    IssueKind,
+    ScanData,
+    find_outliers,
+)
+from cleanlab_lite.samples import Samples
+from cleanlab_lite.selection.scores import INLIER_CUT
 from cleanlab_lite.tasks.classes.task import ClassTask
 from cleanlab_lite.text import plural
 
@@ -17,10 +32,31 @@ _REJECTED = replace(
 )
 
 
+def _wrong_captions(data: ScanData) -> Findings:
+    if (prob := data.scores.caption_prob) is not None:
+        for at in np.flatnonzero(prob < INLIER_CUT):
+            row = int(data.index.readable.rows[at])
+            yield Finding(row, prob[at], "the caption does not seem to describe it")
+
+
+_CAPTION = IssueKind(
+    "caption",
+    "Wrong captions",
+    _wrong_captions,
+    action="drop",
+    of_image=True,
+    sort_by="caption_prob",
+    gated_if_new=True,
+    arises_by_edit=True,
+    note="Export drops these, unless you keep them. Or correct a caption, and filter again.",
+)
+
+
 class CorpusTask(ClassTask):
     name = "corpus"
     annotation = Unlabeled
-    issue_kinds = (replace(LABEL, find=lambda _: ()), _REJECTED, *IMAGE_ISSUES)
+    issue_kinds = (replace(LABEL, find=lambda _: ()), _REJECTED, _CAPTION, *IMAGE_ISSUES)
+    column_types: ClassVar = {"caption": pa.string(), "caption_prob": pa.float64()}
     is_labelled = False
     has_confusions = False
     words: ClassVar = {"Next most doubtful": "Least typical"}
@@ -29,6 +65,9 @@ class CorpusTask(ClassTask):
         from cleanlab_lite.tasks.corpus.scoring import CorpusScorer
 
         return CorpusScorer
+
+    def columns(self, table: pa.Table, samples: Samples, images: Images | None) -> dict[str, Any]:
+        return {"caption": samples.captions.texts}
 
     def describe(self, summary: Mapping[str, Any]) -> str:
         return plural(summary["samples"], "image")

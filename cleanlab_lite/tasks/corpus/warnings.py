@@ -1,4 +1,4 @@
-"""Warnings about the groups of a corpus on which only a person can decide."""
+"""Warnings about the parts of a corpus on which only a person can decide."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.text import plural
 
 _LARGE_SHARE = 0.24  # A judgement: a group of about a quarter is too large to drop unasked.
+_NEARLY_ALL = 0.95
 
 
 def ambiguous_groups(groups: Ints, scores: SampleScores, feedback: Feedback) -> list[str]:
@@ -23,8 +24,8 @@ def ambiguous_groups(groups: Ints, scores: SampleScores, feedback: Feedback) -> 
     return [
         f"The corpus is ambiguous: it falls into {'two' if len(parts) == 2 else len(parts)} "
         f"distinct groups, of {', '.join(first)} and {last}. Any of them may be junk. The review "
-        "page shows each smaller group as one cluster, to keep or drop. Or give a few wanted "
-        "images with --like."
+        "page shows each smaller group as one cluster, to keep or drop. Or say what is "
+        "wanted with --about, or give a few such images with --like."
     ]
 
 
@@ -38,3 +39,11 @@ def clusters_without_examples(numbers: Ints, rejected: Mask, feedback: Feedback)
         "that has no example is dropped with them. Look at the first clusters of the review page, "
         "and keep those that you want, or add an example of each."
     ]
+
+
+def nothing_fits(scores: SampleScores) -> list[str]:
+    warning = (
+        "Hardly any image fits --about. Write it in English, as a plain description such as "
+        '"a photo of a flower". If the text model does not know the subject, use --like.'
+    )
+    return [warning] if scores.suspect.mean() > _NEARLY_ALL else []
