@@ -2,7 +2,7 @@
 
 import time
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,10 @@ class Run:
     caps_epochs: bool = False
     """Limits each round to the default epochs, since a long one memorises wrong labels."""
     started: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        if self.model.class_names:
+            object.__setattr__(self, "source", replace(self.source, may_lack_labels=True))
 
     @classmethod
     def from_record(cls, out: Path, settings: dict[str, Any], options: dict[str, Any]) -> "Run":

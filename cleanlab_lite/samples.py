@@ -10,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from cleanlab_lite.annotations import Annotation, ClassLabel
+from cleanlab_lite.splits import held_out
 
 Location = Path | bytes | str | None
 """A file, the image's own bytes, a web address (never fetched), or nothing."""
@@ -66,6 +67,8 @@ class Samples:
     """The manifest files that the rows are from."""
     is_one_split: bool = False
     """Whether `splits` only repeats the set's own name, as for `data/test`."""
+    named_classes: Sequence[str] = ()
+    """If the set is mostly unlabeled: the classes of --class-names, which may have no row."""
     find_captions: Callable[[], Captions] | None = None
 
     def __len__(self) -> int:
@@ -79,6 +82,17 @@ class Samples:
     def captions(self) -> Captions:
         """They are read on first use, since only `filter` and `export` need them."""
         return self.find_captions() if self.find_captions else Captions([None] * len(self))
+
+    @cached_property
+    def is_mostly_unlabeled(self) -> bool:
+        """Of a set of classes. Held-out splits do not count, since they may withhold labels."""
+        pool = [
+            label
+            for label, held in zip(self.labels, held_out(self.splits), strict=True)
+            if not held
+        ]
+        lacks_most = 2 * pool.count(None) > len(pool) or not any(self.labels)
+        return self.annotation_type is ClassLabel and lacks_most
 
     @property
     def names_images(self) -> bool:

@@ -63,6 +63,8 @@ class Source:
     task: TaskName | None = None
     """Chooses where the data can be read in two ways."""
     caption_column: str | None = None
+    may_lack_labels: bool | None = None
+    """Set where the classes have names, so that a table needs no column of labels."""
 
     def __post_init__(self) -> None:
         one_of("--task", self.task, TaskName)
@@ -89,7 +91,7 @@ class Source:
     def from_record(cls, record: Mapping[str, Any]) -> "Source":
         """Rebuild the source that `record` wrote into a report's settings."""
         columns = {name: value for name, value in record.items() if name.endswith("_column")}
-        columns |= {name: record.get(name) for name in ("vote_columns", "task")}
+        columns |= {name: record.get(name) for name in ("vote_columns", "task", "may_lack_labels")}
         columns |= {"multi_label": bool(record.get("multi_label"))}
         return cls(Path(record["data"]), image_root=as_path(record.get("image_root")), **columns)
 
@@ -269,6 +271,7 @@ class CleaningConfig:
 @dataclass(frozen=True)
 class ExportCleaningConfig(CleaningConfig):
     on_suspect: OnSuspect | None = None
+    label_unlabeled: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,12 @@ def is_held_out(split: str | None) -> bool:
     """Every split is held out, except the training splits and a pool of unlabeled images."""
     if not split or not split.strip():
         return False
-    return split_kind(split) != "train" and name_words(split) not in _UNLABELED
+    return split_kind(split) != "train" and not is_pool(split)
+
+
+def is_pool(name: str) -> bool:
+    """Whether a split or a folder is named as one of unlabeled images."""
+    return name_words(name) in _UNLABELED
 
 
 def split_key(split: str | None) -> str:

@@ -11,7 +11,7 @@ from cleanlab_lite.settings import as_path, as_paths
 Function = TypeVar("Function", bound=Callable[..., Any])
 Settings = TypeVar("Settings")
 
-_NOT_OPTIONS = ("dest", "label_option", "vote_columns")
+_NOT_OPTIONS = ("dest", "label_option", "vote_columns", "may_lack_labels")
 
 
 def takes(*classes: type, without: Sequence[str] = ()) -> Callable[[Function], Function]:

@@ -84,6 +84,8 @@ def load_design(out: Path) -> Design | None:
 def draw_sample(report: Report, decisions: Decisions, config: AuditConfig) -> Design:
     scored, decided = report.with_status("ok"), mark(decisions, len(report))
     rows = np.flatnonzero(scored & ~decided)
+    if not scored.any():
+        raise InputError("The set has no labels to audit. Export it with labels, and scan that.")
     if not len(rows):
         raise InputError("Every row is decided on, so there is nothing left to audit.")
     size, seed = config.size or DEFAULT_AUDIT_SIZE, config.seed or 0

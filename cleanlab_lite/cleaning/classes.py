@@ -14,7 +14,7 @@ from cleanlab_lite.progress import Progress
 
 _NOTABLE_LOSS = 1 / 3  # A judgement: more than ordinary noise takes from a class.
 _MAX_CLASSES = 20
-_WORDS = {"dropped": "dropped", "relabelled": "relabelled", "gained": "gained from other classes"}
+_CHANGES = ("dropped", "relabelled", "gained")
 
 
 @dataclass
@@ -139,7 +139,7 @@ def announce(plan: CleaningPlan, progress: Progress) -> None:
     progress.note(f"Planned, by reason: {', '.join(f'{n:,} {c}' for c, n in changes.items())}")
     changed = [(name, own) for name, own in count_by_class(plan).items() if own.lost or own.gained]
     for name, own in changed[:_MAX_CLASSES]:
-        parts = [f"{vars(own)[key]:,} {words}" for key, words in _WORDS.items() if vars(own)[key]]
+        parts = [f"{vars(own)[key]:,} {key}" for key in _CHANGES if vars(own)[key]]
         progress.note(f"Planned for class {name}, which has {own.before:,}: {', '.join(parts)}")
     if len(changed) > _MAX_CLASSES:
         progress.note(f"{len(changed) - _MAX_CLASSES:,} more classes change, by smaller shares")

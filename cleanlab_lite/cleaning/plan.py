@@ -43,6 +43,8 @@ class CleaningPlan:
     areas: Areas
     threshold: float | None = None
     keep_unlabeled: bool = False
+    scanned: Report | None = None
+    """The report with its own splits, if `report` has new ones."""
 
     def __post_init__(self) -> None:
         self.given: Sequence[str | None] = self.report.texts("label")
@@ -89,14 +91,15 @@ def default_export(
     decisions: Decisions,
     keep_unlabeled: bool = False,
     config: CleaningConfig | None = None,
+    areas: Areas | None = None,
 ) -> CleaningPlan:
     """The plan of an export with no options but `config`, without reading the data.
 
     If the report lacks the images' areas, another one of some duplicates may stay.
     """
 
-    def areas(rows: list[int]) -> dict[int, int]:
+    def stored(rows: list[int]) -> dict[int, int]:
         return {row: report.texts("area")[row] or 0 for row in rows}
 
-    config = config or ExportCleaningConfig()
+    config, areas = config or ExportCleaningConfig(), areas or stored
     return CleaningPlan(report, decisions, config, areas, None, keep_unlabeled).apply_rules()

@@ -10,10 +10,8 @@ import numpy as np
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.report.issues import IssueKind
+from cleanlab_lite.report.schema import SURE
 from cleanlab_lite.settings import OnSuspect
-
-MIN_RELABEL_PROB = 0.8
-"""Chosen by judgement. It is well above a half, since a wrong relabel costs more than a drop."""
 
 
 class Suspects:
@@ -30,7 +28,7 @@ class Suspects:
         self.differs = np.array([new not in (old, None) for old, new in pairs])
         self.is_trusted = report.reliability in (None, "good")
         self.sure = self.rows & self.differs & ~self.off_topic & self.is_trusted
-        self.sure &= report.numbers("suggested_prob") >= MIN_RELABEL_PROB
+        self.sure &= report.numbers("suggested_prob") >= SURE
 
     def treat(self, plan: CleaningPlan, on_suspect: OnSuspect) -> None:
         if on_suspect == "weight":
@@ -83,7 +81,7 @@ def follow_decisions(plan: CleaningPlan, has_pixels: Mask | bool = True) -> None
 def warn_of_what_stays(plan: CleaningPlan) -> None:
     if plan.held_out.all():
         plan.warnings.append("Every row is held out, so suspects and duplicates are kept.")
-    if plan.report.reliability == "none":
+    if plan.report.reliability == "none" and not plan.report.has_first_labels:
         plan.warnings.append("The scan could not score the labels, so wrong ones remain.")
     unwanted = plan.report.with_issue(*plan.config.kinds_to_drop)
     if staying := int(np.sum(unwanted & plan.held_out & (plan.weights > 0))):

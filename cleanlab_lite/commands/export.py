@@ -8,6 +8,8 @@ import numpy as np
 
 from cleanlab_lite.cleaning.classes import announce, count_by_class, count_export, count_splits
 from cleanlab_lite.cleaning.plan import CleaningPlan
+from cleanlab_lite.cleaning.unlabeled import suggested_labels
+from cleanlab_lite.decisions.decision import Decision
 from cleanlab_lite.decisions.reopen import reopen
 from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.errors import InputError
@@ -23,13 +25,13 @@ from cleanlab_lite.formats.registry import choose_writer, holds_unlabeled
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.images.sources.archives import containing
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.settings import CleaningConfig, ExportConfig, Source, address_of
+from cleanlab_lite.settings import ExportCleaningConfig, ExportConfig, Source, address_of
 from cleanlab_lite.tasks import check_issue_names, open_report
 
 
 @pillow_settings()
 def run_export(
-    out: Path, config: ExportConfig, cleaning: CleaningConfig, progress: Progress
+    out: Path, config: ExportConfig, cleaning: ExportCleaningConfig, progress: Progress
 ) -> dict[str, Any]:
     stored = open_report(out)
     source = Source(config.data or Path(stored.settings["data"]), image_root=config.image_root)
@@ -37,6 +39,11 @@ def run_export(
     if not (is_local or address_of(source.data) or is_pattern(source.data)):
         raise InputError(f"{source.data} does not exist. Say where the data is now with --data.")
     check_issue_names(cleaning)
+    if cleaning.label_unlabeled and not (stored.task.is_labelled and stored.task.one_row_per_image):
+        raise InputError(
+            f"A scan of {stored.task.annotation.plural} suggests no label for an image. Leave out "
+            "--label-unlabeled. To get first labels, run ilfb scan with --class-names."
+        )
     check_files(cleaning.decisions, out)
     dest = destination(config, source.data)
     dest.check(source.data)
@@ -60,14 +67,18 @@ def run_export(
             write_tasks(tasks, report.shared.table, target.folder / (target.name or "tasks.json"))
         return summary | {"written": len(tasks.rows), "warnings": now.warnings + tasks.warnings}
     form, write = choose_writer(wanted, images.samples, has_images, bool(config.shares))
-    splits = list[str]()
+    splits, scanned_report = list[str](), report
     if config.shares:
-        splits, warnings = draw_splits(report, images.samples.groups, decisions, config.shares)
+        labels = suggested_labels(report, decisions, cleaning)
+        counted = decisions | {row: Decision("relabel", label) for row, label in labels.items()}
+        splits, warnings = draw_splits(report, images.samples.groups, counted, config.shares)
         report = with_splits(report, splits)
         now.warnings.extend(warnings)
     selector = selector and selector.following(stored, report)
-    areas = selector.qualities if selector else images.areas
-    plan = CleaningPlan(report, decisions, cleaning, areas, config.threshold, holds_unlabeled(form))
+    areas, keeps_unlabeled = selector.qualities if selector else images.areas, holds_unlabeled(form)
+    plan = CleaningPlan(
+        report, decisions, cleaning, areas, config.threshold, keeps_unlabeled, scanned_report
+    )
     plan.apply_rules()
     if selector and config.amount:
         by_split = bool(splits) and not report.task.is_labelled
@@ -75,7 +86,12 @@ def run_export(
     rows = np.flatnonzero(plan.weights)
     cleaned = CleanedSet(images, rows, plan.labels, progress, plan.without_image, new_splits=splits)
     if not len(rows):
-        raise InputError("No image is left to export. Lower --threshold, or keep some.")
+        way = (
+            "Give --label-unlabeled, or label"
+            if report.has_first_labels
+            else "Lower --threshold, or keep"
+        )
+        raise InputError(f"No image is left to export. {way} some.")
     announce(plan, progress)
     with dest.staged() as target:
         write(cleaned, target)

@@ -147,6 +147,8 @@ def _report(
         "own_ids": True,
         "tested_splits": examined.tested_splits,
         "similar": data.whole_features is not None,
+        "first_labels": scores.first_labels,
+        "named_classes": [*index.samples.named_classes],
         "captions": scores.caption_prob is not None,
         "features": data.feature_file and data.feature_file.key,
         "annotations": annotations_hash(index.samples, index.hashes if index.images else None),

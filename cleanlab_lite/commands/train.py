@@ -18,7 +18,7 @@ from cleanlab_lite.decisions.sources import check_files
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.exporting.changes import list_changes
-from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.formats.reading import read_to_scan
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.redaction import without_folders
 from cleanlab_lite.report.issues import ScanData, find_issues
@@ -75,7 +75,7 @@ def _train(
     claim_output(run.out, MODEL_FILES)
     refuse_other_data(run, images.hashes)
     source = evaluation.source
-    eval_set = read_eval_set(source, task_of, samples, run) if source else None
+    eval_set = read_eval_set(source, task_of, _with_named_classes(opened), run) if source else None
     task.scorer().check_model(resolve_model(run.model, extractor.backbone), images.samples)
     data = task.scorer().prepare_images(images, extractor, run)
     scorer = task.scorer()(data, replace(run, caps_epochs=True))
@@ -112,6 +112,11 @@ def _train(
 
     warnings = [*opened.warnings, *samples.warnings, *data.all_warnings, *scores.warnings]
     warnings += [*plan.warnings, *scorer.training_warnings]
+    if not report.class_sizes:
+        warnings.append(
+            "The data has no labels, so the model learnt from the sure suggestions and from any "
+            "decisions. Measure it on images that a person has labelled, with --eval."
+        )
     if evaluation.compare and "gain" not in metrics:
         cause = "is missing from training" if metrics else "can be read"
         warnings.append(f"Nothing was compared, since no held-out image with a label {cause}.")
@@ -158,7 +163,7 @@ def _score(scorer: Scorer, opened: ReopenedData, is_scored: bool) -> tuple[Sampl
     issues = find_issues(task.issue_kinds, ScanData(data.index, scores))
     table = build_table(task, data.index, scores, issues, actions_of(decisions))
     report = Report(table, task, data.record(scorer.run), scores.reliability)
-    source = {"tested_splits": found.tested_splits}
+    source = {"tested_splits": found.tested_splits, "first_labels": scores.first_labels}
     return scores, replace(report, source=source, set_issues=found.issues)
 
 
@@ -167,7 +172,7 @@ def _open(
 ) -> ReopenedData:
     source, out, selection, progress = run.source, run.out, run.selection, run.progress
     if report_path is None:
-        samples = read_samples(source, out, progress)
+        samples = read_to_scan(run)
         task = task_of(samples)
         images = task.open_images(samples, progress)
         matched = DecisionStore(None, Rows.of_samples(samples, images.hashes, task)).read(given)
@@ -184,15 +189,26 @@ def _open(
         if not stored.task.is_labelled:
             raise InputError(f"{report_path} is a report of ilfb filter. Give one of ilfb scan.")
         now = reopen(stored, report_path, source, given, out, progress)
-    samples = now.images.samples
+    samples = _with_named_classes(now)
     is_held_out = held_out(samples.splits)
     labelled = np.array([label is not None for label in samples.labels])
     if labelled.any() and is_held_out[labelled].all():
         raise _nothing_to_train_on(samples, source.data)
     task_of(samples).scorer().check_training(samples, run)
+    if evaluation.compare and not labelled.any():
+        raise InputError("The data has no labels as given to compare with. Leave out --compare.")
     if evaluation.compare and not evaluation.eval and not is_held_out[labelled].any():
         raise InputError("--compare needs images to test on: give --eval, or a test split.")
     return now
+
+
+def _with_named_classes(opened: ReopenedData) -> Samples:
+    samples, report = opened.images.samples, opened.report
+    return (
+        replace(samples, named_classes=report.source.get("named_classes", ()))
+        if report
+        else samples
+    )
 
 
 def _nothing_to_train_on(samples: Samples, data: Path) -> InputError:

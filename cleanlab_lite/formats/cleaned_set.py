@@ -21,6 +21,7 @@ from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.redaction import Redactor
 from cleanlab_lite.samples import Samples
+from cleanlab_lite.splits import is_pool, split_kind
 
 CAPTION = "caption"
 
@@ -71,9 +72,16 @@ class CleanedSet:
     new_splits: Sequence[str] = ()
     """For every sample, if they replace those of the source."""
 
-    @property
+    @cached_property
     def splits(self) -> Sequence[str | None]:
-        return self.new_splits or self.samples.splits
+        """An image that has gained a label leaves the split `unlabeled`, for the training split."""
+        own = self.new_splits or self.samples.splits
+        pools = {name for name in set(own) if name and is_pool(name)}
+        if not pools:
+            return own
+        training = min((x for x in set(own) if x and split_kind(x) == "train"), default="train")
+        rows = zip(own, self.samples.labels, self.labels, strict=True)
+        return [training if x in pools and new and not old else x for x, old, new in rows]
 
     @property
     def samples(self) -> Samples:

@@ -8,6 +8,7 @@ from pathlib import Path
 from cleanlab_lite.annotations import Box, Tags, Unlabeled, Votes
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.captions import find_captions
+from cleanlab_lite.formats.class_names import read_class_names
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing, open_source
 from cleanlab_lite.formats.registry import FORMATS
@@ -104,6 +105,9 @@ def _announce(samples: Samples, progress: Progress) -> None:
 def read_to_scan(run: Run) -> Samples:
     labels, images = not run.corpus, run.model.needs_images
     samples = read_samples(run.source, run.out, run.progress, labels=labels, images=images)
+    if (path := run.model.class_names) and samples.is_mostly_unlabeled:
+        names = read_class_names(path, sorted(samples.class_sizes()))
+        samples = replace(samples, named_classes=sorted(names))
     if run.corpus and (count := sum(map(bool, samples.captions.texts))):
         run.progress.note(f"Captions: {count:,}, from {samples.captions.origin}")
     return samples

@@ -208,7 +208,7 @@ def _suspect_check(
         )
     if baseline and limit is None:
         return _new_suspect_check(report, suspects, baseline)
-    rate = suspects.sum() / report.with_status("ok").sum()
+    rate = suspects.sum() / max(report.with_status("ok").sum(), 1)
     message = f"{plural(int(suspects.sum()), f'{word}suspect')} ({rate:.2%})"
     if fixed_rate:
         return _check(report, "suspects", suspects, True, f"{message}, no limit: --keep fixes it")
@@ -254,7 +254,7 @@ def _may_be_wrong(report: Report, still_open: Mask) -> float | None:
     """The top of a weak scan's range, less the suspects since decided, if that is far too high."""
     if report.reliability != "weak" or report.noise_range is None:
         return None
-    settled = np.sum(report.suspects() & ~still_open) / report.with_status("ok").sum()
+    settled = np.sum(report.suspects() & ~still_open) / max(report.with_status("ok").sum(), 1)
     high = report.noise_range[1] - settled
     return high if high > MAX_PLAUSIBLE_NOISE else None
 

@@ -1,5 +1,6 @@
 """What the review page shows of a report: its tabs, its cards and its examples."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ from cleanlab_lite.arrays import Ints
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.decisions.withdrawal import before_decisions
 from cleanlab_lite.images.images import Overlay
-from cleanlab_lite.page.tabs import IssueScores, Tab, make_tabs
+from cleanlab_lite.page.tabs import UNLABELED, IssueScores, Tab, make_tabs
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.report.set_issues import MAX_SHOWN
 from cleanlab_lite.report.summary import confused_rows
@@ -47,7 +48,7 @@ class PageData:
 
     @cached_property
     def typical(self) -> dict[str, list[int]]:
-        """The best-fitting images of each class."""
+        """The best-fitting images of each class, or else its surest suggestions."""
         report, typical = self.report, dict[str, list[int]]()
         has_issue = report.with_issue(*(kind.name for kind in report.task.issue_kinds))
         plain = report.table["selected"].to_numpy() & ~has_issue
@@ -56,13 +57,28 @@ class PageData:
             for name in report.names_in(labels[row]):
                 if len(own := typical.setdefault(name, [])) < _TYPICAL_PER_CLASS:
                     own.append(row)
-        return typical
+        surest = {name: rows for (label, name), rows in self.pairs.items() if not label}
+        return {name: rows[:_TYPICAL_PER_CLASS].tolist() for name, rows in surest.items()} | typical
 
     @cached_property
     def pairs(self) -> dict[tuple[str, str], Ints]:
-        """The suspects of each label and suggested label, with the commonest pair first."""
-        found = sorted(confused_rows(self.report).items(), key=lambda item: -len(item[1]))
-        return {pair: np.array(rows) for pair, rows in found[:_MAX_PAIRS]}
+        """The suspects of each label and suggested label, with the commonest pair first.
+
+        Under the label "", the unlabeled rows of each suggested label follow.
+        """
+        report, unlabeled = self.report, defaultdict[tuple[str, str], list[int]](list)
+        off_topic = report.with_issue("outlier")
+        for tab in (
+            tab for tab in self.tabs if tab.name == UNLABELED and report.task.has_confusions
+        ):
+            for row in tab.rows[~off_topic[tab.rows]].tolist():
+                if suggested := report.texts("suggested_label")[row]:
+                    unlabeled["", suggested].append(row)
+        return {
+            pair: np.array(rows)
+            for found in (confused_rows(report), unlabeled)
+            for pair, rows in sorted(found.items(), key=lambda item: -len(item[1]))[:_MAX_PAIRS]
+        }
 
     @cached_property
     def clusters(self) -> dict[int, Ints]:
@@ -118,7 +134,8 @@ class PageData:
         """What the page needs before it asks for any rows."""
         rejected = self.report.suspects()
         return {
-            "classes": sorted(self.report.class_sizes),
+            "classes": sorted(self.report.classes),
+            "first_labels": self.report.has_first_labels,
             "views": [tab.outline for tab in self.tabs],
             "set_issues": [[*each.examples.items()] for each in self.report.set_issues[:MAX_SHOWN]],
             "new": int(self.report.new.sum()),

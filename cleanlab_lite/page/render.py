@@ -16,7 +16,7 @@ from cleanlab_lite.images.thumbnails import data_uri
 from cleanlab_lite.report.changes import describe_changes
 from cleanlab_lite.report.held_out import describe_split, is_sound
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.report.summary import confusions, describe_captions
+from cleanlab_lite.report.summary import confusions, describe_captions, describe_suggestions
 from cleanlab_lite.settings import DEFAULT_AUDIT_SIZE
 from cleanlab_lite.task import Task
 
@@ -49,6 +49,7 @@ def render_page(
         summary=summary,
         changes=describe_changes(report.changes),
         splits=[(x["name"], describe_split(x), is_sound(x)) for x in report.held_out_splits],
+        suggestions=describe_suggestions(summary),
         captions=describe_captions(summary),
         set_issues=report.set_issues,
         served=served,

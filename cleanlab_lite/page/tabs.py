@@ -11,9 +11,9 @@ from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.decisions.open_findings import mark, open_rows
 from cleanlab_lite.report.issues import IssueKind
-from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.schema import SURE, Report
 
-ALL, AUDIT = "all", "audit"
+ALL, AUDIT, SELECTION, UNLABELED = "all", "audit", "selection", "unlabeled"
 
 _DOUBTFUL = 100
 
@@ -80,13 +80,21 @@ def make_tabs(report: Report, decisions: Decisions, issues: IssueScores | None) 
     others = (
         ("doubtful", "Next most doubtful", report.most_doubtful(_DOUBTFUL)),
         ("unscored", "Not scored", report.worst_first(unscored)),
-        ("unlabeled", "Unlabeled", np.flatnonzero(report.with_status("unlabeled") & left)),
+        (UNLABELED, "Unlabeled", _to_confirm(report, report.with_status("unlabeled") & left)),
         ("unreadable", "Unreadable", np.flatnonzero(unreadable & left)),
         (ALL, "All images", report.worst_first(np.ones(len(report), bool))),
     )
     tabs = [_kind_tab(report, kind, open_rows(report, kind, decisions), issues) for kind in kinds]
     tabs += [Tab.of(name, report.task.word(title), rows) for name, title, rows in others]
     return [tab for tab in tabs if tab.total]
+
+
+def _to_confirm(report: Report, among: Mask) -> Ints:
+    """The sure suggestions come first, class by class and surest first, and then the unsure."""
+    rows, suggested = np.flatnonzero(among), report.texts("suggested_label")
+    classes = np.unique([suggested[row] or "" for row in rows], return_inverse=True)[1]
+    prob = np.nan_to_num(report.numbers("suggested_prob")[rows])
+    return rows[np.lexsort((-prob, classes, prob < SURE, report.with_issue("outlier")[rows]))]
 
 
 def _kind_tab(report: Report, kind: IssueKind, found: Mask, issues: IssueScores | None) -> Tab:

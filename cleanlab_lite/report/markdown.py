@@ -8,7 +8,7 @@ from typing import Any
 from cleanlab_lite.report.changes import describe_changes
 from cleanlab_lite.report.held_out import describe_split
 from cleanlab_lite.report.schema import Report
-from cleanlab_lite.report.summary import describe_captions
+from cleanlab_lite.report.summary import describe_captions, describe_suggestions
 from cleanlab_lite.text import percent, printable
 
 _MAX_TEXT_LENGTH = 1000  # Keeps a step summary far below GitHub's 1 MiB.
@@ -64,9 +64,11 @@ def issue_counts(report: Report) -> dict[str, int]:
 def _headline(report: Report, summary: Mapping[str, Any]) -> Iterator[str]:
     found = "Suspects" if report.task.is_labelled else "Rejected"
     yield f"{report.task.describe(summary)}."
-    if report.reliability == "none":
+    if suggestions := describe_suggestions(summary):
+        yield suggestions
+    if report.reliability == "none" and summary["scored"]:
         yield "The labels **could not be scored**."
-    else:
+    elif summary["scored"]:
         yield f"{found}: **{summary['suspects']:,}** ({percent(summary['suspect_rate'])})."
     if report.reliability in ("good", "weak"):
         low, high = map(percent, report.noise_range or (None, None))

@@ -19,22 +19,24 @@ class Rows:
     labels: Sequence[str | None]
     splits: Sequence[str | None]
     task: Task
+    named_classes: Sequence[str] = ()
 
     @classmethod
     def of(cls, report: Report) -> "Rows":
         ids, hashes, labels, splits = map(report.texts, ("id", "sha256", "label", "split"))
-        return cls(ids, hashes, labels, splits, report.task)
+        return cls(ids, hashes, labels, splits, report.task, report.source.get("named_classes", ()))
 
     @classmethod
     def of_samples(cls, samples: Samples, hashes: Sequence[str | None], task: Task) -> "Rows":
-        return cls(samples.ids, hashes, samples.labels, samples.splits, task)
+        return cls(samples.ids, hashes, samples.labels, samples.splits, task, samples.named_classes)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @cached_property
     def classes(self) -> set[str]:
-        return {name for label in set(self.labels) for name in self.names_in(label)}
+        own = {name for label in set(self.labels) for name in self.names_in(label)}
+        return own.union(self.named_classes)
 
     def names_in(self, label: str | None) -> tuple[str, ...]:
         return self.task.annotation.names_in(label)

@@ -27,6 +27,10 @@ from cleanlab_lite.task import Task
 
 FORMAT_VERSION = 2
 
+SURE = 0.8
+"""The least `suggested_prob` for cleaning to give a label. Chosen by judgement. It is well above a
+half, since a wrong label costs more than a drop."""
+
 SUGGESTION_COLUMNS = ("suggested_label", "suggested_prob", "suggested_labels")
 SCORE_COLUMNS = (
     *("loss", "inlier_prob", "selected", "suspect", "suggested_label", "suggested_prob"),
@@ -95,10 +99,9 @@ class Report:
     """Where the noise rate plausibly lies, if the scan gave that."""
     source: dict[str, Any] = field(default_factory=dict)
     """The data's `stamp`, a hash of its groups and further `annotations`, the `history` of its
-    changes, its `places` as seen from the scan's folder, whether `own_ids` were looked for, the
-    `tested_splits` for a shift, whether `similar` images were grouped by their features, the key of
-    its stored `features`, whether `captions` were looked for, and the set's faults
-    `before_decisions`."""
+    changes, its `places` as seen from the scan's folder, its `named_classes`, the `tested_splits`
+    for a shift, the key of its stored `features`, and its faults `before_decisions`. Also whether
+    the scan looked for `own_ids`, `similar` images and `captions`, and gave `first_labels`."""
     format_version: int = FORMAT_VERSION
     changes: dict[str, int] | None = None
     """How many images differ from the scan that this one replaced, if there was one."""
@@ -208,6 +211,23 @@ class Report:
     def class_sizes(self) -> Counter[str]:
         """The number of rows of each class."""
         return Counter(name for label in self.texts("label") for name in self.names_in(label))
+
+    @property
+    def classes(self) -> set[str]:
+        """Those of the rows, and any further ones that --class-names gave."""
+        return {*self.class_sizes, *self.source.get("named_classes", ())}
+
+    @property
+    def has_first_labels(self) -> bool:
+        """Whether the set was mostly unlabeled, so that its suggestions were made for that."""
+        return bool(self.source.get("first_labels"))
+
+    @property
+    def sure_suggestions(self) -> Mask:
+        """The unlabeled rows that may be given their suggested label unseen."""
+        is_trusted = self.reliability == "good" or (self.has_first_labels and not self.set_issues)
+        is_sure = self.with_status("unlabeled") & (self.numbers("suggested_prob") >= SURE)
+        return is_sure & ~self.with_issue("outlier") & is_trusted
 
     @property
     def image_ids(self) -> list[str]:
@@ -386,7 +406,7 @@ def _validate(report: Report) -> None:
     for name in ("id", "status", "issues", "suspect", "selected"):
         if pc.any(table[name].is_null()).as_py():
             raise ValueError(f"the column {name} has gaps")
-    ok, prob = report.with_status("ok"), report.numbers("inlier_prob")
+    ok, prob = report.with_status("ok", "unlabeled"), report.numbers("inlier_prob")
     if not ok.any() or np.any((prob < 0) | (prob > 1) | (np.isnan(prob) & report.suspects())):
         raise ValueError("its scored rows are gone, or inlier_prob is no probability")
     if report.reliability not in _RELIABILITIES:

@@ -26,6 +26,7 @@ from cleanlab_lite.storage import (
     staged,
     write_json,
 )
+from cleanlab_lite.text import plural
 
 _FORMAT_VERSION = 1
 _MAX_CONFUSIONS = 100
@@ -53,7 +54,7 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
         "ignored": samples.ignored.total(),
         "ignored_kinds": dict(sorted((+samples.ignored).items())),
         "suspects": suspects,
-        "suspect_rate": suspects / status["ok"],
+        "suspect_rate": suspects / max(status["ok"], 1),
         "decided": int(report.decided.sum()),
         "changes": report.changes,
         "noise_rate": scores.noise_rate,
@@ -62,7 +63,8 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
         "set_issues": as_records(report.set_issues),
         "held_out": report.held_out_splits,
         "views": scores.views,
-        "classes": dict(sorted(samples.class_sizes().items())),
+        "classes": {name: report.class_sizes[name] for name in sorted(report.classes)},
+        **({"suggestions": _count_suggestions(report)} if report.has_first_labels else {}),
         "shorter_sides": _shorter_sides(index.whole or index),
         "issues": {kind.name: issues[kind.name] for kind in report.task.issue_kinds},
         "confusions": [
@@ -75,6 +77,28 @@ def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict
         "settings": report.settings,
         "versions": versions(),
     }
+
+
+def _count_suggestions(report: Report) -> dict[str, dict[str, int]]:
+    """By class: how many of the undecided unlabeled rows it is suggested for, surely or not."""
+    waiting = report.with_status("unlabeled") & ~report.decided & ~report.with_issue("outlier")
+    counts = {name: {"sure": 0, "unsure": 0} for name in sorted(report.classes)}
+    is_sure, suggested = report.sure_suggestions, report.texts("suggested_label")
+    for row in np.flatnonzero(waiting).tolist():
+        own = counts.setdefault(suggested[row], {"sure": 0, "unsure": 0})
+        own["sure" if is_sure[row] else "unsure"] += 1
+    return counts
+
+
+def describe_suggestions(summary: Mapping[str, Any]) -> str:
+    """Empty unless the set is mostly unlabeled."""
+    if (counts := summary.get("suggestions")) is None:
+        return ""
+    sure, unsure = (sum(each[key] for each in counts.values()) for key in ("sure", "unsure"))
+    return (
+        f"Of {plural(summary['unlabeled'], 'unlabeled image')}, {sure:,} have a sure suggestion, "
+        f"and {unsure:,} an unsure one."
+    )
 
 
 def _shorter_sides(index: DatasetIndex) -> list[int] | None:

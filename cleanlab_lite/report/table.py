@@ -60,7 +60,7 @@ def build_table(
     suspect = ok & scores.suspect[place]
     unscored = np.isin(place, list(scores.unscored_reasons))
     has_prob = ok & (~unscored | suspect | [action is not None for action in actions])
-    has_guess = has_prob | (decoded & ~ok & (scores.reliability != "none"))
+    has_guess = has_prob | (decoded & ~ok & (scores.first_labels or scores.reliability != "none"))
     area = images.stats()["area"].astype(int) if images else np.zeros(count, int)
     columns = {
         "id": samples.ids,

@@ -27,8 +27,9 @@ def require_classes(labels: Sequence[str | None], splits: Sequence[str | None]) 
         found = f"only one class to train on, '{names[0]}'" if names else "no labels"
         raise InputError(
             f"The data has {found}, and two classes are needed: a subfolder for each, or a label "
-            "column. If the classes lie one folder down, give that folder. To clean a set without "
-            "classes, use `ilfb filter` (also called `ilfb gan`)."
+            "column. If the classes lie one folder down, give that folder. To get first labels, "
+            "name the classes with --class-names. To clean a set without classes, use `ilfb "
+            "filter` (also called `ilfb gan`)."
         )
     if len(names) > MAX_CLASSES or len(names) == training.sum() > 20:
         raise InputError(

@@ -13,7 +13,7 @@ Reliability = Literal["good", "weak", "none"]
 INLIER_CUT = 0.7
 """For a corpus. A judgement, above even odds: losing a good image costs less than keeping junk."""
 
-METHOD_VERSIONS = {"scan": 6, "gan": 4}
+METHOD_VERSIONS = {"scan": 7, "gan": 4}
 """Increase a version when the same data and settings give other flags. Baselines record it."""
 
 
@@ -48,6 +48,8 @@ class SampleScores:
     """Further entries that a task adds to the summary."""
     clusters: Ints | None = None
     """For an unlabeled corpus, each row's cluster number."""
+    first_labels: bool = False
+    """Whether the unlabeled rows' suggestions have a model of their own, whatever `reliability`."""
     caption_prob: Floats | None = None
     """For an unlabeled corpus, with NaN where no caption was checked."""
 

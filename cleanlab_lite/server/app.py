@@ -176,8 +176,7 @@ class ReviewServer:
             return run_audit(self._out, AuditConfig(field(body, "size", int), seed), SILENT)
 
     def _plan(self, _: Request, form: Any) -> Any:
-        review = self._current()
-        return plan_export(review.counts(), review.previews.samples(), *read_form(form))
+        return plan_export(self._current(), *read_form(form))
 
 
 def _read_upload(name: str, content: str) -> Incoming:

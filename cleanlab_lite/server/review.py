@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -12,12 +13,14 @@ from jinja2 import UndefinedError
 
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.audit.design import Design, data_fingerprint, load_design
+from cleanlab_lite.cleaning.plan import default_export
 from cleanlab_lite.commands.audit import read_audit
 from cleanlab_lite.decisions.editor import Editor
 from cleanlab_lite.decisions.matching import Matched, stored_decisions
 from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.decisions.withdrawal import withdrawn_from, without_withdrawn
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.exporting.selecting import Selector
 from cleanlab_lite.formats.registry import default_holds_unlabeled
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.sources.files import file_stamp
@@ -25,11 +28,12 @@ from cleanlab_lite.page.counts import Counts, outcome
 from cleanlab_lite.page.data import Card, PageData
 from cleanlab_lite.page.previews import Previews
 from cleanlab_lite.page.render import render_page
-from cleanlab_lite.page.tabs import AUDIT, Tab
+from cleanlab_lite.page.tabs import AUDIT, SELECTION, Tab
 from cleanlab_lite.report.rows import Rows, pair_rows
 from cleanlab_lite.report.schema import SUGGESTION_COLUMNS
 from cleanlab_lite.server.guard import NotFound, number
 from cleanlab_lite.server.search import passing
+from cleanlab_lite.settings import Amount
 from cleanlab_lite.storage import AUDIT as AUDIT_SAMPLE
 from cleanlab_lite.storage import AUDIT_DESIGN, GRID, REPORT, SUMMARY
 from cleanlab_lite.tasks import open_report
@@ -63,6 +67,7 @@ class Review:
         self._withdrawn: list[int] | None = None
         self._design: tuple[object, Design | None] = (None, None)
         self._audit: tuple[object, object, dict[str, Any]] = (None, None, {})
+        self._chosen: tuple[Amount, Tab, list[str]] | None = None
         self._flagged = np.zeros(len(self.report), bool)
         """The suspects that the last rescore added."""
         self._rescored = self._compare(earlier) if earlier else None
@@ -90,6 +95,9 @@ class Review:
         """The sets of cards in a tab that pass the filters, from set number `after` on."""
         counts = self.counts()
         page, tab = counts.page, self._tab(counts.page, asked.get("view", ""))
+        warnings = list[str]()
+        if tab.name == SELECTION:
+            tab, warnings = self._selection(counts, asked)
         passes = passing(page.unaided, asked) & self._only(asked.get("only", ""))
         waiting = counts.open_rows.get(tab.name, ~counts.decided)
         passes &= {"decided": counts.decided, "undecided": waiting}.get(
@@ -105,13 +113,14 @@ class Review:
         return {
             "sets": [self._cards(page, rows[:_MAX_PER_SET], tab) for rows in sets],
             "total": len(wanted),
+            "warnings": warnings,
             "next": int(later[limit]) if len(later) > limit else None,
         }
 
     def status(self, rows: Sequence[int], only: str) -> dict[str, Any]:
         """The counts, and the decision and the outcome of each of `rows`."""
         with self.lock:
-            counts, classes = self.counts(), self.editor.classes - self.report.class_sizes.keys()
+            counts, classes = self.counts(), self.editor.classes - self.report.classes
             states = {
                 row: self._decision(counts, row) for row in rows if 0 <= row < len(self.report)
             }
@@ -147,6 +156,7 @@ class Review:
             page, warnings = self.counts().page, self.editor.matched.warnings
         data = page.outline() | {"typical": list(page.typical.items()), "rescored": self._rescored}
         data |= {"scan": self.stamp, "has_pictures": self.report.saw_images}
+        data |= {"has_features": bool(self.report.source.get("features"))}
         notes = [*warnings, *filter(None, [self.previews.problem()])]
         try:
             summary = json.loads((self.out / SUMMARY).read_bytes())
@@ -180,6 +190,21 @@ class Review:
         if name == AUDIT and (design := self.design()):
             return Tab.of(AUDIT, "Audit", np.array(design.sample))
         return next((tab for tab in page.tabs if tab.name == name), Tab.of(name, "", np.arange(0)))
+
+    @cached_property
+    def selector(self) -> Selector:
+        return Selector.open(self.out, self.report)
+
+    def _selection(self, counts: Counts, asked: Mapping[str, str]) -> tuple[Tab, list[str]]:
+        """Later pages go on with the first one's choice, whatever has been decided since."""
+        amount = Amount.parse(asked.get("select", ""))
+        if not number(asked, "after", 0) or self._chosen is None or self._chosen[0] != amount:
+            page, areas = counts.page, self.selector.qualities
+            plan = default_export(page.report, counts.decisions, page.keep_unlabeled, areas=areas)
+            earlier = len(plan.warnings)
+            tab = Tab.of(SELECTION, "Selection", self.selector.thin(plan, amount))
+            self._chosen = amount, tab, plan.warnings[earlier:]
+        return self._chosen[1:]
 
     def _only(self, name: str) -> Mask | bool:
         return {"new": self.report.new, "flagged": self._flagged}.get(name, True)

@@ -20,6 +20,8 @@ def passing(report: Report, asked: Mapping[str, str]) -> Mask:
     for column in ("label", "suggested_label"):
         if asked.get(column):
             passes &= report.with_class(column, asked[column])
+    if asked.get("suggested_label"):
+        passes &= ~report.with_issue("outlier")
     if asked.get("cluster"):
         passes &= report.numbers("cluster") == number(asked, "cluster", 0)
     return passes

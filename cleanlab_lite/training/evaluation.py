@@ -73,7 +73,8 @@ def read_eval_set(
     Its task may differ from that of `training`, as if it has one label for each image.
     """
     source = source.read_as(training.annotation_type)
-    samples, classes = _read_alike(source, run.source, run.out), set(training.class_sizes())
+    samples = _read_alike(source, run.source, run.out)
+    classes = {*training.class_sizes(), *training.named_classes}
     if classes.isdisjoint(samples.class_sizes()):
         found = listing(sorted(samples.class_sizes())) or "none"
         raise InputError(

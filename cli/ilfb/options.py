@@ -64,7 +64,10 @@ MODEL = {
     "text_model": _model(
         "The CLIP model that reads class names and captions: a hub id, a folder, or none.", "NAME"
     ),
-    "class_names": _model("A CSV of label,name, with words for labels such as 3.", "FILE"),
+    "class_names": _model(
+        "A CSV of label,name, with words for labels such as 3, or the classes of unlabeled images.",
+        "FILE",
+    ),
     "embeddings": _model("Your own features: .npy, or parquet with id and embedding.", "FILE"),
     "pred_probs": _model(
         "Your own out-of-sample probabilities: id, and a column for each class.", "FILE"

@@ -65,7 +65,10 @@ _ON_SUSPECT = (
     "or relabel for several annotators."
 )
 _CLEANING = options.CLEANING | {
-    "on_suspect": Annotated[Literal["drop", "relabel", "keep"] | None, option(_ON_SUSPECT)]
+    "on_suspect": Annotated[Literal["drop", "relabel", "keep"] | None, option(_ON_SUSPECT)],
+    "label_unlabeled": option(
+        "Give unlabeled images their suggested label, where it is sure.", None, "--label-unlabeled"
+    ),
 }
 
 

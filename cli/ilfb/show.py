@@ -31,7 +31,7 @@ _VIEWS = {
 def report(terminal: Terminal, result: Result) -> None:
     from cleanlab_lite.report.changes import describe_changes
     from cleanlab_lite.report.held_out import describe_split
-    from cleanlab_lite.report.summary import describe_captions
+    from cleanlab_lite.report.summary import describe_captions, describe_suggestions
     from cleanlab_lite.tasks import open_report
 
     summary, out, found = result.summary, result.out, open_report(result.out)
@@ -46,22 +46,16 @@ def report(terminal: Terminal, result: Result) -> None:
         terminal.say()
         _verdicts(terminal, summary, describe_split)
         terminal.say()
-    # A discriminator's losses rank the images, but do not show where the junk begins.
-    unknown = unscored or summary["settings"].get("scorer") == "discriminator"
-    terminal.say(
-        f"Estimated {'noise rate' if labelled else 'share of junk'}: ",
-        ("unknown" if unknown else f"{summary['noise_rate']:.1%}", "bold"),
-        "" if unknown else _noise_range(summary),
-        " (a weak guess)" if summary["reliability"] == "weak" else "",
-        ". Suspects: " if labelled else ". Rejected: ",
-        (f"{summary['suspects']:,}", "bold"),
-        f" ({summary['suspect_rate']:.1%}).",
-    )
+    is_starting = found.has_first_labels and unscored
+    if not is_starting:
+        _noise_rate(terminal, summary, labelled)
+    if suggestions := describe_suggestions(summary):
+        terminal.say(suggestions)
     if changes := describe_changes(summary["changes"]):
         terminal.say(changes)
     if summary["decided"]:
         terminal.say(f"Decided already, and not listed again: {summary['decided']:,}.")
-    if labelled:
+    if labelled and not is_starting:
         views = ", ".join(
             f"{_VIEWS.get(name, task.word(name))} ({share:.0%})"
             for name, share in summary["views"].items()
@@ -77,6 +71,9 @@ def report(terminal: Terminal, result: Result) -> None:
     pairs = summary["confusions"][:_MAX_PAIRS]
     lines = [(f"{p['count']:,}", p["label"], p["suggested_label"]) for p in pairs]
     terminal.table("Most confused", ("suspects", "label", "suggested"), lines)
+    by_class = sorted(summary.get("suggestions", {}).items(), key=lambda item: -item[1]["sure"])
+    counted = [(f"{n['sure']:,}", f"{n['unsure']:,}", name) for name, n in by_class[:_MAX_MATRIX]]
+    terminal.table("Most suggested", ("sure", "unsure", "class"), counted)
     for table in task.terminal_tables(summary, found):
         terminal.table(table.title, table.header, table.rows)
     worst = found.worst_first(found.open_suspects)[:_MAX_SUSPECTS]
@@ -89,9 +86,26 @@ def report(terminal: Terminal, result: Result) -> None:
     terminal.say()
     _next(terminal, "Review: ", "review", out)
     terminal.say("         or open ", (str(out / "report.html"), "cyan"))
-    _next(terminal, "Export: ", "export", out, "cleaned")
-    if labelled and summary["settings"]["backbone"] and task.one_row_per_image:
+    more = ["--label-unlabeled"] if found.has_first_labels else []
+    _next(terminal, "Export: ", "export", out, "cleaned", *more)
+    if labelled and not more and summary["settings"]["backbone"] and task.one_row_per_image:
         _next(terminal, "Train:  ", "train", _near(summary["settings"]["data"]), "--report", out)
+
+
+def _noise_rate(terminal: Terminal, summary: dict[str, Any], labelled: bool) -> None:
+    # A discriminator's losses rank the images, but do not show where the junk begins.
+    unknown = (
+        summary["reliability"] == "none" or summary["settings"].get("scorer") == "discriminator"
+    )
+    terminal.say(
+        f"Estimated {'noise rate' if labelled else 'share of junk'}: ",
+        ("unknown" if unknown else f"{summary['noise_rate']:.1%}", "bold"),
+        "" if unknown else _noise_range(summary),
+        " (a weak guess)" if summary["reliability"] == "weak" else "",
+        ". Suspects: " if labelled else ". Rejected: ",
+        (f"{summary['suspects']:,}", "bold"),
+        f" ({summary['suspect_rate']:.1%}).",
+    )
 
 
 def _verdicts(

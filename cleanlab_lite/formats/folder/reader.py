@@ -18,7 +18,7 @@ from cleanlab_lite.formats.split_names import (
 from cleanlab_lite.formats.table.files.csv_file import csv_records
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.samples import Layout, Samples
-from cleanlab_lite.splits import NO_SPLITS, split_kind
+from cleanlab_lite.splits import NO_SPLITS, is_pool, split_kind
 from cleanlab_lite.text import as_text, unique_ids
 
 
@@ -53,7 +53,11 @@ def read(request: ReadRequest) -> Samples:
     if request.source.names_columns:
         raise InputError(f"{root} is an image folder: it has no columns to choose from.{hint}")
     samples = samples_from_paths(root, files, request.infers_splits)
-    if request.needs_labels and tables and not any(samples.labels):
+    if (
+        request.needs_labels
+        and tables
+        and not (any(samples.labels) or request.source.may_lack_labels)
+    ):
         raise InputError(f"{root} has no class folders.{hint}")
     return samples
 
@@ -92,6 +96,7 @@ def samples_from_paths(root: Path, files: Listing, infers_splits: bool = True) -
             )
         else:
             splits = splits_in_folders([place[1:-1] for place in inner], labels)
+    labels = [None if label and is_pool(label) else label for label in labels]
     lists = _label_lists(places, labels, splits, wrappers + max(depth, 1), files)
     for place, rows in lists.items():
         for cells in (record.cells for record in csv_records(root.joinpath(*place))[1]):

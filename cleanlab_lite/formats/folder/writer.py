@@ -88,6 +88,8 @@ def rewrite(cleaned: CleanedSet, to: Target) -> None:
             in_split = (
                 len(place) > depth + 1 and as_text(place[depth]) == item.split != given[item.row]
             )
+            if item.split and item.split != (old := cleaned.samples.splits[item.row]):
+                place = tuple(item.split if as_text(part) == old else part for part in place)
             home = _in_class(place, name, depth + 1 if in_split else depth)
             moved = stems.new(folder.joinpath(*home), source.stem)
             target = moved.with_name(moved.name + target.suffix)

@@ -102,6 +102,16 @@ def read_manifest(files: list[Part], request: ReadRequest) -> Samples:
                 f"The labels are from the column '{column}', which looks like free text. If that "
                 f"is wrong, give {source.label_option}."
             )
+    if (
+        request.needs_labels
+        and not (column or wide)
+        and source.may_lack_labels
+        and (free := parts[0].roles.free)
+    ):
+        warnings.append(
+            f"No column was read as labels. If one of {listing(free)} has them, give it as "
+            f"{source.label_option}."
+        )
     kind = {Tags: ", as lists of tags", Votes: ", as votes"}.get(labels.annotation_type, "")
     return replace(samples, warnings=warnings, description=samples.description + kind)
 
@@ -143,7 +153,7 @@ def _read_labels(
 
 def _require_labels(lacking: list[OpenPart], numeric: list[str], source: Source) -> None:
     for part in lacking:
-        if part.roles.rivals or not part.part.may_lack_labels:
+        if part.roles.rivals or not (part.part.may_lack_labels or source.may_lack_labels):
             error = part.header.unclear("label", part.roles.taken, source.label_option)
             raise InputError(f"{error}{advice(part.roles.free, numeric, source)}")
 

@@ -7,7 +7,7 @@ async function busy(button, text, work) {
   button.disabled = false;
 }
 
-const exportForm = () => ({ dest: $("dest").value, relabel: $("relabel").checked });
+const exportForm = () => ({ dest: $("dest").value, relabel: $("relabel").checked, label_unlabeled: $("label-unlabeled").checked, select: $("export-select").value });
 const writtenBy = ({ format, pictures, written }) => plural(pictures ?? written, format === "label-studio" ? "Label Studio task" : "image");
 
 async function showExportPlan() {
@@ -63,12 +63,20 @@ function wireCommands() {
       say("");
       await repaint();
     });
-  $("export").onclick = () =>
+  $("export").onclick = $("export-selection").onclick = () =>
     inTurn(() => {
+      $("export-select").value = asked().view === "selection" ? filters.select : "";
       answerOf($("exporter"));
       showExportPlan();
     });
-  $("dest").oninput = $("relabel").onchange = showExportPlan;
+  $("dest").oninput = $("export-select").oninput = $("relabel").onchange = $("label-unlabeled").onchange = showExportPlan;
+  $("selection").onsubmit = (event) => {
+    event.preventDefault();
+    const select = $("select").value.trim();
+    document.activeElement.blur();
+    say("");
+    inTurn(() => go({ ...filters, select }));
+  };
   $("exporter").querySelector("form").onsubmit = (event) => {
     if (!event.submitter.value) return;
     event.preventDefault();

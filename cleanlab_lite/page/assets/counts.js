@@ -31,7 +31,8 @@ function countsWith(changed, lineOn, storedOn, only) {
   const isCounted = (sample) => !only || sample.new;
   for (const sample of changed.filter(isCounted)) {
     const step = Boolean(storedOn(sample)) - Boolean(lineOn(sample));
-    const pair = sample.tabs?.includes("label") && counts.pairs.find(([one, other]) => one === sample.label && other === sample.suggested_label);
+    const isPaired = (tab) => tab === "label" || (tab === "unlabeled" && !sample.issues.includes("outlier"));
+    const pair = sample.tabs?.some(isPaired) && counts.pairs.find(([one, other]) => one === (sample.label ?? "") && other === sample.suggested_label);
     if (sample.suspect) counts.open += step;
     if (pair) pair[2] += step;
     for (const name of sample.tabs ?? []) counts.tabs[name] += step;

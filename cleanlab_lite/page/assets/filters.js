@@ -1,9 +1,9 @@
 // The tab and the filters. The address holds them, so that a reload keeps them.
-const UNFILTERED = { view: "", text: "", label: "", suggested_label: "", cluster: "", state: backend.firstState, only: "", grid: "" };
+const UNFILTERED = { view: "", text: "", label: "", suggested_label: "", cluster: "", state: backend.firstState, only: "", grid: "", select: "100" };
 const TOP_PAIRS = 6;
 
 const pairKey = ([label, suggested]) => JSON.stringify([label, suggested]);
-const pairTitle = ([label, suggested, count]) => `${className(label)} → ${className(suggested)} (${number(count)})`;
+const pairTitle = ([label, suggested, count]) => `${label && `${className(label)} → `}${className(suggested)} (${number(count)})`;
 const withoutPair = () => (filters.suggested_label ? { ...filters, label: "", suggested_label: "", grid: "" } : filters);
 
 // The browser's Back button leads to the tab, pair or cluster before.
@@ -16,13 +16,17 @@ async function go(wanted) {
 }
 
 const openView = (view) => go({ ...withoutPair(), view, text: "", cluster: "", state: filters.cluster ? UNFILTERED.state : filters.state });
-const openPair = ([label, suggested]) => go({ ...filters, view: "label", text: "", cluster: "", label, suggested_label: suggested, grid: "yes" });
+const openPair = ([label, suggested]) => go({ ...filters, view: label ? "label" : "unlabeled", text: "", cluster: "", label, suggested_label: suggested, grid: "yes" });
+
+// A pair with no label is a class that is suggested for unlabeled images, and has a tab of its own.
+const isLabelling = () => filters.view === "unlabeled";
+const pairsInView = () => status.pairs.filter(([label]) => !label === isLabelling());
 
 function firstFilters() {
   const stored = Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([key]) => key in UNFILTERED));
   if (![...$("only").options].some(({ value }) => value === stored.only)) delete stored.only;
   if (views().some(({ name }) => name === stored.view)) return { ...UNFILTERED, ...stored };
-  const first = status.audit?.pending ? { name: "audit" } : (views().find((view) => countOf(view)) ?? views()[0]);
+  const first = status.audit?.pending ? { name: "audit" } : (views().find((view) => isToLabel(view) && countOf(view)) ?? views().find((view) => countOf(view)) ?? views()[0]);
   return { ...UNFILTERED, only: stored.only ?? "", view: first.name };
 }
 
@@ -49,17 +53,21 @@ function paintFilters() {
   $("only").value = only;
   $("grid").ariaPressed = Boolean(grid);
   $("unfilter").hidden = !(text || label || cluster || only);
-  const lead = element("p", {}, element("b", {}, `Click the images that are not ${className(suggested)}.`), faint("Then press Enter, and they keep their label. If some are neither class, start with those: click them, and press L or D.", "detail"));
-  $("pair").replaceChildren(...(showsPair() ? [classExamples("labelled", label), classExamples("taken for", suggested), lead] : []));
+  const how = isLabelling()
+    ? "Then press Enter, and the rest get that label. Those that you clicked stay selected: press L to give them another class, or D to drop them."
+    : "Then press Enter, and they keep their label. If some are neither class, start with those: click them, and press L or D.";
+  const lead = element("p", {}, element("b", {}, `Click the images that are not ${className(suggested)}.`), faint(how, "detail"));
+  $("pair").replaceChildren(...(showsPair() ? [label && classExamples("labelled", label), classExamples("taken for", suggested), lead].filter(Boolean) : []));
+  if ($("select") && document.activeElement !== $("select")) $("select").value = filters.select;
 }
 
 // The pairs' counts follow the decisions. Their controls stay, so that a click cannot miss.
 function paintPairs() {
-  const pairs = new Map(status.pairs.map((pair) => [pairKey(pair), pair]));
+  const pairs = new Map(pairsInView().map((pair) => [pairKey(pair), pair]));
   if ([...pairs.keys()].join() !== [...$("pairs").options].slice(1).map(({ value }) => value).join() || !$("pairs").length) {
-    $("pairs").replaceChildren(new Option("All class pairs", ""), ...[...pairs.keys()].map((key) => new Option("", key)));
+    $("pairs").replaceChildren(new Option(isLabelling() ? "All suggestions" : "All class pairs", ""), ...[...pairs.keys()].map((key) => new Option("", key)));
     const buttons = [...pairs].slice(0, TOP_PAIRS).map(([value, pair]) => element("button", { value, onclick: () => inTurn(() => openPair(pair)) }));
-    $("top-pairs").replaceChildren(...(buttons.length ? [faint("A pair at a time:"), ...buttons] : []));
+    $("top-pairs").replaceChildren(...(buttons.length ? [faint(`A ${isLabelling() ? "class" : "pair"} at a time:`), ...buttons] : []));
   }
   const chosen = showsPair() ? pairKey([filters.label, filters.suggested_label]) : "";
   for (const node of [...[...$("pairs").options].slice(1), ...$("top-pairs").querySelectorAll("button")]) {
@@ -69,7 +77,7 @@ function paintPairs() {
   if (document.activeElement !== $("pairs")) $("pairs").value = chosen;
   for (const button of document.querySelectorAll("#confusion button")) {
     const { label, suggested, count } = button.dataset; // The map is of the whole set.
-    button.textContent = filters.only ? count : (pairs.get(pairKey([label, suggested]))?.[2] ?? count);
+    button.textContent = filters.only ? count : (status.pairs.find((pair) => pairKey(pair) === pairKey([label, suggested]))?.[2] ?? count);
   }
 }
 
@@ -116,7 +124,7 @@ function wireFilters() {
   $("filters").onchange = ({ target, target: { id, value } }) => {
     if (!target.matches("select")) return;
     if (!isTyping) target.blur();
-    if (id === "pairs") return void inTurn(() => (value ? openPair(JSON.parse(value)) : openView("label")));
+    if (id === "pairs") return void inTurn(() => (value ? openPair(JSON.parse(value)) : openView(filters.view)));
     narrow(() => (id === "class" ? { ...withoutPair(), label: value } : { [id]: value }));
   };
   $("unfilter").onclick = () => inTurn(() => go({ ...UNFILTERED, view: filters.view, state: filters.state }));

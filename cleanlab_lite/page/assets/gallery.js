@@ -3,6 +3,7 @@ const NOTES = {
   audit: "Judge every image on its own. The scores are hidden, and every relabel or drop counts as an error.",
   doubtful: "These are not flagged, but are the likeliest of the rest to be wrong. Work through them until you stop finding errors.",
   unscored: "The scan could not score these labels, so any of them may be wrong.",
+  selection: "What export writes if it selects this many, with those that add most first. After you keep or drop some, press Choose again.",
   clusters: "Groups of similar images, with the rejected ones in a red frame. Keep all and Drop all leave your single decisions as they are.",
 };
 const QUESTIONS = { confirm: labelled ? "Keep says that the label is right." : "Keep says that the image is wanted.", keep: "Keep says that this file stays, whatever the rules say." };
@@ -12,6 +13,7 @@ let cards = [];
 let current = 0;
 let next = null;
 let matches = 0;
+let notesOnList = [];
 
 // Why the current card is not one that the reviewer has chosen. No key decides on it until they do.
 let unaimed = "";
@@ -20,7 +22,8 @@ const PLACE_IS_LOST = "The list has changed. Choose an image with a click or an 
 // A search looks in every tab, whether decided or not.
 function asked() {
   const { text, label, suggested_label: suggested, only, grid } = filters;
-  return { ...(text ? { view: "all", text, label: suggested ? "" : label, only } : filters), limit: grid ? 120 : 60 };
+  const chosen = filters.view === "selection" ? { ...filters, state: "" } : filters;
+  return { ...(text ? { view: "all", text, label: suggested ? "" : label, only } : chosen), limit: grid ? 120 : 60 };
 }
 
 const showsPair = () => Boolean(asked().suggested_label);
@@ -44,7 +47,7 @@ async function show(wanted, more = false, atLeast = 0) {
   for (const set of grouped ? sets : []) for (const each of set) each.set = set;
   if (!more) [cards, current, anchor, unaimed] = [[], 0, null, ""];
   if (!more) selected.clear();
-  [next, matches] = [found.next, found.total];
+  [next, matches, notesOnList] = [found.next, found.total, found.warnings ?? []];
   cards.push(...sets.flat());
   await refresh().catch((error) => say(error.message));
   const nodes = sets.map((set) => (grouped ? element("div", { className: "copies" }, ...set.map(({ node }) => node)) : set[0].node));
@@ -82,6 +85,8 @@ function noteOnView() {
   const narrowed = text || label || cluster || only;
   return sentences(
     !showsPair() && (NOTES[name] ?? note),
+    !showsPair() && name === "unlabeled" && pairsInView().length > 0 && "The sure suggestions come first, class by class. R accepts one. It is quicker to take a class at a time.",
+    ...(name === "selection" ? notesOnList : []),
     !showsPair() && name !== "clusters" && cards.some((each) => allows(each, "keep")) && QUESTIONS[keep],
     shown < total && `To stay small, this page has the worst ${number(shown)} of these ${number(total)} and leaves out ${number(total - shown)}. ilfb review shows all.`,
     matches === 0 && (narrowed || asked().state === "decided" ? "Nothing here passes the filters." : "Nothing here is left to decide."),

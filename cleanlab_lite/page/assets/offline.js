@@ -51,7 +51,7 @@ function passes(sample, { text = "", label, suggested_label: suggested, cluster,
   return (
     [sample.id, sample.label, sample.split, sample.detail, sample.caption].some((each) => folded(each)?.includes(folded(text))) &&
     (!label || task.namesIn(sample.label).includes(label)) &&
-    (!suggested || sample.suggested_label === suggested) &&
+    (!suggested || (sample.suggested_label === suggested && !sample.issues.includes("outlier"))) &&
     (!cluster || sample.cluster === Number(cluster)) &&
     (!only || sample.new)
   );

@@ -13,7 +13,8 @@ let status = { views: data.views };
 
 function views() {
   const clusters = data.clusters.length ? [{ name: "clusters", title: "Clusters", keep: "confirm" }] : [];
-  return [...clusters, ...status.views, ...($("audit") ? [{ name: "audit", title: "Audit", keep: "confirm" }] : [])];
+  const served = [data.has_features && { name: "selection", title: "Selection", keep: "keep" }, $("audit") && { name: "audit", title: "Audit", keep: "confirm" }];
+  return [...clusters, ...status.views, ...served.filter(Boolean)];
 }
 
 // Decisions do not wait for the counts. An answer that one has overtaken is asked for again.
@@ -54,7 +55,8 @@ function countOf({ name, total }) {
 // During an audit, a count that falls would give away what the scan thinks of the image.
 const isBlind = () => asked().view === "audit" && status.audit?.pending > 0;
 const titleOf = (view) => sentences(view.title, countOf(view) !== undefined && (view.name === "audit" || !isBlind()) && number(countOf(view)));
-const viewsWithWork = () => views().filter((view) => (view.is_issue || view.name === "audit") && countOf(view));
+const isToLabel = ({ name }) => name === "unlabeled" && data.first_labels;
+const viewsWithWork = () => views().filter((view) => (view.is_issue || isToLabel(view) || view.name === "audit") && countOf(view));
 
 function paintProgress() {
   const every = views();
@@ -84,7 +86,7 @@ function whatIsLeft() {
   const audit = status.audit?.pending && `Judge ${plural(status.audit.pending, task.noun)} of the audit.`;
   return isBlind() ? audit : sentences(
     audit,
-    status.open ? `Review ${plural(status.open, noun)}, worst first.` : `No ${noun} is undecided. That does not show that the rest are good.`,
+    status.open ? `Review ${plural(status.open, noun)}, worst first.` : !data.first_labels && `No ${noun} is undecided. That does not show that the rest are good.`,
     others.length && `${status.open ? "Then" : "Now"} look at ${others.map((view) => `${view.title} (${number(countOf(view))})`).join(", ")}.`,
     !status.open && !others.length && !status.audit?.pending && `Next: ${backend.lastStep()[0]}.`,
   );

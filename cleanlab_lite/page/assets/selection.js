@@ -38,15 +38,21 @@ function pairStep() {
   if (!showsPair()) return [];
   const [label, suggested] = [filters.label, filters.suggested_label].map(className);
   const [rest, kept] = [false, true].map((picked) => undecidedCards().filter((each) => selected.has(each) === picked));
+  if (rest.length && isLabelling()) {
+    return [`Label ${number(rest.length)} as ${suggested}`, () => decide(rest.map((each) => [each, "relabel", each.suggestion]))];
+  }
   if (rest.length) {
     const title = `Relabel ${number(rest.length)} as ${suggested}${kept.length ? `, and keep ${number(kept.length)} as ${label}` : ""}`;
     const choices = [...rest.map((each) => [each, "relabel", each.suggestion]), ...kept.map((each) => [each, "keep"])];
     return [title, () => decide(choices).then(() => selected.clear())];
   }
-  if (selected.size) return [];
+  // Unlabeled images that are still selected stay in sight, so that no later Enter labels them.
+  if (isLabelling() && selected.size && next !== null) return ["Show the next ones", () => show(filters, true)];
+  if (selected.size && !isLabelling()) return [];
   if (next !== null) return ["Show the next ones", () => show({ ...filters, state: "undecided" }).then(() => moveTo(0))];
-  const pair = status.pairs.find(([one, other, count]) => count && (one !== filters.label || other !== filters.suggested_label));
-  return pair ? [`Next pair: ${pairTitle(pair)}`, () => openPair(pair)] : ["Back to all suspects", () => openView("label")];
+  const pair = pairsInView().find(([one, other, count]) => count && (one !== filters.label || other !== filters.suggested_label));
+  if (pair) return [`Next ${isLabelling() ? "class" : "pair"}: ${pairTitle(pair)}`, () => openPair(pair)];
+  return [`Back to all ${isLabelling() ? "unlabeled images" : "suspects"}`, () => openView(filters.view)];
 }
 
 function paintSelection() {

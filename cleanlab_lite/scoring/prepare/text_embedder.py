@@ -40,11 +40,13 @@ class TextEmbedder:
 
     def texts(self, labels: Sequence[str]) -> Floats | None:
         """A unit vector for each label. None if they are no words, or the model is out of reach."""
-        words = class_words(labels, self.class_names)
-        if not (words and self.model):
+        if not ((prompts := self.prompts(labels)) and self.model):
             return None
         self.was_used = True
-        return self.model.embed_texts([PROMPT.format(each) for each in words])
+        return self.model.embed_texts(prompts)
+
+    def prompts(self, labels: Sequence[str]) -> list[str]:
+        return [PROMPT.format(each) for each in class_words(labels, self.class_names) or ()]
 
     def images(self, rows: Ints) -> Floats:
         """A unit vector for each of these readable rows, if there is a `model`."""

@@ -49,7 +49,7 @@ class ProbeProvider(ViewProvider):
         data, labels, features = self.data, stack.labels, self.features()
         training, group_ids = np.flatnonzero(labels.training), data.index.readable.group_ids
         with self.run.progress.task("Fitting"):
-            features, neighbours = _centred(features, labels), None
+            features, neighbours = centred(features, training), None
             if self.asks_neighbours and self.run.selection.method == "rlvi":
                 neighbours = nearest(features, training, NEIGHBOURS, group_ids, data.runtime)
             unfitted = ProbeView(self.name, np.empty(0), features=features, neighbours=neighbours)
@@ -98,12 +98,11 @@ def with_shortlist(labels: Labels, features: Floats | None, runtime: Runtime) ->
     """With many classes, choose the few on which each row is scored."""
     if features is None or len(labels.names) <= MAX_DENSE_CLASSES:
         return labels
-    heads = Discriminants(_centred(features, labels), labels, runtime)
+    heads = Discriminants(centred(features, np.flatnonzero(labels.training)), labels, runtime)
     return replace(labels, shortlist=heads.shortlist())
 
 
-def _centred(features: Floats, labels: Labels) -> Floats:
-    training = np.flatnonzero(labels.training)
+def centred(features: Floats, training: Ints) -> Floats:
     features = memmap.center_and_normalize(features, training)
     if features.shape[1] <= MAX_WIDTH:
         return features

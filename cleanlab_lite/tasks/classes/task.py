@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from cleanlab_lite.annotations import Annotation, ClassLabel
 from cleanlab_lite.cleaning import classes, duplicates, rules
+from cleanlab_lite.cleaning.unlabeled import label_unlabeled
 from cleanlab_lite.decisions.decision import Decision, class_decision
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.images.images import Images, Overlay, WholeImages
@@ -23,6 +24,7 @@ class ClassTask(Task):
     issue_kinds: ClassVar[Sequence[IssueKind]] = (LABEL, OUTLIER, *IMAGE_ISSUES)
     cleaning_rules: ClassVar[Sequence[CleaningRule]] = (
         rules.treat_suspects,
+        label_unlabeled,
         rules.drop_issues,
         rules.follow_decisions,
         duplicates.drop_duplicates,
@@ -42,9 +44,9 @@ class ClassTask(Task):
         return sha256(data), None
 
     def scorer(self) -> type:
-        from cleanlab_lite.scoring.class_scorer import ClassScorer
+        from cleanlab_lite.tasks.classes.scoring import FirstLabelScorer
 
-        return ClassScorer
+        return FirstLabelScorer
 
     def decide(
         self, line: Line, today: str | None, classes: Set[str], where: str

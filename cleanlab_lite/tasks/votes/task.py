@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from cleanlab_lite.annotations import Votes
 from cleanlab_lite.cleaning.plan import CleaningPlan
-from cleanlab_lite.cleaning.rules import MIN_RELABEL_PROB, Suspects
+from cleanlab_lite.cleaning.rules import Suspects
 from cleanlab_lite.decisions.decision import Decision
 from cleanlab_lite.errors import listing
 from cleanlab_lite.formats.decisions import YES, Line
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.report.issues import Finding, Findings, IssueKind, ScanData
-from cleanlab_lite.report.schema import SCHEMA, Report
+from cleanlab_lite.report.schema import SCHEMA, SURE, Report
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.task import Table
 from cleanlab_lite.tasks.classes.task import ClassTask
@@ -26,7 +26,7 @@ def _unsure(data: ScanData) -> Findings:
     scores = data.scores
     if scores.suggested_prob is None or scores.reliability == "none":
         return
-    for at in np.flatnonzero((scores.suggested_prob < MIN_RELABEL_PROB) & ~scores.outlier):
+    for at in np.flatnonzero((scores.suggested_prob < SURE) & ~scores.outlier):
         row, prob = int(data.index.readable.rows[at]), scores.suggested_prob[at]
         if row not in data.decided:
             own = data.index.samples.annotations[row]
@@ -73,7 +73,7 @@ def take_best_labels(plan: CleaningPlan) -> None:
         suspects.treat(plan, "drop")
         return
     tied = plan.report.with_issue(TIE.name) & ~plan.held_out & ~suspects.off_topic
-    tied &= suspects.is_trusted & (plan.report.numbers("suggested_prob") >= MIN_RELABEL_PROB)
+    tied &= suspects.is_trusted & (plan.report.numbers("suggested_prob") >= SURE)
     plan.usable = plan.usable | tied
     for row in np.flatnonzero(tied).tolist():
         plan.relabel(

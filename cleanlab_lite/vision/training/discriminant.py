@@ -77,7 +77,9 @@ class Discriminants:
             # A fit leaves out its own fold, unless there is only one.
             parts = zip(totals, by_fold, strict=True)
             others = [total - x[fold] if len(x) > 1 else total for total, x in parts]
-            weight, bias = (self._send(each.astype(np.float32)) for each in _solve(*others))
+            weight, bias = (
+                self._send(each.astype(np.float32)) for each in solve_discriminant(*others)
+            )
             for block in blocks(len(rows), _BLOCK_VALUES // len(bias)):
                 features = self._send(self._features[rows[block]])
                 yield rows[block], torch.addmm(bias, features, weight)
@@ -101,7 +103,7 @@ class Discriminants:
         return sizes, sums, scatter
 
 
-def _solve(sizes: Floats, sums: Floats, scatter: Floats) -> tuple[Floats, Floats]:
+def solve_discriminant(sizes: Floats, sums: Floats, scatter: Floats) -> tuple[Floats, Floats]:
     """The weights (d, K) and biases (K,), for centred features.
 
     A small class's mean is mostly noise. It is drawn towards the centre, by the ratio of the
