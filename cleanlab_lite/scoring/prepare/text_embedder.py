@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
+
 from cleanlab_lite import executor
 from cleanlab_lite.annotations import Unlabeled
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.class_names import class_words
 from cleanlab_lite.images.index import DatasetIndex
@@ -63,6 +65,12 @@ class TextEmbedder:
         assert self.model
         self.was_used = True
         return self.model.embed_texts(texts) - self._subjects.mean(axis=0)
+
+    def is_specific(self, centred: Floats) -> Mask:
+        """Whether each text is further from the empty one than most of the `SUBJECTS` are."""
+        assert self.model
+        empty = self.model.embed_texts([""])[0]
+        return centred @ empty < np.median(self.centred(SUBJECTS) @ empty)
 
     def scaled(self, images: Floats) -> Floats:
         return images / (images @ self._subjects.T).std(axis=1, keepdims=True)

@@ -128,7 +128,9 @@ class FirstLabelScorer(ClassScorer):
         reference = fitted & (has_label | (belongs > 0.5))
         guessed = np.where(given == NO_LABEL, classes, given)
         off = super().off_topic_prob(Labels(names, guessed, reference, folds, feedback.approved))
-        prob = probs.max(axis=1) * belongs * (1 if off is None else 1 - off)
+        # Either test only takes away from a row that more likely than not is of no class.
+        belongs = belongs if off is None else np.minimum(belongs, 1 - off)
+        prob = probs.max(axis=1) * np.minimum(2 * belongs, 1)
         first = first_equal(index.readable.duplicates.tolist())  # Duplicates get one suggestion.
         off = None if off is None else off[first]
         return _Suggestions(names, classes[first], prob[first], off)

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cleanlab_lite.arrays import Floats, blocks, first_equal, row_norms
+from cleanlab_lite.arrays import Floats, blocks, first_equal
 from cleanlab_lite.scoring.prepare.data import PreparedData
-from cleanlab_lite.scoring.prepare.subjects import SUBJECTS
 from cleanlab_lite.scoring.prepare.text_embedder import NOT_CHECKED, TextEmbedder
 from cleanlab_lite.selection.scores import INLIER_CUT, SampleScores
 from cleanlab_lite.selection.unlabeled.words import RIGHT_CAPTION, caption_prob
@@ -66,7 +65,8 @@ def _fits(data: PreparedData, embedder: TextEmbedder, captions: dict[int, str]) 
         images = embedder.scaled(embedder.images(first[rows[block]]))
         texts = embedder.centred([captions[row] for row in rows[block].tolist()])
         own = np.vecdot(images, texts)
-        is_specific = row_norms(texts) > np.median(row_norms(embedder.centred(SUBJECTS)))
         best = np.maximum(own, (texts @ images[:_SAMPLE].T).max(axis=1))
-        fits[rows[block]] = np.where(is_specific | (best > RIGHT_CAPTION), own, np.nan)
+        fits[rows[block]] = np.where(
+            embedder.is_specific(texts) | (best > RIGHT_CAPTION), own, np.nan
+        )
     return fits
