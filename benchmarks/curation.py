@@ -166,6 +166,10 @@ def captions() -> None:
         right = column(table, "truth")
         for name in ("truth", "noisy"):
             yield [f"COCO, `{name}`", *check(table, right, column(table, name))]
+        styled = [
+            np.char.mod("ohwx, %s, best quality", column(table, x)) for x in ("truth", "noisy")
+        ]
+        yield ["The same, with a trigger word and a phrase", *check(table, *styled)]
         for share in (0.1, 0.4, 1):
             runs = [check(table, right, moved(right, share, seed)) for seed in range(5)]
             yield [f"COCO, {share:.0%} moved, mean of 5", *np.mean(runs, axis=0)]

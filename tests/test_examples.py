@@ -30,7 +30,10 @@ def inputs(tmp_path_factory):
         write_tree(home / name, files)
     for name in ("new-photos", "test-photos", "examples"):
         write_tree(home / name, wardrobe(30, 34))
-    write_tree(home, {"photo.jpg": clothes()["bag"][0]})
+    write_tree(home / "pile", {Path(name).name: content for name, content in files.items()})
+    write_tree(
+        home, {"photo.jpg": clothes()["bag"][0], "names.csv": b"name\nbag\nsneaker\ntrouser"}
+    )
     shutil.make_archive(home / "photos", "zip", home / "photos")
     yolo(home / "boxes", pictures(8))
     paths, labels = [f"photos/{name}" for name in files], [name.split("/")[0] for name in files]

@@ -9,7 +9,7 @@ from cleanlab_lite.arrays import l2_normalize
 from cleanlab_lite.selection.unlabeled import coverage
 from cleanlab_lite.selection.unlabeled.words import caption_prob, smoothed, subject_prob
 from cleanlab_lite.tasks.classes.model import Pool
-from cleanlab_lite.tasks.corpus.wording import sentences_among
+from cleanlab_lite.tasks.corpus.wording import sentences_among, without_repeats
 from making import blobs
 
 seeds = st.integers(0, 10_000)
@@ -123,3 +123,11 @@ def test_only_english_sentences_are_judged():
 def test_a_caption_that_most_images_share_is_not_judged():
     shared = [f"A view by day, shot {n}" for n in range(6)]
     assert [*sentences_among([*shared, *SENTENCES]).values()] == SENTENCES
+
+
+def test_what_many_captions_begin_or_end_with_is_cut_off():
+    own = [f"a {word} cat {word}s" for word in ("red", "big", "old", "wet", "shy")]
+    given = dict(enumerate(f"ohwx, {each} best quality, shot {len(each)}" for each in own))
+    assert [*without_repeats(given).values()] == own
+    alike = {0: "a photo of a rose", 1: "a photo of a rose", 2: "a photo of a daisy"}
+    assert without_repeats(alike) == alike

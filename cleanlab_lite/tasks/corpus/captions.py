@@ -9,7 +9,7 @@ from cleanlab_lite.scoring.prepare.data import PreparedData
 from cleanlab_lite.scoring.prepare.text_embedder import NOT_CHECKED, TextEmbedder
 from cleanlab_lite.selection.scores import INLIER_CUT, SampleScores
 from cleanlab_lite.selection.unlabeled.words import RIGHT_CAPTION, caption_prob
-from cleanlab_lite.tasks.corpus.wording import is_known, sentences_among, words_of
+from cleanlab_lite.tasks.corpus.wording import is_known, sentences_among, without_repeats, words_of
 
 _BLOCK_ROWS = 1 << 15
 _SAMPLE = 1000  # Images that each caption is tried on, to see whether it can fit any.
@@ -32,7 +32,8 @@ class CheckedCaptions:
         if sentences and embedder and embedder.model:
             words = sorted({word for each in sentences.values() for word in words_of(each)})
             known = embedder.model.known_words(words)
-            fits = _fits(data, embedder, {r: c for r, c in sentences.items() if is_known(c, known)})
+            english = {row: each for row, each in sentences.items() if is_known(each, known)}
+            fits = _fits(data, embedder, without_repeats(english))
             prob[~np.isnan(fits)] = caption_prob(fits[~np.isnan(fits)])
         elif sentences and not embedder and data.model.text_model != "none":
             warnings.append(f"{NOT_CHECKED} That takes a pretrained backbone.")
