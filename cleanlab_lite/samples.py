@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -24,6 +24,8 @@ class Captions:
     origin: str = ""
     column: str | None = None
     warnings: Sequence[str] = ()
+    are_listed: bool = False
+    """Whether they lie apart from their images, in files that name those."""
 
 
 class Layout:
@@ -68,7 +70,7 @@ class Samples:
     is_one_split: bool = False
     """Whether `splits` only repeats the set's own name, as for `data/test`."""
     named_classes: Sequence[str] = ()
-    """If the set is mostly unlabeled: the classes of --class-names, which may have no row."""
+    """If the set needs first labels: the classes of --class-names, which may have no row."""
     find_captions: Callable[[], Captions] | None = None
 
     def __len__(self) -> int:
@@ -84,15 +86,16 @@ class Samples:
         return self.find_captions() if self.find_captions else Captions([None] * len(self))
 
     @cached_property
+    def unlabeled_share(self) -> float:
+        """In a set of classes. Held-out splits do not count, since they may withhold labels."""
+        if self.annotation_type is not ClassLabel:
+            return 0
+        pool = [*compress(self.labels, ~held_out(self.splits))]
+        return pool.count(None) / max(len(pool), 1) if any(self.labels) else 1
+
+    @property
     def is_mostly_unlabeled(self) -> bool:
-        """Of a set of classes. Held-out splits do not count, since they may withhold labels."""
-        pool = [
-            label
-            for label, held in zip(self.labels, held_out(self.splits), strict=True)
-            if not held
-        ]
-        lacks_most = 2 * pool.count(None) > len(pool) or not any(self.labels)
-        return self.annotation_type is ClassLabel and lacks_most
+        return self.unlabeled_share > 0.5
 
     @property
     def names_images(self) -> bool:

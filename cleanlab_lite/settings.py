@@ -33,7 +33,8 @@ GAN_IMAGE_SIZES = (32, 64)
 SCAN_OUT = Path("ilfb-scan")
 TRAIN_OUT = Path("ilfb-train")
 GAN_OUT = Path("ilfb-gan")
-NO_CAPTIONS = "none"
+NO_CAPTIONS = NO_LABELS = "none"
+"""As --caption-column and --label-column."""
 ONLY_FOR_FILTER = ("caption_column",)
 NOT_FOR_TRAIN = ("embeddings", "pred_probs", "folds", *ONLY_FOR_FILTER)
 NOT_FOR_FILTER = (

@@ -19,6 +19,7 @@ SPLITS = _TRAIN_WORDS | _VAL_WORDS | _TEST_WORDS | {"dev"}
 _JOINED_WORDS = re.compile(
     rf"(public|private|mini)?({'|'.join(sorted(SPLITS))})(val|valid)?(set|data|images|aug)?"
 )
+_LABELED = (("labeled",), ("labelled",))
 _UNLABELED = (("unlabeled",), ("unlabelled",), ("unsupervised",))
 UNASSIGNED = "unassigned"
 """The split of the rows that have none, in a set that names its training rows."""
@@ -40,8 +41,13 @@ def is_held_out(split: str | None) -> bool:
 
 
 def is_pool(name: str) -> bool:
-    """Whether a split or a folder is named as one of unlabeled images."""
+    """Whether a split is named as one of unlabeled images."""
     return name_words(name) in _UNLABELED
+
+
+def is_no_class(name: str) -> bool:
+    """The same for a folder among those of classes, where `unsupervised` may well be one."""
+    return name_words(name) in _UNLABELED[:2]
 
 
 def split_key(split: str | None) -> str:
@@ -62,7 +68,7 @@ def split_kind(name: str) -> str | None:
         return "test"
     if "dev" in words or _VAL_WORDS.intersection(words) - after_train:
         return "validation"
-    return "train" if _TRAIN_WORDS.intersection(words) else None
+    return "train" if _TRAIN_WORDS.intersection(words) or words in _LABELED else None
 
 
 @lru_cache(maxsize=1024)

@@ -9,6 +9,7 @@ import numpy as np
 from cleanlab_lite.arrays import Floats, Ints, Mask, first_equal
 from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.decisions.open_findings import mark
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.folds import seeded_hash
 from cleanlab_lite.report.features import OF_IMAGE, OF_ROW, read_features, read_quality
 from cleanlab_lite.report.rows import Rows, pair_rows
@@ -51,6 +52,11 @@ class Selector:
         A labelled set's held-out splits stay whole, and do not count. A corpus has no accuracy to
         measure, so all of it is thinned: `by_split`, each split keeps its share.
         """
+        if plan.report.task.is_labelled and plan.held_out.all():
+            raise InputError(
+                "Every image is held out, and --select thins only training images. Draw new splits "
+                "with --split, or scan with --split-column none."
+            )
         report, image = plan.report, first_equal(plan.report.image_numbers.tolist())
         thinned = ~mark(plan.without_image, len(report)) & ~(
             plan.held_out & report.task.is_labelled
@@ -64,9 +70,9 @@ class Selector:
         names = [report.texts("sha256")[row] or "" for row in rows]
         rows = rows[np.argsort(seeded_hash(names, report.settings["seed"]), kind="stable")]
         kinds = report.texts("split") if by_split else _rarest_classes(plan, image)
-        strata = np.unique([kinds[row] or "" for row in rows], return_inverse=True)[1]
-        count = amount.of(len(rows))
-        shares = quotas(strata, fixed[rows], count)
+        named, strata = np.unique([kinds[row] or "" for row in rows], return_inverse=True)
+        count, has_class = amount.of(len(rows)), named != ""
+        shares = quotas(strata, fixed[rows], count, optional=-1 if has_class.all() else 0)
         members = np.split(rows[np.argsort(strata, kind="stable")], np.cumsum(np.bincount(strata)))
         parts = zip(members, shares, strict=False)
         found = [cover(self.features, own, self.quality, fixed, share) for own, share in parts]
@@ -74,7 +80,7 @@ class Selector:
         for row in np.flatnonzero(thinned & ~np.isin(image, chosen)).tolist():
             plan.drop(row, NOT_SELECTED if plan.weights[row] else plan.reasons[row])
             plan.without_image.add(row)
-        _warn(plan, count, chosen, shares)
+        _warn(plan, count, chosen, shares[has_class])
         return chosen
 
 

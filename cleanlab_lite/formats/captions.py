@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -20,10 +21,14 @@ from cleanlab_lite.formats.webdataset import ShardLayout
 from cleanlab_lite.images.sources.files import read_file
 from cleanlab_lite.samples import Captions, Samples
 from cleanlab_lite.settings import NO_CAPTIONS
+from cleanlab_lite.splits import name_words
 from cleanlab_lite.text import as_text
 
 _KEYS = ("caption", "captions", "text", "txt", "prompt", "alttext", "alt", "sentence", "sentences")
 """In order of preference. After them comes any other name that has the word caption."""
+
+_ABOUT = {"id", "index", "length", "count", "score", "prob", "source", "model", "lang", "language"}
+"""Words of a column that tells something about the captions, and does not hold them."""
 
 _EXTENSIONS = ("caption", "txt")  # Where an image has both, the .txt usually holds its tags.
 _LISTS = re.compile(r"(.*caption|meta).*\.(json|txt)", re.IGNORECASE)
@@ -34,13 +39,19 @@ Texts = list[str | None]
 
 
 def find_captions(samples: Samples, request: ReadRequest) -> Captions:
-    """From the first place that has any. --caption-column names a column, a key or an extension."""
+    """From the first place that has them for most images, or else the one that has the most.
+
+    --caption-column names a column, a key or an extension.
+    """
     wanted, finder = request.source.caption_column, _Finder(samples, request)
     if samples.whole or wanted == NO_CAPTIONS:
         return Captions([None] * len(samples))
+    best = Captions([])
     for look in (finder.in_columns, finder.in_own_files, finder.in_lists):
-        if any((found := look()).texts):
-            return replace(found, warnings=finder.warnings)
+        if 2 * _count(best) <= len(samples):
+            best = max(best, look(), key=_count)
+    if _count(best):
+        return replace(best, warnings=finder.warnings)
     if wanted:
         raise InputError(
             f"{request.source.data} has no captions under '{wanted}'. --caption-column takes a "
@@ -53,6 +64,10 @@ def find_captions(samples: Samples, request: ReadRequest) -> Captions:
     return Captions(
         [None] * len(samples), warnings=finder.warnings or ([hint] if finder.prose else [])
     )
+
+
+def _count(captions: Captions) -> int:
+    return sum(map(bool, captions.texts))
 
 
 class _Finder:
@@ -68,19 +83,20 @@ class _Finder:
         layout, found = self._samples.layout, defaultdict[int, list[Any]](list)
         if not isinstance(layout, TableLayout):
             return Captions([])
-        start, used = 0, None
+        start, used = 0, dict[str, None]()
         for part in layout.parts:
             head = (file := TableFile(part.path)).head()
             free = [c for c in head.column_names if c not in (part.image_column, part.label_column)]
             texts = {c: own for c in free if any(own := [*map(_text, head[c].to_pylist())])}
             self.prose |= dict.fromkeys(column for column, own in texts.items() if is_prose(own))
             if column := self._choose(free):
-                used = used or column
+                used[column] = None
                 for row, cell in enumerate(file.read([column])[column].to_pylist(), start):
                     found[layout.sample_of[row] if layout.sample_of else row].append(cell)
             start += len(part.paths)
         captions = [_text(found.get(row)) for row in range(len(self._samples))]
-        return Captions(captions, f"the column '{used}'", used)
+        origin = f"the column {listing(map(repr, used))}"
+        return Captions(captions, origin, next(iter(used)) if len(used) == 1 else None)
 
     def in_own_files(self) -> Captions:
         """`a.txt`, `a.caption`, or a key of `a.json`, beside `a.jpg` or in its shard."""
@@ -105,7 +121,7 @@ class _Finder:
         return Captions(texts, listing(origins))
 
     def in_lists(self) -> Captions:
-        """A table, COCO's captions or kohya's metadata, which name the images of a folder."""
+        """A table, COCO's captions, kohya's metadata, or a folder `captions` of text files."""
         files, root = self._request.files, self._request.source.data
         if isinstance(self._samples.layout, TableLayout | ShardLayout):
             return Captions([])
@@ -116,14 +132,22 @@ class _Finder:
             origins.append(as_text(place[-1]))
             with suppress(*_UNREADABLE):
                 for name, caption in self._listed(root.joinpath(*place)):
-                    found[name.replace("\\", "/").removeprefix("./")].append(caption)
+                    for spelling in _spellings(name):
+                        found[spelling].append(caption)
+        for place in files.with_suffix(*(f".{each}" for each in _EXTENSIONS)):
+            if folders := [at for at, x in enumerate(place[:-1]) if column_key(x) in _KEYS[:2]]:
+                origins.append(f"the folder {as_text(place[folders[0]])}")
+                with suppress(*_UNREADABLE):
+                    name = as_text("/".join(place[folders[0] + 1 :])).rpartition(".")[0]
+                    found[name].append(self._read(root.joinpath(*place), "txt")[0])
+        origins = [*dict.fromkeys(origins)]
         texts = _by_name(self._samples.ids, found) if found else []
         if not any(texts) and (named := [name for name in origins if "caption" in name.lower()]):
             self.warnings.append(
                 f"No caption of these images could be read from {listing(named, 3)}. Save a table "
                 "as UTF-8, with the columns image and caption."
             )
-        return Captions(texts, listing(origins, 3))
+        return Captions(texts, listing(origins, 3), are_listed=True)
 
     def _choose(self, names: Iterable[str]) -> str | None:
         self.seen |= dict.fromkeys(names := [*names])
@@ -131,7 +155,10 @@ class _Finder:
         if self._wanted:
             return self._wanted if self._wanted in names else by_key.get(column_key(self._wanted))
         usual = (by_key[key] for key in _KEYS if key in by_key)
-        return next(usual, None) or next((n for n in names if "caption" in column_key(n)), None)
+        alike = (
+            n for n in names if "caption" in column_key(n) and _ABOUT.isdisjoint(name_words(n))
+        )
+        return next(chain(usual, alike), None)
 
     def _own_files(self) -> Iterator[Mapping[str, Path]]:
         """Each row's, by their extensions."""
@@ -178,6 +205,13 @@ class _Finder:
                 yield from ((name, cell) for name, cell in cells if name)
 
 
+def _spellings(name: str) -> list[str]:
+    """An absolute path may be from another machine, so any end of it counts."""
+    parts = name.replace("\\", "/").removeprefix("./").split("/")
+    is_absolute = not parts[0] or parts[0].endswith(":")
+    return ["/".join(parts[at:]) for at in range(len(parts) if is_absolute else 1)]
+
+
 def _by_name(ids: list[str], found: Mapping[str, list[Any]]) -> Texts:
     """A list may name an image by the end of its path, and may leave out the extension.
 
@@ -201,6 +235,8 @@ def _text(value: Any) -> str | None:
     """Several captions of one image become one, with a line for each."""
     if isinstance(value, list):
         return "\n".join(dict.fromkeys(filter(None, map(_text, value)))) or None
+    if isinstance(value, dict):
+        return _text(next((value[key] for key in ("raw", *_KEYS) if key in value), None))
     if not isinstance(value, str | int) or isinstance(value, bool):
         return None
     return (

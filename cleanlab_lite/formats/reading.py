@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from cleanlab_lite.annotations import Box, Tags, Unlabeled, Votes
+from cleanlab_lite.annotations import Box, ClassLabel, Tags, Unlabeled, Votes
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.captions import find_captions
 from cleanlab_lite.formats.class_names import read_class_names
@@ -16,8 +16,10 @@ from cleanlab_lite.formats.whole_splits import complete_splits
 from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
-from cleanlab_lite.settings import Source
+from cleanlab_lite.settings import NO_LABELS, Source
 from cleanlab_lite.splits import NO_SPLITS
+
+_NOTABLE_SHARE = 0.1  # A judgement: fewer unlabeled rows are no sign of classes that lack labels.
 
 
 def read_samples(
@@ -36,7 +38,9 @@ def read_samples(
     infers_splits = source.split_column != NO_SPLITS
     local = replace(source, data=path, split_column=source.split_column if infers_splits else None)
     is_folder, files = files is not None, files or Listing()
-    request = ReadRequest(local, files, is_folder, labels, images, progress, infers_splits)
+    reads_labels = labels and source.label_column != NO_LABELS
+    local = replace(local, label_column=None) if source.label_column == NO_LABELS else local
+    request = ReadRequest(local, files, is_folder, reads_labels, images, progress, infers_splits)
     found, warnings = _choose_format(request)
     if found is None:
         raise InputError(
@@ -48,8 +52,9 @@ def read_samples(
     if not len(samples):
         raise InputError(f"{source.data} has no rows. It needs one row for each image.")
     samples = complete_splits(samples, request)
-    if not labels:
-        samples = replace(samples, annotations=[None] * len(samples), annotation_type=Unlabeled)
+    if not reads_labels:
+        kind = ClassLabel if labels else Unlabeled
+        samples = replace(samples, annotations=[None] * len(samples), annotation_type=kind)
     elif source.task not in (None, samples.annotation_type.plural):
         raise InputError(
             f"{source.data} holds no {source.task}: it reads as {samples.description}. Leave out "
@@ -105,9 +110,10 @@ def _announce(samples: Samples, progress: Progress) -> None:
 def read_to_scan(run: Run) -> Samples:
     labels, images = not run.corpus, run.model.needs_images
     samples = read_samples(run.source, run.out, run.progress, labels=labels, images=images)
-    if (path := run.model.class_names) and samples.is_mostly_unlabeled:
-        names = read_class_names(path, sorted(samples.class_sizes()))
-        samples = replace(samples, named_classes=sorted(names))
+    if (path := run.model.class_names) and samples.unlabeled_share > _NOTABLE_SHARE:
+        names = read_class_names(path, sorted(classes := samples.class_sizes()))
+        if samples.is_mostly_unlabeled or names.keys() - classes:
+            samples = replace(samples, named_classes=sorted(names))
     if run.corpus and (count := sum(map(bool, samples.captions.texts))):
         run.progress.note(f"Captions: {count:,}, from {samples.captions.origin}")
     return samples

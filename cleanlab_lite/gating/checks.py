@@ -97,6 +97,8 @@ def run_checks(
             rows &= baseline.new_images(report)
         if kind.name == "leak":
             checks.append(_leak_check(report, found["leak"], rows, limits["leak"], word))
+        elif kind.name == "caption" and np.isnan(report.numbers("caption_prob")).all():
+            checks += _unchecked_captions(report, config)
         else:
             checks.append(_issue_check(report, kind, rows, limits[kind.name], word))
     if report.task.is_labelled or report.set_issues:
@@ -133,6 +135,13 @@ def _leak_check(report: Report, still_open: Mask, new: Mask, limit: Limit, word:
     passed = limit.allows(count, int(report.with_status("ok").sum()))
     check = _check(report, "leaks", new, passed, f"{', '.join(parts)}, limit {limit}")
     return replace(check, count=count)
+
+
+def _unchecked_captions(report: Report, config: GateConfig) -> list[Check]:
+    """If the corpus has some. They fail only a limit that was asked for."""
+    is_asked = "caption" in str(config.max_issues).lower()
+    check = Check("caption", not is_asked, "not checked, since the scan judged no caption", [], 0)
+    return [check] if any(report.texts("caption")) else []
 
 
 def _set_check(report: Report, name: str, limit: Limit, baseline: Baseline | None) -> Check:

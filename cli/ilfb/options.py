@@ -36,7 +36,7 @@ _network = partial(option, panel="Training a whole network")
 _selection = partial(option, panel="Selecting the suspects")
 
 _DATA = "A folder of images, a manifest, a zip or tar, shards, a detection set, or a bucket."
-_LABELS = "A manifest's column of labels. Repeat it for several annotators."
+_LABELS = "A manifest's column of labels, or `none`. Repeat it for several annotators."
 SOURCE = {
     "data": Argument(metavar="DATA", help=_DATA),
     "label_column": Annotated[list[str] | None, option(_LABELS, "NAME")],

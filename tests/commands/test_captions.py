@@ -6,6 +6,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -62,6 +63,17 @@ def layouts():
         "table": {"captions.csv": table},
         "flickr": {"captions.txt": table},
         "coco": {"annotations/captions_all.json": json.dumps(coco).encode()},
+        "absolute": {
+            "meta.json": json.dumps({f"D:\\set\\{n}.png": x for n, x in kohya.items()}).encode()
+        },
+        "apart": {f"captions/{name}": text for name, text in texts.items()},
+        "sparse column": texts | {"metadata.csv": b"file_name,alt\na.png,logo\nb.png,\nc.png,\n"},
+        "numbered": {
+            "metadata.csv": frame.assign(caption_id=[1, 2, 3], en_caption=frame.text)
+            .drop(columns="text")
+            .to_csv(index=False)
+            .encode()
+        },
         "kohya": {"meta_cap.json": json.dumps(kohya).encode()},
     }
     shards = {"shards": texts, "shard keys": records}
@@ -155,6 +167,16 @@ def test_every_format_carries_the_captions(tmp_path, source):
         assert table.caption.count() == 11
 
 
+def test_new_splits_of_a_folder_keep_the_captions_of_its_list(tmp_path):
+    data = write_tree(tmp_path / "data", [f"{n}.png" for n in range(12)])
+    (data / "meta_cap.json").write_text(json.dumps({n: {"caption": f"No. {n}"} for n in range(12)}))
+    rows = pd.DataFrame({"id": [f"{n}.png" for n in range(12)], "embedding": [*np.eye(12)]})
+    result = filter_corpus(data, tmp_path / "out", embeddings=rows, keep=1.0)
+    export(result, tmp_path / "new", split="50,50")
+    written = {path.stem: path.read_text() for path in (tmp_path / "new").glob("*/*.txt")}
+    assert written == {str(n): f"No. {n}" for n in range(12)}
+
+
 def test_a_labelled_set_carries_its_captions_and_loses_no_image_for_them(ilfb, scanned, tmp_path):
     data = Path(shutil.copytree(scanned / "data", tmp_path / "data"))
     (data / "train/bag/bag-9.txt").write_text(WRONG)
@@ -239,6 +261,7 @@ def test_dropping_an_image_for_its_caption_rejects_no_other(captioned, tmp_path)
 def test_captions_that_cannot_be_checked_are_said_to_be_so(captioned, ilfb):
     shown = ilfb("filter", captioned / "data", "--text-model none").out
     assert "Captions: 92 found, and none checked." in shown
+    assert "not checked" in ilfb("gate ilfb-gan --max-issues caption=0", code=3).out
 
 
 def test_about_keeps_the_smaller_part_and_may_be_repeated(ilfb, tmp_path):

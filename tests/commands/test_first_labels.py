@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from cleanlab_lite import InputError, export, scan, train
+from cleanlab_lite import InputError, export, filter_corpus, scan, train
+from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.settings import Source
 from making import blobs, decide, encoded, photo, report_of, summary_of, wardrobe, write_tree
 from reviewing import card, open_tab, saved
 
@@ -87,7 +89,8 @@ def test_train_learns_from_the_names_if_there_is_no_label(unlabeled, out, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("prefix", "pool"), [("", ""), ("", "Unlabeled/"), ("train/", "unlabeled/")]
+    ("prefix", "pool"),
+    [("", ""), ("", "Unlabeled/"), ("train/", "unlabeled/"), ("labeled/", "unlabeled/")],
 )
 def test_five_labels_a_class_label_the_rest_and_none_is_off_topic(tmp_path, prefix, pool):
     data = write_tree(tmp_path / "data", pile(5, prefix, pool))
@@ -97,6 +100,38 @@ def test_five_labels_a_class_label_the_rest_and_none_is_off_topic(tmp_path, pref
     written = labels_in(tmp_path / "labelled" / prefix)
     written = {name: label for name, label in written.items() if label != "Unlabeled"}
     assert len(written) >= 70 and all(truth_of(name) == label for name, label in written.items())
+
+
+def test_the_names_serve_again_once_some_classes_have_labels(unlabeled, tmp_path):
+    """Most images have a label here, and no trouser has."""
+    files = wardrobe(names=("bag", "sneaker")) | {n: x for n, x in pile().items() if "trouser" in n}
+    data = write_tree(tmp_path / "data", files)
+    result = scan(data, tmp_path / "out", class_names=unlabeled / "names.csv")
+    export(result, tmp_path / "labelled", label_unlabeled=True)
+    written = labels_in(tmp_path / "labelled")
+    assert len(written) >= 80 and all(truth_of(name) == label for name, label in written.items())
+
+
+def test_an_unbalanced_pile_in_folders_that_are_no_classes(unlabeled, tmp_path):
+    kept = [x for x in pile().items() if "sneaker" in x[0] or x[0].endswith("-1.png")]
+    data = write_tree(
+        tmp_path / "data", {f"day{n % 2}/{name}": x for n, (name, x) in enumerate(kept)}
+    )
+    with pytest.raises(InputError, match="give --label-column none"):
+        scan(data, tmp_path / "out", class_names=unlabeled / "names.csv")
+    result = scan(data, tmp_path / "out", class_names=unlabeled / "names.csv", label_column="none")
+    export(result, tmp_path / "labelled", label_unlabeled=True, format="folder")
+    written = labels_in(tmp_path / "labelled")
+    assert len(written) >= 25 and all(truth_of(name) == label for name, label in written.items())
+
+
+def test_shards_with_no_label_gain_one(unlabeled, out, tmp_path):
+    corpus = filter_corpus(unlabeled / "data", tmp_path / "corpus", keep=1.0)
+    export(corpus, tmp_path / "shards", format="webdataset")
+    result = scan(tmp_path / "shards", tmp_path / "scan", class_names=unlabeled / "names.csv")
+    export(result, tmp_path / "labelled", label_unlabeled=True)
+    sizes = read_samples(Source(tmp_path / "labelled")).class_sizes()
+    assert sizes == {name: x["sure"] for name, x in summary_of(out)["suggestions"].items()}
 
 
 def test_a_table_needs_no_label_column_and_a_list_of_names_no_labels(unlabeled, tmp_path):

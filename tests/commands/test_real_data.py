@@ -75,3 +75,22 @@ def test_peoples_errors_in_a_small_set_of_similar_classes_are_found(ilfb, tmp_pa
     assert f1(report_of("ilfb-scan").suspect.to_numpy(), wrong) > 0.65  # cleanlab has 0.58.
     assert summary["noise_low"] <= wrong.mean() <= summary["noise_high"] < 2.5 * wrong.mean()
     ilfb("gate ilfb-scan", code=3)
+
+
+def test_moved_captions_are_found_among_real_ones(ilfb):
+    frame = pd.read_parquet(shared("data/captions.parquet"))[:120]
+    frame.assign(caption="ohwx " + frame.noisy).to_parquet("set.parquet")
+    ilfb("filter set.parquet")
+    flagged = report_of("ilfb-gan").issues.map(lambda own: "caption" in own).to_numpy()
+    assert f1(flagged, frame.noisy != frame.truth) >= 0.85
+
+
+def test_five_labels_a_class_make_no_plain_flower_off_topic(ilfb, flowers):
+    rows = flowers[:125]
+    labels = rows.truth.where(rows.groupby("truth").cumcount() < 5)
+    rows[["image"]].assign(label=labels).to_parquet("set.parquet")
+    ilfb("scan set.parquet", NO_NAMES)
+    report = report_of("ilfb-scan").assign(truth=rows.truth.to_numpy())
+    sure = report[(report.status == "unlabeled") & (report.suggested_prob >= 0.8)]
+    assert (report.off_topic_prob > 0.5).sum() <= 2 and report.off_topic_prob.max() < 0.99
+    assert len(sure) >= 60 and (sure.suggested_label == sure.truth).mean() >= 0.9

@@ -58,6 +58,16 @@ def test_classes_keep_their_balance_and_held_out_splits_stay_whole(ilfb, tmp_pat
     assert "1 of the classes may have no image" in ilfb("export out two.csv --select 2").err
 
 
+def test_unlabeled_rows_take_no_class_s_only_place_and_a_test_set_is_not_thinned(tmp_path):
+    features, truth = blobs([20, 20, 20, 25])
+    rows = pd.DataFrame({"label": np.where(truth < 3, truth.astype(str), None), "split": "train"})
+    result = scan(rows, tmp_path / "out", embeddings=features)
+    assert sorted(selected(result, 3)[0].label) == ["0", "1", "2"]
+    result = scan(rows.assign(split="test"), tmp_path / "out", embeddings=features)
+    with pytest.raises(InputError, match="Every image is held out"):
+        selected(result, 3)
+
+
 def test_keeps_are_always_selected_but_a_kept_cluster_is_still_thinned(tmp_path):
     result = corpus_of([40, *[5] * 9], tmp_path / "out")
     decide(

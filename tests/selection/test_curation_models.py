@@ -9,7 +9,7 @@ from cleanlab_lite.arrays import l2_normalize
 from cleanlab_lite.selection.unlabeled import coverage
 from cleanlab_lite.selection.unlabeled.words import caption_prob, smoothed, subject_prob
 from cleanlab_lite.tasks.classes.model import Pool
-from cleanlab_lite.tasks.corpus.wording import sentences_among, without_repeats
+from cleanlab_lite.tasks.corpus.wording import own_words, sentences_among
 from making import blobs
 
 seeds = st.integers(0, 10_000)
@@ -112,6 +112,7 @@ SENTENCES = ["A dog on a sofa.", "ohwx, a woman sitting in a cafe, soft light, 3
 OTHERS = [
     *("ohwx", "sks dog", "0042", "IMG_2041.jpg", "1girl, solo, looking at viewer, hand on hip"),
     *("long_hair smile from_above in_the_rain", "#sunset #beach #at the sea", "一只猫坐在窗台上"),
+    *("daisy, no_humans, shallow depth of field with bokeh", "daisy leaf grass sky depth of field"),
     *("Ein Bus in der Stadt", "Un hombre monta a caballo en la playa", "Een kat is op de bank"),
 ]
 
@@ -125,9 +126,9 @@ def test_a_caption_that_most_images_share_is_not_judged():
     assert [*sentences_among([*shared, *SENTENCES]).values()] == SENTENCES
 
 
-def test_what_many_captions_begin_or_end_with_is_cut_off():
+def test_what_many_captions_begin_or_end_with_is_not_their_own():
     own = [f"a {word} cat {word}s" for word in ("red", "big", "old", "wet", "shy")]
     given = dict(enumerate(f"ohwx, {each} best quality, shot {len(each)}" for each in own))
-    assert [*without_repeats(given).values()] == own
-    alike = {0: "a photo of a rose", 1: "a photo of a rose", 2: "a photo of a daisy"}
-    assert without_repeats(alike) == alike
+    assert [*own_words(given).values()] == own
+    alike = {0: "a photo of sks dog", 1: "a photo of sks cat", 2: "two men on a boat"}
+    assert own_words(alike) == {0: "", 1: ""}

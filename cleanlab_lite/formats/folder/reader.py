@@ -18,7 +18,7 @@ from cleanlab_lite.formats.split_names import (
 from cleanlab_lite.formats.table.files.csv_file import csv_records
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.samples import Layout, Samples
-from cleanlab_lite.splits import NO_SPLITS, is_pool, split_kind
+from cleanlab_lite.splits import NO_SPLITS, is_no_class, is_pool, split_kind
 from cleanlab_lite.text import as_text, unique_ids
 
 
@@ -96,7 +96,12 @@ def samples_from_paths(root: Path, files: Listing, infers_splits: bool = True) -
             )
         else:
             splits = splits_in_folders([place[1:-1] for place in inner], labels)
-    labels = [None if label and is_pool(label) else label for label in labels]
+    if pools := {label for label in set(labels) if label and is_no_class(label)}:
+        labels = [None if label in pools else label for label in labels]
+        warnings.append(
+            f"The images in {listing(sorted(pools))} are read as having no label. If that is a "
+            "class, rename the folder."
+        )
     lists = _label_lists(places, labels, splits, wrappers + max(depth, 1), files)
     for place, rows in lists.items():
         for cells in (record.cells for record in csv_records(root.joinpath(*place))[1]):
@@ -154,7 +159,8 @@ def _has_splits(places: list[Place]) -> bool:
     nested = {split_kind(place[0]) for place in places if len(place) > 2}
     kinds = set(map(split_kind, tops))
     all_named = all(map(is_plain_split, tops)) or (None not in kinds and len(kinds) > 1)
-    return bool(tops) and (all_named or ("train" in nested and bool(kinds - {None, "train"})))
+    has_other = bool(kinds - {None, "train"}) or (len(tops) == 2 and any(map(is_pool, tops)))
+    return bool(tops) and (all_named or ("train" in nested and has_other))
 
 
 def _holds_classes(places: list[Place]) -> bool:

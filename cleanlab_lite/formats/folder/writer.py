@@ -121,6 +121,8 @@ def resplit(cleaned: CleanedSet, to: Target) -> None:
         path = stems.new(home, source.stem)
         paths.append(path.with_name(path.name + Path(item.name).suffix))
         write_image(item.data, source, sidecars.get(source, []), paths[-1])
+        if samples.captions.are_listed and (caption := samples.captions.texts[item.row]):
+            write_file(path.with_name(f"{path.name}.txt"), caption.encode())
     attached = set(chain.from_iterable(sidecars.values()))
     others = [place for place in layout.others if layout.root.joinpath(*place) not in attached]
     cleaned.warnings.extend(copy_top_files(others, layout.root, to.folder))

@@ -126,7 +126,8 @@ class Relabeller:
                 cells := self._class_cells(part.path, part.label_column)
             ):
                 return cells[name]
-        return name
+        is_integer = pa.types.is_integer(self._table[self._part.label_column].type)
+        return int(name) if is_integer and name.isdecimal() else name
 
     @staticmethod
     def _find_class_cells(path: Any, column: str) -> dict[str | None, Any]:

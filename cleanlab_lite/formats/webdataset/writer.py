@@ -165,7 +165,7 @@ class _Labels:
             )
         members, new = open_archive(sample.shard).members, dict[Place, bytes]()
         records = {place: parse(members[place]) for place in json_members(sample)}
-        for key in self.layout.label_keys or [".cls"]:
+        for key in self.layout.label_keys or ["label"]:
             is_member = key.startswith(".")
             if is_member:
                 places = [*filter(None, [text_members(sample, [key[1:]]).get(key)])]

@@ -18,15 +18,18 @@ _QUALITY_WEIGHT = 0.5  # The distance that a row pays for each unit of quality t
 _FAR = 2  # No two unit vectors are further apart.
 
 
-def quotas(strata: Ints, fixed: Mask, count: int) -> Ints:
+def quotas(strata: Ints, fixed: Mask, count: int, optional: int = -1) -> Ints:
     """Share `count` among the strata by their sizes, after their `fixed` rows and one for each.
 
-    This is Sainte-Laguë's rule. The result exceeds `count` only if the fixed rows do.
+    The stratum `optional` is not sure of one. This is Sainte-Laguë's rule. The result exceeds
+    `count` only if the fixed rows do.
     """
     sizes, held = np.bincount(strata), np.bincount(strata, fixed)
     owner = np.repeat(np.arange(len(sizes)), sizes)
     rank = np.arange(len(owner)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    order = np.lexsort(((rank + 0.5) / sizes[owner], rank > 0, rank >= held[owner]))
+    order = np.lexsort(
+        ((rank + 0.5) / sizes[owner], (rank > 0) | (owner == optional), rank >= held[owner])
+    )
     return np.bincount(owner[order[: max(count, fixed.sum())]], minlength=len(sizes))
 
 

@@ -11,7 +11,7 @@ from cleanlab_lite.arrays import Floats, Ints, blocks
 RIGHT_CAPTION, _WRONG_CAPTION, _CAPTION_SPREAD = 5.0, -1.5, 1.7
 """The mean fit of COCO's captions to their own photo and to another, and the spread of either."""
 
-_UNRELATED, _RELATED, _SPREAD = 0.2, 3.2, 0.7
+_UNRELATED, RIGHT_NAME, _SPREAD = 0.2, 3.2, 0.7
 """The usual fits of a subject's name, on 22 pairs of a subject and junk. EM starts from these."""
 
 _MAX_UNRELATED, _MIN_RELATED, _MIN_GAP = 1.5, 2.0, 1.5
@@ -24,21 +24,24 @@ _STEPS = 100
 
 
 def caption_prob(fits: Floats) -> Floats:
-    """The probability (n,) that each caption is its image's. EM infers the share of wrong ones."""
+    """The probability (n,) that each caption is its image's. EM infers the share of wrong ones.
+
+    A caption whose fit is NaN gets NaN, and counts as right in that share.
+    """
     log_ratios, share = _log_ratios(fits, _WRONG_CAPTION, RIGHT_CAPTION, _CAPTION_SPREAD), 0.9
     for _ in range(_STEPS):
         prob = expit(log_ratios + logit(share))
-        share = (prob.sum() + 2.7) / (len(prob) + 3)  # Three rows' worth of a prior of 0.9.
+        share = 1 - (np.nansum(1 - prob) + 0.3) / (len(prob) + 3)  # With three rows' worth of 0.9.
     return prob
 
 
 def subject_prob(fits: Floats) -> Floats:
     """The probability (n,) that each image shows the subject, by a mixture of two Gaussians."""
-    low, high, spread, share = _UNRELATED, _RELATED, _SPREAD, 0.5
+    low, high, spread, share = _UNRELATED, RIGHT_NAME, _SPREAD, 0.5
     for _ in range(_STEPS):
         prob = expit(_log_ratios(fits, low, high, spread) + logit(share))
         share = float(np.clip(prob.mean(), _MIN_SHARE, 1 - _MIN_SHARE))
-        high = max(_mean(fits, prob, _RELATED), _MIN_RELATED)
+        high = max(_mean(fits, prob, RIGHT_NAME), _MIN_RELATED)
         low = min(_mean(fits, 1 - prob, _UNRELATED), _MAX_UNRELATED, high - _MIN_GAP)
         squares = prob * (fits - high) ** 2 + (1 - prob) * (fits - low) ** 2
         spread = _mean(squares, np.ones(len(fits)), _SPREAD**2) ** 0.5

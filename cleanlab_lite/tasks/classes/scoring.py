@@ -28,6 +28,10 @@ from cleanlab_lite.tasks.classes.model import FOLDS, Pool
 from cleanlab_lite.vision.centres import Centres
 
 _MAX_GUESSES = 20_000  # Unlabeled rows that teach the heads. A judgement, which bounds the time.
+_MAX_NAME_BIAS = 1
+"""Some names are near to every image, so each one's mean logit is taken off, up to this much. More
+than that shows a common class, and taking it all off ruins an unbalanced set."""
+
 _ENOUGH_LABELS = 20
 """With this many in every class, the names are not asked, since CLIP would see every image."""
 
@@ -87,7 +91,9 @@ class FirstLabelScorer(ClassScorer):
 
     @cached_property
     def _is_starting(self) -> bool:
-        return self.data.index.samples.is_mostly_unlabeled and self.data.whole_features is not None
+        samples = self.data.index.samples
+        is_wanted = samples.is_mostly_unlabeled or bool(samples.named_classes)
+        return is_wanted and self.data.whole_features is not None
 
     @cached_property
     def _unaided_suggestions(self) -> _Suggestions:
@@ -145,8 +151,9 @@ class FirstLabelScorer(ClassScorer):
             return None
         images = embedder.images(np.arange(len(data.index.readable)))
         fits = embedder.best_fit(images, embedder.prompts(names))
-        # Each name's mean score is taken off, since some names are near to every image.
-        logits = LOGIT_SCALE * (images - images.mean(axis=0)) @ texts.T
+        logits = LOGIT_SCALE * images @ texts.T
+        means = logits.mean(axis=0)
+        logits -= np.clip(means - np.median(means), -_MAX_NAME_BIAS, _MAX_NAME_BIAS)
         return logits, subject_prob(with_neighbours(data, fits))
 
     def _unscored(self) -> SampleScores:

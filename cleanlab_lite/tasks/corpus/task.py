@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from cleanlab_lite.annotations import Unlabeled
+from cleanlab_lite.cleaning.plan import CleaningPlan
+from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.report.issues import (
     IMAGE_ISSUES,
@@ -52,11 +54,21 @@ _CAPTION = IssueKind(
 )
 
 
+def warn_of_held_out_captions(plan: CleaningPlan) -> None:
+    staying = plan.report.with_issue(_CAPTION.name) & plan.held_out & (plan.weights > 0)
+    if count := int(np.sum(staying & ~mark(plan.decisions, len(staying)))):
+        plan.warnings.append(
+            f"Held-out rows change only by a decision, so {count:,} stay whose caption seems "
+            "wrong. Drop them in ilfb review."
+        )
+
+
 class CorpusTask(ClassTask):
     name = "corpus"
     annotation = Unlabeled
     issue_kinds = (replace(LABEL, find=lambda _: ()), _REJECTED, _CAPTION, *IMAGE_ISSUES)
     column_types: ClassVar = {"caption": pa.string(), "caption_prob": pa.float64()}
+    cleaning_rules = (*ClassTask.cleaning_rules, warn_of_held_out_captions)
     is_labelled = False
     has_confusions = False
     words: ClassVar = {"Next most doubtful": "Least typical"}

@@ -12,7 +12,7 @@ _ENGLISH = frozenset(
         "near next under over up down into while"
     )
 )
-_ARTICLES = (" a", " an", " the")
+_ARTICLES = frozenset({"a", "an", "the"})
 _FOREIGN = frozenset(
     _WORD.findall(
         "un una une uno unos unas um uma el la le les los las lo il gli de del della des du di da "
@@ -24,7 +24,9 @@ _FOREIGN = frozenset(
 
 # These values are judgements.
 _MIN_WORDS = 3
-_MIN_TAGS, _MAX_TAG_WORDS = 3, 4  # A list of tags has so many parts, none longer than this.
+_MIN_TAGS = 3  # A list of tags has so many parts,
+_MAX_TAG_WORDS = {False: 6, True: 4}  # and none is longer than this, without or with an article.
+_MIN_SMALL = 0.2  # With no article, a sentence has this share of small words. Tags have fewer.
 _MIN_REPEATED = 0.1  # A start or an end that so many captions have may be a trigger.
 _MIN_KNOWN = 2 / 3  # Of an English caption's words, at least these are one token each.
 
@@ -45,16 +47,18 @@ def sentences_among(captions: Sequence[str | None]) -> dict[int, str]:
     return {row: caption for row, caption in own.items() if _is_sentence(caption)}
 
 
-def without_repeats(captions: dict[int, str]) -> dict[int, str]:
-    """Cut off the words that many captions begin or end with, unless too few would be left.
+def own_words(captions: dict[int, str]) -> dict[int, str]:
+    """For each caption that begins or ends as many others do: the rest of it.
 
-    A trigger word, or a phrase such as "best quality", lowers the fit of a right caption.
+    That is empty for a template, such as "a photo of sks dog", which has too few words of its own.
     """
     words = {row: caption.split() for row, caption in captions.items()}
     starts = _shared_starts(words)
     ends = _shared_starts({row: own[::-1] for row, own in words.items()})
-    left = {row: own[starts[row] : len(own) - ends[row]] for row, own in words.items()}
-    return captions | {row: " ".join(own) for row, own in left.items() if len(own) >= _MIN_WORDS}
+    left = {
+        r: own[starts[r] : len(own) - ends[r]] for r, own in words.items() if starts[r] or ends[r]
+    }
+    return {row: " ".join(own) if len(own) >= _MIN_WORDS else "" for row, own in left.items()}
 
 
 def _shared_starts(words: dict[int, list[str]]) -> dict[int, int]:
@@ -65,7 +69,9 @@ def _shared_starts(words: dict[int, list[str]]) -> dict[int, int]:
         starts = {r: f"{x} {_key(words[r][place])}" for r, x in starts.items() if words[r][place:]}
         sizes, place = Counter(starts.values()), place + 1
         starts = {row: start for row, start in starts.items() if sizes[start] >= least}
-        lengths |= {row: place for row, x in starts.items() if not x.endswith(_ARTICLES)}
+        lengths |= {
+            row: place for row, x in starts.items() if x.rpartition(" ")[2] not in _ARTICLES
+        }
     return lengths
 
 
@@ -79,9 +85,11 @@ def _key(text: str) -> str:
 
 
 def _is_sentence(caption: str) -> bool:
-    lengths = [len(part.split()) for part in _SEPARATOR.split(caption) if words_of(part)]
-    needed = _MAX_TAG_WORDS + 1 if len(lengths) >= _MIN_TAGS else _MIN_WORDS
-    # Words that an underscore joins are one tag.
-    words = [word.strip(".,;:!?()\"'") for word in caption.casefold().split()]
+    """By its longest part between commas. Words that an underscore joins count as one."""
+    parts = [part.split() for part in _SEPARATOR.split(caption.casefold()) if words_of(part)]
+    words = [word.strip(".:!?()\"'") for word in max(parts, key=len, default=[])]
     english, foreign = (sum(word in small for word in words) for small in (_ENGLISH, _FOREIGN))
-    return max(lengths, default=0) >= needed and english > foreign
+    has_article = not _ARTICLES.isdisjoint(words)
+    is_tag = len(parts) >= _MIN_TAGS and len(words) <= _MAX_TAG_WORDS[has_article]
+    is_joined = has_article or english >= _MIN_SMALL * len(words)
+    return len(words) >= _MIN_WORDS and english > foreign and is_joined and not is_tag
