@@ -253,4 +253,4 @@ def test_the_offline_page_counts_as_the_server_does(task, review_sets, serve, pa
     expect(page.locator("#plan")).to_contain_text(promise_of(out, tmp_path / "clean"))
     offline = counts_of(page)
     page.goto(serve(out).address)
-    assert [text.removesuffix("\nAudit") for text in counts_of(page)] == offline
+    assert [text.removesuffix("\nSelection\nAudit") for text in counts_of(page)] == offline

@@ -35,6 +35,7 @@ def test_demo_finds_the_planted_errors_with_the_real_weights(installed, tmp_path
     assert summary["found"] >= 30
     assert summary["false_alarms"] <= 10
     files = {"report.parquet", "summary.json", "summary.md", "suspects.csv", "report.html"}
+    files.add("report-features.parquet")
     assert {path.name for path in (tmp_path / "ilfb-demo").iterdir()} == files
 
 

@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from cleanlab_lite import selection
+from cleanlab_lite.report.features import read_features
+from cleanlab_lite.tasks import open_report
 from making import contents, summary_of
 
 V1 = Path(__file__).with_name("v1")
@@ -210,3 +212,12 @@ def test_report_of_version_2_with_decisions_of_version_3(ilfb):
     ilfb("gate scan --baseline", V3 / "baseline.json")
     ilfb("export scan clean --data", DATA)
     assert Path("clean/changes.csv").read_bytes() == (V3 / "changes.csv").read_bytes()
+
+
+def test_features_of_version_1(ilfb):
+    """Three tight clusters of four rows. An id begins with its cluster's letter."""
+    out = copy(V3 / "features")
+    ilfb("export features few.csv --select 3 --data", out / "rows.parquet")
+    assert sorted(name[0] for name in pd.read_csv("few.csv").id) == ["a", "b", "c"]
+    features = read_features(out, open_report(out))
+    assert features.shape == (12, 4) and features[5].tolist() == [0, 1, 0, 0.0625]
