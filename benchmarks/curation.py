@@ -200,7 +200,8 @@ def about() -> None:
             with scratch() as folder:
                 result = filter_corpus(as_table([*parts[0], *parts[1]]), folder, about=text)
             kept, other = np.split(result.to_pandas().selected.to_numpy(), [len(parts[0])])
-            cells.append(f"{1 - other.mean():.1%}, " * bool(len(other)) + f"{kept.mean():.1%}")
+            rejected = f"{1 - other.mean():.1%}, " if unwanted else ""
+            cells.append(f"{rejected}{kept.mean():.1%}")
         return cells
 
     flower = "a photo of a flower"

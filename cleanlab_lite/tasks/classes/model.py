@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 from scipy.special import log_softmax, softmax
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
@@ -99,12 +100,10 @@ class Pool:
     def _head(self, classes: Ints, rows: Mask, even: bool = False) -> tuple[Floats, Floats]:
         """A linear discriminant. If `even`, it takes all classes to be equally likely."""
         features, own = self.features[rows], classes[rows]
-        sizes, sums = (
-            np.bincount(own, minlength=self.count),
-            np.zeros((self.count, self.features.shape[1])),
-        )
-        np.add.at(sums, own, features)
-        weight, bias = solve_discriminant(sizes.astype(float), sums, features.T @ features)
+        places, ones = (own, np.arange(len(own))), np.ones(len(own))
+        members = csr_array((ones, places), (self.count, len(own)))
+        sizes = members.sum(axis=1)
+        weight, bias = solve_discriminant(sizes, members @ features, features.T @ features)
         return weight.astype(np.float32), (bias - even * np.log(np.maximum(sizes, 1))).astype(
             np.float32
         )

@@ -58,12 +58,8 @@ class FirstLabelScorer(ClassScorer):
         index, feedback = self.data.index, Feedback.of(self.data.index, decisions)
         found = self._suggest(feedback) if feedback else self._unaided_suggestions
         given = fitting_rows(index.labels, index.splits)
-        scores = self._unscored()
-        if (
-            len(class_names(index.labels, given)) > 1
-            and len({*index.readable.folds(FOLDS)[given]}) > 1
-        ):
-            scores = super().score(decisions)
+        classes, folds = class_names(index.labels, given), {*index.readable.folds(FOLDS)[given]}
+        scores = super().score(decisions) if min(len(classes), len(folds)) > 1 else self._unscored()
         lacks = np.array([label is None for label in index.labels])
         guesses = [found.names[number] for number in found.classes]
         scored = scores.suggested or guesses
@@ -100,46 +96,49 @@ class FirstLabelScorer(ClassScorer):
         return self._suggest(Feedback.of(self.data.index, {}))
 
     def _suggest(self, feedback: Feedback) -> _Suggestions:
-        data, index = self.data, self.data.index
-        assert data.features is not None
-        labels = [
-            truth or label for truth, label in zip(feedback.truths, index.labels, strict=True)
-        ]
-        has_label = np.array([label is not None for label in labels])
-        is_held_out = held_out(index.splits)
-        usable = ~is_held_out | is_held_out.all() | fitting_rows(index.labels, index.splits)
-        names = sorted({*index.samples.named_classes, *class_names(labels, usable)})
-        usable &= ~feedback.rejected | feedback.rejected[usable].all()
-        given = Labels.of(labels, names, usable, folds := index.readable.folds(FOLDS)).given
-        fitted = _one_of_each(usable, has_label, index.readable.near_duplicates)
-        fitted &= has_label | (np.cumsum(fitted & ~has_label) <= _MAX_GUESSES)
-        features = centred(data.features, np.flatnonzero(fitted))
-        pool = Pool(features, np.where(fitted, given, NO_LABEL), len(names), fitted, folds)
-        by_names: Floats | None = None
-        belongs: Floats = np.zeros(len(given))
-        if pool.smallest_class < _ENOUGH_LABELS and (asked := self._ask_names(names)):
-            by_names, belongs = asked
-        elif len(names) < 2 or (index.samples.named_classes and not pool.smallest_class):
+        index, (names, pool) = self.data.index, self._pool(feedback)
+        asked = self._ask_names(names) if pool.smallest_class < _ENOUGH_LABELS else None
+        lacks_labels = len(names) < 2 or (index.samples.named_classes and not pool.smallest_class)
+        if lacks_labels and not asked:
             raise InputError(
                 "Some classes have no labelled image, and the text model cannot read their names. "
                 "Give --class-names words, or label a few images of each class."
             )
+        by_names, belongs = asked or (None, np.zeros(len(pool.given)))
         with self.run.progress.task("Suggesting labels"):
             probs = executor.agree(pool.probabilities(by_names))
-        if len(known := pool.known) and (pool.smallest_class > 1 or by_names is None):
-            own = [[number] for number in given[known]]
-            centres = Centres.fit(data.features[known], own, index.readable.group_ids[known])
-            belongs = np.maximum(belongs, ~centres.is_unknown(data.features))
-        classes = probs.argmax(axis=1)
-        reference = fitted & (has_label | (belongs > 0.5))
-        guessed = np.where(given == NO_LABEL, classes, given)
-        off = super().off_topic_prob(Labels(names, guessed, reference, folds, feedback.approved))
-        # Either test only takes away from a row that more likely than not is of no class.
-        belongs = belongs if off is None else np.minimum(belongs, 1 - off)
+        if len(pool.known) and (pool.smallest_class > 1 or not asked):
+            belongs = np.maximum(belongs, self._is_like_labelled(pool))
+        classes, has_label = probs.argmax(axis=1), pool.given != NO_LABEL
+        guessed, usual = np.where(has_label, pool.given, classes), has_label | (belongs > 0.5)
+        labels = Labels(names, guessed, pool.fitted & usual, pool.folds, feedback.approved)
+        if (off := super().off_topic_prob(labels)) is not None:
+            belongs = np.minimum(belongs, 1 - off)
+        # The tests only take away from a row that more likely than not is of no class.
         prob = probs.max(axis=1) * np.minimum(2 * belongs, 1)
         first = first_equal(index.readable.duplicates.tolist())  # Duplicates get one suggestion.
-        off = None if off is None else off[first]
-        return _Suggestions(names, classes[first], prob[first], off)
+        return _Suggestions(names, classes[first], prob[first], None if off is None else off[first])
+
+    def _pool(self, feedback: Feedback) -> tuple[list[str], Pool]:
+        """The classes, and the rows with the labels that the data and the decisions give."""
+        index, features = self.data.index, self.data.features
+        assert features is not None
+        labels = [own or given for own, given in zip(feedback.truths, index.labels, strict=True)]
+        has_label, is_held_out = np.array([*map(bool, labels)]), held_out(index.splits)
+        usable = ~is_held_out | is_held_out.all() | fitting_rows(index.labels, index.splits)
+        names = sorted({*index.samples.named_classes, *class_names(labels, usable)})
+        usable &= ~feedback.rejected | feedback.rejected[usable].all()
+        fitted = _one_of_each(usable, has_label, index.readable.near_duplicates)
+        fitted &= has_label | (np.cumsum(fitted & ~has_label) <= _MAX_GUESSES)
+        folds, features = index.readable.folds(FOLDS), centred(features, np.flatnonzero(fitted))
+        given = Labels.of(labels, names, fitted, folds).fitted
+        return names, Pool(features, given, len(names), fitted, folds)
+
+    def _is_like_labelled(self, pool: Pool) -> Mask:
+        features, known = self.data.features, pool.known
+        assert features is not None
+        classes, groups = pool.given[known, None].tolist(), self.data.index.readable.group_ids
+        return ~Centres.fit(features[known], classes, groups[known]).is_unknown(features)
 
     def _ask_names(self, names: list[str]) -> tuple[Floats, Floats] | None:
         """Each row's logits, and its probability of showing any of the classes."""

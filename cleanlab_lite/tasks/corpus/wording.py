@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence, Set
+from itertools import chain
 
 _WORD = re.compile(r"[^\W\d_]+")
 _SEPARATOR = re.compile(r"[,;|\n#]")
@@ -85,11 +86,12 @@ def _key(text: str) -> str:
 
 
 def _is_sentence(caption: str) -> bool:
-    """By its longest part between commas. Words that an underscore joins count as one."""
+    """A list is judged by its longest part. Words that an underscore joins count as one."""
     parts = [part.split() for part in _SEPARATOR.split(caption.casefold()) if words_of(part)]
-    words = [word.strip(".:!?()\"'") for word in max(parts, key=len, default=[])]
+    is_list = len(parts) >= _MIN_TAGS
+    words = [x.strip(".:!?()\"'") for x in (max(parts, key=len) if is_list else chain(*parts))]
     english, foreign = (sum(word in small for word in words) for small in (_ENGLISH, _FOREIGN))
     has_article = not _ARTICLES.isdisjoint(words)
-    is_tag = len(parts) >= _MIN_TAGS and len(words) <= _MAX_TAG_WORDS[has_article]
+    is_tag = is_list and len(words) <= _MAX_TAG_WORDS[has_article]
     is_joined = has_article or english >= _MIN_SMALL * len(words)
     return len(words) >= _MIN_WORDS and english > foreign and is_joined and not is_tag
