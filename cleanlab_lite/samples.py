@@ -24,6 +24,8 @@ class Captions:
     origin: str = ""
     column: str | None = None
     warnings: Sequence[str] = ()
+    suffixes: Sequence[str] = ()
+    """That of each file beside an image which gave a caption."""
     are_listed: bool = False
     """Whether they lie apart from their images, in files that name those."""
 

@@ -102,6 +102,7 @@ class _Finder:
         """`a.txt`, `a.caption`, or a key of `a.json`, beside `a.jpg` or in its shard."""
         wanted = [self._wanted.lower().lstrip(".")] if self._wanted else _EXTENSIONS
         texts, origins, damaged = Texts(), dict[str, None](), list[str]()
+        suffixes = list[str]()
         for files in self._own_files():
             text = None
             for ending in (each for each in (*wanted, "json") if each in files):
@@ -111,6 +112,7 @@ class _Finder:
                     damaged.append(as_text(files[ending].name))
                 if text:
                     origins[origin] = None
+                    suffixes.append(f".{ending}")
                     break
             texts.append(text)
         if damaged:
@@ -118,7 +120,7 @@ class _Finder:
                 "No caption is read from these files, which are damaged or not UTF-8: "
                 f"{listing(damaged, 3)}. Save them again as UTF-8."
             )
-        return Captions(texts, listing(origins))
+        return Captions(texts, listing(origins), suffixes=suffixes)
 
     def in_lists(self) -> Captions:
         """A table, COCO's captions, kohya's metadata, or a folder `captions` of text files."""

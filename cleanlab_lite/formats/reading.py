@@ -116,6 +116,7 @@ def read_to_scan(run: Run) -> Samples:
             samples = replace(samples, named_classes=sorted(names))
     if run.corpus and (count := sum(map(bool, samples.captions.texts))):
         run.progress.note(f"Captions: {count:,}, from {samples.captions.origin}")
+        samples = replace(samples, ignored=samples.ignored - Counter(samples.captions.suffixes))
     return samples
 
 

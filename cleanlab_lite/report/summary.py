@@ -116,7 +116,7 @@ def describe_captions(summary: Mapping[str, Any]) -> str:
         return ""
     checked, wrong = summary["captions"]["checked"], summary["issues"]["caption"]
     verdict = f"{checked:,} checked, of which {wrong:,} seem wrong" if checked else "none checked"
-    reason = " The text model judges only English sentences that say what is seen."
+    reason = " Only English sentences are judged, and not vague ones or one caption for all."
     return f"Captions: {found:,} found, and {verdict}.{reason if checked < 0.9 * found else ''}"
 
 

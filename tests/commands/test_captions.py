@@ -210,7 +210,7 @@ def test_only_wrong_captions_are_flagged_and_the_better_of_duplicates_stays(capt
     assert {name for name, own in report.issues.items() if "caption" in own} == MISCAPTIONED
     assert report.caption["bag-20.png"] == WRONG and report.caption_prob["bag-20.png"] < 0.05
     assert report.caption_prob[[f"sneaker-{20 + n}.png" for n in range(6)]].isna().all()
-    assert summary_of(out)["captions"]["found"] == 92
+    assert (summary_of(out)["captions"]["found"], summary_of(out)["ignored"]) == (92, 0)
     export(out, tmp_path / "clean")
     reasons = pd.read_csv(tmp_path / "clean/changes.csv").set_index("id").reason.to_dict()
     assert reasons == dict.fromkeys(MISCAPTIONED, "caption") | {
