@@ -29,6 +29,10 @@ class Captions:
     are_listed: bool = False
     """Whether they lie apart from their images, in files that name those."""
 
+    @property
+    def count(self) -> int:
+        return sum(map(bool, self.texts))
+
 
 class Layout:
     """How a source is laid out, so that `export` can write the cleaned set in the same way."""

@@ -14,8 +14,12 @@ def suggested_labels(
     report: Report, decisions: Decisions, config: CleaningConfig
 ) -> dict[int, str]:
     """By row. An export takes them if asked, and `train` if the set has no label of its own."""
-    is_export = isinstance(config, ExportCleaningConfig)
-    if not (getattr(config, "label_unlabeled", False) if is_export else not report.class_sizes):
+    is_wanted = (
+        config.label_unlabeled
+        if isinstance(config, ExportCleaningConfig)
+        else not report.class_sizes
+    )
+    if not is_wanted:
         return {}
     rows = np.flatnonzero(report.sure_suggestions & ~report.held_out).tolist()
     return {row: report.texts("suggested_label")[row] for row in rows if row not in decisions}
@@ -34,7 +38,8 @@ def label_unlabeled(plan: CleaningPlan) -> None:
             "Check those by eye."
         )
     waiting = report.with_status("unlabeled") & ~mark([*labels, *plan.decisions], len(report))
-    if getattr(plan.config, "label_unlabeled", False) and waiting.any():
+    is_asked = isinstance(plan.config, ExportCleaningConfig) and plan.config.label_unlabeled
+    if is_asked and waiting.any():
         plan.warnings.append(f"{plural(int(waiting.sum()), 'image')} get no label, {_why(report)}")
     elif report.has_first_labels and (sure := int(np.sum(waiting & report.sure_suggestions))):
         plan.warnings.append(
@@ -44,6 +49,6 @@ def label_unlabeled(plan: CleaningPlan) -> None:
 
 
 def _why(report: Report) -> str:
-    if report.set_issues or not (report.has_first_labels or report.reliability == "good"):
+    if not report.trusts_suggestions:
         return f"since the scan's reliability is '{report.reliability}'. Label them in ilfb review."
     return "since they are unsure, off-topic or held out. Label them in ilfb review."

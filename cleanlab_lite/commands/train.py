@@ -75,7 +75,7 @@ def _train(
     claim_output(run.out, MODEL_FILES)
     refuse_other_data(run, images.hashes)
     source = evaluation.source
-    eval_set = read_eval_set(source, task_of, _with_named_classes(opened), run) if source else None
+    eval_set = read_eval_set(source, task_of, samples, run) if source else None
     task.scorer().check_model(resolve_model(run.model, extractor.backbone), images.samples)
     data = task.scorer().prepare_images(images, extractor, run)
     scorer = task.scorer()(data, replace(run, caps_epochs=True))
@@ -189,7 +189,7 @@ def _open(
         if not stored.task.is_labelled:
             raise InputError(f"{report_path} is a report of ilfb filter. Give one of ilfb scan.")
         now = reopen(stored, report_path, source, given, out, progress)
-    samples = _with_named_classes(now)
+    samples = now.images.samples
     is_held_out = held_out(samples.splits)
     labelled = np.array([label is not None for label in samples.labels])
     if labelled.any() and is_held_out[labelled].all():
@@ -200,15 +200,6 @@ def _open(
     if evaluation.compare and not evaluation.eval and not is_held_out[labelled].any():
         raise InputError("--compare needs images to test on: give --eval, or a test split.")
     return now
-
-
-def _with_named_classes(opened: ReopenedData) -> Samples:
-    samples, report = opened.images.samples, opened.report
-    return (
-        replace(samples, named_classes=report.source.get("named_classes", ()))
-        if report
-        else samples
-    )
 
 
 def _nothing_to_train_on(samples: Samples, data: Path) -> InputError:

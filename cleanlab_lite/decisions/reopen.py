@@ -1,7 +1,7 @@
 """Go on from an earlier scan's folder: open its data again, or carry its decisions over."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cleanlab_lite.decisions.decision import Decisions
@@ -54,6 +54,7 @@ def reopen(
     samples = read_samples(source, out, progress, labels=labels, images=needs_images)
     require_same_task(report, samples)
     samples = keep_scanned_split(samples, report.texts("split"), source)
+    samples = replace(samples, named_classes=report.named_classes)
     images = report.task.open_images(samples, progress)
     if needs_images or any(images.hashes) or source.image_root != stored.image_root:
         images.whole.require_mostly_readable()

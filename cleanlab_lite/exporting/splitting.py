@@ -9,7 +9,7 @@ from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.images.folds import connected_groups, equal_pairs, seeded_hash
-from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.schema import SCAN_AGAIN, Report
 from cleanlab_lite.text import plural
 
 _NO_CLASS = ""
@@ -26,8 +26,8 @@ def draw_splits(
     """
     if "similar" not in report.source:
         raise InputError(
-            "This report does not say which images are alike, so a split could part them. Scan "
-            "again with the same -o, which keeps the decisions."
+            "This report does not say which images are alike, so a split could part them. "
+            + SCAN_AGAIN
         )
     links = [report.texts(column) for column in ("similar_group", "duplicate_group")]
     together = connected_groups(len(report), *map(equal_pairs, (*links, report.image_ids, groups)))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +18,7 @@ from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.formats.table.layout import TableLayout
 from cleanlab_lite.formats.webdataset import ShardLayout
-from cleanlab_lite.images.sources.files import read_file
+from cleanlab_lite.images.sources.files import embeds_images, read_file
 from cleanlab_lite.samples import Captions, Samples
 from cleanlab_lite.settings import NO_CAPTIONS
 from cleanlab_lite.splits import name_words
@@ -48,9 +48,9 @@ def find_captions(samples: Samples, request: ReadRequest) -> Captions:
         return Captions([None] * len(samples))
     best = Captions([])
     for look in (finder.in_columns, finder.in_own_files, finder.in_lists):
-        if 2 * _count(best) <= len(samples):
-            best = max(best, look(), key=_count)
-    if _count(best):
+        if 2 * best.count <= len(samples):
+            best = max(best, look(), key=lambda each: each.count)
+    if best.count:
         return replace(best, warnings=finder.warnings)
     if wanted:
         raise InputError(
@@ -64,10 +64,6 @@ def find_captions(samples: Samples, request: ReadRequest) -> Captions:
     return Captions(
         [None] * len(samples), warnings=finder.warnings or ([hint] if finder.prose else [])
     )
-
-
-def _count(captions: Captions) -> int:
-    return sum(map(bool, captions.texts))
 
 
 class _Finder:
@@ -167,7 +163,7 @@ class _Finder:
         layout = self._samples.layout
         if isinstance(layout, ShardLayout):
             own = [[each.shard.joinpath(*p) for p in each.places] for each in layout.samples]
-        elif self._samples.tables and isinstance(self._samples.location(0), bytes):
+        elif embeds_images(self._samples):
             own = []
         else:
             images = [
@@ -209,9 +205,14 @@ class _Finder:
 
 def _spellings(name: str) -> list[str]:
     """An absolute path may be from another machine, so any end of it counts."""
-    parts = name.replace("\\", "/").removeprefix("./").split("/")
-    is_absolute = not parts[0] or parts[0].endswith(":")
-    return ["/".join(parts[at:]) for at in range(len(parts) if is_absolute else 1)]
+    path = name.replace("\\", "/").removeprefix("./")
+    first = path.partition("/")[0]
+    return _endings(path) if not first or first.endswith(":") else [path]
+
+
+def _endings(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[at:]) for at in range(len(parts))]
 
 
 def _by_name(ids: list[str], found: Mapping[str, list[Any]]) -> Texts:
@@ -219,18 +220,9 @@ def _by_name(ids: list[str], found: Mapping[str, list[Any]]) -> Texts:
 
     A name that fits several images belongs to none.
     """
-    endings = [
-        [
-            "/".join(parts[at:])
-            for parts in (name.split("/"), name.rpartition(".")[0].split("/"))
-            for at in range(len(parts))
-        ]
-        for name in ids
-    ]
-    owners = defaultdict[str, int](int)
-    for ending in (each for own in endings for each in own if each in found):
-        owners[ending] += 1
-    return [_text(next((found[x] for x in own if owners.get(x) == 1), None)) for own in endings]
+    endings = [_endings(name) + _endings(name.rpartition(".")[0]) for name in ids]
+    owners = Counter(each for own in endings for each in own if each in found)
+    return [_text(next((found[x] for x in own if owners[x] == 1), None)) for own in endings]
 
 
 def _text(value: Any) -> str | None:

@@ -114,7 +114,7 @@ def read_to_scan(run: Run) -> Samples:
         names = read_class_names(path, sorted(classes := samples.class_sizes()))
         if samples.is_mostly_unlabeled or names.keys() - classes:
             samples = replace(samples, named_classes=sorted(names))
-    if run.corpus and (count := sum(map(bool, samples.captions.texts))):
+    if run.corpus and (count := samples.captions.count):
         run.progress.note(f"Captions: {count:,}, from {samples.captions.origin}")
         samples = replace(samples, ignored=samples.ignored - Counter(samples.captions.suffixes))
     return samples

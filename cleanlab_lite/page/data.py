@@ -67,11 +67,9 @@ class PageData:
         Under the label "", the unlabeled rows of each suggested label follow.
         """
         report, unlabeled = self.report, defaultdict[tuple[str, str], list[int]](list)
-        off_topic = report.with_issue("outlier")
-        for tab in (
-            tab for tab in self.tabs if tab.name == UNLABELED and report.task.has_confusions
-        ):
-            for row in tab.rows[~off_topic[tab.rows]].tolist():
+        tab = next((tab for tab in self.tabs if tab.name == UNLABELED), None)
+        if tab is not None and report.task.has_confusions:
+            for row in tab.rows[~report.with_issue("outlier")[tab.rows]].tolist():
                 if suggested := report.texts("suggested_label")[row]:
                     unlabeled["", suggested].append(row)
         return {

@@ -15,7 +15,7 @@ from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.cache import array_digest, fingerprint
 from cleanlab_lite.images.index import DatasetIndex
-from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.schema import SCAN_AGAIN, Report
 from cleanlab_lite.storage import FEATURES, check_format
 
 FORMAT_VERSION = 1
@@ -107,9 +107,8 @@ def read_quality(out: Path, report: Report) -> Floats:
 @contextmanager
 def _opened(out: Path, report: Report) -> Iterator[pq.ParquetFile]:
     path = (out.parent if out.is_file() else out) / FEATURES
-    again = "Scan again with the same -o, which keeps the decisions."
     if "features" not in report.source:
-        raise InputError(f"This report is from before ilfb stored features. {again}")
+        raise InputError(f"This report is from before ilfb stored features. {SCAN_AGAIN}")
     if report.source["features"] is None:
         raise InputError(
             "This scan had no features of the images. Scan with a pretrained backbone or "
@@ -121,12 +120,12 @@ def _opened(out: Path, report: Report) -> Iterator[pq.ParquetFile]:
             header = dict(json.loads((file.schema_arrow.metadata or {}).get(b"ilfb", "{}")))
             check_format(path, header.get("format_version"), FORMAT_VERSION)
             if header.get("key") != report.source["features"]:
-                raise InputError(f"{path} is not of the scan that made the report. {again}")
+                raise InputError(f"{path} is not of the scan that made the report. {SCAN_AGAIN}")
             yield file
     except InputError:
         raise
     except (pa.ArrowException, LookupError, OSError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is missing or damaged ({error}). {again}") from error
+        raise InputError(f"{path} is missing or damaged ({error}). {SCAN_AGAIN}") from error
 
 
 def _places(rows: Ints, count: int) -> Ints:

@@ -17,12 +17,10 @@ from cleanlab_lite.images.sources.files import file_stamp, row_stamps
 from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.report.rows import Rows, pair_rows
-from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.schema import SCAN_AGAIN, Report
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.settings import Source, address_of
 from cleanlab_lite.splits import split_key
-
-_SCAN_AGAIN = "Scan again with the same -o, which keeps the decisions."
 
 
 def annotations_hash(samples: Samples, hashes: Sequence[str | None] | None) -> str:
@@ -37,7 +35,7 @@ def require_same_task(report: Report, samples: Samples) -> None:
     if samples.annotation_type is not report.task.annotation:
         raise InputError(
             f"The data has changed since the scan, which read it as {report.task.name}. "
-            + _SCAN_AGAIN
+            + SCAN_AGAIN
         )
 
 
@@ -85,7 +83,7 @@ def require_unchanged(
         if stored not in (None, annotations_hash(samples, hashes)):
             found = ["groups or annotators' labels"]
     if found:
-        raise InputError(f"The data has changed since the scan: {'; '.join(found)}. {_SCAN_AGAIN}")
+        raise InputError(f"The data has changed since the scan: {'; '.join(found)}. {SCAN_AGAIN}")
     return pairs
 
 
@@ -110,7 +108,7 @@ def check_data(report: Report, out: Path, progress: Progress) -> list[str]:
     except InputError as error:
         if addresses:
             return [unchecked]
-        raise InputError(f"The data has changed since the scan. {error} {_SCAN_AGAIN}") from error
+        raise InputError(f"The data has changed since the scan. {error} {SCAN_AGAIN}") from error
     require_same_task(report, samples)
     stamps = row_stamps(samples) if report.saw_images else []
     # A table that was checked out anew, with none of its images, has not lost them.

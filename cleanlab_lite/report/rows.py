@@ -24,7 +24,7 @@ class Rows:
     @classmethod
     def of(cls, report: Report) -> "Rows":
         ids, hashes, labels, splits = map(report.texts, ("id", "sha256", "label", "split"))
-        return cls(ids, hashes, labels, splits, report.task, report.source.get("named_classes", ()))
+        return cls(ids, hashes, labels, splits, report.task, report.named_classes)
 
     @classmethod
     def of_samples(cls, samples: Samples, hashes: Sequence[str | None], task: Task) -> "Rows":

@@ -27,6 +27,8 @@ from cleanlab_lite.task import Task
 
 FORMAT_VERSION = 2
 
+SCAN_AGAIN = "Scan again with the same -o, which keeps the decisions."
+
 SURE = 0.8
 """The least `suggested_prob` for cleaning to give a label. Chosen by judgement. It is well above a
 half, since a wrong label costs more than a drop."""
@@ -213,21 +215,28 @@ class Report:
         return Counter(name for label in self.texts("label") for name in self.names_in(label))
 
     @property
+    def named_classes(self) -> list[str]:
+        """Those that --class-names gave, which may have no row yet."""
+        return [*self.source.get("named_classes", ())]
+
+    @property
     def classes(self) -> set[str]:
-        """Those of the rows, and any further ones that --class-names gave."""
-        return {*self.class_sizes, *self.source.get("named_classes", ())}
+        return {*self.class_sizes, *self.named_classes}
 
     @property
     def has_first_labels(self) -> bool:
-        """Whether the set was mostly unlabeled, so that its suggestions were made for that."""
+        """Whether it suggests for a set that is mostly unlabeled, or that lacks a named class."""
         return bool(self.source.get("first_labels"))
+
+    @property
+    def trusts_suggestions(self) -> bool:
+        return self.reliability == "good" or (self.has_first_labels and not self.set_issues)
 
     @property
     def sure_suggestions(self) -> Mask:
         """The unlabeled rows that may be given their suggested label unseen."""
-        is_trusted = self.reliability == "good" or (self.has_first_labels and not self.set_issues)
         is_sure = self.with_status("unlabeled") & (self.numbers("suggested_prob") >= SURE)
-        return is_sure & ~self.with_issue("outlier") & is_trusted
+        return is_sure & ~self.with_issue("outlier") & self.trusts_suggestions
 
     @property
     def image_ids(self) -> list[str]:

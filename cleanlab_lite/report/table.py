@@ -34,12 +34,10 @@ def build_table(
     place = np.zeros(count, dtype=int)
     place[readable.rows] = np.arange(len(readable))
 
-    def spread(values: Any, where: Mask) -> pa.Array:
+    def spread(values: Any, where: Mask, nan_is_null: bool = False) -> pa.Array:
         if values is None:
             return pa.nulls(count)
-        return pa.array(values, from_pandas=values is scores.caption_prob).take(
-            pa.array(place, mask=~where)
-        )
+        return pa.array(values, from_pandas=nan_is_null).take(pa.array(place, mask=~where))
 
     def numbered(groups: list[list[int]]) -> list[int | None]:
         number_of = {row: number for number, rows in enumerate(groups, start=1) for row in rows}
@@ -82,7 +80,7 @@ def build_table(
         "similar_group": numbered(whole.similar_sets()),
         "decision": actions,
         "cluster": spread(scores.clusters, decoded),
-        "caption_prob": spread(scores.caption_prob, decoded),
+        "caption_prob": spread(scores.caption_prob, decoded, nan_is_null=True),
         "file_stamp": images.stamps if images else pa.nulls(count),
         "area": pa.array(area, mask=area == 0),
         "new": np.zeros(count, bool),

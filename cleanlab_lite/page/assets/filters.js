@@ -75,9 +75,10 @@ function paintPairs() {
     if (node.matches("button")) node.ariaPressed = node.value === chosen;
   }
   if (document.activeElement !== $("pairs")) $("pairs").value = chosen;
+  const waiting = new Map(status.pairs.map((pair) => [pairKey(pair), pair[2]]));
   for (const button of document.querySelectorAll("#confusion button")) {
     const { label, suggested, count } = button.dataset; // The map is of the whole set.
-    button.textContent = filters.only ? count : (status.pairs.find((pair) => pairKey(pair) === pairKey([label, suggested]))?.[2] ?? count);
+    button.textContent = filters.only ? count : (waiting.get(pairKey([label, suggested])) ?? count);
   }
 }
 

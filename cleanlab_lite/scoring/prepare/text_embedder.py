@@ -70,7 +70,7 @@ class TextEmbedder:
         """Whether each text is further from the empty one than most of the `SUBJECTS` are."""
         assert self.model
         empty = self.model.embed_texts([""])[0]
-        return centred @ empty < np.median(self.centred(SUBJECTS) @ empty)
+        return centred @ empty < np.median((self._subjects - self._subjects.mean(axis=0)) @ empty)
 
     def scaled(self, images: Floats) -> Floats:
         return images / (images @ self._subjects.T).std(axis=1, keepdims=True)

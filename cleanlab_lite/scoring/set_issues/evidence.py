@@ -52,5 +52,5 @@ class Evidence:
 
 
 def one_of_each(rows: Ints, groups: Ints) -> Ints:
-    """The first of the rising `rows` in each group."""
+    """The first of the `rows` in each group."""
     return rows[np.sort(np.unique(groups[rows], return_index=True)[1])]

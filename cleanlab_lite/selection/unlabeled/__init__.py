@@ -1,1 +1,1 @@
-"""The mathematics for images that have no labels: junk, coverage, words, and first labels."""
+"""The mathematics for images that have no labels: junk, coverage and words."""

@@ -9,6 +9,7 @@ import numpy as np
 from cleanlab_lite import executor
 from cleanlab_lite.arrays import Floats, Ints, Mask, first_equal
 from cleanlab_lite.decisions.decision import Decisions
+from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
@@ -16,6 +17,7 @@ from cleanlab_lite.scoring.class_scorer import ClassScorer
 from cleanlab_lite.scoring.feedback import Feedback
 from cleanlab_lite.scoring.labels import fitting_rows
 from cleanlab_lite.scoring.prepare.text_embedder import LOGIT_SCALE
+from cleanlab_lite.scoring.set_issues.evidence import one_of_each
 from cleanlab_lite.scoring.subject import with_neighbours
 from cleanlab_lite.scoring.views.probes import centred
 from cleanlab_lite.selection.label_noise.labels import Labels, class_names
@@ -128,7 +130,7 @@ class FirstLabelScorer(ClassScorer):
         usable = ~is_held_out | is_held_out.all() | fitting_rows(index.labels, index.splits)
         names = sorted({*index.samples.named_classes, *class_names(labels, usable)})
         usable &= ~feedback.rejected | feedback.rejected[usable].all()
-        fitted = _one_of_each(usable, has_label, index.readable.near_duplicates)
+        fitted = _representatives(usable, has_label, index.readable.near_duplicates)
         fitted &= has_label | (np.cumsum(fitted & ~has_label) <= _MAX_GUESSES)
         folds, features = index.readable.folds(FOLDS), centred(features, np.flatnonzero(fitted))
         given = Labels.of(labels, names, fitted, folds).fitted
@@ -167,7 +169,7 @@ class FirstLabelScorer(ClassScorer):
         )
 
 
-def _one_of_each(rows: Mask, preferred: Mask, groups: Ints) -> Mask:
+def _representatives(rows: Mask, preferred: Mask, groups: Ints) -> Mask:
     """One of the `rows` in each group, and a `preferred` one if it has any."""
     order = np.flatnonzero(rows)[np.argsort(~preferred[rows], kind="stable")]
-    return np.isin(np.arange(len(rows)), order[np.unique(groups[order], return_index=True)[1]])
+    return mark(one_of_each(order, groups), len(rows))
