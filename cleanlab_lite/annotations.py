@@ -1,4 +1,4 @@
-"""What a row is labelled with: nothing, a class, tags, votes or a box.
+"""What a row is labelled with: nothing, a class, tags, votes, a box or a mask.
 
 Reports and decisions store an annotation as its `label`, which is text.
 """
@@ -157,6 +157,28 @@ class Box(Annotation):
     """Its polygons, each as float32 x, y, x, y and so on."""
     extras: str = ""
     """Differs between two boxes if they have other keypoints, masks or rotations."""
+
+
+@dataclass(frozen=True)
+class Segmentation(Annotation):
+    """An image's mask, or with no `path` the lack of one. Only its pixels tell its classes."""
+
+    plural = "masks"
+    label = "mask"
+
+    path: str | None
+    segments: tuple[tuple[int, str], ...] | None = None
+    """In a panoptic set: each segment's id and class."""
+    class_list: str = ""
+    """A hash of the set's list of classes."""
+
+    @property
+    def details(self) -> tuple[tuple[str, ...], ...]:
+        return ((self.class_list, ascii(self.segments)),)
+
+    @staticmethod
+    def names_in(label: str | None) -> tuple[str, ...]:
+        return ()
 
 
 def class_labels(names: Iterable[str | None]) -> list[Annotation | None]:

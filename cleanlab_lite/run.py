@@ -11,7 +11,7 @@ from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.settings import CorpusConfig, ModelConfig, SelectionConfig, Source, as_path
 from cleanlab_lite.storage import DECISIONS, exclusive, scanned_data
 
-_FILES = ("embeddings", "pred_probs", "class_names")
+_FILES = ("embeddings", "pred_probs", "class_names", "predictions")
 
 
 @dataclass(frozen=True)

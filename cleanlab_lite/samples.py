@@ -69,6 +69,8 @@ class Samples:
     annotation_type: type[Annotation] = ClassLabel
     whole: "Samples | None" = None
     """If the rows are regions of images: the same set with a row for each image."""
+    masks: "Samples | None" = None
+    """If the images have masks: the same rows, located at those."""
     format: str = ""
     """The name of the format that read the set."""
     tables: list[Path] = field(default_factory=list)

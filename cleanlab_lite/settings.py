@@ -13,7 +13,7 @@ from cleanlab_lite.annotations import Annotation
 from cleanlab_lite.errors import InputError, listing
 
 Method = Literal["rlvi", "ilfb"]
-TaskName = Literal["classes", "tags", "votes", "boxes"]
+TaskName = Literal["classes", "tags", "votes", "boxes", "masks"]
 Tune = Literal["head", "full"]
 CorpusLoss = Literal["features", "discriminator"]
 Precision = Literal["auto", "float32"]
@@ -36,10 +36,11 @@ GAN_OUT = Path("ilfb-gan")
 NO_CAPTIONS = NO_LABELS = "none"
 """As --caption-column and --label-column."""
 ONLY_FOR_FILTER = ("caption_column",)
-NOT_FOR_TRAIN = ("embeddings", "pred_probs", "folds", *ONLY_FOR_FILTER)
+ONLY_FOR_SCAN = ("ignore_value", "predictions")
+NOT_FOR_TRAIN = ("embeddings", "pred_probs", "folds", *ONLY_FOR_SCAN, *ONLY_FOR_FILTER)
 NOT_FOR_FILTER = (
     *("task", "annotator_column", "multi_label", "class_names", "pred_probs"),
-    *("tune", "epochs", "lr", "batch_size", "folds", "threshold"),
+    *("tune", "epochs", "lr", "batch_size", "folds", "threshold", *ONLY_FOR_SCAN),
 )
 """The options of `scan` that these commands lack."""
 
@@ -144,12 +145,17 @@ class ModelConfig:
     """The model that reads class names and captions, or "none"."""
     class_names: Path | None = None
     """A CSV of `label,name`, with words for the labels."""
+    predictions: Path | None = None
+    """A detector's output on a detection set."""
+    ignore_value: int | None = None
+    """The value of a mask that means unlabelled."""
 
     def __post_init__(self) -> None:
         one_of("--tune", self.tune, Tune)
         one_of("--precision", self.precision, Precision)
         at_least("--image-size", self.image_size, 8)
         at_least("--epochs", self.epochs, 1)
+        at_least("--ignore-value", self.ignore_value, -1)
         at_least("--batch-size", self.batch_size, 2)
         at_most("--image-size", self.image_size, MAX_IMAGE_SIZE)
         at_most("--batch-size", self.batch_size, 65_536)

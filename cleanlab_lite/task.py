@@ -52,6 +52,9 @@ class Task(ABC):
     has_confusions = True
     """Whether suspects are counted by their label and their suggested label."""
     one_row_per_image = True
+    labels_rows = True
+    """If not, the column `label` is a finding on a region, and `labels` has the classes."""
+    thumbnail_side: ClassVar[int] = 176
     on_suspect: ClassVar[OnSuspect] = "drop"
     """What an export does without --on-suspect."""
     words: ClassVar[Mapping[str, str]] = {}
@@ -73,6 +76,10 @@ class Task(ABC):
     def identify(self, samples: Samples, row: int, data: bytes) -> tuple[str, "Overlay | None"]:
         """One row's hash and overlay, as `open_images` gives them. `data` is the row's file."""
 
+    def with_findings(self, overlay: "Overlay", report: "Report", row: int | None) -> "Overlay":
+        """The data's `overlay`, with what the scan found on `row`. With None, it shows nothing."""
+        return overlay
+
     @abstractmethod
     def scorer(self) -> type["Scorer"]:
         """Imported on demand, since only the commands that learn may load torch."""
@@ -86,6 +93,10 @@ class Task(ABC):
     def card_fields(self, report: "Report") -> Mapping[int, Mapping[str, Any]]:
         """By row: what its card in the page needs, besides the report's columns."""
         return {}
+
+    def given(self, labels: list[str | None]) -> list[str | None]:
+        """The labels by which decisions and baselines know the rows that have `labels`."""
+        return labels if self.labels_rows else [self.annotation.label] * len(labels)
 
     def typed_names(self, text: str, classes: Set[str]) -> list[str]:
         """The classes in a label that a person has typed."""
@@ -109,6 +120,11 @@ class Task(ABC):
 
     def word(self, usual: str) -> str:
         return self.words.get(usual, usual)
+
+    @property
+    def suggests_for_images(self) -> bool:
+        """Whether it can give a whole image a label."""
+        return self.is_labelled and self.one_row_per_image and self.labels_rows
 
     @property
     def command(self) -> str:

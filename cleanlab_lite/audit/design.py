@@ -52,7 +52,7 @@ class Design:
 
     def save(self, out: Path, report: Report) -> None:
         """Write the design and the sample. The sample shows nothing that the model thinks."""
-        ids, hashes, labels = map(report.texts, ("id", "sha256", "label"))
+        ids, hashes, labels = report.texts("id"), report.texts("sha256"), report.given
         lines = [Line(ids[r], hashes[r] or "", given_label=labels[r] or "") for r in self.sample]
         header = Line._fields[: Line._fields.index("source")]
         with staged(out) as stage:
@@ -64,7 +64,7 @@ class Design:
 
 def data_fingerprint(report: Report) -> str:
     """Changes with the images, their labels and their order, but not with their scores."""
-    return fingerprint(report.texts("sha256"), report.texts("label"))
+    return fingerprint(report.texts("sha256"), report.given)
 
 
 def load_design(out: Path) -> Design | None:

@@ -47,7 +47,7 @@ class CleaningPlan:
     """The report with its own splits, if `report` has new ones."""
 
     def __post_init__(self) -> None:
-        self.given: Sequence[str | None] = self.report.texts("label")
+        self.given: Sequence[str | None] = self.report.given
         self.labels, self.weights = list(self.given), np.ones(len(self.report))
         self.held_out = self.report.held_out
         self.on_suspect = self.config.on_suspect or self.report.task.on_suspect

@@ -33,4 +33,5 @@ def with_final_labels(report: Report, decisions: Decisions) -> Report:
     """Fill `final_label` and `weight`, as `train` with no options would use them."""
     plan = default_export(report, decisions, config=CleaningConfig())
     drop_relabelled_leaks(plan)
-    return report.with_columns({"final_label": plan.labels, "weight": training_weights(plan)})
+    labels = plan.labels if report.task.labels_rows else [None] * len(report)
+    return report.with_columns({"final_label": labels, "weight": training_weights(plan)})

@@ -12,6 +12,7 @@ from PIL import Image
 from cleanlab_lite.annotations import Corners, Tags
 from cleanlab_lite.cleaning.training import with_final_labels
 from cleanlab_lite.decisions.reopen import reopen
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection.crops import Regions
 from cleanlab_lite.formats.detection.placement import window
 from cleanlab_lite.images.decode import MAX_PIXELS, decode, pillow_settings
@@ -42,6 +43,8 @@ class _Loader:
 @pillow_settings()
 def open_dataset(out: Path, transform: Callable[[Image.Image], Any] | None) -> CleanedDataset:
     stored = open_report(out)
+    if not stored.task.labels_rows:
+        raise InputError("dataset() gives images with classes. For masks, load an export.")
     now = reopen(stored, out, Source.from_record(stored.settings), None, out, SILENT)
     assert now.report
     report, images = with_final_labels(now.report, now.decisions), now.images

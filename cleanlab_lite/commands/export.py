@@ -39,7 +39,7 @@ def run_export(
     if not (is_local or address_of(source.data) or is_pattern(source.data)):
         raise InputError(f"{source.data} does not exist. Say where the data is now with --data.")
     check_issue_names(cleaning)
-    if cleaning.label_unlabeled and not (stored.task.is_labelled and stored.task.one_row_per_image):
+    if cleaning.label_unlabeled and not stored.task.suggests_for_images:
         raise InputError(
             f"A scan of {stored.task.annotation.plural} suggests no label for an image. Leave out "
             "--label-unlabeled. To get first labels, run ilfb scan with --class-names."
@@ -62,9 +62,10 @@ def run_export(
     has_images = any(images.hashes)
     if wanted == LABEL_STUDIO and has_images:
         rows = np.setdiff1d(np.flatnonzero(report.suspects(config.threshold)), list(decisions))
-        tasks = CleanedSet(images, rows, report.texts("label"), progress)
+        tasks = CleanedSet(images, rows, report.given, progress)
         with dest.staged() as target:
-            write_tasks(tasks, report.shared.table, target.folder / (target.name or "tasks.json"))
+            path = target.folder / (target.name or "tasks.json")
+            write_tasks(tasks, report.shared.table, path, report.overlay)
         return summary | {"written": len(tasks.rows), "warnings": now.warnings + tasks.warnings}
     form, write = choose_writer(wanted, images.samples, has_images, bool(config.shares))
     splits, scanned_report = list[str](), report

@@ -15,6 +15,7 @@ from cleanlab_lite.commands.scan_outputs import ScanOutputs
 from cleanlab_lite.decisions.decision import actions_of
 from cleanlab_lite.decisions.following import History
 from cleanlab_lite.decisions.reopen import carry_decisions
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.reading import read_to_scan
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.images.sources.files import file_stamp
@@ -32,6 +33,7 @@ from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.scorer import Scorer
 from cleanlab_lite.scoring.set_issues.examine import Examined, examine
 from cleanlab_lite.selection.scores import METHOD_VERSIONS, SampleScores
+from cleanlab_lite.settings import ONLY_FOR_SCAN
 from cleanlab_lite.task import Task
 from cleanlab_lite.tasks import stored_report, task_of
 from cleanlab_lite.vision.runtime import choose_runtime, explain_device_errors
@@ -50,7 +52,14 @@ def read_source(run: Run, samples: Samples | None = None) -> Samples:
         samples = read_to_scan(run)
     run.progress.note(runtime.description)
     run.announce_replacement()
-    task_of(samples).scorer().check(samples, run)
+    scorer = task_of(samples).scorer()
+    for name in ONLY_FOR_SCAN:
+        if vars(run.model)[name] is not None and name not in scorer.own_options:
+            raise InputError(
+                f"--{name.replace('_', '-')} is not for a set of {samples.annotation_type.plural}. "
+                "Leave it out, or choose another --task."
+            )
+    scorer.check(samples, run)
     return samples
 
 

@@ -128,10 +128,10 @@ class LastScan:
 def _options_digest(run: Run) -> str | None:
     """None under torchrun, or if an edit to a file that an option names might not show."""
     model = run.model
-    named = [model.embeddings, model.pred_probs, model.class_names]
+    named = [model.embeddings, model.pred_probs, model.class_names, model.predictions]
     named += [Path(name.removeprefix("local-dir:")) for name in (model.backbone, model.text_model)]
     places = [place for place in named if place and os.path.exists(place)]  # noqa: PTH110
-    files = [file for place in places for file in (place, *sorted(place.glob("*")))]
+    files = [file for place in places for file in (place, *sorted(place.rglob("*")))]
     if "WORLD_SIZE" in os.environ or not (state := settled_state(files)):
         return None
     examples = None

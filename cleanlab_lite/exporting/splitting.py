@@ -31,16 +31,17 @@ def draw_splits(
         )
     links = [report.texts(column) for column in ("similar_group", "duplicate_group")]
     together = connected_groups(len(report), *map(equal_pairs, (*links, report.image_ids, groups)))
-    labels, counted = list(report.texts("label")), report.with_status("ok")
+    classes, counted = list(report.row_classes), report.with_status("ok")
     if not report.task.one_row_per_image:  # An image with no box is an example of background.
         counted = report.with_status("ok", "unlabeled")
     for row, decision in decisions.items():
-        labels[row], counted[row] = decision.label or labels[row], decision.action != "drop"
+        classes[row] = report.names_in(decision.label) if decision.label else classes[row]
+        counted[row] = decision.action != "drop"
     members = defaultdict[int, Counter[str]](Counter)
     names = [own or name for own, name in zip(*map(report.texts, ("sha256", "id")), strict=True)]
     for row in np.argsort(seeded_hash(names, report.settings["seed"] + 1)).tolist():
         if counted[row]:
-            members[together[row]].update(report.names_in(labels[row]) or [_NO_CLASS])
+            members[together[row]].update(classes[row] or [_NO_CLASS])
     place = np.zeros(together.max() + 1, int)  # A group with nothing to test on stays in training.
     place[[*members]] = deal([*members.values()], [*shares.values()])
     warnings = [*_check(place[together], together, counted, shares)]

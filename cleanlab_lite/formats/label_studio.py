@@ -19,7 +19,7 @@ from cleanlab_lite.formats.cleaned_set import CleanedSet
 from cleanlab_lite.formats.decisions import YES, Line
 from cleanlab_lite.formats.table.files.csv_file import column_key, csv_records, read_csv
 from cleanlab_lite.images.decode import decode
-from cleanlab_lite.images.images import REGION_DECODE_SIDE
+from cleanlab_lite.images.images import REGION_DECODE_SIDE, OverlayOf
 from cleanlab_lite.images.thumbnails import as_jpeg, data_uri
 from cleanlab_lite.redaction import without_secrets
 from cleanlab_lite.text import normalize_name, printable
@@ -108,18 +108,19 @@ def _json_records(path: Path) -> Iterator[dict[str, Any]]:
         ) from error
 
 
-def write_tasks(suspects: CleanedSet, report: pa.Table, path: Path) -> None:
+def write_tasks(suspects: CleanedSet, report: pa.Table, path: Path, overlay_of: OverlayOf) -> None:
     """Worst first. The images are inside the file, so Label Studio needs no storage set up."""
     samples, tasks = suspects.samples, list[dict[str, Any]]()
+    classes = sorted(samples.class_sizes())
     has_captions = report["caption"].null_count < len(report)
-    for row, image in _images(suspects):
+    for row, image in _images(suspects, overlay_of):
         line = report.slice(row, 1).to_pylist()[0]
         data = {name: line[name] for name in _FIELDS}
         data["sample_id"] = data["id"]  # Label Studio's flat exports overwrite `id`.
         if has_captions:
             data["caption"] = line["caption"] or ""
         data["image"] = data_uri(as_jpeg(image, _SIDE, quality=85))
-        suggested = line["suggested_label"]
+        suggested = line["suggested_label"] if classes else None
         chosen = [*map(printable, suspects.names_in(suggested))] if suggested else ["drop"]
         result = {"from_name": "choice", "to_name": "image", "type": "choices"}
         prediction = {
@@ -153,18 +154,18 @@ def write_tasks(suspects: CleanedSet, report: pa.Table, path: Path) -> None:
         SubElement(view, "Text", name="caption", value="$caption")
     kind = "multiple" if suspects.has_tags else "single"
     choices = SubElement(view, "Choices", name="choice", toName="image", choice=kind)
-    for name in sorted(samples.class_sizes()) or list(_ACTIONS):
+    for name in classes or list(_ACTIONS):
         SubElement(choices, "Choice", value=printable(name))
     indent(view)
     ElementTree(view).write(path.with_suffix(".xml"), encoding="unicode")
 
 
-def _images(suspects: CleanedSet) -> Iterator[tuple[int, Image.Image]]:
+def _images(suspects: CleanedSet, overlay_of: OverlayOf) -> Iterator[tuple[int, Image.Image]]:
     images, rows = suspects.images, suspects.rows
     side = _SIDE if images is images.whole else REGION_DECODE_SIDE
     numbers = images.image_numbers[rows]
     for item in replace(suspects, images=images.whole, rows=np.unique(numbers)).items():
         image = decode(item.data, side).image
         for row in rows[numbers == item.row].tolist():
-            overlay = images.overlay(row)
+            overlay = overlay_of(images, row)
             yield row, overlay.draw(image, _SIDE) if overlay else image

@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from cleanlab_lite.annotations import Box, ClassLabel, Tags, Unlabeled, Votes
+from cleanlab_lite.annotations import Box, ClassLabel, Segmentation, Tags, Unlabeled, Votes
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.captions import find_captions
 from cleanlab_lite.formats.class_names import read_class_names
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing, open_source
+from cleanlab_lite.formats.masks import panoptic
+from cleanlab_lite.formats.masks.reader import has_masks
 from cleanlab_lite.formats.registry import FORMATS
 from cleanlab_lite.formats.whole_splits import complete_splits
 from cleanlab_lite.progress import SILENT, Progress
@@ -42,6 +44,10 @@ def read_samples(
     local = replace(local, label_column=None) if source.label_column == NO_LABELS else local
     request = ReadRequest(local, files, is_folder, reads_labels, images, progress, infers_splits)
     found, warnings = _choose_format(request)
+    if found and Segmentation not in found.holds and not source.task and _has_masks(request):
+        warnings.append(
+            "The set has masks too, which are not checked. For those, give --task masks."
+        )
     if found is None:
         raise InputError(
             f"{source.data} is not a folder, a zip or tar file, a data.yaml, or a manifest "
@@ -90,6 +96,10 @@ def _choose_format(request: ReadRequest) -> tuple[Format | None, list[str]]:
         f"The set is read as classes, but it has boxes too ({listing(others)}). To scan those, "
         "give --task boxes. --task classes ends this warning."
     ]
+
+
+def _has_masks(request: ReadRequest) -> bool:
+    return panoptic.recognises(request) or has_masks(request)
 
 
 def _announce(samples: Samples, progress: Progress) -> None:

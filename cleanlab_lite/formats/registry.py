@@ -8,6 +8,8 @@ from cleanlab_lite.formats.detection.table import reader as box_table
 from cleanlab_lite.formats.detection.voc import reader as voc
 from cleanlab_lite.formats.detection.yolo import reader as yolo
 from cleanlab_lite.formats.format import Writer
+from cleanlab_lite.formats.masks import panoptic
+from cleanlab_lite.formats.masks import reader as masks
 from cleanlab_lite.formats.table import saved_dataset, without_images
 from cleanlab_lite.formats.table import sources as tables
 from cleanlab_lite.samples import Samples
@@ -18,9 +20,11 @@ FORMATS = [
     voc.FORMAT,
     yolo.BESIDE_VOC,
     box_table.FORMAT,
+    panoptic.FORMAT,
     tables.CSV,
     saved_dataset.FORMAT,
     webdataset.FORMAT,
+    masks.FORMAT,
     tables.METADATA,
     tables.PARQUET,
     tables.KAGGLE,

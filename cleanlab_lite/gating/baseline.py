@@ -62,7 +62,7 @@ class Baseline:
     @staticmethod
     def entries_of(report: Report) -> list[str | None]:
         """Each row as `images` would have it."""
-        rows = zip(report.texts("sha256"), report.texts("label"), strict=True)
+        rows = zip(report.texts("sha256"), report.given, strict=True)
         return [digest and digest[:_PREFIX] + label_hash(label) for digest, label in rows]
 
     def new_images(self, report: Report) -> Mask:
@@ -119,8 +119,8 @@ class Baseline:
 def missing_classes(report: Report) -> dict[str, list[str]]:
     """For `train` and for each held-out split, the classes that it has no image of."""
     found = defaultdict[str, set[str]](set)
-    for split, label in set(zip(report.texts("split"), report.texts("label"), strict=True)):
-        found[split_key(split)].update(report.names_in(label))
+    for split, classes in set(zip(report.texts("split"), report.row_classes, strict=True)):
+        found[split_key(split)].update(classes)
     return {split: sorted(report.class_sizes.keys() - own) for split, own in sorted(found.items())}
 
 
@@ -138,7 +138,7 @@ def keys(report: Report, kind: str, row: SupportsIndex, by_id: bool = False) -> 
 
     A missing file has no hash, so its id is used. Older baselines have an absolute path whole.
     """
-    digest, label = None if by_id else report.texts("sha256")[row], report.texts("label")[row]
+    digest, label = None if by_id else report.texts("sha256")[row], report.given[row]
     if digest:
         return [(kind, digest, label)]
     ids = report.shared.texts("id")[row], without_secrets(report.texts("id")[row])

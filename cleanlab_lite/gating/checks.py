@@ -103,7 +103,7 @@ def run_checks(
             checks.append(_issue_check(report, kind, rows, limits[kind.name], word))
     if report.task.is_labelled or report.set_issues:
         checks += [_set_check(report, x, limits[x], baseline) for x in TITLES if x in limits]
-    if baseline and baseline.knows_labels and report.task.is_labelled:
+    if baseline and baseline.knows_labels and report.task.is_labelled and report.task.labels_rows:
         checks.append(relabel_check(report, baseline))
     if baseline and report.task.is_labelled:
         checks.append(_label_check(report, baseline))
@@ -172,7 +172,7 @@ def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, word
 
 def _label_check(report: Report, baseline: Baseline) -> Check:
     """A row with no label cannot be a suspect, so a change that loses labels would pass unseen."""
-    blank = np.array([not report.names_in(label) for label in report.texts("label")])
+    blank = np.array([not classes for classes in report.row_classes])
     blank &= report.with_status("ok", "unlabeled")
     limit = DEFAULT_SUSPECT_RATE if baseline.knows_labels else _MOST
     new = blank & baseline.changed_rows(report) if baseline.knows_labels else blank

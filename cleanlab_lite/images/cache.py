@@ -23,10 +23,10 @@ from cleanlab_lite.storage import DOWNLOADS, cache_folder, ensure_cache, file_sh
 
 Kind = Literal[
     "features", "patches", "texts", "predictions", "traits", "thumbnails", "pairs", "results",
-    "files",
+    "files", "masks", "tokens",
 ]  # fmt: skip
-"""The cache's subfolders. `traits` holds the image statistics, `pairs` their comparisons, and
-`files` the hashes of the files that have been read."""
+"""The cache's subfolders. `traits` holds the image statistics, `pairs` their comparisons, `files`
+the hashes of the files that have been read, and `tokens` the features of every patch."""
 
 _ENGINES, SCANS = "ilfb-engines", "ilfb-scans"
 

@@ -101,6 +101,9 @@ class Images(ABC):
         return [self.hashes[row] or "" for row in rows]
 
 
+OverlayOf = Callable[[Images, int], Overlay | None]
+
+
 class WholeImages(Images):
     """With a `use`, new images are decoded as they are read. Otherwise that waits for a need."""
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from cleanlab_lite.images.cache import CacheStore
 from cleanlab_lite.images.decode import Header
-from cleanlab_lite.images.images import REGION_DECODE_SIDE, Images, Overlay
+from cleanlab_lite.images.images import REGION_DECODE_SIDE, Images, Overlay, OverlayOf
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
 
@@ -31,16 +31,20 @@ def data_uri(content: bytes, kind: str = "jpeg") -> str:
 
 
 def thumbnails(
-    images: Images, rows: Iterable[int], progress: Progress, side: int = SIDE
+    images: Images,
+    rows: Iterable[int],
+    progress: Progress,
+    side: int,
+    overlay_of: OverlayOf,
 ) -> dict[int, bytes]:
     """A JPEG of at most `max_bytes(side)` for each of `rows` that can be read.
 
-    A region is shown in its surroundings.
+    Where `overlay_of` gives an overlay, that is drawn.
     """
     whole, keys = images.whole, {}
     wanted = defaultdict[int, dict[str, Overlay | None]](dict)
     for row in rows:
-        number, overlay = int(images.image_numbers[row]), images.overlay(row)
+        number, overlay = int(images.image_numbers[row]), overlay_of(images, row)
         if not whole.fault(number):
             digest = whole.hashes[number] or ""
             keys[row] = sha256(f"{digest} {overlay.key}".encode()) if overlay else digest

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from cleanlab_lite.arrays import Ints
 from cleanlab_lite.decisions.decision import Decisions
@@ -99,7 +100,8 @@ class PageData:
         return [row for each in shown for rows in each.examples.values() for row in rows]
 
     def cards(self, rows: Sequence[int]) -> list[Card]:
-        report, columns = self.report, [*_CARD_COLUMNS, *self.report.task.column_types]
+        report, further = self.report, self.report.task.column_types.items()
+        columns = [*_CARD_COLUMNS, *(name for name, kind in further if kind != pa.binary())]
         cards = self.unaided.table.take(np.array(rows, int)).select(columns).to_pylist()
         for card, row in zip(cards, rows, strict=True):
             card |= {"row": row, "image": int(report.image_numbers[row])}
@@ -133,6 +135,7 @@ class PageData:
         rejected = self.report.suspects()
         return {
             "classes": sorted(self.report.classes),
+            "takes_labels": self.report.task.is_labelled and self.report.task.labels_rows,
             "first_labels": self.report.has_first_labels,
             "views": [tab.outline for tab in self.tabs],
             "set_issues": [[*each.examples.items()] for each in self.report.set_issues[:MAX_SHOWN]],

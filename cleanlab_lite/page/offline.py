@@ -50,10 +50,12 @@ def render_offline(
     typical, areas = _typical_in_use(page), report.numbers("area")
     examples = [*chain(*typical.values(), *map(page.examples, page.clusters), _neighbours(page))]
     examples += page.set_issue_examples
-    sets = _choose_sets(page, MAX_IMAGES - len(set(examples)))
+    side = report.task.thumbnail_side
+    most = MAX_IMAGES * thumbnails.max_bytes(thumbnails.SIDE) // thumbnails.max_bytes(side)
+    sets = _choose_sets(page, most - len(set(examples)))
     rows = list(dict.fromkeys(chain.from_iterable(chain(*sets.values()))))
     decoded = [row for row in rows + examples if areas[row] > 0]
-    small = thumbnails.thumbnails(images, decoded, progress) if images else {}
+    small = thumbnails.thumbnails(images, decoded, progress, side, report.overlay) if images else {}
     linked = _with_linked(report, rows)
     in_clusters = [row for own in page.clusters.values() for row in own.tolist()]
     members = sorted(set(in_clusters).difference(linked))
@@ -97,12 +99,16 @@ def _add_large(
     progress: Progress,
 ) -> None:
     """Add the first whole images that `room` bytes hold, and the outlines of their regions."""
-    count = room * 3 // 4 // (thumbnails.max_bytes(LARGE_SIDE) + 5000)
-    areas, has_regions = page.report.numbers("area"), images is not images.whole
+    report, has_regions = page.report, images is not images.whole
+    side = max(LARGE_SIDE, 2 * report.task.thumbnail_side)
+    count, areas = room * 3 // 4 // (thumbnails.max_bytes(side) + 5000), report.numbers("area")
     wanted = (row for row in rows if areas[row] > (0 if has_regions else thumbnails.SIDE**2))
     row_of = {int(images.image_numbers[row]): row for row in wanted}
     numbers = [*row_of][: min(count, _MAX_LARGE)]
-    for number, jpeg in thumbnails.thumbnails(images.whole, numbers, progress, LARGE_SIDE).items():
+    shown = images if report.task.one_row_per_image else images.whole
+    for number, jpeg in thumbnails.thumbnails(
+        shown, numbers, progress, side, report.overlay
+    ).items():
         row = row_of[number]
         data["large"][data["cards"][row]["image"]] = thumbnails.data_uri(jpeg)
         for each, corners in page.outlines(row, images.overlay(row)).items():

@@ -22,7 +22,7 @@ from cleanlab_lite.samples import Samples
 from cleanlab_lite.settings import Source
 
 _CARD_SIDE = 320
-_FULL_SIDE = 4096
+_FULL_SIDE, _DRAWN_SIDE = 4096, 2048
 _LOSSLESS_PIXELS = 1_000_000
 _SHOWN = 12
 
@@ -33,16 +33,21 @@ class Previews:
     def __init__(self, out: Path, report: Report) -> None:
         self._out, self._report, self._opening = out, report, Lock()
 
-    def encoded(self, row: int, whole: bool = False, full: bool = False) -> tuple[bytes, str]:
+    def encoded(
+        self, row: int, whole: bool = False, full: bool = False, blind: bool = False
+    ) -> tuple[bytes, str]:
         """The content and its media type. Raises ImageFault if the row has no image.
 
         A region is drawn in its surroundings, unless the `whole` or the `full` image is wanted.
+        A `blind` image shows nothing that the scan found.
         """
-        side, (data, overlay) = _FULL_SIDE if full else _CARD_SIDE, self._open(row)
-        if overlay is None or whole or full:
+        task, (data, overlay) = self._report.task, self._open(row)
+        side = _FULL_SIDE if full else max(_CARD_SIDE, round(1.5 * task.thumbnail_side))
+        if overlay is None or ((whole or full) and not task.one_row_per_image):
             image = decode(data, side).image
         else:
-            image = overlay.draw(decode(data, REGION_DECODE_SIDE).image, side)
+            overlay = task.with_findings(overlay, self._report, None if blind else row)
+            image = overlay.draw(decode(data, REGION_DECODE_SIDE).image, min(side, _DRAWN_SIDE))
         is_lossless = full and image.width * image.height < _LOSSLESS_PIXELS
         if max(image.size) > _CARD_SIDE and not is_lossless:
             return thumbnails.as_jpeg(image, side, 90), "image/jpeg"

@@ -22,7 +22,7 @@ def with_changes(
     if earlier is None or earlier.task.command != report.task.command:
         return report
     pairs = _complete(earlier, report, pairs)
-    old_labels, labels = earlier.texts("label"), report.texts("label")
+    old_labels, labels = earlier.given, report.given
     same = {a: b for a, b in pairs.items() if old_labels[a] == labels[b]}
     new = np.ones(len(report), bool)
     new[list(same.values())] = earlier.new[list(same)] if is_rescore else False
@@ -67,7 +67,8 @@ def _count_images(
     """`same` are the `pairs` whose label is unchanged. Any change to a box relabels its image."""
     old_names, names = old.image_ids, new.image_ids
     images = {old_names[a]: names[b] for a, b in pairs.items()}
-    if not new.task.one_row_per_image:  # An image can lose all its boxes, and get others.
+    # An image can lose all its boxes and get others, or get another mask.
+    if not (new.task.one_row_per_image and new.task.labels_rows):
         left = (set(old_names) - images.keys()) & set(names).difference(images.values())
         images |= {name: name for name in left}
     kept = set(same.values())

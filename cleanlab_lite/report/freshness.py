@@ -81,7 +81,7 @@ def require_unchanged(
     if not found and bool(hashes) == report.saw_images:
         stored = report.source.get("annotations")
         if stored not in (None, annotations_hash(samples, hashes)):
-            found = ["groups or annotators' labels"]
+            found = ["groups, annotators' labels or the masks' classes"]
     if found:
         raise InputError(f"The data has changed since the scan: {'; '.join(found)}. {SCAN_AGAIN}")
     return pairs
@@ -146,7 +146,7 @@ def _hashes(
     known = {(name, stamp): digest for name, stamp, digest in stored if stamp}
     hashes = [known.get(key) for key in zip(samples.ids, stamps, strict=True)]
     touched = [row for row, digest in enumerate(hashes) if stamps[row] and not digest]
-    if touched and samples.whole:  # A region's hash is more than that of its file.
+    if touched and (samples.whole or samples.masks):  # The hash is more than that of a file.
         return report.task.open_images(samples, progress).hashes
     if touched:
         with progress.task("Reading", len(touched)) as advance:

@@ -23,7 +23,7 @@ def leaked_held_out(report: "Report", among: Mask | bool = True) -> Mask:
 
 def held_out_splits(report: "Report") -> list[dict[str, Any]]:
     """`rows`, `distinct` and `leaked` count images, also in a detection set."""
-    rows_of, splits, labels = defaultdict(list), report.texts("split"), report.texts("label")
+    rows_of, splits = defaultdict(list), report.texts("split")
     for row in np.flatnonzero(report.held_out).tolist():
         rows_of[split_key(splits[row])].append(row)
     if not rows_of:
@@ -32,7 +32,7 @@ def held_out_splits(report: "Report") -> list[dict[str, Any]]:
     contents, leaked = np.where(np.isnan(groups), -1 - images, groups), leaked_held_out(report)
 
     def classes_in(rows: Sequence[int]) -> set[str]:
-        return {name for label in {labels[row] for row in rows} for name in report.names_in(label)}
+        return {name for own in {report.row_classes[row] for row in rows} for name in own}
 
     trained, shifted = classes_in(np.flatnonzero(~report.held_out).tolist()), report.shifted_splits
     return [

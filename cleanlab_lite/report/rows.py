@@ -23,12 +23,13 @@ class Rows:
 
     @classmethod
     def of(cls, report: Report) -> "Rows":
-        ids, hashes, labels, splits = map(report.texts, ("id", "sha256", "label", "split"))
-        return cls(ids, hashes, labels, splits, report.task, report.named_classes)
+        ids, hashes, splits = map(report.texts, ("id", "sha256", "split"))
+        return cls(ids, hashes, report.given, splits, report.task, report.named_classes)
 
     @classmethod
     def of_samples(cls, samples: Samples, hashes: Sequence[str | None], task: Task) -> "Rows":
-        return cls(samples.ids, hashes, samples.labels, samples.splits, task, samples.named_classes)
+        labels = task.given(samples.labels)
+        return cls(samples.ids, hashes, labels, samples.splits, task, samples.named_classes)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +25,9 @@ from cleanlab_lite.settings import GAN_OUT, SCAN_OUT, Source
 from cleanlab_lite.splits import held_out
 from cleanlab_lite.storage import REPORT, cache_folder, check_format, real_path
 from cleanlab_lite.task import Task
+
+if TYPE_CHECKING:
+    from cleanlab_lite.images.images import Images, Overlay
 
 FORMAT_VERSION = 2
 
@@ -198,10 +202,27 @@ class Report:
     def names_in(self, label: str | None) -> tuple[str, ...]:
         return self.task.annotation.names_in(label)
 
+    @cached_property
+    def given(self) -> list[str | None]:
+        """Each row's label as the data has it."""
+        return self.task.given(self.texts("label"))
+
+    @cached_property
+    def row_classes(self) -> list[tuple[str, ...]]:
+        if self.task.labels_rows:
+            return [*map(cache(self.names_in), self.given)]
+        return [tuple(each or ()) for each in self.texts("labels")]
+
+    def overlay(self, images: "Images", row: int) -> "Overlay | None":
+        """What is drawn over a row's image. `images` must have the report's rows."""
+        own = images.overlay(row)
+        return own and self.task.with_findings(own, self, row)
+
     def with_class(self, column: str, name: str) -> Mask:
         """The rows whose label in `column` has the class `name`."""
         every = self.table[column].unique().to_pylist()
         labels = [each for each in every if name in self.names_in(each)]
+        labels = labels if self.task.labels_rows else [name]
         return pc.is_in(self.table[column], pa.array(labels, pa.string())).to_numpy()
 
     @property
@@ -212,7 +233,7 @@ class Report:
     @cached_property
     def class_sizes(self) -> Counter[str]:
         """The number of rows of each class."""
-        return Counter(name for label in self.texts("label") for name in self.names_in(label))
+        return Counter(chain.from_iterable(self.row_classes))
 
     @property
     def named_classes(self) -> list[str]:

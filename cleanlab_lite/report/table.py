@@ -88,4 +88,7 @@ def build_table(
     schema = schema_of(task)
     columns = {each.name: pa.nulls(count, each.type) for each in schema} | columns
     columns |= task.columns(pa.table(columns, schema=schema), samples, images)
+    for name, values in scores.columns.items():
+        usual = pa.array(columns[name], schema.field(name).type).to_pylist()
+        columns[name] = [values.get(row, each) for row, each in enumerate(usual)]
     return pa.table(columns, schema=schema)

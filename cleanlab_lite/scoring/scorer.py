@@ -37,6 +37,8 @@ class Scorer(ABC):
     """Prepares a set, and then scores it as often as its decisions change."""
 
     training_warnings: ClassVar[tuple[str, ...]] = ()
+    own_options: ClassVar[tuple[str, ...]] = ()
+    """Those of `ONLY_FOR_SCAN` that it reads."""
 
     def __init__(self, data: PreparedData, run: Run) -> None:
         self.data, self.run = data, run
@@ -65,15 +67,20 @@ class Scorer(ABC):
 
     @classmethod
     def prepare_data(cls, task: Task, samples: Samples, run: Run) -> PreparedData:
-        extractor = load_extractor(run.model, run.progress) if run.model.needs_images else None
+        if run.model.needs_images:
+            return cls.prepare_images(*cls.read_images(task, samples, run), run)
         claim_output(run.out)
-        if extractor is None:
-            return prepare_own_model(samples, run)
+        return prepare_own_model(samples, run)
+
+    @classmethod
+    def read_images(cls, task: Task, samples: Samples, run: Run) -> tuple[Images, FeatureExtractor]:
+        extractor = load_extractor(run.model, run.progress)
+        claim_output(run.out)
         model = resolve_model(run.model, extractor.backbone)
         cls.check_model(model, samples)
         size = cast(int, model.image_size)
         use = extractor.while_reading(size) if model.pretrained else PixelUse(size)
-        return cls.prepare_images(task.open_images(samples, run.progress, use), extractor, run)
+        return task.open_images(samples, run.progress, use), extractor
 
     @classmethod
     def prepare_images(cls, images: Images, extractor: FeatureExtractor, run: Run) -> PreparedData:

@@ -46,6 +46,8 @@ class SampleScores:
 
     details: dict[str, Any] = field(default_factory=dict)
     """Further entries that a task adds to the summary."""
+    columns: dict[str, dict[int, Any]] = field(default_factory=dict)
+    """Values that a task puts in the report, by column and by sample row."""
     clusters: Ints | None = None
     """For an unlabeled corpus, each row's cluster number."""
     first_labels: bool = False

@@ -62,7 +62,7 @@ class ReviewServer:
             "/api/rescore": self._rescore,
             "/api/audit": self._draw,
             "/api/plan": self._plan,
-            "/api/export": lambda _, form: run_export(self._out, *read_form(form), self._progress),
+            "/api/export": self._export,
         }
         routes = [
             Route(path, guard.guarded(each, self.token), methods=[method])
@@ -101,7 +101,9 @@ class ReviewServer:
     def _image(self, request: Request, _: Any) -> Response:
         (review, row), query = self._row(request), request.query_params
         try:
-            image, kind = review.previews.encoded(row, "whole" in query, "full" in query)
+            image, kind = review.previews.encoded(
+                row, *(x in query for x in ("whole", "full", "blind"))
+            )
         except ImageFault:
             raise NotFound from None
         return Response(image, media_type=kind)
@@ -176,7 +178,11 @@ class ReviewServer:
             return run_audit(self._out, AuditConfig(field(body, "size", int), seed), SILENT)
 
     def _plan(self, _: Request, form: Any) -> Any:
-        return plan_export(self._current(), *read_form(form))
+        review = self._current()
+        return plan_export(review, *read_form(form, review.report.task))
+
+    def _export(self, _: Request, form: Any) -> Any:
+        return run_export(self._out, *read_form(form, self._current().report.task), self._progress)
 
 
 def _read_upload(name: str, content: str) -> Incoming:

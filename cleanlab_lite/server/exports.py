@@ -14,15 +14,17 @@ from cleanlab_lite.formats.registry import choose_writer, holds_unlabeled
 from cleanlab_lite.server.guard import field
 from cleanlab_lite.server.review import Review
 from cleanlab_lite.settings import ExportCleaningConfig, ExportConfig, address_of
+from cleanlab_lite.task import Task
 
 
-def read_form(form: object) -> tuple[ExportConfig, ExportCleaningConfig]:
+def read_form(form: object, task: Task) -> tuple[ExportConfig, ExportCleaningConfig]:
     typed = field(form, "dest", str).strip()
     if not typed or "\0" in typed:
         raise InputError("Type a name for the export.")
     dest = Path(expanduser(typed))  # noqa: PTH111 (Path raises at an unknown user)
+    otherwise = "drop" if task.on_suspect == "relabel" else task.on_suspect
     cleaning = ExportCleaningConfig(
-        "relabel" if field(form, "relabel", bool, False) else "drop",
+        "relabel" if field(form, "relabel", bool, False) else otherwise,
         label_unlabeled=field(form, "label_unlabeled", bool, False),
     )
     select = field(form, "select", str, "").strip() or None

@@ -35,7 +35,7 @@ _model = partial(option, panel="Model")
 _network = partial(option, panel="Training a whole network")
 _selection = partial(option, panel="Selecting the suspects")
 
-_DATA = "A folder of images, a manifest, a zip or tar, shards, a detection set, or a bucket."
+_DATA = "A folder of images, a manifest, a zip or tar, shards, boxes, masks, or a bucket."
 _LABELS = "A manifest's column of labels, or `none`. Repeat it for several annotators."
 SOURCE = {
     "data": Argument(metavar="DATA", help=_DATA),
@@ -72,6 +72,10 @@ MODEL = {
     "pred_probs": _model(
         "Your own out-of-sample probabilities: id, and a column for each class.", "FILE"
     ),
+    "predictions": _model(
+        "Your detector's output: COCO results, or a folder of YOLO files with confidences.", "PATH"
+    ),
+    "ignore_value": _model("The mask value that means unlabelled, or -1 for none.", "N"),
     "precision": _model("auto takes the quickest engine. float32 is the reference."),
     "batch_size": _model("Images in a batch.", "N"),
     "pretrained": _model("Start from the backbone's published weights."),

@@ -88,7 +88,7 @@ def report(terminal: Terminal, result: Result) -> None:
     terminal.say("         or open ", (str(out / "report.html"), "cyan"))
     more = ["--label-unlabeled"] if found.has_first_labels else []
     _next(terminal, "Export: ", "export", out, "cleaned", *more)
-    if labelled and not more and summary["settings"]["backbone"] and task.one_row_per_image:
+    if task.suggests_for_images and not more and summary["settings"]["backbone"]:
         _next(terminal, "Train:  ", "train", _near(summary["settings"]["data"]), "--report", out)
 
 

@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
 from zlib import crc32
@@ -110,6 +111,9 @@ def row_stamps(samples: Samples) -> list[str | None]:
     if samples.whole and samples.layout:
         files = row_stamps(samples.whole)
         return [files[n] and f"{files[n]} {checksum}" for n, checksum in samples.layout.stamps()]
+    if samples.masks:
+        both = zip(row_stamps(replace(samples, masks=None)), row_stamps(samples.masks), strict=True)
+        return [image and f"{image} {mask}" for image, mask in both]
     if embeds_images(samples):
         tables = crc32(ascii([*map(file_stamp, samples.tables)]).encode())
         return [str(tables)] * len(samples)

@@ -85,11 +85,12 @@ function subjectOf(sample) {
 function sampleCard(sample, alone) {
   const [subject, readable] = [subjectOf(sample), task.takesLabel(sample)];
   const wide = alone && readable && (subject.suggestion !== null || (labelled && sample.blind) || neighboursOf(sample).length > 0 || task.examples(sample).length > 1);
-  const shown = picture(sample, task.viewable(sample) && backend.preview(sample.row), readable ? "no image" : sample.status);
+  const shown = picture(sample, task.viewable(sample) && backend.preview(sample.row, sample.blind), readable ? "no image" : sample.status);
   const { node } = card(
     wide,
     subject.actions,
     element("div", { className: "pictures" }, shown, wide && examplesFor(sample)),
+    task.legend(sample),
     readable && task.editor(sample),
     element("div", { className: "name" }, sample.id),
     factsOf(sample, !wide),

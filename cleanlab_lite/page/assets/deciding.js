@@ -75,7 +75,7 @@ function typeInChooser({ key, timeStamp, ctrlKey, metaKey }) {
 // questions leaves an earlier answer to the other as it is.
 function lineFor(sample, action, label = "", source = "") {
   const [made, asksOfFile] = [decisionOn(sample), viewInUse().keep === "keep"];
-  const line = { id: sample.id, sha256: sample.sha256, decision: "", label: "", given_label: sample.label ?? "", new_class: "", label_only: "", source };
+  const line = { id: sample.id, sha256: sample.sha256, decision: "", label: "", given_label: task.givenLabel(sample) ?? "", new_class: "", label_only: "", source };
   if (action === "clear" || action === "drop") return { ...line, decision: action === "drop" ? action : "" };
   const stays = asksOfFile || keepsFile(made);
   if (action === "keep") label = ((asksOfFile || task.keepsEdits) && made?.label) || "";

@@ -9,7 +9,8 @@ let lines = new Map(stored);
 
 function lineIn(among, sample) {
   const line = among.get(nameOf(sample));
-  const stale = line?.given_label && sample.label && ![sample.label, sample.label.trim()].includes(line.given_label);
+  const given = task.givenLabel(sample);
+  const stale = line?.given_label && given && ![given, given.trim()].includes(line.given_label);
   return line?.decision && !stale ? line : undefined;
 }
 

@@ -1,5 +1,5 @@
 // One image, enlarged. If it has several rows, such as boxes, any of them can be decided on.
-const VIEWER_BUTTONS = [["Keep", "keep"], ...(labelled ? [["Relabel", "relabel"], ["Other…", "choose"]] : []), ["Drop", "drop"], ["Clear", "clear"], ["Close", "enlarge"]];
+const VIEWER_BUTTONS = [["Keep", "keep"], ...(data.takes_labels ? [["Relabel", "relabel"], ["Other…", "choose"]] : []), ["Drop", "drop"], ["Clear", "clear"], ["Close", "enlarge"]];
 let viewed = null;
 let regions = [];
 
@@ -28,7 +28,7 @@ function describe(subject) {
   const { sample, actions, siblings } = (viewed = subject);
   const about = siblings
     ? [element("b", { className: "name" }, sample.image_id)]
-    : [element("b", { className: "name" }, sample.id), factsOf(sample, false), faint(sample.detail, "detail"), task.editor(sample), examplesFor(sample)];
+    : [element("b", { className: "name" }, sample.id), factsOf(sample, false), faint(sample.detail, "detail"), task.legend(sample), task.editor(sample), examplesFor(sample)];
   const listed = regions.length > 1 && element("div", { className: "regions" }, ...regions.map((each) => task.region(each, true)));
   // Each button has its place, whichever of them the image allows.
   const names = new Map(actions.map(([name, value]) => [value, name]));

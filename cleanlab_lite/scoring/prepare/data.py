@@ -102,7 +102,7 @@ class PreparedData:
         model = asdict(self.model) | {"device": str(self.runtime.device)}
         if not self.extractor:
             model |= {"backbone": None, "pretrained": False}
-        del model["embeddings"], model["pred_probs"], model["class_names"]
+        del model["embeddings"], model["pred_probs"], model["class_names"], model["predictions"]
         engine = self.extractor.engine if self.extractor else None
         model["engine"] = engine.identity if engine else None
         source = run.source.read_as(self.index.samples.annotation_type)

@@ -47,10 +47,11 @@ def examine(data: PreparedData, scores: SampleScores, decisions: Decisions) -> E
 
 def _remarks(scores: SampleScores, rows: Mask, issue: SetIssue) -> dict[int, str]:
     fault = issue.title.lower()
-    return {
-        at: f"looks like {scores.suggested[at]}, but the {fault} may explain that"
+    looks = {
+        at: f"like {scores.suggested[at]}" if scores.suggested else "wrong"
         for at in np.flatnonzero(rows).tolist()
     }
+    return {at: f"looks {how}, but the {fault} may explain that" for at, how in looks.items()}
 
 
 def _as_in_training(evidence: Evidence, prob: Floats, shift: SetIssue) -> Floats:
@@ -70,8 +71,9 @@ def _with_doubt(
     scores, index = evidence.scores, evidence.data.index
     training, raised = fitting_rows(index.labels, index.splits), prob > scores.inlier_prob
     rate = max(scores.noise_rate - float((prob - scores.inlier_prob)[training].mean()), 0)
-    differs = np.array([a != b for a, b in zip(index.labels, scores.suggested, strict=True)])
-    sure = scores.suggested_prob
+    if (sure := scores.suggested_prob) is not None:
+        differs = np.array([a != b for a, b in zip(index.labels, scores.suggested, strict=True)])
+        sure = np.where(raised & differs, np.minimum(sure, 1 - prob), sure)
     faults = " and ".join(dict.fromkeys(f"a {issue.title.lower()}" for issue in issues))
     warning = (
         f"The label scores are weak: the set has {faults}, which can make right labels look wrong "
@@ -81,9 +83,7 @@ def _with_doubt(
         scores,
         inlier_prob=prob,
         suspect=scores.suspect & (prob < scores.threshold if scores.threshold else True),
-        suggested_prob=None
-        if sure is None
-        else np.where(raised & differs, np.minimum(sure, 1 - prob), sure),
+        suggested_prob=sure,
         noise_rate=rate,
         noise_range=scores.noise_range
         and (min(scores.noise_range[0], rate), scores.noise_range[1]),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cleanlab_lite.annotations import Tags
+from cleanlab_lite.annotations import ClassLabel
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.errors import listing
 from cleanlab_lite.images.folds import connected_groups, equal_pairs
@@ -97,8 +97,8 @@ def find_shifts(evidence: Evidence) -> dict[str, SetIssue | None]:
 
 def _classes(evidence: Evidence, index: DatasetIndex) -> tuple[Names, Names]:
     """Each image's given class and its likely one. All are "", unless each image has one class."""
-    scores, has_tags = evidence.scores, index.samples.annotation_type is Tags
-    if evidence.data.index.whole or has_tags or not scores.suggested:
+    scores, annotation = evidence.scores, evidence.data.index.samples.annotation_type
+    if not (issubclass(annotation, ClassLabel) and scores.suggested):
         return (none := np.full(len(index.readable), "")), none
     given = np.array(
         [x or guess for x, guess in zip(evidence.labels, scores.suggested, strict=True)]

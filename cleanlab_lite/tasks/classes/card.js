@@ -5,6 +5,7 @@ const task = {
   onSuspects: "",
   namesIn: (label) => (label ? [label] : []),
   spoken: className,
+  givenLabel: (sample) => sample.label,
   isOwnLabel: (sample, label) => label === sample.label,
   labelFact: (sample) => sample.label && className(sample.label),
   viewable: decodes,
@@ -25,6 +26,9 @@ const task = {
 
   // Whether Keep and Relabel record the label that an editor shows, once a person has changed it.
   keepsEdits: false,
+
+  // What explains the picture.
+  legend: () => null,
 
   // Further controls on a card. A button named "act" with the value "name:X" chooses the class X.
   editor: () => null,

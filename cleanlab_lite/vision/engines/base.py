@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Engine(ABC):
     """Outputs features (n, d), followed by pooled patch tokens (n, 4d) if the backbone has them."""
 
     backbone: Backbone
+    dense: bool = field(default=False, kw_only=True)
+    """If set, it outputs the last layer at every place instead, as (n, rows, columns, d)."""
 
     @property
     @abstractmethod

@@ -29,7 +29,7 @@ _CHECKSUM_BYTES = 32
 
 @dataclass
 class Int8Engine(Engine):
-    _sessions: dict[int, Callable[[Pixels], Floats]] = field(default_factory=dict)
+    _sessions: dict[int, Callable[[Pixels], Floats]] = field(default_factory=dict, init=False)
 
     @property
     def identity(self) -> str:
@@ -62,7 +62,7 @@ class Int8Engine(Engine):
 
     def _converted(self, size: int, model: nn.Module | None) -> bytes:
         """The ONNX graph, through the cache. Its file holds the graph, and then its SHA-256."""
-        path = engine_file(".graph", self.backbone.identity, self.identity, size)
+        path = engine_file(".graph", self.backbone.identity, self.identity, size, self.dense)
         with suppress(OSError):
             stored = path.read_bytes()
             graph, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
@@ -70,7 +70,7 @@ class Int8Engine(Engine):
                 return graph
         from cleanlab_lite.vision.engines.vit_graph import convert
 
-        graph = convert(self._vit(size, model), self.backbone, size, _weight_bits())
+        graph = convert(self._vit(size, model), self.backbone, size, _weight_bits(), self.dense)
         with replacing(path) as new, new.open("wb") as file:
             file.writelines([graph, hashlib.sha256(graph).digest()])
         return graph

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
+from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.stream import batched, peek
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines.base import PATCH_GRID, Engine, patch_block
@@ -41,6 +42,18 @@ class WithPatchTokens(nn.Module):
         return torch.cat([self.model.forward_head(last), pool_patches(tokens)], dim=1)
 
 
+class EveryPatch(nn.Module):
+    """The last layer's tokens, or a convolutional network's last map, as (n, rows, columns, d)."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model: Any = model
+
+    def forward(self, images: Tensor) -> Tensor:
+        [last] = self.model.forward_intermediates(images, 1, norm=True, intermediates_only=True)
+        return last.permute(0, 2, 3, 1)
+
+
 @dataclass
 class TorchEngine(Engine):
     runtime: Runtime
@@ -52,6 +65,13 @@ class TorchEngine(Engine):
 
     def build(self, size: int) -> nn.Module:
         model = self.backbone.build(size)
+        if self.dense and not hasattr(model, "forward_intermediates"):
+            raise InputError(
+                f"{self.backbone.name} gives no features for the parts of an image, which masks "
+                "need. Leave out --backbone, or choose another."
+            )
+        if self.dense:
+            return EveryPatch(model)
         return WithPatchTokens(model) if self.backbone.has_patch_view else model
 
     def run(self, images: Iterable[tuple[int, Pixels]], size: int) -> Iterator[tuple[Ints, Floats]]:

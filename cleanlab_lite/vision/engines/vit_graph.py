@@ -56,15 +56,11 @@ class _Graph:
 
 
 @torch.no_grad()
-def convert(vit: Vit, backbone: Backbone, size: int, bits: int) -> bytes:
+def convert(vit: Vit, backbone: Backbone, size: int, bits: int, dense: bool) -> bytes:
     """Serialise a graph from uint8 `pixels` (size, size, 3) to the torch engine's outputs."""
-    graph, outputs = _Graph(vit, bits), []
+    graph = _Graph(vit, bits)
     x = _tokens(graph, vit, backbone, size)
-    for number in range(vit.depth):
-        x = _block(graph, f"blocks.{number}", x, last=number == vit.depth - 1)
-        if backbone.has_patch_view and number == patch_block(vit.depth):
-            outputs.append(_pooled(graph, vit, size, graph.norm(x, "norm")))
-    last = graph("Concat", graph("Flatten", graph.norm(x, "norm")), *outputs, axis=1)
+    last = _every_patch(graph, vit, size, x) if dense else _features(graph, vit, backbone, size, x)
     source = helper.make_tensor_value_info("pixels", TensorProto.UINT8, (size, size, 3))
     result = helper.make_tensor_value_info(last, TensorProto.FLOAT, None)
     whole = helper.make_graph(graph.nodes, "vit", [source], [result])
@@ -74,6 +70,23 @@ def convert(vit: Vit, backbone: Backbone, size: int, bits: int) -> bytes:
         numpy_helper.from_array(x, n) for n, x in graph.constants.items()
     )
     return model.SerializeToString()
+
+
+def _features(graph: _Graph, vit: Vit, backbone: Backbone, size: int, x: str) -> str:
+    pooled = []
+    for number in range(vit.depth):
+        x = _block(graph, f"blocks.{number}", x, last=number == vit.depth - 1)
+        if backbone.has_patch_view and number == patch_block(vit.depth):
+            pooled.append(_pooled(graph, vit, size, graph.norm(x, "norm")))
+    return graph("Concat", graph("Flatten", graph.norm(x, "norm")), *pooled, axis=1)
+
+
+def _every_patch(graph: _Graph, vit: Vit, size: int, x: str) -> str:
+    side = size // vit.patch
+    for number in range(vit.depth):
+        x = _block(graph, f"blocks.{number}", x, last=False)
+    patches = graph("Slice", graph.norm(x, "norm"), [-(side**2)], [2**31], [1])
+    return graph("Reshape", patches, [1, side, side, -1])
 
 
 def _tokens(graph: _Graph, vit: Vit, backbone: Backbone, size: int) -> str:

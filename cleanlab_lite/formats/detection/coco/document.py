@@ -1,13 +1,32 @@
 """One COCO file, whose values may have any type."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.detection.finder import stem
+from cleanlab_lite.formats.detection.reader import start_of
+from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.images.sources.files import read_file
 
 Record = dict[str, Any]
+
+
+def json_files(request: ReadRequest) -> list[Path]:
+    """Those that are no image's sidecar, the outermost first."""
+    root = request.source.data
+    if not request.is_folder:
+        return [root] if root.suffix.lower() == ".json" else []
+    images = {(*place[:-1], stem(place)) for place in request.files.images}
+    own = [p for p in request.files.with_suffix(".json") if (*p[:-1], stem(p)) not in images]
+    return [root.joinpath(*place) for place in sorted(own, key=len) if images]
+
+
+def is_panoptic(path: Path) -> bool:
+    is_object = re.match(rb"[^\[\w]*\{", start_of(path))
+    return bool(is_object) and b'"segments_info"' in read_file(path)
 
 
 def load(path: Path) -> Record:

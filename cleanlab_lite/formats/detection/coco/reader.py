@@ -15,10 +15,11 @@ from cleanlab_lite.formats.detection.coco.document import (
     bad_ids,
     category_names,
     id_of,
+    is_panoptic,
+    json_files,
     load,
 )
 from cleanlab_lite.formats.detection.coco.writer import resplit, rewrite, write
-from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
 from cleanlab_lite.formats.detection.reader import SetFiles, numbers, start_of
 from cleanlab_lite.formats.format import Format, ReadRequest
@@ -36,13 +37,13 @@ _OTHER_TASKS = re.compile("keypoints|stuff|panoptic|densepose", re.IGNORECASE)
 
 def recognises(request: ReadRequest) -> bool:
     return reader.may_have_boxes(request) and any(
-        map(_has_boxes, _candidates(request)[: reader.MAX_TRIED])
+        map(_has_boxes, json_files(request)[: reader.MAX_TRIED])
     )
 
 
 def read(request: ReadRequest) -> Samples:
     files = SetFiles.of(request)
-    paths = [path for path in _candidates(request) if _has_boxes(path, or_none=True)]
+    paths = [path for path in json_files(request) if _has_boxes(path, or_none=True)]
     root = reader.absolute(files.root)
     places = [reader.absolute(path).relative_to(root).parts for path in paths]
     by_file, classes, warnings = dict[Place, list[AnnotatedImage]](), dict[str, None](), []
@@ -71,17 +72,8 @@ def read(request: ReadRequest) -> Samples:
     )
 
 
-def _candidates(request: ReadRequest) -> list[Path]:
-    root = request.source.data
-    if not request.is_folder:
-        return [root] if root.suffix.lower() == ".json" else []
-    images = {(*place[:-1], stem(place)) for place in request.files.images}
-    own = [p for p in request.files.with_suffix(".json") if (*p[:-1], stem(p)) not in images]
-    return [root.joinpath(*place) for place in sorted(own, key=len) if images]
-
-
 def _has_boxes(path: Path, or_none: bool = False) -> bool:
-    if not re.match(rb"[^\[\w]*\{", start_of(path)):
+    if not re.match(rb"[^\[\w]*\{", start_of(path)) or is_panoptic(path):
         return False
     content = read_file(path)
     keys = (b'"images"', b'"annotations"', b'"categories"')

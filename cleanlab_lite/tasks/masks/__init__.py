@@ -1,0 +1,1 @@
+"""Semantic segmentation: each row is an image with its mask."""
