@@ -24,6 +24,9 @@ class Annotation:
     multiple: ClassVar[bool] = False
     """Whether one label can name several classes."""
 
+    is_proposed: ClassVar[bool] = False
+    """Whether a scan proposes it, so that the data does not have it."""
+
     label: str | None
 
     @property
@@ -157,6 +160,13 @@ class Box(Annotation):
     """Its polygons, each as float32 x, y, x, y and so on."""
     extras: str = ""
     """Differs between two boxes if they have other keypoints, masks or rotations."""
+
+
+@dataclass(frozen=True)
+class ProposedBox(Box):
+    """Where a detector sees an object that has no box. `corners` are pixels, in any format."""
+
+    is_proposed = True
 
 
 @dataclass(frozen=True)

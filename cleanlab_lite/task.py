@@ -76,6 +76,12 @@ class Task(ABC):
     def identify(self, samples: Samples, row: int, data: bytes) -> tuple[str, "Overlay | None"]:
         """One row's hash and overlay, as `open_images` gives them. `data` is the row's file."""
 
+    def with_proposals(
+        self, samples: Samples, report: "Report", renamed: Mapping[str, str]
+    ) -> Samples:
+        """With the rows that the report proposes. `renamed` has the ids of moved images."""
+        return samples
+
     def with_findings(self, overlay: "Overlay", report: "Report", row: int | None) -> "Overlay":
         """The data's `overlay`, with what the scan found on `row`. With None, it shows nothing."""
         return overlay

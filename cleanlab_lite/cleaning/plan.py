@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from cleanlab_lite.annotations import Corners
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import CleaningConfig, ExportCleaningConfig
@@ -20,10 +21,8 @@ class Change(NamedTuple):
     row: int
     new_label: str | None
     reason: str
-
-    @property
-    def action(self) -> str:
-        return "dropped" if self.new_label is None else "relabelled"
+    action: str
+    """`dropped` or `relabelled`, and for a box also `added` or `adjusted`."""
 
     @property
     def kind(self) -> str:
@@ -58,6 +57,8 @@ class CleaningPlan:
         """The rows whose change the user asked for, by a decision or by --drop."""
         self.without_image: set[int] = set()
         """If rows are regions: the dropped rows whose image goes too."""
+        self.adjusted: dict[int, Corners] = {}
+        """If rows are regions: the new corners of some."""
         self.warnings: list[str] = []
 
     def apply_rules(self) -> Self:
@@ -81,9 +82,12 @@ class CleaningPlan:
     def changes(self) -> Iterator[Change]:
         for row, reason in sorted(self.reasons.items()):
             if not self.weights[row]:
-                yield Change(row, None, reason)
+                yield Change(row, None, reason, "dropped")
+            elif row in self.adjusted:
+                yield Change(row, self.labels[row], reason, "adjusted")
             elif self.labels[row] != self.given[row]:
-                yield Change(row, self.labels[row], reason)
+                action = "added" if self.report.proposed[row] else "relabelled"
+                yield Change(row, self.labels[row], reason, action)
 
 
 def default_export(

@@ -85,7 +85,15 @@ def run_export(
         by_split = bool(splits) and not report.task.is_labelled
         summary["selected"] = len(selector.thin(plan, config.amount, by_split))
     rows = np.flatnonzero(plan.weights)
-    cleaned = CleanedSet(images, rows, plan.labels, progress, plan.without_image, new_splits=splits)
+    cleaned = CleanedSet(
+        images,
+        rows,
+        plan.labels,
+        progress,
+        plan.without_image,
+        new_splits=splits,
+        adjusted=plan.adjusted,
+    )
     if not len(rows):
         way = (
             "Give --label-unlabeled, or label"

@@ -63,10 +63,12 @@ class LastScan:
         run, record, task = self._run, self._record, task_of(samples)
         if self._rows != record["rows"] or not self._has_its_files():
             return None
+        if (earlier := stored_report(run.out)) is None:
+            return None
+        samples = task.with_proposals(samples, earlier, {})
         images = task.open_images(samples, run.progress) if samples.names_images else None
         images = images if images and any(images.hashes) else None
-        earlier = stored_report(run.out)
-        if earlier is None or _images_digest(images) != record["images"]:
+        if _images_digest(images) != record["images"]:
             return None
         if earlier.source["features"] and _features_state(run) != record["features"]:
             return None

@@ -12,7 +12,7 @@ from cleanlab_lite.text import normalize_name, printable
 
 @dataclass(frozen=True)
 class Decision:
-    """`label` is set for `relabel` alone."""
+    """`label` is set for `relabel`, and for an `adjust` that changes the class too."""
 
     action: str
     label: str | None = None
@@ -41,6 +41,10 @@ def actions_of(decisions: Decisions) -> dict[int, str]:
 def class_decision(line: Line, today: str | None, classes: Set[str], where: str) -> Decision | None:
     """None if the decision was made on another label than the row has `today`."""
     action, given, label_only = line.action, line.given_label, is_yes(line.label_only)
+    if action == "adjust":
+        raise InputError(
+            f"{where} says adjust, which is for a loose box. Write confirm, keep, relabel or drop."
+        )
     if not classes:  # The labels play no part, as in a corpus.
         return Decision("keep" if action == "relabel" else action)
     has_other_label = line.label and not _alike(line.label, given or today or "")

@@ -67,11 +67,12 @@ def allowed_classes(rows: Rows, lines: Iterable[Line]) -> set[str]:
 
 def stored_decisions(report: Report) -> Decisions:
     """The decisions that a scan was given."""
-    return {
-        row: Decision(action, report.texts("suggested_label")[row] if action == "relabel" else None)
-        for row in report.decided.nonzero()[0].tolist()
-        if (action := report.texts("decision")[row])
-    }
+    decisions = {}
+    for row in report.decided.nonzero()[0].tolist():
+        action, label = report.texts("decision")[row], report.texts("suggested_label")[row]
+        is_new = action == "relabel" or (action == "adjust" and label != report.given[row])
+        decisions[row] = Decision(action, label if is_new else None)
+    return decisions
 
 
 def as_line(rows: Rows, row: int, decision: Decision, source: str = "") -> Line:

@@ -15,7 +15,12 @@ from cleanlab_lite.formats.whole_splits import keep_scanned_split
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.images.sources.files import file_stamp
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.freshness import align, require_same_task, require_unchanged
+from cleanlab_lite.report.freshness import (
+    align,
+    require_same_task,
+    require_unchanged,
+    with_proposals,
+)
 from cleanlab_lite.report.rows import Rows, pair_rows
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.run import Run
@@ -58,6 +63,7 @@ def reopen(
     images = report.task.open_images(samples, progress)
     if needs_images or any(images.hashes) or source.image_root != stored.image_root:
         images.whole.require_mostly_readable()
+    images = with_proposals(report, images, progress)
     pairs = require_unchanged(report, images.samples, images.hashes if report.saw_images else None)
     matched = DecisionStore.of(folder, report).update(given, progress)
     report, warnings = without_withdrawn(report, matched.decisions)

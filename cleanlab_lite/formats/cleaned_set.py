@@ -3,14 +3,14 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
-from cleanlab_lite.annotations import Tags, Unlabeled
+from cleanlab_lite.annotations import Corners, Tags, Unlabeled
 from cleanlab_lite.arrays import Ints
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.table.columns.values import UNSURE_COLUMN
@@ -71,6 +71,8 @@ class CleanedSet:
     """Writers add to these."""
     new_splits: Sequence[str] = ()
     """For every sample, if they replace those of the source."""
+    adjusted: Mapping[int, Corners] = field(default_factory=dict)
+    """In a detection set, the new corners of some rows, in pixels."""
 
     @cached_property
     def splits(self) -> Sequence[str | None]:

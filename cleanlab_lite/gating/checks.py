@@ -173,7 +173,7 @@ def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, word
 def _label_check(report: Report, baseline: Baseline) -> Check:
     """A row with no label cannot be a suspect, so a change that loses labels would pass unseen."""
     blank = np.array([not classes for classes in report.row_classes])
-    blank &= report.with_status("ok", "unlabeled")
+    blank &= report.with_status("ok", "unlabeled") & ~report.proposed
     limit = DEFAULT_SUSPECT_RATE if baseline.knows_labels else _MOST
     new = blank & baseline.changed_rows(report) if baseline.knows_labels else blank
     if len(report) < _MOST * len(baseline.images or ()):

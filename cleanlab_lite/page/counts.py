@@ -51,7 +51,8 @@ class Counts:
     @cached_property
     def totals(self) -> dict[str, Any]:
         plan, written = self.plan, self.plan.weights > 0
-        changes = Counter((each.new_label is None, each.kind) for each in plan.changes())
+        changed = (x for x in plan.changes() if not x.new_label or x.new_label != plan.given[x.row])
+        changes = Counter((each.new_label is None, each.kind) for each in changed)
         return {
             "decided": len(self.decisions),
             "written": int(written.sum()),

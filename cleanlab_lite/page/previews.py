@@ -99,6 +99,7 @@ class Previews:
             source, labels = Source.from_record(report.settings), report.task.is_labelled
             samples = read_samples(source, self._out, labels=labels, images=report.saw_images)
             require_same_task(report, samples)
+            samples = report.task.with_proposals(samples, report, {})
         except InputError as error:
             return error
         return samples, {name: row for row, name in enumerate(samples.ids)}

@@ -72,8 +72,12 @@ def _count_images(
         left = (set(old_names) - images.keys()) & set(names).difference(images.values())
         images |= {name: name for name in left}
     kept = set(same.values())
-    edited = {images.get(name) for row, name in enumerate(old_names) if row not in same}
-    edited |= {name for row, name in enumerate(names) if row not in kept}
+    edited = {
+        images.get(name)
+        for row, name in enumerate(old_names)
+        if row not in same and not old.proposed[row]
+    }
+    edited |= {name for row, name in enumerate(names) if row not in kept and not new.proposed[row]}
     edited &= set(images.values())
     old_splits, splits = old.texts("split"), new.texts("split")
     moved = {

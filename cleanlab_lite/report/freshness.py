@@ -26,7 +26,8 @@ from cleanlab_lite.splits import split_key
 def annotations_hash(samples: Samples, hashes: Sequence[str | None] | None) -> str:
     """Of the groups and the annotations' details, which no column has. Row order plays no part."""
     names = [digest or "" for digest in hashes] if hashes else samples.ids
-    groups = sorted((name, g) for name, g in zip(names, samples.groups, strict=True) if g)
+    rows = zip(names, samples.groups, samples.annotations, strict=True)
+    groups = sorted((name, g) for name, g, own in rows if g and not (own and own.is_proposed))
     annotated = ((name, own) for name, own in zip(names, samples.annotations, strict=True) if own)
     return fingerprint(groups, sorted((name, *x) for name, own in annotated for x in own.details))
 
@@ -92,7 +93,7 @@ def check_data(report: Report, out: Path, progress: Progress) -> list[str]:
 
     Returns a warning if the data is out of reach.
     """
-    source = Source.from_record(report.settings)
+    source, report = Source.from_record(report.settings), report.without_proposals()
     places = [source.data, source.image_root or source.data, Path(report.texts("id")[0])]
     addresses = [address for place in places if (address := address_of(place))]
     unchecked = (
@@ -119,6 +120,17 @@ def check_data(report: Report, out: Path, progress: Progress) -> list[str]:
         "The images are out of reach, so only their names and labels were checked for changes."
     )
     return [only_ids] if report.saw_images and not hashes else []
+
+
+def with_proposals(report: Report, images: Images, progress: Progress) -> Images:
+    """The images with the rows that the report proposes, also where files have moved."""
+    if not report.proposed.any():
+        return images
+    own, ids = report.without_proposals(), images.whole.samples.ids
+    pairs = require_unchanged(own, images.samples, images.hashes)
+    renamed = {own.image_ids[a]: ids[images.image_numbers[b]] for a, b in pairs.items()}
+    samples = report.task.with_proposals(images.samples, report, renamed)
+    return report.task.open_images(samples, progress)
 
 
 def align(report: Report, images: Images, pairs: dict[int, int]) -> Report:

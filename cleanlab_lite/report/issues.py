@@ -53,6 +53,8 @@ class IssueKind:
     """A row that has one of these issues does not get this one."""
     explains_status: bool = False
     """Whether it is why a row is unlabeled or unreadable, so that the page lists the row once."""
+    proposes: bool = False
+    """Whether its rows are the scan's own, and not in the data."""
     gate_rule: tuple[str, str] | None = None
     """If the gate limits this issue: the rule's name, and the words after "N images"."""
     of_image: bool = False

@@ -84,7 +84,7 @@ _COLUMNS = pa.schema(
 SCHEMA = _COLUMNS.append(
     pa.field("before_decisions", pa.struct(map(_COLUMNS.field, SCORE_COLUMNS)))
 )
-ACTIONS = ("confirm", "keep", "relabel", "drop")
+ACTIONS = ("confirm", "keep", "relabel", "drop", "adjust")
 _RELIABILITIES = (None, "good", "weak", "none")
 _OPTIONAL = set(SCHEMA.names[SCHEMA.names.index("off_topic_prob") :]) - {"copy_group"}
 """Columns that a stored report may lack. They are read as null."""
@@ -185,6 +185,16 @@ class Report:
     @cached_property
     def held_out(self) -> Mask:
         return held_out(self.texts("split"))
+
+    @cached_property
+    def proposed(self) -> Mask:
+        """The rows that are not in the data."""
+        return self.with_issue(*(kind.name for kind in self.task.issue_kinds if kind.proposes))
+
+    def without_proposals(self) -> "Report":
+        return (
+            replace(self, table=self.table.filter(~self.proposed)) if self.proposed.any() else self
+        )
 
     @property
     def decided(self) -> Mask:
@@ -359,13 +369,13 @@ def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = Fals
             version = header.get("format_version")
             check_format(path, version, FORMAT_VERSION)
             table = parquet.read(use_threads=False)
-        for name in _OPTIONAL - set(table.column_names):
-            table = table.append_column(name, pa.nulls(len(table), SCHEMA.field(name).type))
+        table = _with_nulls(table, [each for each in SCHEMA if each.name in _OPTIONAL])
         if "copy_group" not in table.column_names:  # Its groups hold no edited copies.
             table = table.append_column("copy_group", table["duplicate_group"])
         name = header.get("task") or _task_of_old_report(header, table)
         if name not in tasks:
             raise InputError(f"{path} is of the task '{name}', which this ilfb lacks. Upgrade it.")
+        table = _with_nulls(table, [*schema_of(tasks[name])][len(SCHEMA) :])
         table = table.select(schema_of(tasks[name]).names).cast(schema_of(tasks[name]))
         table.validate(full=True)
         high = header.get("noise_high")
@@ -389,6 +399,12 @@ def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = Fals
         raise
     except (pa.ArrowException, AttributeError, OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Run the scan again.") from error
+
+
+def _with_nulls(table: pa.Table, fields: Sequence[pa.Field]) -> pa.Table:
+    for each in (each for each in fields if each.name not in table.column_names):
+        table = table.append_column(each.name, pa.nulls(len(table), each.type))
+    return table
 
 
 def _task_of_old_report(header: Mapping[str, Any], table: pa.Table) -> str:

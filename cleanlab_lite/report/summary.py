@@ -38,7 +38,7 @@ _TO_FILL_IN = {"decision": "", "new_label": ""}
 
 
 def summarise(report: Report, index: DatasetIndex, scores: SampleScores) -> dict[str, Any]:
-    samples, status = index.samples, Counter(report.texts("status"))
+    samples, status = index.samples, Counter(report.without_proposals().texts("status"))
     issues = Counter(issue for issues in report.texts("issues") for issue in issues)
     suspects = int(report.open_suspects.sum())
     unscored = index.readable.rows[list(scores.unscored_reasons)]

@@ -138,7 +138,7 @@ class ClassScorer(Scorer):
             ranked = np.where(outlier, np.inf, losses)
             suspect = beyond_keep(ranked, labels, selection.keep, original)
         suggested, suggested_prob = scores.suggestions(suspect & self.suggests_other_class)
-        advice = reliability_warning(reliability, cause, data.model)
+        advice = reliability_warning(reliability, cause, data.model, self.better_model)
         unscored = unscored_reasons(labels, data.index.labels)
         if reliability == "none":
             rows = np.flatnonzero(labelled & ~suspect).tolist()

@@ -37,6 +37,8 @@ class Scorer(ABC):
     """Prepares a set, and then scores it as often as its decisions change."""
 
     training_warnings: ClassVar[tuple[str, ...]] = ()
+    better_model: ClassVar[str] = "--image-size 224, --tune full or another --backbone"
+    """What to try if a head's scores are weak."""
     own_options: ClassVar[tuple[str, ...]] = ()
     """Those of `ONLY_FOR_SCAN` that it reads."""
 

@@ -17,6 +17,7 @@ from cleanlab_lite.splits import held_out
 from cleanlab_lite.text import normalize_name
 
 _MAX_GROUPS = 10
+_MIN_TO_MERGE = 25  # Rows. A judgement: with fewer, any two classes can look like one.
 
 
 def unscored_reasons(labels: Labels, given: Sequence[str | None]) -> dict[int, str]:
@@ -33,7 +34,8 @@ def unscored_reasons(labels: Labels, given: Sequence[str | None]) -> dict[int, s
 def lack_of_scores(index: DatasetIndex, unscored: Mask) -> str | None:
     """The cause, if most readable rows are `unscored`. A test split may withhold its labels."""
     unlabeled = np.array([label is None for label in index.labels])
-    counted = ~(unlabeled & held_out(index.splits))
+    own = map(index.samples.annotations.__getitem__, index.readable.rows.tolist())
+    counted = ~(unlabeled & held_out(index.splits)) & [not (x and x.is_proposed) for x in own]
     if 2 * np.sum(unscored & counted) <= counted.sum():
         return None
     return (
@@ -42,8 +44,10 @@ def lack_of_scores(index: DatasetIndex, unscored: Mask) -> str | None:
     )
 
 
-def reliability_warning(reliability: Reliability, cause: str, config: ModelConfig) -> Iterator[str]:
-    model = "--image-size 224, --tune full or another --backbone"
+def reliability_warning(
+    reliability: Reliability, cause: str, config: ModelConfig, model: str
+) -> Iterator[str]:
+    """`model` is what to try in place of a head on this backbone."""
     model = model if config.tune == "head" else "more --epochs"
     if own := config.embeddings or config.pred_probs:
         model = "another model"
@@ -85,9 +89,12 @@ def scan_warnings(
         )
     shared = np.flatnonzero((np.bincount(scores.groups) > 1) & (reliability != "none"))
     for group in shared[:_MAX_GROUPS]:
+        own = scores.groups == group
+        are_few = labels.counts[own].min() < _MIN_TO_MERGE
+        advice = "Add images of them" if are_few else "If they are one class, merge them"
         yield (
-            f"The model cannot tell these classes apart: {listing(names[scores.groups == group])}. "
-            "Mix-ups among them are not flagged. If they are one class, merge them."
+            f"The model cannot tell these classes apart: {listing(names[own])}. Mix-ups among them "
+            f"are not flagged. {advice}."
         )
     if len(shared) > _MAX_GROUPS:
         yield f"The same holds for {len(shared) - _MAX_GROUPS:,} more groups of classes."

@@ -42,7 +42,15 @@ _SETS_PER_PAGE = 60
 _MAX_SETS_PER_PAGE = 1000
 _MAX_PER_SET = 100
 _BLIND: Card = dict.fromkeys(
-    ("inlier_prob", "detail", "votes", "caption_prob", *SUGGESTION_COLUMNS)
+    (
+        "inlier_prob",
+        "detail",
+        "votes",
+        "caption_prob",
+        "suggested_box",
+        "loose_prob",
+        *SUGGESTION_COLUMNS,
+    )
 )
 _BLIND |= {"suspect": False, "flagged": False, "issues": [], "neighbours": [], "blind": True}
 

@@ -278,7 +278,10 @@ def _rows(terminal: Terminal, found: "Report", title: str, rows: Any, columns: l
     for row in found.table.take(rows).to_pylist():
         if "outlier" in row["issues"]:
             row["suggested_label"] = "(off-topic)"
-        lines.append((f"{row['inlier_prob']:.4f}", *(row[name] for name in columns)))
+        if "loose_box" in row["issues"] and "label" not in row["issues"]:
+            row["suggested_label"] = "(loose)"
+        row["label"] = "(no box)" if "missing_box" in row["issues"] else row["label"]
+        lines.append((f"{row['inlier_prob']:.4f}", *(row[name] or "" for name in columns)))
     header = ["inlier_prob", *(name.removesuffix("_label") for name in columns)]
     terminal.table(title, header, lines)
 

@@ -63,12 +63,19 @@ class Regions(Images):
 class Boxes(Regions):
     """The rows of a detection set. `placed` has an item for each."""
 
-    def __init__(self, samples: Samples, progress: Progress, decodes: bool = False) -> None:
+    def __init__(
+        self,
+        samples: Samples,
+        progress: Progress,
+        decodes: bool = False,
+        whole: WholeImages | None = None,
+    ) -> None:
+        """`whole` are the images, if they have been read already."""
         layout = samples.layout
         assert samples.whole and isinstance(layout, DetectionLayout)
         self.samples, self.layout, self.stamps = samples, layout, row_stamps(samples)
         use = PixelUse(REGION_DECODE_SIDE) if decodes else None
-        whole = WholeImages(samples.whole, progress, use)
+        whole = whole or WholeImages(samples.whole, progress, use)
         self.headers = [*map(whole.header, range(len(layout.images)))]
         self.placed: list[Placed] = []
         for image, header in zip(layout.images, self.headers, strict=True):
@@ -113,7 +120,7 @@ class Boxes(Regions):
     def overlay(self, row: int) -> BoxOverlay:
         number, k = self.layout.rows[row]
         outlines = [(self.placed[r].outline, self.samples.labels[r]) for r in self.rows_of(number)]
-        return BoxOverlay(outlines, k or 0)
+        return BoxOverlay(outlines, k)
 
     def remarks(self) -> dict[int, str]:
         empty = (row for row, box in enumerate(self.samples.annotations) if box is None)

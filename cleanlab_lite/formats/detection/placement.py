@@ -1,5 +1,6 @@
 """Place an image's boxes on its pixels, and find those that are broken."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -52,7 +53,19 @@ class Placed:
 
 
 def place_boxes(image: AnnotatedImage, header: Header | None, relative: bool) -> list[Placed]:
-    """One item for each box, or one for an image that has none. No `header` means no image."""
+    """One item for each of the image's rows. No `header` means no image."""
+    proposed = [Placed(box.corners) for box in image.proposed]
+    for each in proposed:
+        if header and each.corners:
+            each.shares = each.outline = as_shares(each.corners, header.upright_size)
+    return _place_own(image, header, relative) + proposed
+
+
+def as_shares(corners: Sequence[float], size: Sequence[int]) -> Corners:
+    return _upright(np.divide(corners, [*size, *size]), 1)
+
+
+def _place_own(image: AnnotatedImage, header: Header | None, relative: bool) -> list[Placed]:
     placed = [Placed(None if relative else box.corners, broken=box.problem) for box in image.boxes]
     whole = placed or [Placed(broken=image.problem)]
     if header is None:
@@ -87,6 +100,12 @@ def overlaps(one: Floats, other: Floats) -> Floats:
     """The areas (m, n) that boxes (m, 4) and (n, 4) have in common."""
     sides = np.minimum(one[:, None, 2:], other[:, 2:]) - np.maximum(one[:, None, :2], other[:, :2])
     return sides.clip(0).prod(axis=2)
+
+
+def ious(one: Floats, other: Floats) -> Floats:
+    """The intersections over the unions (m, n)."""
+    common = overlaps(one, other)
+    return common / np.maximum(areas(one)[:, None] + areas(other) - common, 1e-12)
 
 
 def areas(boxes: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cleanlab_lite.annotations import Box, Corners
+from cleanlab_lite.annotations import Box, Corners, ProposedBox
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection.finder import Finder
 from cleanlab_lite.formats.detection.layout import DetectionLayout
@@ -171,20 +171,41 @@ def unlisted_warning(images: list[Place]) -> list[str]:
 
 def box_samples(description: str, layout: DetectionLayout, whole: Samples) -> Samples:
     """A row for each box of `layout`. `whole` has a row for each of its images."""
-    rows = layout.rows
-    boxes = [*map(layout.box, range(len(rows)))]
-    corners = [box.corners for box in boxes if box and box.corners]
+    boxes = [*filter(None, layout.boxes)]
+    corners = [box.corners for box in boxes if box.corners]
     if corners and all(max(each) <= MAX_SHARE for each in corners):
         layout = replace(layout, relative=True)
+    counts = f"with {len(boxes):,} boxes in {plural(len(whole), 'image')}"
+    return replace(_as_rows(layout, whole), description=f"{description}, {counts}")
+
+
+def with_proposed_boxes(samples: Samples, proposed: Mapping[int, Sequence[Corners]]) -> Samples:
+    """With further rows for the images of these numbers."""
+    layout, whole = samples.layout, samples.whole
+    assert whole and isinstance(layout, DetectionLayout)
+    images = list(layout.images)
+    for number, own in proposed.items():
+        boxes = [ProposedBox(k, None, corners) for k, corners in enumerate(own)]
+        images[number] = replace(images[number], proposed=boxes)
+    new = _as_rows(replace(layout, images=images), whole)
+    of_rows = ("ids", "annotations", "splits", "groups", "locations", "locate", "layout")
+    return replace(samples, **{name: vars(new)[name] for name in of_rows})
+
+
+def _as_rows(layout: DetectionLayout, whole: Samples) -> Samples:
+    rows = layout.rows
+
+    def name(number: int, k: int, box: Box | None) -> str:
+        place = "" if not box else f"#p{box.entry}" if box.is_proposed else f"#{k}"
+        return whole.ids[number] + place
 
     def locations() -> Iterator[Location]:
         for image, location in zip(layout.images, whole.locations(), strict=True):
-            yield from [location] * max(len(image.boxes), 1)
+            yield from [location] * len(image.rows)
 
-    count = sum(box is not None for box in boxes)
     return Samples(
-        ids=[whole.ids[n] if k is None else f"{whole.ids[n]}#{k}" for n, k in rows],
-        annotations=boxes,
+        ids=[name(*row, box) for row, box in zip(rows, layout.boxes, strict=True)],
+        annotations=layout.boxes,
         splits=[whole.splits[n] for n, _ in rows],
         groups=[whole.groups[n] for n, _ in rows],
         locations=locations,
@@ -192,7 +213,6 @@ def box_samples(description: str, layout: DetectionLayout, whole: Samples) -> Sa
         ignored=whole.ignored,
         warnings=whole.warnings,
         layout=layout,
-        description=f"{description}, with {count:,} boxes in {plural(len(whole), 'image')}",
         annotation_type=Box,
         whole=whole,
         tables=whole.tables,

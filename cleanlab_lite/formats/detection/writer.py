@@ -5,14 +5,17 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from cleanlab_lite.annotations import Corners
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Names, Target, safe_name
 from cleanlab_lite.formats.detection.crops import Boxes
 from cleanlab_lite.formats.detection.finder import stem
-from cleanlab_lite.formats.detection.layout import ImageList
+from cleanlab_lite.formats.detection.layout import AnnotatedImage, ImageList
+from cleanlab_lite.formats.detection.placement import as_shares
 from cleanlab_lite.formats.detection.yolo.config import is_config
 from cleanlab_lite.formats.sidecars import copy_others, copy_top_files, write_file
 from cleanlab_lite.images.decode import EXTENSIONS
@@ -34,6 +37,14 @@ class Written:
     boxes: list[tuple[int, list[float], bool]]
 
 
+class Drawn(NamedTuple):
+    """A box that a reviewer has accepted, in the source's unit. `entry` is None if it is new."""
+
+    entry: int | None
+    label: str
+    corners: Corners
+
+
 class CleanedBoxes:
     """The images and boxes that stay. `numbers` are those of the images, in rising order."""
 
@@ -52,6 +63,38 @@ class CleanedBoxes:
         self._rows = {row for row in cleaned.rows.tolist() if self.layout.rows[row][0] in staying}
         added = sorted(filter(None, set(cleaned.labels)))
         self.classes = list(dict.fromkeys([*self.layout.classes, *added]))
+
+    @cached_property
+    def drawn(self) -> dict[int, list[Drawn]]:
+        """By the number of each image that has some."""
+        layout, cleaned, found = self.layout, self._cleaned, defaultdict(list)
+        for row in sorted(self._rows):
+            (number, _), box, label = layout.rows[row], layout.boxes[row], cleaned.labels[row]
+            if (
+                box
+                and label
+                and (pixels := box.corners if box.is_proposed else cleaned.adjusted.get(row))
+            ):
+                corners = as_shares(pixels, self.size_of(number)) if layout.relative else pixels
+                found[number].append(Drawn(None if box.is_proposed else box.entry, label, corners))
+        return dict(found)
+
+    @cached_property
+    def drawn_in(self) -> dict[Place | None, list[tuple[AnnotatedImage, Drawn]]]:
+        """By their file. An image that is listed in two splits has them once."""
+        found = defaultdict[Place | None, dict[object, tuple[AnnotatedImage, Drawn]]](dict)
+        for number, own in self.drawn.items():
+            image = self.layout.images[number]
+            found[image.file] |= {(image.place, each): (image, each) for each in own}
+        return defaultdict(list, {file: [*own.values()] for file, own in found.items()})
+
+    def warn_of_rectangles(self) -> None:
+        warning = "The set has outlines, and each added box has only its rectangle for one."
+        self.warnings.extend({warning}.difference(self.warnings))
+
+    def with_no_file(self) -> Iterator[tuple[int, list[Drawn]]]:
+        """The images that gain their first boxes, and need a file for them."""
+        return ((n, own) for n, own in self.drawn.items() if not self.layout.images[n].file)
 
     def place_images(self, pattern: str) -> Iterator[tuple[int, Path, str]]:
         """Write the images to the folder `pattern`, in which {} stands for the split.
@@ -85,12 +128,18 @@ class CleanedBoxes:
         written, boxes, left_out = [], self._boxes, Counter[str]()
         number_of = {name: number for number, name in enumerate(self.classes)}
         for number, path, split in self.place_images(pattern):
-            image, size = self.layout.images[number], self.size_of(number)
+            size = self.size_of(number)
             written.append(Written(path, split, size, []))
-            for row, box in zip(boxes.rows_of(number), image.boxes, strict=False):
-                label, placed = self._cleaned.labels[row], boxes.placed[row]
+            for row in boxes.rows_of(number):
+                box, label, placed = (
+                    self.layout.boxes[row],
+                    self._cleaned.labels[row],
+                    boxes.placed[row],
+                )
                 shares = placed.outline if placed.is_repeat else placed.shares
-                if row not in self._rows:
+                if adjusted := self._cleaned.adjusted.get(row):
+                    shares = as_shares(adjusted, size)
+                if not box or row not in self._rows or (box.is_proposed and not label):
                     continue
                 if not (label and shares and box.corners):
                     left_out["with no class or no place"] += 1
@@ -115,8 +164,9 @@ class CleanedBoxes:
         layout, staying = self.layout, set(self.numbers)
         edits = defaultdict[Place | None, Edits](dict)
         for row, (number, _) in enumerate(layout.rows):
-            box, label, stays = layout.box(row), self._cleaned.labels[row], row in self._rows
-            if box and (label != box.label or not stays) and (of_gone_images or number in staying):
+            box, label, stays = layout.boxes[row], self._cleaned.labels[row], row in self._rows
+            is_edited = box and not box.is_proposed and (label != box.label or not stays)
+            if box and is_edited and (of_gone_images or number in staying):
                 edits[layout.images[number].file][box.entry] = label if stays else None
         return edits
 
@@ -146,7 +196,7 @@ class CleanedBoxes:
             names = listing((as_text("/".join(place)) for place in sorted(stale)), 3)
             self.warnings.append(f"Left out, since they describe the uncleaned set: {names}.")
         others = [place for place in others if place not in stale]
-        differs = bool(self.gone or any(edits.values()))
+        differs = bool(self.gone or self.drawn or any(edits.values()))
         self.warnings.extend(copy_others(others, layout.root, self.folder, differs))
 
     def write(self, place: Place, content: bytes) -> None:

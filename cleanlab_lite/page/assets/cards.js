@@ -29,8 +29,9 @@ function neighbours(sample) {
   return pictures.length > 0 && element("div", { className: "neighbours" }, faint("most like it"), strip(pictures));
 }
 
-function suggestionFor({ label, suggested_label: suggested, issues }) {
-  return suggested !== label && !issues.includes("outlier") ? suggested : null;
+function suggestionFor(sample) {
+  const { label, suggested_label: suggested, issues } = sample;
+  return suggested !== label && !issues.includes("outlier") && task.suggests(sample) ? suggested : null;
 }
 
 const examplesFor = (sample) => element("div", { className: "classes" }, ...task.examples(sample).map((each) => classExamples(...each)), neighbours(sample));
@@ -41,7 +42,7 @@ function factsOf(sample, withLabel) {
     withLabel && task.labelFact(sample),
     sample.split,
     sample.width && `${sample.width} × ${sample.height} px, ${size}`,
-    sample.inlier_prob !== null && `${percent(sample.inlier_prob)} likely ${labelled ? "right" : "wanted"}`,
+    sample.inlier_prob !== null && sample.status === "ok" && `${percent(sample.inlier_prob)} likely ${labelled ? "right" : "wanted"}`,
   ];
   return faint(facts.filter(Boolean).join(" · "), "detail");
 }
@@ -79,7 +80,7 @@ function subjectOf(sample) {
     ["Drop", "drop"],
     ["Clear", "clear"],
   ];
-  return { sample, suggestion: takesLabel ? suggestion : null, actions: actions.filter(Boolean) };
+  return { sample, suggestion: takesLabel ? suggestion : null, actions: task.actions(sample, actions.filter(Boolean)) };
 }
 
 function sampleCard(sample, alone) {

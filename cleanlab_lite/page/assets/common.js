@@ -24,7 +24,7 @@ const className = (name) => (name === name.trim() ? name : `“${name}”`);
 let states = new Map();
 const decisionOn = (sample) => states.get(sample.row)?.line;
 const keepsFile = (line) => line?.decision === "keep" || (line?.decision === "relabel" && !line.label_only);
-const spokenDecision = (line) => (line?.label ? `→ ${task.spoken(line.label)}` : (line?.decision ?? ""));
+const spokenDecision = (line) => (line?.label ? `${line.decision === "adjust" ? "adjust " : ""}→ ${task.spoken(line.label)}` : (line?.decision ?? ""));
 const differ = (one, other) => spokenDecision(one) !== spokenDecision(other) || keepsFile(one) !== keepsFile(other);
 
 // Keys can come faster than the answers, so each action waits for the one before.

@@ -8,7 +8,7 @@ const MOVES = new Map(Object.entries({
   arrowup: () => placeInLine(-1),
   arrowdown: () => placeInLine(1),
 }));
-const ACTIONS = new Map(Object.entries({ k: "keep", r: "relabel", l: "choose", d: "drop", c: "clear", e: "enlarge", x: "pick", " ": "pick" }));
+const ACTIONS = new Map(Object.entries({ k: "keep", r: "relabel", t: "adjust", l: "choose", d: "drop", c: "clear", e: "enlarge", x: "pick", " ": "pick" }));
 const COMMANDS = new Map(Object.entries({
   u: undo,
   s: () => backend.save?.(),

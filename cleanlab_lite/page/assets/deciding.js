@@ -22,6 +22,8 @@ async function act(action, chosen, byKey) {
   if (action.startsWith("region:")) return viewRegion(Number(action.slice("region:".length)));
   if (action.startsWith("name:")) return chooseName(chosen, action.slice("name:".length), byKey);
   if (action === "open") return go({ ...filters, view: "all", cluster: String(first.cluster.number), state: "" });
+  // With no other class to suggest, the suggestion for a loose box is its place.
+  if (action === "relabel" && chosen.every((each) => allows(each, "adjust") && each.suggestion === null)) action = "adjust";
   const able = chosen.filter((each) => allows(each, action === "relabel" ? "choose" : action));
   const labelFor = (each) => (task.keepsEdits && decisionOn(each.sample)?.label) || each.suggestion;
   const ready = action === "relabel" ? able.filter((each) => labelFor(each) !== null) : able;
@@ -77,11 +79,15 @@ function lineFor(sample, action, label = "", source = "") {
   const [made, asksOfFile] = [decisionOn(sample), viewInUse().keep === "keep"];
   const line = { id: sample.id, sha256: sample.sha256, decision: "", label: "", given_label: task.givenLabel(sample) ?? "", new_class: "", label_only: "", source };
   if (action === "clear" || action === "drop") return { ...line, decision: action === "drop" ? action : "" };
+  const isNew = (name) => (task.namesIn(name).some((each) => !data.classes.includes(each)) ? "yes" : "");
+  if (action === "adjust" || (action === "relabel" && made?.decision === "adjust")) {
+    const chosen = [label || made?.label || ""].find((each) => each !== sample.label) ?? "";
+    return { ...line, decision: "adjust", label: chosen, new_class: isNew(chosen) };
+  }
   const stays = asksOfFile || keepsFile(made);
   if (action === "keep") label = ((asksOfFile || task.keepsEdits) && made?.label) || "";
   if (!label || task.isOwnLabel(sample, label)) return { ...line, decision: stays ? "keep" : "confirm" };
-  const invented = task.namesIn(label).some((name) => !data.classes.includes(name));
-  return { ...line, decision: "relabel", label, new_class: invented ? "yes" : "", label_only: stays ? "" : "yes" };
+  return { ...line, decision: "relabel", label, new_class: isNew(label), label_only: stays ? "" : "yes" };
 }
 
 // Each of `choices` is a card, an action and a label. Together they are one step.

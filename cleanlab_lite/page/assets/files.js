@@ -37,12 +37,12 @@ async function linesOf(file) {
     .map((line) => ({ ...line, sha256: line.sha256 || hashes.get(line.id), decision: line.decision.trim().toLowerCase() }))
     .map((line) => ("new_label" in line ? { ...line, label: line.new_label, given_label: line.label, label_only: "yes", decision: line.decision || (line.new_label && "relabel") } : line))
     .filter((line) => line.decision);
-  const odd = lines.find((line) => !["confirm", "keep", "relabel", "drop", "clear"].includes(line.decision));
+  const odd = lines.find((line) => !["confirm", "keep", "relabel", "drop", "adjust", "clear"].includes(line.decision));
   if (odd) throw new Error(`${file.name} has the decision '${odd.decision}'. Write confirm, keep, relabel or drop.`);
   const isKnown = (name) => data.classes.includes(name) || lines.some((line) => line.new_class && task.namesIn(line.label).includes(name));
   const slip = lines.find(({ decision, label }) => decision === "relabel" && labelled && !(label && data.takes_labels && task.namesIn(label).every(isKnown)));
   if (slip) throw new Error(`${file.name} relabels ${slip.id} as '${slip.label ?? ""}', which is no class of this data. To add a class, write yes in a column new_class.`);
   const clash = lines.find(({ decision, label, given_label: given }) => ["confirm", "keep"].includes(decision) && label && given && label !== given);
   if (clash) throw new Error(`${file.name} says ${clash.decision} for ${clash.id}, beside the other label '${clash.label}'. Write relabel, or empty the label.`);
-  return lines.map((line) => (line.decision === "relabel" ? line : { ...line, decision: line.decision === "clear" ? "" : line.decision, label: "" }));
+  return lines.map((line) => (["relabel", "adjust"].includes(line.decision) ? line : { ...line, decision: line.decision === "clear" ? "" : line.decision, label: "" }));
 }

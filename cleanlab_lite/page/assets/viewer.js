@@ -1,5 +1,5 @@
 // One image, enlarged. If it has several rows, such as boxes, any of them can be decided on.
-const VIEWER_BUTTONS = [["Keep", "keep"], ...(data.takes_labels ? [["Relabel", "relabel"], ["Other…", "choose"]] : []), ["Drop", "drop"], ["Clear", "clear"], ["Close", "enlarge"]];
+const VIEWER_BUTTONS = [["Keep", "keep"], ...(data.views.some(({ name }) => name === "loose_box") ? [["Adjust", "adjust"]] : []), ...(data.takes_labels ? [["Relabel", "relabel"], ["Other…", "choose"]] : []), ["Drop", "drop"], ["Clear", "clear"], ["Close", "enlarge"]];
 let viewed = null;
 let regions = [];
 

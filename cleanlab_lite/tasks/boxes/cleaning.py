@@ -14,6 +14,7 @@ from cleanlab_lite.cleaning.duplicates import drop_duplicates, warn_of_leaks
 from cleanlab_lite.cleaning.plan import CleaningPlan
 from cleanlab_lite.cleaning.rules import follow_decisions
 from cleanlab_lite.decisions.open_findings import mark
+from cleanlab_lite.errors import listing
 from cleanlab_lite.formats.detection.placement import REPEATS
 from cleanlab_lite.report.schema import Report
 
@@ -33,8 +34,22 @@ def treat_boxes(plan: CleaningPlan) -> None:
 
 
 def follow_box_decisions(plan: CleaningPlan) -> None:
-    """A decision cannot keep a row that has no box."""
-    follow_decisions(plan, has_pixels=plan.report.table["box"].is_valid().to_numpy())
+    """A decision cannot keep a row that has no box. A proposed box is added by getting a label."""
+    report, stuck = plan.report, []
+    follow_decisions(plan, has_pixels=report.table["box"].is_valid().to_numpy())
+    for row, decision in plan.decisions.items():
+        if decision.action == "relabel" and report.proposed[row] and plan.weights[row]:
+            label = decision.label or report.texts("suggested_label")[row]
+            plan.relabel(row, label, "decision", asked=True)
+        elif decision.action == "adjust" and (corners := report.texts("suggested_box")[row]):
+            plan.adjusted[row] = tuple(corners)
+        elif decision.action == "adjust":
+            stuck.append(report.texts("id")[row])
+    if stuck:
+        plan.warnings.append(
+            f"These boxes stay where they are, since the scan suggests no other place: "
+            f"{listing(stuck, 3)}. To adjust them, scan with --predictions."
+        )
 
 
 def repeats(report: Report) -> dict[int, int]:
@@ -68,8 +83,9 @@ def drop_images(plan: CleaningPlan) -> None:
     """Of duplicates, the one with the most boxes stays. One whose boxes are all dropped goes."""
     report, numbers = plan.report, plan.report.image_numbers
     rejected = mark((row for row, d in plan.decisions.items() if d.action == "drop"), len(report))
+    unaccepted = report.proposed & np.array([label is None for label in plan.labels])
     first, sizes = np.unique(numbers, return_index=True, return_counts=True)[1:]
-    counts, table = np.bincount(numbers, plan.weights > 0), report.table.take(first)
+    counts, table = np.bincount(numbers, (plan.weights > 0) & ~unaccepted), report.table.take(first)
     unlabeled = {"id": table["image_id"], "label": [None] * len(first)}
     images = replace(report, table=table).with_columns(unlabeled)
 
@@ -86,7 +102,9 @@ def drop_images(plan: CleaningPlan) -> None:
         for kind in report.task.issue_kinds
         if kind.of_image and kind.name in plan.config.kinds_to_drop and not kind.grouped_by
     }
-    reasons["decision"] = (np.bincount(numbers, rejected) == sizes) & (is_empty | is_duplicate)
+    reasons["decision"] = (np.bincount(numbers, rejected | unaccepted) == sizes) & (
+        is_empty | is_duplicate
+    )
     reasons["unreadable"] = unusable | images.with_status("missing")
     for reason, found in reasons.items():
         for number in np.flatnonzero(found).tolist():
@@ -102,7 +120,11 @@ def drop_images(plan: CleaningPlan) -> None:
 def warn_of_kept_suspects(plan: CleaningPlan) -> None:
     unchanged = np.equal(np.array(plan.labels), np.array(plan.given)) & (plan.weights > 0)
     unchanged[list(plan.decisions)] = False
-    if count := int(np.sum(plan.report.suspects() & unchanged)):
+    if count := int(np.sum(plan.report.proposed & unchanged)):
+        plan.warnings.append(
+            f"{count:,} proposed boxes are not added, since no one has accepted them. Review them."
+        )
+    if count := int(np.sum(plan.report.suspects() & unchanged & ~plan.report.proposed)):
         plan.warnings.append(
             f"{count:,} suspect boxes are kept as they are, since an object that loses its box "
             "becomes background. Review them, or use --on-suspect relabel or --drop outlier."

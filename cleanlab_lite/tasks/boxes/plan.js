@@ -8,8 +8,9 @@ task.outcomes = (decided) => {
   }
   const images = [...Map.groupBy(items, ({ sample }) => sample.image).values()].map((rows) => {
     const [{ sample }] = rows;
-    const boxes = rows.filter(({ outcome }) => !outcome.dropped).length;
-    const isUnwanted = rows.every(isRejected) && (sample.id === sample.image_id || sample.duplicate_group);
+    const own = rows.filter((each) => !isProposed(each.sample) || each.outcome.new_label);
+    const boxes = own.filter(({ outcome }) => !outcome.dropped).length;
+    const isUnwanted = own.every(isRejected) && (sample.id === sample.image_id || sample.duplicate_group);
     const outcome = sample.alone.gone ? sample.alone : isUnwanted ? { dropped: "decision" } : {};
     return { rows, outcome, sample: { ...sample, id: sample.image_id, label: null, area: boxes * 1e10 + sample.area } };
   });

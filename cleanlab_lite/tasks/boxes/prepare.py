@@ -16,6 +16,7 @@ from cleanlab_lite.run import Run
 from cleanlab_lite.scoring.prepare.data import PreparedData, resolve_model
 from cleanlab_lite.scoring.prepare.indexing import index_images
 from cleanlab_lite.scoring.prepare.similar import with_similar
+from cleanlab_lite.tasks.boxes.detector import DetectorView
 from cleanlab_lite.vision.features import FeatureExtractor
 
 _SHARE = 0.15  # Of the boxes get an example. These four were chosen by judgement.
@@ -37,6 +38,7 @@ class BoxData(PreparedData):
     of_whole: Floats
     layouts: Floats
     background_rows: Ints
+    detector: DetectorView
 
     @property
     def whole_features(self) -> Floats:
@@ -51,7 +53,9 @@ class BoxData(PreparedData):
         return memmap.take(self.of_whole, position[numbers])
 
 
-def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run) -> BoxData:
+def prepare_boxes(
+    boxes: Boxes, extractor: FeatureExtractor, run: Run, detector: DetectorView
+) -> BoxData:
     """Embed the boxes, the whole images and some background in one pass over the images."""
     model, seed = resolve_model(run.model, extractor.backbone), run.selection.seed
     boxes.whole.require_mostly_readable()
@@ -77,9 +81,11 @@ def prepare_boxes(boxes: Boxes, extractor: FeatureExtractor, run: Run) -> BoxDat
         index,
         extractor.runtime,
         model,
+        detector.warnings,
         extractor=extractor,
         features=memmap.take(features, own),
         boxes=boxes,
+        detector=detector,
         of_whole=of_whole,
         layouts=memmap.take(layouts, np.r_[own, len(rows) + len(whole) + kept]),
         background_rows=position[beside[kept]],

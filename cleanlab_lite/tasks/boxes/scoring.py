@@ -10,6 +10,7 @@ from cleanlab_lite.arrays import Floats, l2_normalize
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection.crops import Boxes
+from cleanlab_lite.formats.detection.placement import areas
 from cleanlab_lite.images import memmap
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.run import Run
@@ -20,14 +21,18 @@ from cleanlab_lite.scoring.labels import fitting_rows, fold_numbers
 from cleanlab_lite.scoring.prepare.data import require_head
 from cleanlab_lite.scoring.rounds import count_folds
 from cleanlab_lite.scoring.views.probes import Features, ProbeProvider
+from cleanlab_lite.scoring.views.provider import Stack, ViewProvider
 from cleanlab_lite.scoring.warnings import unscored_reasons
 from cleanlab_lite.selection.label_noise.labels import Labels, class_names
-from cleanlab_lite.selection.label_noise.posterior import beyond_keep
+from cleanlab_lite.selection.label_noise.posterior import View, beyond_keep
 from cleanlab_lite.selection.loop import Targets
 from cleanlab_lite.selection.off_topic import OFF_TOPIC_CUT
 from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import ModelConfig
+from cleanlab_lite.task import Task
+from cleanlab_lite.tasks.boxes.detector import DetectorView, consult_detector
 from cleanlab_lite.tasks.boxes.model import background_prob
+from cleanlab_lite.tasks.boxes.places import with_places
 from cleanlab_lite.tasks.boxes.prepare import BoxData, prepare_boxes
 from cleanlab_lite.vision.features import FeatureExtractor
 from cleanlab_lite.vision.training.linear_probe import LinearProbes
@@ -35,6 +40,9 @@ from cleanlab_lite.vision.training.linear_probe import LinearProbes
 _SIZE_CENTRES = np.linspace(-5, 0, 11)  # Log shares of the image, from 0.7% to all of it.
 _ASPECT_CENTRES = np.linspace(-1.5, 1.5, 7)  # Log ratios of the sides, up to 4.5.
 _MIN_BACKGROUND = 20  # A judgement: fewer examples cannot train a probe.
+_MIN_SIDE = 25
+"""In pixels, as the root of the area. A set of small objects has half its median side instead."""
+_UNSEEN_SCORE = 0.1  # What the detector's silence leaves to all classes together. A judgement.
 _ROUNDS = 2  # The second fit leaves out the boxes that the first took for background.
 
 _NO_CONTRAST = "the images have too little background that differs from the boxes"
@@ -62,9 +70,38 @@ class Context(ProbeProvider):
         return np.c_[l2_normalize(bumps), surroundings].astype(np.float32)
 
 
+class Detector(ViewProvider):
+    name = "detector"
+    data: BoxData
+
+    def applies(self) -> bool:
+        return self.may_add_to_backbone and bool(self.data.detector.class_scores)
+
+    def fit(self, stack: Stack) -> View:
+        return self._view(stack.labels)
+
+    def refit(self, view: View, labels: Labels) -> View:
+        return self._view(labels)
+
+    def _view(self, labels: Labels) -> View:
+        """Where the detector sees nothing, it favours no class."""
+        rows, number = (
+            self.data.index.readable.rows.tolist(),
+            {x: n for n, x in enumerate(labels.names)},
+        )
+        scores = np.full((len(rows), len(number)), _UNSEEN_SCORE / len(number), np.float32)
+        for at, row in enumerate(rows):
+            for name, score in self.data.detector.class_scores.get(row, {}).items():
+                if name in number:
+                    scores[at, number[name]] += score
+        return View(self.name, labels.candidates.shorten(np.log(scores)))
+
+
 class BoxScorer(ClassScorer):
     data: BoxData
-    providers = (Features, Context)
+    providers = (Features, Context, Detector)
+    own_options = ("predictions",)
+    better_model = "--image-size 224, another --backbone, or a detector's --predictions"
     off_topic_needs_labels = False
     training_warnings = (_NO_DETECTOR,)
 
@@ -92,7 +129,15 @@ class BoxScorer(ClassScorer):
 
     @classmethod
     def prepare_images(cls, images: Images, extractor: FeatureExtractor, run: Run) -> BoxData:
-        return prepare_boxes(cast(Boxes, images), extractor, run)
+        return prepare_boxes(cast(Boxes, images), extractor, run, DetectorView())
+
+    @classmethod
+    def prepare_data(cls, task: Task, samples: Samples, run: Run) -> BoxData:
+        images, extractor = cls.read_images(task, samples, run)
+        images.whole.require_mostly_readable()
+        cast(Boxes, images).require_mostly_placed()
+        boxes, detector = consult_detector(cast(Boxes, images), run)
+        return prepare_boxes(boxes, extractor, run, detector)
 
     def off_topic_prob(self, labels: Labels) -> Floats:
         """The probability that a box holds only background, by held-out probes of box or not."""
@@ -114,6 +159,9 @@ class BoxScorer(ClassScorer):
         return prob[:count] * ~labels.confirmed
 
     def score(self, decisions: Decisions) -> SampleScores:
+        return with_places(self._score_classes(decisions), self.data, decisions)
+
+    def _score_classes(self, decisions: Decisions) -> SampleScores:
         index = self.data.index
         if len(names := _classes(index.labels, index.splits)) != 1:
             return super().score(decisions)
@@ -164,15 +212,23 @@ class BoxScorer(ClassScorer):
         )
 
     def _without_unplaced(self, scores: SampleScores) -> SampleScores:
-        """Crowd boxes, and boxes whose place is in doubt, are not scored."""
-        reasons = [self.data.boxes.placed[row].unscored for row in self.data.index.readable.rows]
+        """Crowds, tiny boxes, and boxes whose place is in doubt, are not scored."""
+        placed = [self.data.boxes.placed[row] for row in self.data.index.readable.rows]
+        is_own = np.array([x is not None for x in self.data.index.labels])
+        corners = np.array([each.corners or (0, 0, np.inf, np.inf) for each in placed])
+        sides = np.sqrt(areas(corners))
+        is_small = is_own & (sides < min(_MIN_SIDE, np.median(sides[is_own]) / 2))
+        reasons = [
+            each.unscored or ("too small to recognise" if small else None)
+            for each, small in zip(placed, is_small, strict=True)
+        ]
         unscored = np.array([*map(bool, reasons)])
         reliability, warnings = scores.reliability, scores.warnings
         if unscored.mean() > 0.5 and reliability != "none":
             reliability = "none" if unscored.all() else "weak"
             warning = (
                 f"{unscored.sum():,} of {len(unscored):,} boxes are not scored, since they are "
-                "crowds or their place is in doubt. Check iscrowd and the images' declared sizes."
+                "crowds or tiny, or their place is in doubt. Check iscrowd and the declared sizes."
             )
             warnings = [warning, *warnings]
         return replace(

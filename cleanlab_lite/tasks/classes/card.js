@@ -10,6 +10,8 @@ const task = {
   labelFact: (sample) => sample.label && className(sample.label),
   viewable: decodes,
   takesLabel: decodes,
+  suggests: () => true,
+  actions: (sample, usual) => usual,
   duplicateCard: (sample) => sampleCard(sample, false),
 
   // The classes whose typical images stand beside a card, each with its caption.

@@ -76,6 +76,8 @@ class TagFit:
 
 
 class TagScorer(Scorer):
+    better_model = "--image-size 224 or another --backbone"
+
     @classmethod
     def check(cls, samples: Samples, run: Run) -> None:
         if not 0 < len(tags := samples.class_sizes()) <= MAX_CLASSES:
@@ -140,7 +142,10 @@ class TagScorer(Scorer):
             suggested=[Tags.label_of(tags.names[at] for at in np.flatnonzero(own)) for own in best],
             suggested_prob=best_prob,
             unscored_reasons=dict.fromkeys(np.flatnonzero(unscored).tolist(), _UNSCORED),
-            warnings=[*reliability_warning(reliability, cause, data.model), *_unscored(fit)],
+            warnings=[
+                *reliability_warning(reliability, cause, data.model, self.better_model),
+                *_unscored(fit),
+            ],
             reliability=reliability,
             views={"features": 1.0},
             details={"tags": _rates(tags, fit.scored, found.missed, found.added)},

@@ -47,11 +47,12 @@ def read(request: ReadRequest) -> Samples:
     root = reader.absolute(files.root)
     places = [reader.absolute(path).relative_to(root).parts for path in paths]
     by_file, classes, warnings = dict[Place, list[AnnotatedImage]](), dict[str, None](), []
-    names = list[tuple[str, AnnotatedImage]]()
+    names, ids = list[tuple[str, AnnotatedImage]](), dict[str, str]()
     for path, place in zip(paths, places, strict=True):
         document = load(path)
         by_file[place] = _images(document, path, place, names)
         classes |= dict.fromkeys(category_names(document).values())
+        ids |= category_names(document)
         if repeats := len(bad_ids(document["annotations"])):
             warnings.append(
                 f"In {path.name}, {repeats:,} annotations repeat an id or have none, so "
@@ -67,9 +68,8 @@ def read(request: ReadRequest) -> Samples:
     _refuse_repeats(by_file, files.root)
     images = [image for own in by_file.values() for image in own]
     copied = files.listing if request.is_folder else Listing()
-    return reader.files_as_samples(
-        "COCO", DetectionLayout(files.root, [*classes], images), copied, warnings
-    )
+    layout = DetectionLayout(files.root, [*classes], images, class_ids=ids)
+    return reader.files_as_samples("COCO", layout, copied, warnings)
 
 
 def _has_boxes(path: Path, or_none: bool = False) -> bool:
@@ -94,6 +94,7 @@ def _images(
     for entry, (name, record) in enumerate(zip(own, records, strict=True)):
         size = reader.declared_size(record.get("width"), record.get("height"))
         images.append(AnnotatedImage((*file[:-1], *safe_place(name)), file, None, [], size, entry))
+        images[-1].key = id_of(record, "id")
         names.append((name, images[-1]))
         if (other := by_id.setdefault(id_of(record, "id"), images[-1])) is not images[-1]:
             raise InputError(

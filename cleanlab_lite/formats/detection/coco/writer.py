@@ -16,7 +16,7 @@ from cleanlab_lite.formats.detection.coco.document import (
     load,
 )
 from cleanlab_lite.formats.detection.layout import AnnotatedImage
-from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits
+from cleanlab_lite.formats.detection.writer import CleanedBoxes, Drawn, Edits
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file
 
@@ -61,16 +61,22 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
     def edit(place: Place, edits: Edits) -> bytes:
         document = documents[place]
         moved = _repoint(document, images_of[place], place)
-        if not (edits or lost[place] or new or moved or bad_ids(document["annotations"])):
+        drawn = boxes.drawn_in[place]
+        if not (edits or drawn or lost[place] or new or moved or bad_ids(document["annotations"])):
             return read_file(root.joinpath(*place))
         ids, used = _category_ids([document]), set(category_names(document))
-        for name in dict.fromkeys((*new, *filter(None, edits.values()))):
+        for name in dict.fromkeys(
+            (*new, *filter(None, edits.values()), *(x.label for _, x in drawn))
+        ):
             if name not in ids:
                 spare = (each for each in count(first + len(new)) if str(each) not in used)
                 wanted = (usual | new)[name]
                 ids[name] = next(spare) if str(wanted) in used else wanted
                 used.add(str(ids[name]))
                 document["categories"].append({"id": ids[name], "name": name})
+        for image, each in drawn:
+            image_id = as_record(document["images"][image.entry]).get("id")
+            _draw(document, each, {"image_id": image_id, "category_id": ids[each.label]}, boxes)
         document["images"] = [x for n, x in enumerate(document["images"]) if n not in lost[place]]
         document["annotations"] = kept = [
             each | {"category_id": ids[label]} if (label := edits.get(entry)) else each
@@ -102,14 +108,44 @@ def resplit(cleaned: CleanedSet, target: Target) -> None:
         record = {} if image.entry is None else as_record(source["images"][image.entry])
         size = dict(zip(("width", "height"), boxes.size_of(number), strict=True))
         document["images"].append(size | record | {"id": image_id, "file_name": path.name})
-        for box in image.boxes:
-            if label := edits[image.file].get(box.entry, box.label):
+        labels = {x.entry: edits[image.file].get(x.entry, x.label) for x in image.boxes}
+        for each in boxes.drawn.get(number, ()):
+            labels[_draw(source, each, {}, boxes)] = each.label
+        for entry, label in labels.items():
+            if label:
                 ids = {"id": next(box_ids), "image_id": image_id}
                 ids["category_id"] = categories[label]["id"]
-                document["annotations"].append(as_record(source["annotations"][box.entry]) | ids)
+                document["annotations"].append(as_record(source["annotations"][entry]) | ids)
     for split, document in documents.items():
         boxes.write((split, _FILE), json.dumps(document).encode())
     boxes.copy_top_files()
+
+
+def _draw(document: Record, drawn: Drawn, ids: Record, boxes: CleanedBoxes) -> int:
+    """Move a box, or add one with these `ids` and no id of its own yet. Returns its entry."""
+    annotations, (x0, y0, x1, y1) = document["annotations"], drawn.corners
+    bbox = [round(each, 6) for each in (x0, y0, x1 - x0, y1 - y0)]
+    entry = len(annotations) if drawn.entry is None else drawn.entry
+    if drawn.entry is None:
+        annotations.append(
+            ids | {"iscrowd": 0} | _further_keys(as_record(annotations[0] if annotations else {}))
+        )
+        if annotations[entry].get("segmentation"):
+            annotations[entry]["segmentation"] = [[x0, y0, x1, y0, x1, y1, x0, y1]]
+            boxes.warn_of_rectangles()
+    has_own_area = drawn.entry is not None and annotations[entry].get("segmentation")
+    annotations[entry] |= {"bbox": bbox} | ({} if has_own_area else {"area": bbox[2] * bbox[3]})
+    return entry
+
+
+def _further_keys(model: Record) -> Record:
+    """A loader that finds a mask or keypoints in one annotation expects them in all."""
+    further: Record = (
+        {"segmentation": model["segmentation"] or []} if "segmentation" in model else {}
+    )
+    if isinstance(keypoints := model.get("keypoints"), list):
+        further |= {"keypoints": [0] * len(keypoints), "num_keypoints": 0}
+    return further
 
 
 def _categories(documents: list[Record], classes: list[str]) -> dict[str, Record]:

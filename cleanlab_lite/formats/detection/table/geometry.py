@@ -22,6 +22,17 @@ def as_corners(values: Floats, reading: str) -> Floats:
     return np.hstack(ends[reading])
 
 
+def as_values(corners: Floats, reading: str) -> Floats:
+    """(4,), the inverse of `as_corners`."""
+    start, end = corners[:2], corners[2:]
+    pairs = {
+        CORNERS: (start, end),
+        SIZE: (start, end - start),
+        CENTRE: ((start + end) / 2, end - start),
+    }
+    return np.hstack(pairs[reading])
+
+
 def fitting_readings(
     values: Floats, sizes: Floats, areas: Floats, readings: tuple[str, ...]
 ) -> list[str]:

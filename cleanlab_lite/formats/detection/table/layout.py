@@ -13,6 +13,8 @@ class BoxTableLayout(DetectionLayout):
 
     parts: list[TablePart]
     columns: BoxColumns
+    reading: str
+    """The one of the columns' readings that the boxes follow."""
     label: str | None
     """The column or field of the classes."""
     spellings: dict[str, object]

@@ -152,10 +152,12 @@ def read(request: ReadRequest) -> Samples:
         images,
         parts=table.layout.parts,
         columns=columns,
+        reading=readings[0],
         label=label,
         spellings=spellings,
         image_of_row=image_of_row,
         cells=cells,
+        class_ids={str(own): name for name, own in spellings.items()},
     )
     classes = f"classes from '{label}'" if label else "one class"
     description = f"{table.description}, {classes}, and {readings[0]} from {where}"

@@ -41,11 +41,9 @@ def as_xml_text(text: str) -> str:
     return _NOT_IN_XML.sub(lambda found: printable(found[0]), text)
 
 
-def edited(path: Path, edits: dict[int, str | None], image: Path | None = None) -> bytes:
+def edit(root: Element, edits: dict[int, str | None], image: Path | None = None) -> None:
     """`image` is the image's new place, if it has moved."""
-    if not (edits or image):
-        return read_file(path)
-    root, dropped = load(path), set[Element]()
+    dropped = set[Element]()
     if image:
         dropped.update(root.findall("path"))
         for tag, text in (("folder", image.parent.name), ("filename", image.name)):
@@ -59,7 +57,6 @@ def edited(path: Path, edits: dict[int, str | None], image: Path | None = None) 
         elif entry in edits:
             dropped.add(element)
     root[:] = [child for child in root if child not in dropped]
-    return ElementTree.tostring(root, encoding="utf-8")
 
 
 def read_box(entry: int, element: Element) -> Box:

@@ -2,26 +2,25 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
-from cleanlab_lite.formats.detection.voc.annotation import CORNERS, as_xml_text, edited
-from cleanlab_lite.formats.detection.writer import CleanedBoxes
+from cleanlab_lite.formats.detection.finder import stem
+from cleanlab_lite.formats.detection.voc.annotation import CORNERS, as_xml_text, edit, load
+from cleanlab_lite.formats.detection.writer import CleanedBoxes, Drawn, Edits
+from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.files import read_file
 
 
 def write(cleaned: CleanedSet, target: Target) -> None:
     boxes, lists = CleanedBoxes(cleaned, target), defaultdict(list)
     for each in boxes.convert("JPEGImages"):
         root = _new_annotation(each.path, each.size)
-        for number, (x0, y0, x1, y1), is_crowd in each.boxes:
-            element = SubElement(root, "object")
-            _add(element, name=boxes.classes[number], difficult=int(is_crowd))
-            (left, right), (top, bottom) = _whole(x0, x1), _whole(y0, y1)
-            left -= (left, top) == (right, bottom)  # A single point would be read as broken.
-            whole = dict(zip(CORNERS, (left, top, right, bottom), strict=True))
-            _add(SubElement(element, "bndbox"), **whole)
+        for number, corners, is_crowd in each.boxes:
+            _set_corners(_new_object(root, boxes.classes[number], is_crowd), corners)
         ElementTree.indent(root)
         boxes.write(("Annotations", f"{each.path.stem}.xml"), ElementTree.tostring(root))
         lists[each.split].append(f"{each.path.stem}\n")
@@ -30,7 +29,18 @@ def write(cleaned: CleanedSet, target: Target) -> None:
 
 def rewrite(cleaned: CleanedSet, target: Target) -> None:
     boxes = CleanedBoxes(cleaned, target)
-    boxes.rewrite(lambda place, edits: edited(boxes.layout.root.joinpath(*place), edits))
+    images = boxes.layout.images
+
+    def content(place: Place, edits: Edits) -> bytes:
+        path, drawn = boxes.layout.root.joinpath(*place), [x for _, x in boxes.drawn_in[place]]
+        return _edited(load(path), edits, drawn) if edits or drawn else read_file(path)
+
+    boxes.rewrite(content)
+    for number, drawn in boxes.with_no_file():
+        place = images[number].place
+        folders = (x.file[:-1] for x in images if x.file and x.place[:-1] == place[:-1])
+        root = _new_annotation(Path(*place), boxes.size_of(number))
+        boxes.write((*next(folders, place[:-1]), f"{stem(place)}.xml"), _edited(root, {}, drawn))
     for listed in boxes.layout.lists:
         boxes.write_list(listed)
 
@@ -41,13 +51,37 @@ def resplit(cleaned: CleanedSet, target: Target) -> None:
     root, edits = boxes.layout.root, boxes.edits(of_gone_images=False)
     for number, path, split in boxes.place_images("JPEGImages"):
         if (image := boxes.layout.images[number]).file and not image.problem:
-            content = edited(root.joinpath(*image.file), edits[image.file], path)
+            xml = load(root.joinpath(*image.file))
         else:
-            content = ElementTree.tostring(_new_annotation(path, boxes.size_of(number)))
+            xml = _new_annotation(path, boxes.size_of(number))
+        content = _edited(xml, edits[image.file], boxes.drawn.get(number, []), path)
         boxes.write(("Annotations", f"{path.stem}.xml"), content)
         lists[split].append(f"{path.stem}\n")
     _write_lists(boxes, lists)
     boxes.copy_top_files()
+
+
+def _edited(root: Element, edits: Edits, drawn: list[Drawn], image: Path | None = None) -> bytes:
+    objects = root.findall("object")
+    for each in drawn:
+        element = _new_object(root, each.label) if each.entry is None else objects[each.entry]
+        _set_corners(element, each.corners)
+    edit(root, edits, image)
+    return ElementTree.tostring(root, encoding="utf-8")
+
+
+def _new_object(root: Element, name: str, is_crowd: bool = False) -> Element:
+    _add(element := SubElement(root, "object"), name=name, difficult=int(is_crowd))
+    return element
+
+
+def _set_corners(element: Element, corners: Sequence[float]) -> None:
+    (left, right), (top, bottom) = _whole(*corners[::2]), _whole(*corners[1::2])
+    left -= (left, top) == (right, bottom)  # A single point would be read as broken.
+    box = element.find("bndbox")
+    box = SubElement(element, "bndbox") if box is None else box
+    box[:] = [child for child in box if child.tag not in CORNERS]
+    _add(box, **dict(zip(CORNERS, (left, top, right, bottom), strict=True)))
 
 
 def _new_annotation(image: Path, size: tuple[int, int]) -> Element:

@@ -24,12 +24,24 @@ def spelled(corners: Corners) -> list[str]:
     return [f"{value:.6f}" for value in (*(start + end) / 2, *np.maximum(end - start, 1e-6))]
 
 
-def edited(path: Path, edits: dict[int, int | None], oversized: list[Box]) -> bytes:
-    """`edits` have new class numbers. `oversized` boxes are cut off at the image's edges."""
-    if not (edits or oversized):
+def new_line(number: int, corners: Corners, like: Box | None) -> str:
+    """A trainer wants every line alike, so it has a polygon or keypoints if the box `like` does."""
+    if like and like.outline:
+        x0, y0, x1, y1 = corners
+        return " ".join([str(number), *(f"{x:.6f}" for x in (x0, y0, x1, y0, x1, y1, x0, y1))])
+    further = like.extras.count(",") + 1 if like and like.extras else 0
+    return " ".join([str(number), *spelled(corners), *["0"] * further])
+
+
+def edited(
+    path: Path | None, edits: dict[int, int | None], moved: list[Box], added: list[str]
+) -> bytes:
+    """`edits` have new class numbers. `moved` boxes get their corners, cut off at the edges."""
+    if path and not (edits or moved or added):
         return read_file(path)
-    lines = lines_of(path)
-    for box in oversized:
+    lines = lines_of(path) if path else []
+    end = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
+    for box in moved:
         assert box.corners
         number, *values = (line := lines[box.entry]).split()
         if box.outline:
@@ -39,7 +51,9 @@ def edited(path: Path, edits: dict[int, int | None], oversized: list[Box]) -> by
         lines[box.entry] = " ".join([number, *values]) + line[len(line.rstrip()) :]
     for entry, new in edits.items():
         lines[entry] = "" if new is None else re.sub(r"\S+", str(new), lines[entry], count=1)
-    return "".join(lines).encode(errors="surrogateescape")
+    if added and (text := "".join(lines)) and not text.endswith(("\r", "\n")):
+        lines.append(end)
+    return "".join([*lines, *(each + end for each in added)]).encode(errors="surrogateescape")
 
 
 def is_oversized(box: Box) -> bool:

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,16 @@ from typing import Any
 import numpy as np
 import yaml
 
+from cleanlab_lite.annotations import Box
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
+from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.layout import ImageList
-from cleanlab_lite.formats.detection.writer import CleanedBoxes, Edits, role_of
+from cleanlab_lite.formats.detection.writer import CleanedBoxes, Drawn, Edits, role_of
 from cleanlab_lite.formats.detection.yolo import labels
 from cleanlab_lite.formats.detection.yolo.config import Config
 from cleanlab_lite.formats.detection.yolo.layout import Entry, YoloLayout
+from cleanlab_lite.formats.detection.yolo.paths import swapped
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file, read_text
 from cleanlab_lite.splits import split_kind
@@ -58,14 +62,26 @@ class _LabelFiles:
         self.names = layout.names | dict(enumerate(self.new, start=max(layout.names) + 1))
         self._number_of = {name: number for number, name in reversed(self.names.items())}
         self._oversized = {x.file: [*filter(labels.is_oversized, x.boxes)] for x in layout.images}
+        self._like = next((x for x in layout.boxes if x and x.corners and not x.is_proposed), None)
         configs = (layout.config and layout.config.path, *layout.names_files)
         self.configs = [layout.place_of(path) for path in configs if path]
 
-    def edit(self, place: Place, edits: Edits) -> bytes:
-        own = [box for box in self._oversized[place] if edits.get(box.entry, True)]
-        self._cut += len(own)
+    def edit(self, place: Place | None, edits: Edits, drawn: Sequence[Drawn] = ()) -> bytes:
+        """`drawn` are the boxes of an image that has no file yet."""
+        moved = [box for box in self._oversized.get(place, ()) if edits.get(box.entry, True)]
+        self._cut += len(moved)
         numbers = {entry: self._number_of[name] if name else None for entry, name in edits.items()}
-        return labels.edited(self.layout.root.joinpath(*place), numbers, own)
+        added = []
+        for each in [x for _, x in self._boxes.drawn_in[place]] if place else drawn:
+            if each.entry is None:
+                added.append(labels.new_line(self._number_of[each.label], each.corners, self._like))
+            else:
+                moved.append(Box(each.entry, each.label, each.corners))
+        if added and self._like and self._like.outline:
+            self._boxes.warn_of_rectangles()
+        return labels.edited(
+            self.layout.root.joinpath(*place) if place else None, numbers, moved, added
+        )
 
     def warn(self) -> None:
         if self._cut:
@@ -81,7 +97,7 @@ def resplit(cleaned: CleanedSet, target: Target) -> None:
     files, edits, splits = _LabelFiles(boxes), boxes.edits(of_gone_images=False), Splits()
     for number, path, split in boxes.place_images("{}/images"):
         file = boxes.layout.images[number].file
-        content = files.edit(file, edits[file]) if file else b""
+        content = files.edit(file, edits[file], boxes.drawn.get(number, ()))
         boxes.write((split, "labels", f"{path.stem}.txt"), content)
         splits[split] = [f"{split}/images"]
     files.warn()
@@ -98,6 +114,8 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
     files = _LabelFiles(boxes)
     layout, config, names, new = files.layout, files.layout.config, files.names, files.new
     boxes.rewrite(files.edit, written=files.configs)
+    for number, drawn in boxes.with_no_file():
+        boxes.write(_label_place(layout, layout.images[number].place), files.edit(None, {}, drawn))
     files.warn()
     for path in layout.names_files:
         lines = "".join(f"{' '.join(name.splitlines())}\n" for name in names.values())
@@ -122,6 +140,12 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
             read_text(config.path),
         )
         boxes.write(layout.place_of(config.path), text.encode(errors="surrogateescape"))
+
+
+def _label_place(layout: YoloLayout, image: Place) -> Place:
+    """Where the image's neighbours have their labels, or else where Ultralytics looks for them."""
+    folders = (x.file[:-1] for x in layout.images if x.file and x.place[:-1] == image[:-1])
+    return (*next(folders, swapped(image[:-1], "labels")), f"{stem(image)}.txt")
 
 
 def _write_yaml(
