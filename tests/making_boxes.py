@@ -94,6 +94,44 @@ def voc(root, made):
 FORMATS = {"coco": coco, "yolo": yolo, "voc": voc}
 
 
+def detected(made):
+    """Each box a pixel or so off, and an unsure one on the ground: (class, x, y, w, h, score)."""
+    rng, found = np.random.default_rng(0), {}
+    for name, (_, boxes) in made.items():
+        found[name] = [
+            (n, *(box + rng.normal(0, 0.6, 4)), rng.uniform(0.8, 0.95)) for n, *box in boxes
+        ]
+        found[name].append((0, 50.0, 52.0, 20.0, 18.0, rng.uniform(0.06, 0.3)))
+    return found
+
+
+def as_yolo(folder, found):
+    def line(n, x, y, w, h, score):
+        return "{} {} {} {} {} {}\n".format(
+            n, *np.divide((x + w / 2, y + h / 2, w, h), SIZE * 2), score
+        )
+
+    texts = {
+        f"labels/{Path(x).stem}.txt": "".join(line(*box) for box in own) for x, own in found.items()
+    }
+    return write_tree(folder, {name: text.encode() for name, text in texts.items()})
+
+
+def as_results(path, found, image_id=lambda number, name: int(Path(name).stem), class_id=int):
+    results = [
+        {
+            "image_id": image_id(number, name),
+            "category_id": class_id(n),
+            "bbox": box,
+            "score": score,
+        }
+        for number, (name, own) in enumerate(found.items())
+        for n, *box, score in own
+    ]
+    path.write_text(json.dumps(results))
+    return path
+
+
 def boxes_of(path, **options):
     return Boxes(read_samples(Source(path, **options)), SILENT)
 

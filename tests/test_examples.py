@@ -12,7 +12,8 @@ import pytest
 from cleanlab_lite import export, scan
 from ilfb.main import main
 from making import ILFB, ROOT, clothes, wardrobe, write_tree
-from making_boxes import pictures, yolo
+from making_boxes import as_results, detected, pictures, yolo
+from making_masks import folders
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOT_HERE = ("make test", "docker ", "torchrun ")
@@ -36,6 +37,8 @@ def inputs(tmp_path_factory):
     )
     shutil.make_archive(home / "photos", "zip", home / "photos")
     yolo(home / "boxes", pictures(8))
+    as_results(home / "results.json", detected(pictures(8)))
+    write_tree(home / "frames", folders(6))
     paths, labels = [f"photos/{name}" for name in files], [name.split("/")[0] for name in files]
     frame = pd.DataFrame({"image": paths, "species": labels})
     frame.to_parquet(home / "data.parquet")

@@ -46,7 +46,9 @@ class FaultModel:
                 for cases, share in ((own, rate), (planted, shown))
             )
             right = np.where(is_planted, as_planted, as_own) - np.logaddexp(as_planted, as_own)
-            return float(_RIDGE * slopes @ slopes - right.sum())
+            # Fewer faults that show less clearly can explain the same cases. Counting one more
+            # fault settles that in favour of the most faults, as a false all-clear is worse.
+            return float(_RIDGE * slopes @ slopes - right.sum() - np.log(rate))
 
         width = every.shape[1]
         bounds = [*[(0, None)] * width, (None, None), (_MIN_RATE, _MAX_RATE), _SHOWN]

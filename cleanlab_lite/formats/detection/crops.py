@@ -31,7 +31,9 @@ def region_key(digest: str, region: object) -> str:
 def box_key(digest: str, placed: Placed) -> str:
     """A box that cannot be cropped is known by its corners and the kind of its fault."""
     fault = f"{placed.corners} {placed.broken.partition(':')[0]}" if placed.broken else None
-    return region_key(digest, placed.shares or fault)
+    return region_key(
+        f"{digest} proposed" if placed.is_proposed else digest, placed.shares or fault
+    )
 
 
 class Regions(Images):

@@ -46,6 +46,7 @@ class Placed:
     """Why it is not scored."""
     conflicts_with: int | None = None
     """A box at the same place that has another class."""
+    is_proposed: bool = False
 
     @property
     def is_repeat(self) -> bool:
@@ -54,7 +55,7 @@ class Placed:
 
 def place_boxes(image: AnnotatedImage, header: Header | None, relative: bool) -> list[Placed]:
     """One item for each of the image's rows. No `header` means no image."""
-    proposed = [Placed(box.corners) for box in image.proposed]
+    proposed = [Placed(box.corners, is_proposed=True) for box in image.proposed]
     for each in proposed:
         if header and each.corners:
             each.shares = each.outline = as_shares(each.corners, header.upright_size)

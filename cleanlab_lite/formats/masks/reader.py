@@ -25,6 +25,7 @@ from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.samples import Location, Samples
+from cleanlab_lite.storage import CHANGES
 from cleanlab_lite.text import as_text, plural, unique_ids
 
 _MAX_TABLES = 6  # That are opened to recognise a set.
@@ -47,7 +48,7 @@ def has_masks(request: ReadRequest) -> bool:
 
 
 def _has_table_of_classes(request: ReadRequest) -> bool:
-    for place in request.files.tables[:_MAX_TABLES]:
+    for place in [p for p in request.files.tables if CHANGES not in p[-1]][:_MAX_TABLES]:
         with suppress(InputError, OSError):
             head = TableFile(request.source.data.joinpath(*place)).head()
             columns = {column_key(n): [*map(str, head[n].to_pylist())] for n in head.column_names}

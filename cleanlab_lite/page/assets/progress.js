@@ -8,6 +8,7 @@ const DROPPED = {
   caption: (count) => `${number(count)} with a wrong caption`,
   tie: (count) => `${number(count)} with tied votes`,
   broken_box: (count) => plural(count, "broken box"),
+  broken_mask: (count) => `${number(count)} with a broken mask`,
 };
 let status = { views: data.views };
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from cleanlab_lite.annotations import Corners
 from cleanlab_lite.decisions.store import DecisionStore
-from cleanlab_lite.formats.detection.crops import Boxes, region_key
-from cleanlab_lite.formats.detection.placement import as_shares, ious
+from cleanlab_lite.formats.detection.crops import Boxes, box_key
+from cleanlab_lite.formats.detection.placement import Placed, as_shares, ious
 from cleanlab_lite.formats.detection.reader import with_proposed_boxes
 from cleanlab_lite.report.rows import Rows, pair_rows
 from cleanlab_lite.report.schema import Report
@@ -133,9 +133,8 @@ def _with_decided(found: Comparison, boxes: Boxes, run: Run) -> Comparison:
 def _still_lacks(boxes: Boxes, number: int, earlier: Report, row: int) -> bool:
     """Whether the image is the one that a box was proposed for, and has not gained that box."""
     header, corners = boxes.headers[number], earlier.texts("box")[row]
-    key = header and region_key(
-        boxes.whole.hashes[number] or "", as_shares(corners, header.upright_size)
-    )
+    placed = header and Placed(shares=as_shares(corners, header.upright_size), is_proposed=True)
+    key = placed and box_key(boxes.whole.hashes[number] or "", placed)
     own = [x for each in boxes.rows_of(number) if (x := boxes.placed[each].corners)]
     return key == earlier.texts("sha256")[row] and not _overlap(corners, own)
 

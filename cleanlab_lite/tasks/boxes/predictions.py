@@ -25,6 +25,7 @@ SAME_OBJECT = 0.5
 
 _MIN_SCORE, _MAX_PER_IMAGE = 0.05, 300  # Evaluations save far more, which are nearly all wrong.
 _MIN_FOUND = 0.1  # A judgement: a detector that finds fewer of the boxes has been misread.
+_MIN_VOTES = 10  # Boxes that must contradict a numbering. A judgement.
 _UNUSED_COCO_IDS = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
 
 
@@ -145,7 +146,10 @@ def _find_images(path: Path, found: Detections, boxes: Boxes) -> tuple[dict[int,
 def _find_classes(
     path: Path, found: Detections, scenes: list[Scene], boxes: Boxes, progress: Progress
 ) -> dict[str, str]:
-    """The set's class for each predicted id, by the numbering that fits the boxes best."""
+    """The set's class for each predicted id, by the numbering that fits the boxes best.
+
+    If the boxes contradict that too, an id stands for the class that most of its boxes have.
+    """
     pairs, count = Counter[tuple[str, str]](), 0
     for scene in (each for each in scenes if len(each.rows) and len(each.scores)):
         near = ious(scene.boxes, scene.corners) >= SAME_OBJECT
@@ -166,11 +170,18 @@ def _find_classes(
     def agreeing(names: Mapping[str, str]) -> int:
         return sum(n for (class_id, label), n in pairs.items() if names.get(class_id) == label)
 
-    best = max(_numberings(found, boxes), key=agreeing)
-    if 2 * agreeing(best) >= pairs.total():
+    best, sure = max(_numberings(found, boxes), key=agreeing), Counter[str]()
+    for scene in scenes:
+        sure.update(scene.names[scene.scores > 0.5].tolist())
+    usual = {key: (label, n) for (key, label), n in reversed(pairs.most_common())}
+    shown = {key: label for key, (label, n) in usual.items() if 2 * n > sure[key]}
+    clashes = (
+        x for x, label in shown.items() if usual[x][1] >= _MIN_VOTES and best.get(x) != label
+    )
+    if 2 * agreeing(best) >= pairs.total() and (found.class_names or not any(clashes)):
         return best
     progress.note(f"The classes of {path.name} are matched to the set's by their boxes")
-    return dict(pair for pair, _ in reversed(pairs.most_common()))
+    return shown
 
 
 def _numberings(found: Detections, boxes: Boxes) -> Iterator[dict[str, str]]:

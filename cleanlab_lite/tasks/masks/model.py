@@ -33,6 +33,7 @@ _MAX_TEACHING = 2000  # Images that the patches are drawn from, besides a few fo
 _PURE = 0.7  # A patch teaches a class that has over this share of it.
 _PLANTED = 600  # Faults, for each fit. A judgement: more only take longer.
 _MIN_PLANTED = 20
+_FOREIGN_LOG_ODDS, _FOREIGN_SHARE = 2, 0.7  # Judgements. The second is of the way to others' fit.
 _NO_REGION = np.array([[-2.0, 0.0]])
 """The statistics of a mask that differs nowhere. Those of real regions are seldom lower."""
 
@@ -69,8 +70,8 @@ class Doubt:
 class MaskFit:
     log_odds: Floats
     """That a sizeable region of each mask is wrong."""
-    foreign_prob: Floats
-    """That it is another image's."""
+    is_foreign: Mask
+    """Whether it is surely another image's."""
     doubts: dict[int, Doubt]
     predicted: list[bytes]
     """What the model sees, as PNGs."""
@@ -85,9 +86,9 @@ class _Compared:
 
     predicted: bytes
     regions: list[tuple[Floats, Doubt]]
-    misfit: float
+    misfit: list[float]
     planted: list[list[Floats]]
-    foreign: list[float]
+    foreign: list[list[float]]
     """The misfits of other images' masks."""
 
 
@@ -157,12 +158,10 @@ class MaskHeads:
         own = {row: every[row].regions for row in scored.tolist()}
         faults = [each for compared in every for each in compared.planted]
         log_odds, doubts, planted_log_odds, power = _judge(own, faults, rarity, count)
-        misfits = np.array([[every[row].misfit] for row in scored])
-        foreign_prob, foreign = np.zeros(count), [[x] for each in every for x in each.foreign]
-        if len(foreign) >= _MIN_PLANTED:
-            foreign_prob[scored] = FaultModel.fit(misfits, np.array(foreign)).probabilities(misfits)
+        foreign = np.array([x for each in every for x in each.foreign if x])
+        is_foreign = _find_foreign([each.misfit for each in every], foreign)
         predicted = [each.predicted for each in every]
-        return MaskFit(log_odds, foreign_prob, doubts, predicted, planted_log_odds, power)
+        return MaskFit(log_odds, is_foreign, doubts, predicted, planted_log_odds, power)
 
     def _compare(
         self, weights: Floats, item: tuple[int, Floats]
@@ -209,6 +208,18 @@ def _doubt(region: Region, mask: Ints, seen: Prediction) -> Doubt:
     box = np.array([across.min(), down.min(), across.max() + 1, down.max() + 1]) / len(cells)
     prob = float(np.exp(seen.log_probs[region.suggested][region.cells]).mean())
     return Doubt(region.label, region.suggested, prob, float(cells.mean()), box, as_png(cells))
+
+
+def _find_foreign(misfits: list[list[float]], planted: Floats) -> Mask:
+    """Export drops these. So a mask must be unlikely to be sound, and fit about as others' do."""
+    found, rows = np.zeros(len(misfits), bool), [row for row, own in enumerate(misfits) if own]
+    if len(planted) >= _MIN_PLANTED and rows:
+        own = np.array([misfits[row] for row in rows])
+        model = FaultModel.fit(own, planted)
+        usual, foreign = (np.median(model.log_odds(each)) for each in (own, planted))
+        cut = max(_FOREIGN_LOG_ODDS, usual + _FOREIGN_SHARE * (foreign - usual))
+        found[rows] = model.log_odds(own) > cut
+    return found
 
 
 def _judge(

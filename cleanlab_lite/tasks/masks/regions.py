@@ -3,6 +3,7 @@
 A mask is an array (SIDE, SIDE) of class numbers, in which a negative one is not scored.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -83,21 +84,33 @@ class Prediction:
                 regions.append(Region(cells, label, number, float(strength)))
         return sorted(regions, key=lambda each: -each.strength)[:_MAX_REGIONS]
 
-    def misfit(self, mask: Ints) -> float:
-        """The log of how many cells differ in a way that no wrong class or lost region explains.
+    def misfit(self, mask: Ints) -> list[float]:
+        """Two signs that a mask is another image's, which no wrong class or lost region gives.
 
-        Each region may have any class, and the class that is missed most does not count.
+        One is how far its borders lie from any that the model sees. The other is how many cells
+        differ, if each region may have any class, and the class that is missed most does not count.
+        A mask with no border has neither.
         """
+        if not len(distances := self._to_border[_borders(mask)]):
+            return []
         missed = np.zeros(len(self.log_probs), int)
         for number in np.unique(mask[mask >= 0]):
             parts, sizes = _components(mask == number)
-            seen = np.bincount(
-                (parts * len(missed) + self.classes).ravel(), None, len(sizes) * len(missed)
-            )
-            seen = seen.reshape(len(sizes), -1)[1:]
+            pairs = (parts * len(missed) + self.classes).ravel()
+            seen = np.bincount(pairs, minlength=len(sizes) * len(missed)).reshape(len(sizes), -1)[
+                1:
+            ]
             seen[np.arange(len(seen)), seen.argmax(axis=1)] = 0
             missed += seen.sum(axis=0)
-        return float(np.log(missed.sum() - missed.max() + _FEW_CELLS))
+        distance = distances.sum() / (len(distances) + _FEW_CELLS)
+        return [math.log(distance + 0.5), math.log(missed.sum() - missed.max() + _FEW_CELLS)]
+
+    @cached_property
+    def _to_border(self) -> Floats:
+        inside = ~_borders(self.classes)
+        return np.minimum(
+            cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3), _MAX_DISTANCE
+        )
 
     def confusion(self, mask: Ints) -> tuple[Ints, Floats]:
         """The classes of the mask, and for each the mean probabilities (K,) of its cells."""
@@ -131,6 +144,14 @@ def with_fault(mask: Ints, region: Mask, classes: Ints | None, rng: np.random.Ge
         classes = mask[ring & (mask >= 0)]
     others = classes[classes != mask[region][0]]
     return np.where(region, rng.choice(others), mask) if len(others) else mask
+
+
+def _borders(mask: Ints) -> Mask:
+    """The cells whose neighbour below or to the right has another class."""
+    found = np.zeros(mask.shape, bool)
+    for own, cells in ((found, mask), (found.T, mask.T)):
+        own[:-1] |= (cells[:-1] != cells[1:]) & (np.minimum(cells[:-1], cells[1:]) >= 0)
+    return found
 
 
 def _components(cells: Mask) -> tuple[Ints, Ints]:

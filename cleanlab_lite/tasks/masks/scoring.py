@@ -34,7 +34,6 @@ from cleanlab_lite.vision.features import FeatureExtractor
 
 _THRESHOLD = 0.6  # For calibrated probabilities and an F1 of 0.8, this cut is the best.
 _ROUNDS = 1  # Each costs a pass over the set, and a second gained nothing.
-_FOREIGN_CUT = 0.9  # A judgement. Export drops these, so the model must be sure.
 _FEW_BLANK = 0.1  # A judgement: if more masks are blank, the set has images of nothing on purpose.
 
 
@@ -179,8 +178,7 @@ class MaskScorer(Scorer):
             if at not in data.broken and not is_right:
                 yield at, f"its mask is empty: every pixel is {data.legend.classes[0]}"
         if fit:
-            is_foreign = (fit.foreign_prob > _FOREIGN_CUT) & is_scored & ~data.is_blank
-            for at in set(np.flatnonzero(is_foreign).tolist()) - data.broken.keys():
+            for at in set(np.flatnonzero(fit.is_foreign & is_scored).tolist()) - data.broken.keys():
                 yield at, "its mask does not follow the image, and seems to be another image's"
 
     def _describe(self, fit: MaskFit | None, at: int) -> str:
