@@ -216,7 +216,7 @@ def _find_foreign(misfits: list[list[float]], planted: Floats) -> Mask:
     if len(planted) >= _MIN_PLANTED and rows:
         own = np.array([misfits[row] for row in rows])
         model = FaultModel.fit(own, planted)
-        usual, foreign = (np.median(model.log_odds(each)) for each in (own, planted))
+        usual, foreign = (float(np.median(model.log_odds(each))) for each in (own, planted))
         cut = max(_FOREIGN_LOG_ODDS, usual + _FOREIGN_SHARE * (foreign - usual))
         found[rows] = model.log_odds(own) > cut
     return found
