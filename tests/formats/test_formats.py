@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -221,3 +222,17 @@ def test_features_of_version_1(ilfb):
     assert sorted(name[0] for name in pd.read_csv("few.csv").id) == ["a", "b", "c"]
     features = read_features(out, open_report(out))
     assert features.shape == (12, 4) and features[5].tolist() == [0, 1, 0, 0.0625]
+
+
+def test_stored_report_of_masks(ilfb):
+    ilfb("export", copy(V3 / "mask-scan"), "clean --on-suspect drop --data", V3 / "masks.zip")
+    assert pd.read_csv("clean/changes.csv").id.tolist() == ["images/1.jpg", "images/2.jpg"]
+    said = ilfb("gate mask-scan --max-suspect-rate 0", code=3).out
+    assert "is labelled stripes, and may be checks" in said
+
+
+def test_stored_report_of_boxes_with_an_accepted_and_an_adjusted_one(ilfb):
+    ilfb("export", copy(V3 / "detection-scan"), "clean --data", V3 / "boxes.zip")
+    added, adjusted = (np.loadtxt(f"clean/train/labels/{n}.txt") for n in (1, 2))
+    found = np.array([added[-1], adjusted[0]]) * (1, 256, 192, 256, 192)
+    assert np.allclose(found, [(2, 90.5, 154.5, 37, 37), (2, 31, 159, 46, 46)], rtol=0.06)

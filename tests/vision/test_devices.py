@@ -24,6 +24,7 @@ from making import (
     words_of,
     write_tree,
 )
+from making_masks import folders
 
 
 def test_the_simulated_device_refuses_what_a_gpu_would():
@@ -57,6 +58,7 @@ def test_every_command_runs_on_a_second_device(scanned, tmp_path, empty_cache):
         ("filter", few, "--image-size 42 -o corpus"),
         ("gan", few, "--scorer discriminator --keep 0.9 --steps 3 --rounds 1"),
         ("scan", write_tree(tmp_path / "mixed", wardrobe(stop=8, wrong=1)), "--image-size 42"),
+        ("scan", write_tree(tmp_path / "masks", folders(12)), "--image-size 112 -o regions"),
     ]
     script = ROOT / "tests/second_device.py"
     listed = json.dumps([words_of(*each, "-q") for each in commands])

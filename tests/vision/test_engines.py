@@ -43,6 +43,13 @@ def test_int8_agrees_with_float32_in_both_views_and_ignores_the_batch(dino):
     assert np.array_equal(outputs(int8, [7, 2]), found[[7, 2]])
 
 
+def test_int8_agrees_with_float32_at_every_patch(dino):
+    found = outputs(Int8Engine(dino, dense=True), [0, 1])
+    exact = outputs(TorchEngine(dino, EXACT, dense=True), [0, 1])
+    assert found.shape == exact.shape == (2, 4, 4, 384)
+    assert cosines(found.reshape(-1, 384), exact.reshape(-1, 384)).min() > 0.9
+
+
 @pytest.mark.parametrize("name", ["features", "names"])
 def test_a_default_model_converts_from_its_weights_as_from_timms_model(dino, empty_cache, name):
     backbone = (
