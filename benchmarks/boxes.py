@@ -84,7 +84,10 @@ def accuracy() -> None:
             empty.off_topic_prob > 0.5,
             extra.suspect[extra.planted.isna()],
         )
-        ours = average_precision_score(wrong, -frame.inlier_prob), f1(frame.suspect, wrong)
+        ours = (
+            average_precision_score(wrong, -frame.inlier_prob.fillna(1)),
+            f1(frame.suspect, wrong),
+        )
         return [name, *ours, peer, *(f"{each.mean():.1%}" for each in shares)]
 
     header = ("", "AP", "F1", "F1: cleanlab", "Flagged of a clean set", "Flagged of empty boxes")

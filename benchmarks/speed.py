@@ -19,10 +19,10 @@ from PIL import Image
 
 from cleanlab_lite.images.decode import decode, square
 from cleanlab_lite.images.stats import measure
-from cleanlab_lite.images.stream import in_threads
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.scoring.prepare.data import load_extractor
 from cleanlab_lite.settings import ModelConfig
+from cleanlab_lite.threads import in_threads
 from cleanlab_lite.vision.dinov2 import IMAGE_SIZE
 from cleanlab_lite.vision.engines import choose_engine
 from sets import column, f1, load, print_table, scratch

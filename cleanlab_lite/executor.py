@@ -3,16 +3,43 @@
 Under torchrun, each process runs the whole command. They share the reading and the embedding
 through this module, and each fits the heads and the statistics for itself. All processes must call
 these functions in the same order. With one process, they change nothing.
+
+With --ray there is one such process, and the pass over the images goes to its `cluster`.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from cleanlab_lite import ranks
 from cleanlab_lite.arrays import Ints
+from cleanlab_lite.ray_cluster import Cluster as Cluster
+from cleanlab_lite.ray_cluster import connected
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
+
+
+_cluster = ContextVar[Cluster | None]("cluster", default=None)
+
+
+def cluster() -> Cluster | None:
+    return _cluster.get()
+
+
+@contextmanager
+def on_cluster(address: str | None, device: str) -> Iterator[Cluster | None]:
+    """With no `address`, the run stays on this machine."""
+    if address is None:
+        yield None
+        return
+    with connected(address, device) as found:
+        token = _cluster.set(found)
+        try:
+            yield found
+        finally:
+            _cluster.reset(token)
 
 
 def is_driver() -> bool:

@@ -48,6 +48,7 @@ class Run:
     def options(self) -> dict[str, Any]:
         """The options as JSON values, for `from_record`."""
         model = asdict(self.model)
+        del model["ray"]  # A rescore must not depend on a cluster that may be gone.
         model |= {name: str(model[name].absolute()) for name in _FILES if model[name]}
         return {"model": model, "selection": asdict(self.selection)}
 

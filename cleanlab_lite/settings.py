@@ -37,12 +37,14 @@ NO_CAPTIONS = NO_LABELS = "none"
 """As --caption-column and --label-column."""
 ONLY_FOR_FILTER = ("caption_column",)
 ONLY_FOR_SCAN = ("ignore_value", "predictions")
-NOT_FOR_TRAIN = ("embeddings", "pred_probs", "folds", *ONLY_FOR_SCAN, *ONLY_FOR_FILTER)
+NOT_FOR_TRAIN = ("embeddings", "pred_probs", "folds", "ray", *ONLY_FOR_SCAN, *ONLY_FOR_FILTER)
 NOT_FOR_FILTER = (
     *("task", "annotator_column", "multi_label", "class_names", "pred_probs"),
     *("tune", "epochs", "lr", "batch_size", "folds", "threshold", *ONLY_FOR_SCAN),
 )
 """The options of `scan` that these commands lack."""
+
+_ADDRESS = re.compile(r"(?:/|[A-Z]:/)?(s3|gs|hf):/+(.*)", re.DOTALL)  # Also once it is absolute.
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,8 @@ class ModelConfig:
     """A detector's output on a detection set."""
     ignore_value: int | None = None
     """The value of a mask that means unlabelled."""
+    ray: str | None = None
+    """The address of a Ray cluster, which reads and embeds the images."""
 
     def __post_init__(self) -> None:
         one_of("--tune", self.tune, Tune)
@@ -415,7 +419,7 @@ def as_path(path: AnyPath | None) -> Path | None:
 
 def address_of(path: Path | str) -> str | None:
     """`s3://bucket/key` for a path in object storage. A `Path` keeps only one of the slashes."""
-    found = re.match(r"(s3|gs|hf):/+(.*)", str(path).replace(os.sep, "/"), re.DOTALL)
+    found = _ADDRESS.match(str(path).replace(os.sep, "/"))
     return found and f"{found[1]}://{found[2]}"
 
 

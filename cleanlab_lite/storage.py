@@ -37,7 +37,7 @@ GAN_FILES = (GENERATOR, GRID.format("*"))
 MODEL_FILES = (WEIGHTS, CONFIG, CENTRES, CHANGES)
 
 DOWNLOADS = "ilfb-downloads"
-"""The cache's folder of remote files."""
+"""The cache's folder for what is kept of objects in a bucket."""
 
 STAGE_PREFIX = ".ilfb-stage-"
 

@@ -17,6 +17,7 @@ from cleanlab_lite import scan
 from ilfb.main import main
 from making import ILFB, contents, wardrobe, words_of, write_tree
 from reviewing import Served, make_set
+from servers import s3_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -54,6 +55,12 @@ def cold_cache(scanned, tmp_path, monkeypatch):
         (tmp_path / "cache" / engines.name / path.name).hardlink_to(path)
     monkeypatch.setenv("ILFB_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def bucket():
+    with s3_server() as found:
+        yield found
 
 
 @pytest.fixture

@@ -190,3 +190,11 @@ def annotated(report, name, *choices):
 
 def f1(flagged, wrong):
     return 2 * np.sum(flagged & wrong) / (np.sum(flagged) + np.sum(wrong))
+
+
+def flags(frame):
+    return dict(zip(frame.sha256, frame.inlier_prob.round(6), strict=True))
+
+
+def files_in(folder):
+    return {name: (folder / name).read_bytes() for name in contents(folder)}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cleanlab_lite import executor
 from cleanlab_lite.commands.rescan import LastScan
 from cleanlab_lite.commands.result import Result
 from cleanlab_lite.decisions.sources import check_files
@@ -26,5 +27,7 @@ def run_scan(run: Run, decisions: Sequence[Path] | None = None) -> Result:
     samples = full_scan.read_source(run, samples)
     if not last.had_these_options:
         last.note_rows(samples)
-    with run.exclusive():
+    with run.exclusive(), executor.on_cluster(run.model.ray, run.model.device) as cluster:
+        if cluster:
+            run.progress.note(cluster.description)
         return full_scan.finish_scan(full_scan.prepare_scan(samples, run), run, decisions, last)

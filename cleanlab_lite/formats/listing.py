@@ -3,16 +3,18 @@
 import glob
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 from braceexpand import braceexpand
 
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.table.files.table_file import TABLE_SUFFIXES
-from cleanlab_lite.images.decode import EXTENSIONS, open_image
-from cleanlab_lite.images.sources import remote
+from cleanlab_lite.images.decode import EXTENSIONS
+from cleanlab_lite.images.known_files import are_images, is_image
+from cleanlab_lite.images.sources import buckets
 from cleanlab_lite.images.sources.archives import (
     Archive,
     Place,
@@ -20,10 +22,9 @@ from cleanlab_lite.images.sources.archives import (
     is_archive,
     skipped_warnings,
 )
-from cleanlab_lite.images.stream import read_bytes
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import address_of
-from cleanlab_lite.storage import own_files, real_path
+from cleanlab_lite.storage import SUMMARY, own_files, real_path
 from cleanlab_lite.text import as_text, plural
 
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "lost+found"}
@@ -40,11 +41,12 @@ class Listing:
     others: list[Place] = field(default_factory=list)
     """The `ignored` files that are not hidden."""
 
-    def add(self, root: Path, place: Place) -> None:
-        suffix = os.path.splitext(place[-1])[1].lower()  # noqa: PTH122 (Path is slower)
+    def add(self, place: Place, has_pixels: bool) -> None:
+        """`has_pixels` says that a file with no extension is an image."""
+        suffix = _suffix(place)
         if any(map(_is_hidden, place)):
             self.ignored["hidden"] += 1
-        elif suffix in EXTENSIONS or (not suffix and _is_image(root.joinpath(*place))):
+        elif suffix in EXTENSIONS or has_pixels:
             self.images.append(place)
         elif suffix in TABLE_SUFFIXES:
             self.tables.append(place)
@@ -73,20 +75,20 @@ def is_pattern(path: Path) -> bool:
 
 
 def open_source(path: Path, out: Path | None, progress: Progress) -> tuple[Path, Listing | None]:
-    """The local path and its listing, if it has one. A pattern gives its files' common folder."""
+    """The path and its listing, if it has one. A pattern gives its files' common folder."""
     address = address_of(path)
     if is_pattern(path):
         return _match(address or str(path), progress)
     if address:
-        path = remote.download(address, progress)
-    if path.is_dir():
+        path = buckets.list_below(address, progress)
+    if path.is_dir() or buckets.is_folder(path):
         if out and real_path(out) == real_path(path):
             raise InputError(f"{path} is both the data and the output. Choose another -o.")
         return path, list_files(path, out)
     archive, place = containing(path) or (None, ())
     if archive and not place:
         return path, _list_archive(path, archive)
-    if not (place in archive.members if archive else path.exists()):
+    if not (place in archive.members if archive else path.exists() or buckets.find(path)):
         cause = "is a link that leads nowhere" if path.is_symlink() else "does not exist"
         raise InputError(f"{path} {cause}. Give the path of an image folder or a manifest.")
     return path, None
@@ -111,7 +113,7 @@ def _match(pattern: str, progress: Progress) -> tuple[Path, Listing]:
     except ValueError:  # Its braces are unbalanced.
         patterns = [pattern]
     if address_of(pattern):
-        paths = remote.download_matches(patterns, progress)
+        paths = buckets.list_matches(patterns, progress)
     else:
         found = (name for each in patterns for name in glob.glob(each, recursive=True))  # noqa: PTH207
         paths = [Path(name).absolute() for name in found if Path(name).is_file()]
@@ -124,15 +126,27 @@ def _match(pattern: str, progress: Progress) -> tuple[Path, Listing]:
     return root, files
 
 
-def list_places(root: Path, places: Iterable[Place]) -> Listing:
+def list_places(root: Path, places: Collection[Place]) -> Listing:
     files = Listing()
+    bare = [place for place in places if not _suffix(place) and not any(map(_is_hidden, place))]
+    images = set(compress(bare, are_images([root.joinpath(*place) for place in bare])))
     for place in places:
-        files.add(root, place)
+        files.add(place, place in images)
     return files.sorted()
+
+
+def _list_objects(root: Path) -> Listing:
+    places = list[Place]()
+    for folder, objects in buckets.objects_below(root):
+        ours = own_files(objects[SUMMARY].copy().parent) if SUMMARY in objects else set()
+        places += ((*folder, name) for name in objects if name not in ours)
+    return list_places(root, places)
 
 
 def list_files(root: Path, out: Path | None) -> Listing:
     """List `root`, following links but not loops, and passing over the files that ilfb wrote."""
+    if address_of(root):
+        return _list_objects(root)
     files = Listing()
     skipped = real_path(out) if out else None
     pending: list[tuple[Place, tuple[Path, ...]]] = [((), (real_path(root),))]
@@ -147,7 +161,8 @@ def list_files(root: Path, out: Path | None) -> Listing:
             if not os.path.isdir(entry):  # noqa: PTH112 (DirEntry.is_dir raises on a link loop)
                 if skipped and name == skipped.name and real_path(entry) == skipped:
                     continue
-                files.add(root, (*place, name))
+                is_bare = not (_suffix((name,)) or _is_hidden(name))
+                files.add((*place, name), is_bare and is_image(Path(entry)))
                 is_other = files.others and files.others[-1] == (*place, name)
                 if is_other and entry.is_symlink() and not Path(entry).exists():
                     files.warnings.append(f"The link {as_text(entry.path)} leads nowhere.")
@@ -172,11 +187,8 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
 
 
-def _is_image(path: Path) -> bool:
-    try:
-        return bool(open_image(read_bytes(path)))
-    except Exception:  # Pillow raises many kinds of error on other files.
-        return False
+def _suffix(place: Place) -> str:
+    return os.path.splitext(place[-1])[1].lower()  # noqa: PTH122 (Path is slower)
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

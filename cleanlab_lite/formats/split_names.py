@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.files import is_file
 from cleanlab_lite.splits import SPLITS, name_words, split_kind
 from cleanlab_lite.storage import absolute_path
 from cleanlab_lite.text import as_text
@@ -92,7 +93,7 @@ def split_of_path(path: Path) -> str | None:
         return split_in((path.name,))
     for _ in range(2):
         words = set(name_words(path.name))
-        is_content = path.is_file() or bool(words and words <= _CONTENT_WORDS)
+        is_content = is_file(path) or bool(words and words <= _CONTENT_WORDS)
         path = path.parent
         is_plain = is_plain_split(path.name) and "dev" not in name_words(path.name)
         if not _is_home(path) and ((is_content and is_plain) or _lies_beside_training(path)):
@@ -133,7 +134,7 @@ def _is_home(path: Path) -> bool:
 
 
 def _stem(path: Path) -> str:
-    return _SUFFIXES.sub("", path.name) if path.is_file() else path.name
+    return _SUFFIXES.sub("", path.name) if is_file(path) else path.name
 
 
 def _unnumbered(name: str) -> str:

@@ -1,5 +1,6 @@
 """Keep decoded images in a temporary file, so that later steps of a run need not decode again."""
 
+import io
 import shutil
 import threading
 import weakref
@@ -13,16 +14,21 @@ from cleanlab_lite.storage import cache_folder, scratch_file
 MAX_BYTES = 1 << 30
 """About 1,900 camera photos. A judgement: of a larger set, later steps want only a small share."""
 
+_MAX_IN_MEMORY = 1 << 29
 _MAX_SHARE_OF_FREE = 0.25
 
 
 class DecodedCopies:
-    """RGB images by a key. Threads may share it. Once it is full, it ignores further images."""
+    """RGB images by a key. Threads may share it. Once it is full, it ignores further images.
 
-    def __init__(self) -> None:
+    The images of a bucket are kept `in_memory`, since that set may not fit on the disk.
+    """
+
+    def __init__(self, in_memory: bool = False) -> None:
         self._places: dict[object, tuple[int, tuple[int, int]]] = {}
-        self._file: IO[bytes] | None = None
-        self._lock, self._end, self._limit = threading.Lock(), 0, MAX_BYTES
+        self._file: IO[bytes] | None = io.BytesIO() if in_memory else None
+        self._lock, self._end = threading.Lock(), 0
+        self._limit = _MAX_IN_MEMORY if in_memory else MAX_BYTES
 
     @property
     def has_room(self) -> bool:

@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter
 from typing import Any, Protocol
 
@@ -19,14 +19,18 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.decode import MIN_SIDE, Header, ImageFault, square
 from cleanlab_lite.images.ingest import Ingestion, PixelUse
 from cleanlab_lite.images.known_files import FileFacts
+from cleanlab_lite.images.reading import Cut, ImagePass, Need, Network, Outputs, Read
 from cleanlab_lite.images.stats import STATS_DTYPE, ImageStats
-from cleanlab_lite.images.stream import Result, in_threads, locations_of, read_bytes, sha256
+from cleanlab_lite.images.stream import Content, fetched_ahead, locations_of, read_bytes, sha256
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.samples import Location, Samples
+from cleanlab_lite.samples import Samples
 from cleanlab_lite.text import plural
+from cleanlab_lite.threads import Result, in_threads
 
 REGION_DECODE_SIDE = 1280
 """The side at which an image is decoded to cut out regions. It keeps small ones legible."""
+
+_MIN_FOR_CLUSTER = 1000  # A judgement: fewer images take less time than workers take to start.
 
 
 class Overlay(Protocol):
@@ -68,6 +72,19 @@ class Images(ABC):
     @abstractmethod
     def pixels(self, rows: Ints, image_size: int) -> Iterator[tuple[int, Pixels]]:
         """Yield each of `rows` that decodes, as (image_size, image_size, 3)."""
+
+    def cuts(self, rows: Ints, image_size: int) -> tuple[int, dict[int, list[Cut]]]:
+        """The side to decode at, and by its rising number what `pixels` cuts from each image."""
+        cut = partial(square, side=image_size)
+        return image_size, {row: [(row, cut)] for row in sorted(rows.tolist())}
+
+    def outputs(self, network: Network, rows: Ints, image_size: int) -> Outputs:
+        """Those of the network, for each of `rows` that decodes."""
+        cluster = executor.cluster()
+        if network.forward and not (cluster and len(rows) >= _MIN_FOR_CLUSTER):
+            return network.forward(self.pixels(rows, image_size))
+        assert cluster
+        return self.whole.outputs_on(cluster, network, *self.cuts(rows, image_size))
 
     def stats(self) -> ImageStats:
         """One record for each row, all zero where its file has a fault."""
@@ -151,7 +168,7 @@ class WholeImages(Images):
             row for row in rows.tolist() if (hashes[row], side) in ingestion.copies
         } - unmeasured
 
-        def work(item: tuple[int, Location]) -> tuple[int, Any, ImageStats | None]:
+        def work(item: tuple[int, Content]) -> tuple[int, Any, ImageStats | None]:
             row, location = item
             if row in kept:
                 return row, convert(row, ingestion.copies.get((hashes[row], side))), None
@@ -160,17 +177,13 @@ class WholeImages(Images):
                 image, stats = ingestion.decode(data, digest, side, row in unmeasured)
             except ImageFault as fault:
                 return row, fault.detached(), None
-            if digest != hashes[row]:
-                raise InputError(
-                    f"{self.samples.ids[row]} changed during the run. Run again once nothing else "
-                    "writes to the data. If this repeats, run `ilfb cache --clear`."
-                )
+            self._require_hash(row, digest)
             return row, convert(row, image), stats
 
         if unmeasured:
             ingestion.store.prepare()
-        on_disk = locations_of(self.samples, set(rows.tolist()) - kept)
-        items = heapq.merge(((row, None) for row in sorted(kept)), on_disk, key=itemgetter(0))
+        stored = fetched_ahead(locations_of(self.samples, set(rows.tolist()) - kept))
+        items = heapq.merge(((row, None) for row in sorted(kept)), stored, key=itemgetter(0))
         for row, result, stats in in_threads(work, items):
             if isinstance(result, ImageFault):
                 self._faults[int(self.first[row])] = result
@@ -180,6 +193,25 @@ class WholeImages(Images):
                 ingestion.add_stats(hashes[row] or "", stats)
             yield row, result
         ingestion.store.flush()
+
+    def outputs_on(
+        self, cluster: executor.Cluster, network: Network, side: int, cuts: dict[int, list[Cut]]
+    ) -> Outputs:
+        def note(read: Read) -> None:
+            if read.facts:
+                self._require_hash(read.row, read.facts.digest)
+            if read.fault:
+                self._faults[int(self.first[read.row])] = read.fault
+
+        each = ImagePass(max(side, MIN_SIDE), lambda row, _: Need(False, cuts[row]), note)
+        return each.run_on(cluster, locations_of(self.samples, cuts), len(cuts), network)
+
+    def _require_hash(self, row: int, digest: str) -> None:
+        if digest != self.hashes[row]:
+            raise InputError(
+                f"{self.samples.ids[row]} changed during the run. Run again once nothing else "
+                "writes to the data. If this repeats, run `ilfb cache --clear`."
+            )
 
     def stats(self) -> ImageStats:
         self._measure(self._unmeasured(self._stats))

@@ -1,17 +1,22 @@
-"""Remember each file's hash and header by its path, size, times and inode, as git's index does."""
+"""Remember each file's hash and header by its path, size, times and inode, as git's index does.
+
+An object in a bucket is known by its address, size and ETag.
+"""
 
 import os
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from cleanlab_lite.images.cache import CacheStore, fingerprint
-from cleanlab_lite.images.decode import Header, read_header
+from cleanlab_lite.images.decode import Header, ImageFault, read_header, readable_formats
 from cleanlab_lite.images.sources.files import Stamp, embeds_images, row_stamps, stamp_of
-from cleanlab_lite.images.stream import sha256
+from cleanlab_lite.images.stream import Content, fetched_ahead, read_bytes, sha256
 from cleanlab_lite.samples import Location, Samples
+from cleanlab_lite.settings import address_of
 
 _RECORD = np.dtype([("sha256", "V32"), ("numbers", "<i8", 4)])
 
@@ -49,7 +54,8 @@ class KnownFiles:
             stamp = stamp_of(location) if isinstance(location, Path) else None
             self.stamps.append(stamp and stamp.text)
             if stamp and stamp.is_settled(now):
-                self._keys[row] = _key(here, location, stamp)
+                where = [os.path.normpath(str(location))] if stamp.version else [here, location]
+                self._keys[row] = _key(*where, stamp)
 
     def recall(self) -> dict[int, FileFacts]:
         """By row, for the files that are as they were when they were remembered."""
@@ -61,15 +67,46 @@ class KnownFiles:
                 found[row] = FileFacts(digest.hex(), size, Header((width, height), orientation))
         return found
 
-    def remember(self, row: int, location: Location, facts: FileFacts) -> None:
+    def checked(self, items: Iterable[tuple[int, Location]]) -> Iterator[tuple[int, Location]]:
+        """The same rows. A file that a table names among its embedded images is not remembered."""
+        for row, location in items:
+            if self._embeds and not isinstance(location, bytes):
+                self._keys.pop(row, None)
+            yield row, location
+
+    def remember(self, row: int, facts: FileFacts) -> None:
         """A file with no header is read again, since a decoder for it may be installed later."""
-        if facts.header and row in self._keys and isinstance(location, bytes) == self._embeds:
+        if facts.header and row in self._keys:
             numbers = facts.size, *facts.header.size, facts.header.orientation
             record = np.array([(bytes.fromhex(facts.digest), numbers)], _RECORD)
             self._store.add(self._keys[row], record.view(np.uint8))
 
     def flush(self) -> None:
         self._store.flush_if_possible()
+
+
+def is_image(content: Content) -> bool:
+    try:
+        return read_header(read_bytes(content)) is not None
+    except ImageFault:
+        return False
+
+
+def are_images(paths: list[Path]) -> list[bool]:
+    """By their content. The answer for an object is remembered, so that it is fetched only once."""
+    if not paths or not address_of(paths[0]):
+        return [*map(is_image, paths)]
+    store, keys = (
+        CacheStore("files", "are images", readable_formats()),
+        [_key(x, stamp_of(x)) for x in paths],
+    )
+    found = store.lookup(keys)
+    new = ((key, path) for key, path in zip(keys, paths, strict=True) if key not in found)
+    for key, content in fetched_ahead(new):
+        found[key] = np.array(is_image(content))
+        store.add(key, found[key])
+    store.flush_if_possible()
+    return [bool(found[key]) for key in keys]
 
 
 def settled_state(paths: list[Path]) -> str | None:

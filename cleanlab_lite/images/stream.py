@@ -1,39 +1,49 @@
-"""Read samples' bytes and work on them in threads, in bounded memory."""
+"""Read samples' bytes, wherever they are, in bounded memory."""
 
 import hashlib
 import stat
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from cleanlab_lite.cores import usable_cores
 from itertools import chain, islice
 from pathlib import Path
-from threading import Event
 from typing import TypeVar
 
 import numpy as np
 
-from cleanlab_lite.cores import usable_cores
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.decode import ImageFault
-from cleanlab_lite.images.sources.files import find_member, read_member
+from cleanlab_lite.images.sources.files import find_member, read_member, streamed_member
+from cleanlab_lite.images.sources.members import Member, RemoteImage
+from cleanlab_lite.images.sources.remote import CONNECTIONS
 from cleanlab_lite.samples import Location, Samples
+from cleanlab_lite.settings import address_of
 from cleanlab_lite.storage import file_to_map
 from cleanlab_lite.text import as_text
+from cleanlab_lite.threads import Result, in_threads
 
 MAX_FILE_BYTES = 1 << 30  # A judgement: room for any ordinary image, yet a bound on memory.
-_MAX_THREADS = 64  # A judgement: each thread holds more images in memory.
+_MAX_AHEAD_BYTES = 8 << 20  # A larger image is fetched only when its turn comes.
+_TRIED_ROWS = 16
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+Key = TypeVar("Key")
+Content = Location | Member | ImageFault
+"""A location, or what `portable` or `fetched_ahead` made of one."""
 
 
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def read_bytes(location: Location) -> bytes:
+def read_bytes(location: Content) -> bytes:
+    if isinstance(location, RemoteImage):
+        return location.member.read()
     if isinstance(location, bytes):
         return location
+    if isinstance(location, Member):
+        return location.read()
+    if isinstance(location, ImageFault):
+        raise location.detached()
     if location is None:
         raise ImageFault("the row names no image", "missing")
     if not isinstance(location, Path):
@@ -53,53 +63,46 @@ def read_bytes(location: Location) -> bytes:
     except InputError:
         raise
     except (FileNotFoundError, NotADirectoryError, ValueError):
-        raise ImageFault(f"no file at {as_text(location)}", "missing") from None
+        raise ImageFault(
+            f"no file at {as_text(address_of(location) or location)}", "missing"
+        ) from None
     except OSError as error:
         raise ImageFault(f"cannot read the file: {error.strerror}") from None
 
 
-def peek(items: Iterable[Item]) -> tuple[Item | None, Iterator[Item]]:
-    """The first item or None, and an iterator that still yields all of them."""
-    rest = iter(items)
-    first = next(rest, None)
-    return first, rest if first is None else chain([first], rest)
+def portable(location: Content) -> Content:
+    """What another machine can read: an image's place in a bucket, or else its bytes."""
+    return in_bucket(location) or _attempt(location)
 
 
-def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    rest = iter(items)
-    while batch := list(islice(rest, size)):
-        yield batch
+def fetched_ahead(items: Iterable[tuple[Key, Content]]) -> Iterator[tuple[Key, Content]]:
+    """The same items. If they begin in a bucket, many are fetched at once."""
+
+    def fetch(item: tuple[Key, Content]) -> tuple[Key, Content]:
+        member = in_bucket(item[1])
+        return (item[0], _attempt(member)) if member and member.size <= _MAX_AHEAD_BYTES else item
+
+    first = [*islice(rest := iter(items), _TRIED_ROWS)]
+    if not any(in_bucket(location) for _, location in first):
+        return chain(first, rest)
+    return in_threads(fetch, chain(first, rest), CONNECTIONS, 2 * CONNECTIONS)
 
 
-def in_threads(
-    work: Callable[[Item], Result],
-    items: Iterable[Item],
-    threads: int | None = None,
-    ahead: int | None = None,
-    stop: Event | None = None,
-) -> Iterator[Result]:
-    """Like `Executor.map`, but reads only `ahead` items in advance: by default, 4 for each thread.
+def in_bucket(location: Content) -> Member | None:
+    """None also for a member of an archive that was copied to the cache."""
+    if isinstance(location, Path):
+        member = streamed_member(location)
+        return member if member and member.size <= MAX_FILE_BYTES else None
+    if isinstance(location, RemoteImage):
+        return location.member
+    return location if isinstance(location, Member) else None
 
-    `stop` is set when the caller leaves, as on Ctrl-C, so that long work can end early.
-    """
-    first, items = peek(items)
-    if first is None:
-        return
-    threads = threads or min(usable_cores(), _MAX_THREADS)
-    ahead = 4 * threads if ahead is None else ahead
-    pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(threads)
+
+def _attempt(location: Content) -> bytes | ImageFault:
     try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        if stop:
-            stop.set()
-        pool.shutdown(cancel_futures=True)
+        return read_bytes(location)
+    except ImageFault as fault:
+        return fault.detached()
 
 
 def each_image(
@@ -110,14 +113,14 @@ def each_image(
     Threads, not processes: Pillow and hashlib release the GIL, and no shared memory is needed.
     """
 
-    def attempt(item: tuple[int, Location]) -> tuple[int, Result | ImageFault]:
+    def attempt(item: tuple[int, Content]) -> tuple[int, Result | ImageFault]:
         row, location = item
         try:
             return row, work(read_bytes(location))
         except ImageFault as fault:
             return row, fault.detached()
 
-    return in_threads(attempt, locations_of(samples, rows))
+    return in_threads(attempt, fetched_ahead(locations_of(samples, rows)))
 
 
 def locations_of(samples: Samples, rows: Iterable[int]) -> Iterator[tuple[int, Location]]:
@@ -133,17 +136,24 @@ class RandomAccess:
     """
 
     def __init__(self, samples: Samples, rows: Iterable[int]) -> None:
-        self._places: dict[int, Path | slice] = {}
+        self._places: dict[int, Path | Member | slice] = {}
         with file_to_map("The embedded images need room") as file:
             file.write(b"\0")  # An empty file cannot be mapped.
             for row, location in locations_of(samples, rows):
                 if isinstance(location, Path):
-                    self._places[row] = location
+                    self._places[row] = in_bucket(location) or location
                 elif isinstance(location, bytes):
-                    self._places[row] = slice(file.tell(), file.tell() + len(location))
-                    file.write(location)
+                    data = read_bytes(location)
+                    self._places[row] = slice(file.tell(), file.tell() + len(data))
+                    file.write(data)
             file.flush()
             self._bytes = np.memmap(file, np.uint8, "r")
+
+    @cached_property
+    def threads(self) -> int | None:
+        """For work that reads. With a bucket, most of them wait for it."""
+        is_remote = any(isinstance(place, Member) for place in self._places.values())
+        return max(min(4 * usable_cores(), CONNECTIONS), usable_cores()) if is_remote else None
 
     def read(self, row: int) -> bytes:
         """Raises ImageFault if the row has no bytes."""

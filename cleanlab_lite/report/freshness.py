@@ -12,7 +12,6 @@ from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.images.images import Images
-from cleanlab_lite.images.sources import remote
 from cleanlab_lite.images.sources.files import file_stamp, row_stamps
 from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.progress import SILENT, Progress
@@ -99,8 +98,7 @@ def check_data(report: Report, out: Path, progress: Progress) -> list[str]:
     unchecked = (
         f"{_name(report)} is out of reach, so it was not checked for changes since the scan."
     )
-    # A bucket is in reach if its files are in the cache, so that a listing shows any change.
-    if not _exists(remote.local_path(addresses[0]) if addresses else source.data):
+    if not (address_of(source.data) or _exists(source.data)):
         return [unchecked]
     try:
         samples = read_samples(

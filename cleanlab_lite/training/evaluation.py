@@ -1,6 +1,5 @@
 """The held-out images on which `train` measures accuracy."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.images import Images
+from cleanlab_lite.images.sources.files import stamp_of
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.settings import Source
@@ -60,7 +60,7 @@ def _read_alike(source: Source, like: Source, out: Path) -> Samples:
     else:
         attempt, samples = source, read_samples(source, out)
     paths = [path for path in islice(samples.locations(), 20) if isinstance(path, Path)]
-    if like.image_root and paths and not any(map(os.path.exists, paths)):
+    if like.image_root and paths and not any(map(stamp_of, paths)):
         return read_samples(replace(attempt, image_root=like.image_root), out)
     return samples
 

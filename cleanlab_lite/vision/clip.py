@@ -20,9 +20,10 @@ from torch import Tensor, nn
 from cleanlab_lite.arrays import Floats, l2_normalize
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.cache import CacheStore
-from cleanlab_lite.images.stream import batched, sha256
+from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import DEFAULT_TEXT_MODEL
+from cleanlab_lite.threads import batched
 from cleanlab_lite.vision import hub
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.vit import VitShape

@@ -1,17 +1,18 @@
 """A frozen backbone's features, computed once for each image's content."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cleanlab_lite import executor
-from cleanlab_lite.arrays import Floats, Ints, Pixels
+from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.images import memmap
 from cleanlab_lite.images.cache import CacheStore, Kind
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.images.ingest import PixelUse
+from cleanlab_lite.images.reading import Outputs
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines import choose_engine
@@ -61,12 +62,14 @@ class FeatureExtractor:
             uncached = [row for row in distinct[wanted[missing[wanted]]] if not images.fault(row)]
             if not uncached:
                 continue
-            squares, title = (
-                images.pixels(np.array(uncached), image_size),
-                self.title_at(image_size),
+            assert self.engine
+            outputs = images.outputs(
+                self.engine.network(image_size), np.array(uncached), image_size
             )
-            with self.progress.task(title, len(uncached), images.unit) as advance:
-                for done, views in self.embed(squares, images.hashes, image_size):
+            with self.progress.task(
+                self.title_at(image_size), len(uncached), images.unit
+            ) as advance:
+                for done, views in self.cache(outputs, images.hashes.__getitem__, image_size):
                     fill(np.searchsorted(distinct, done), views[view])
                     advance(len(done))
         in_order = np.array_equal(inverse, np.arange(len(distinct)))
@@ -90,18 +93,18 @@ class FeatureExtractor:
             CacheStore(kind, self.backbone.identity, size, self.engine.identity) for kind in kinds
         ]
 
-    def embed(
-        self, squares: Iterable[tuple[int, Pixels]], hashes: Sequence[str | None], size: int
+    def cache(
+        self, outputs: Outputs, hash_of: Callable[[int], str | None], size: int
     ) -> Iterator[tuple[Ints, tuple[Floats, ...]]]:
-        """Yield batches of rows with their views, and cache those by the rows' `hashes`."""
+        """Yield batches of rows with their views, and cache those by the rows' hashes."""
         stores, count, saved = self.stores(size), 0, 0
         stores[0].prepare()
         assert self.engine
-        for done, outputs in self.engine.run(squares, size):
-            views = self.engine.views(outputs)
+        for done, batch in outputs:
+            views = self.engine.views(batch)
             for store, values in zip(stores, views, strict=True):
                 for row, value in zip(done, values, strict=True):
-                    store.add(hashes[row] or "", value)
+                    store.add(hash_of(row) or "", value)
             count += len(done)
             if count - saved >= min(saved * _SHARD_SHARE, _MAX_SHARD_ROWS):
                 _flush(stores)
@@ -116,19 +119,15 @@ class _WhileReading(PixelUse):
         super().__init__(side)
         self._extractor, self._cached, self.title = extractor, set[str](), extractor.title_at(side)
         extractor.stores(side)  # All ranks choose the engine together, even those with no new file.
+        assert extractor.engine
+        self.network = extractor.engine.network(side)
 
     def wants(self, digest: str) -> bool:
         return digest not in self._cached
 
-    def take(self, squares: Iterator[tuple[str, Pixels]]) -> None:
-        self._cached, hashes = self._extractor.stores(self.side)[0].hashes(), list[str]()
-
-        def numbered() -> Iterator[tuple[int, Pixels]]:
-            for digest, pixels in squares:
-                hashes.append(digest)
-                yield len(hashes) - 1, pixels
-
-        deque(self._extractor.embed(numbered(), hashes, self.side), maxlen=0)
+    def take(self, outputs: Outputs, hash_of: Callable[[int], str | None]) -> None:
+        self._cached = self._extractor.stores(self.side)[0].hashes()
+        deque(self._extractor.cache(outputs, hash_of, self.side), maxlen=0)
         self._cached = set()
 
 

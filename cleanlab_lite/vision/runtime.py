@@ -20,8 +20,8 @@ from torch import distributed as dist
 from cleanlab_lite import ranks
 from cleanlab_lite.cores import usable_cores
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.images.stream import Item, Result, in_threads
 from cleanlab_lite.settings import ModelConfig, Precision
+from cleanlab_lite.threads import Item, Result, in_threads
 
 _DRIVER_ADVICE = (
     "Update the driver, or install a build of torch that supports this GPU (pytorch.org lists "

@@ -54,9 +54,9 @@ class PatchTokens:
         if not rows:
             return
         extractor, images, held = self._extractor, self._images, 0
-        squares = images.pixels(np.array(rows), self._size)
+        batches = images.outputs(self._engine.network(self._size), np.array(rows), self._size)
         with extractor.progress.task(f"Embedding patches at {self._size} px", len(rows)) as advance:
-            for done, outputs in self._engine.run(squares, self._size):
+            for done, outputs in batches:
                 # Only a token's direction is used, so each gets a scale of its own.
                 peaks = np.abs(outputs).max(axis=3, keepdims=True) + 1e-12
                 tokens = np.rint(outputs * (_LEVELS / peaks)).astype(np.int8)

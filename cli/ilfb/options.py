@@ -78,6 +78,7 @@ MODEL = {
     "ignore_value": _model("The mask value that means unlabelled, or -1 for none.", "N"),
     "precision": _model("auto takes the quickest engine. float32 is the reference."),
     "batch_size": _model("Images in a batch.", "N"),
+    "ray": _model("Read and embed the images on this Ray cluster: auto, or HOST:PORT.", "ADDRESS"),
     "pretrained": _model("Start from the backbone's published weights."),
     "tune": _network("head (the default) fits only the last layer. full trains the whole network."),
     "epochs": _network("Epochs of each fit, with --tune full.", "N"),

@@ -1,14 +1,11 @@
-"""The same set as an archive, as shards, in memory and in a bucket, and the user's own model."""
+"""The same set as an archive, as shards and in memory, and the user's own model."""
 
 import io
 import json
 import shutil
-import sys
 import tarfile
 import zipfile
 from pathlib import Path
-from threading import Thread
-from types import SimpleNamespace
 
 import datasets
 import numpy as np
@@ -21,12 +18,7 @@ from scipy.special import softmax
 from torchvision.datasets import ImageFolder
 
 import cleanlab_lite
-from making import SMALL, blobs, contents, f1, misplaced, report_of, summary_of, suspects_of
-from making_boxes import pictures, splits_of, yolo
-
-
-def flags(frame):
-    return dict(zip(frame.sha256, frame.inlier_prob.round(6), strict=True))
+from making import SMALL, blobs, contents, f1, flags, misplaced, report_of
 
 
 @pytest.fixture
@@ -159,85 +151,3 @@ def test_features_and_probabilities_are_matched_by_id(ilfb):
     assert "may be in another order" in ilfb("scan m.csv --embeddings e.npy").err
     pd.read_csv("p.csv")[1:].to_csv("p.csv", index=False)
     assert "has no row for" in ilfb("scan m.csv --pred-probs p.csv", code=2).err
-
-
-@pytest.fixture
-def bucket(monkeypatch):
-    """An S3 server on loopback. `cut(path)` says which downloads break off."""
-    import boto3
-    from moto.moto_server.werkzeug_app import create_backend_app
-    from werkzeug.serving import make_server
-
-    bucket = SimpleNamespace(gets=[], cut=lambda path: False)
-
-    def serve(environ, start):
-        body = app(environ, start)
-        if environ["REQUEST_METHOD"] == "GET" and (path := environ["PATH_INFO"]).endswith(".png"):
-            bucket.gets.append(path)
-            return [b"".join(body)[:9]] if bucket.cut(path) else body
-        return body
-
-    app, server = create_backend_app("s3"), make_server("127.0.0.1", 0, serve, threaded=True)
-    Thread(target=server.serve_forever, daemon=True).start()
-    env = {"ENDPOINT_URL": f"http://127.0.0.1:{server.port}", "DEFAULT_REGION": "us-east-1"}
-    env |= {"ACCESS_KEY_ID": "x", "SECRET_ACCESS_KEY": "x", "EC2_METADATA_DISABLED": "true"}
-    for name, value in env.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    bucket.client = boto3.client("s3")
-    bucket.client.create_bucket(Bucket="sets")
-    yield bucket
-    server.shutdown()
-
-
-def upload(bucket, folder, prefix):
-    for name in contents(folder):
-        bucket.client.put_object(
-            Bucket="sets", Key=prefix + name, Body=(folder / name).read_bytes()
-        )
-
-
-def test_a_bucket_is_downloaded_once_resumably_and_scans_like_the_folder(
-    ilfb, bucket, scanned, rows, monkeypatch
-):
-    upload(bucket, scanned / "data", "a/")
-    bucket.cut = lambda path: path.endswith("bag-9.png")
-    assert "what was downloaded is kept" in ilfb("scan s3://sets/a", *SMALL, code=2).err
-    first, bucket.gets[:] = set(bucket.gets), []
-    bucket.cut = lambda path: path.endswith("bag-9.png") and bucket.gets.count(path) == 1
-    ilfb("scan s3://sets/a", *SMALL)
-    assert len(first & set(bucket.gets)) < len(first) / 2
-    assert flags(report_of("ilfb-scan")) == flags(rows)
-    assert summary_of("ilfb-scan")["settings"]["data"] == "s3://sets/a"
-
-    bucket.gets.clear()
-    assert json.loads(ilfb("export ilfb-scan clean --json").out)["written"] == 111
-    for name, images in (("a/m.csv", rows.id), ("whole.csv", "s3://sets/a/" + rows.id)):
-        manifest = rows[["label", "split"]].assign(image=images).to_csv(index=False)
-        bucket.client.put_object(Bucket="sets", Key=name, Body=manifest)
-        ilfb(f"scan s3://sets/{name}", *SMALL)
-        assert len(suspects_of("ilfb-scan")) == 9
-    assert bucket.gets == []
-    bucket.client.put_object(Bucket="sets", Key="a/train/bag/bag-9.png", Body=b"changed")
-    bucket.client.delete_object(Bucket="sets", Key="a/train/bag/bag-8.png")
-    ilfb("scan s3://sets/whole.csv", *SMALL)
-    assert [summary_of("ilfb-scan")[name] for name in ("unreadable", "missing")] == [1, 1]
-
-    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
-    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", "none")
-    said = ilfb("scan s3://sets/a", code=2).err
-    assert "Set up your credentials" in said and said.count("\n") == 1
-
-
-def test_a_data_yaml_in_a_bucket_brings_its_images(bucket, tmp_path):
-    data = yolo(tmp_path / "data", pictures(1) | pictures(1, "val", 1))
-    upload(bucket, data, "y/")
-    apart = b"path: ../y\ntrain: train/images\nval: val/images\nnc: 3"
-    bucket.client.put_object(Bucket="sets", Key="configs/y.yaml", Body=apart)
-    for config in ("configs/y.yaml", "y/data.yaml"):
-        assert splits_of(Path(f"s3://sets/{config}")) == splits_of(data)
-
-
-def test_a_missing_extra_is_named(ilfb, monkeypatch):
-    monkeypatch.setitem(sys.modules, "gcsfs", None)
-    assert "cleanlab-lite[gcs]" in ilfb("scan gs://sets/a", code=2).err

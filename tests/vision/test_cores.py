@@ -13,7 +13,7 @@ builtins.open = lambda p, *a, **k: io.StringIO(sys.argv[1]) if p == QUOTA else r
 os.path.exists = lambda p: p == QUOTA or real_exists(p)
 os.cpu_count, os.sched_getaffinity = lambda: 48, lambda _: range(48)
 
-from cleanlab_lite.images.stream import in_threads
+from cleanlab_lite.threads import in_threads
 
 threading.Timer(1, (released := threading.Event()).set).start()
 used = in_threads(lambda _: released.wait() and threading.get_ident(), range(96))

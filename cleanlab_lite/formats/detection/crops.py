@@ -1,6 +1,7 @@
 """The rows of a detection set as images: each box, cut out with a little of its surroundings."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -15,6 +16,7 @@ from cleanlab_lite.formats.detection.placement import Placed, place_boxes, windo
 from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.images.images import REGION_DECODE_SIDE, Images, WholeImages
 from cleanlab_lite.images.ingest import PixelUse
+from cleanlab_lite.images.reading import Cut
 from cleanlab_lite.images.sources.files import row_stamps
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.progress import Progress
@@ -47,19 +49,23 @@ class Regions(Images):
         self.hashes = [region_key(digest, own) if digest else None for digest, own in regions]
         self.first = first_equal(self.hashes)
 
+    def cuts(self, rows: Ints, image_size: int) -> tuple[int, dict[int, list[Cut]]]:
+        ordered = sorted(rows.tolist(), key=self.image_numbers.__getitem__)
+        return REGION_DECODE_SIDE, {
+            int(number): [(row, partial(_crop, self.shares[row], image_size)) for row in own]
+            for number, own in groupby(ordered, self.image_numbers.__getitem__)
+        }
+
     def pixels(self, rows: Ints, image_size: int) -> Iterator[tuple[int, Pixels]]:
         """Each image is decoded once, however many of its regions are wanted."""
-        ordered = sorted(rows.tolist(), key=self.image_numbers.__getitem__)
-        wanted = {int(n): list(own) for n, own in groupby(ordered, self.image_numbers.__getitem__)}
+        side, cuts = self.cuts(rows, image_size)
+        for number, image in self.whole.each_decoded(np.array([*cuts], int), side, lambda _, x: x):
+            yield from ((row, cut(image)) for row, cut in cuts[number])
 
-        def cut(image: Image.Image, row: int) -> tuple[int, Pixels]:
-            shares, size = self.shares[row], (image_size, image_size)
-            box = tuple(window(shares, image.size)) if shares else None
-            return row, np.asarray(image.resize(size, Image.Resampling.BICUBIC, box))
 
-        numbers = np.array([*wanted], int)
-        for number, image in self.whole.each_decoded(numbers, REGION_DECODE_SIDE, lambda _, x: x):
-            yield from (cut(image, row) for row in wanted[number])
+def _crop(shares: Corners | None, side: int, image: Image.Image) -> Pixels:
+    box = tuple(window(shares, image.size)) if shares else None
+    return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC, box))
 
 
 class Boxes(Regions):

@@ -20,7 +20,7 @@ from cleanlab_lite.formats.folder import samples_from_paths
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.listing import Listing, list_files
 from cleanlab_lite.formats.split_names import splits_in
-from cleanlab_lite.images.sources import remote
+from cleanlab_lite.images.sources import buckets
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import open_file, read_file
 from cleanlab_lite.progress import Progress
@@ -64,15 +64,15 @@ class SetFiles:
 
 
 def absolute(path: Path) -> Path:
-    """With no `..`, and with links left as they are. An address gives its local copy."""
+    """With no `..`, and with links left as they are. An address gives its path."""
     address = address_of(path)
-    return remote.local_path(address) if address else absolute_path(path)
+    return buckets.path_of(address) if address else absolute_path(path)
 
 
 def fetched(folder: Path, progress: Progress) -> Path:
-    """`folder`, brought up to date if it is the local copy of one in a bucket."""
-    address = remote.origin_of(folder)
-    return remote.download(address, progress) if address else folder
+    """`folder`, once it has been listed if it is in a bucket."""
+    address = address_of(folder)
+    return buckets.list_below(address, progress) if address else folder
 
 
 def spread(items: Sequence[Item]) -> Sequence[Item]:

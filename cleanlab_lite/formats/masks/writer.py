@@ -16,7 +16,7 @@ from cleanlab_lite.formats.masks.layout import MaskedImage, MaskLayout
 from cleanlab_lite.formats.sidecars import copy_others, copy_top_files, write_file
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file
-from cleanlab_lite.images.stream import sha256
+from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.splits import name_words, split_kind
 from cleanlab_lite.text import as_text
 
@@ -112,9 +112,11 @@ def _placed(
 
 
 def _pairs(cleaned: CleanedSet, layout: MaskLayout) -> Iterator[tuple[MaskedImage, Item, bytes]]:
+    assert cleaned.samples.masks
+    masks = each_image(cleaned.samples.masks, cleaned.rows, bytes)
     for item in replace(cleaned, images=cleaned.images.whole).items():
-        image = layout.images[item.row]
-        mask = read_file(layout.root.joinpath(*image.mask)) if image.mask else b""
+        image, found = layout.images[item.row], next(masks)[1]
+        mask = found if isinstance(found, bytes) else b""
         key = region_key(sha256(item.data), image.mask and sha256(mask))
         if key != cleaned.images.hashes[item.row]:
             name = cleaned.samples.ids[item.row]

@@ -19,7 +19,7 @@ from cleanlab_lite.formats.table.columns.tags import Cell, read_cells
 from cleanlab_lite.formats.table.columns.values import Header, as_names, holds_bytes
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.formats.table.files.table_file import TableFile
-from cleanlab_lite.images.sources import remote
+from cleanlab_lite.images.sources import buckets
 from cleanlab_lite.samples import Location
 from cleanlab_lite.settings import address_of
 from cleanlab_lite.text import as_text
@@ -124,7 +124,7 @@ class OpenPart:
         if data or not path:
             return data
         if address := address_of(path):
-            return remote.local_path(address)
+            return buckets.path_of(address)
         return path if _WEB_ADDRESS.match(path) else self.root / path
 
 
@@ -136,13 +136,13 @@ def _is_numeric(column: pa.ChunkedArray) -> bool:
 def _find_images(
     paths: list[str | None], root: Path, part: Part, request: ReadRequest
 ) -> tuple[Path, list[str | None]]:
-    """The folder at which paths start, and the paths. Those in object storage are downloaded."""
-    address = address_of(root) or (None if request.is_folder else remote.origin_of(root))
+    """The folder at which paths start, and the paths. Those in object storage are listed."""
+    address = None if request.is_folder and root == part.path.parent else address_of(root)
     whole = (
         each if "://" in each or not address else f"{address}/{each}"
         for each in filter(None, paths)
     )
-    remote.download_each(filter(None, map(address_of, whole)), request.progress)
+    buckets.list_folders_of(filter(None, map(address_of, whole)), request.progress)
     if address:
-        return remote.local_path(address), paths
+        return buckets.path_of(address), paths
     return root, resolve_paths(paths, root, part.path)

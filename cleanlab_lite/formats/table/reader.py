@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -27,18 +28,22 @@ from cleanlab_lite.formats.table.columns.values import (
 )
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.formats.table.files.json_file import join_tables
+from cleanlab_lite.formats.table.files.table_file import PARQUET_SUFFIXES, TableFile
 from cleanlab_lite.formats.table.layout import TableLayout, TablePart
 from cleanlab_lite.formats.table.part import OpenPart, Part
 from cleanlab_lite.formats.table.repeats import Repeats, are_many
+from cleanlab_lite.images.sources.remote import SHARDS_AT_ONCE
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.redaction import without_secrets
 from cleanlab_lite.samples import Location, Samples
-from cleanlab_lite.settings import Source
+from cleanlab_lite.settings import Source, address_of
 from cleanlab_lite.text import unique_ids
+from cleanlab_lite.threads import in_threads
 
 
 def read_manifest(files: list[Part], request: ReadRequest) -> Samples:
     """Join the files in order. A row without a name takes its number, from 0, as its id."""
+    _fetch_outlines([file.path for file in files], request)
     parts, source = [OpenPart(file, request) for file in files], request.source
     cells = [cell for part in parts for cell in part.cells(part.roles.label)]
     labels, column, wide = _read_labels(parts, cells, request)
@@ -114,6 +119,14 @@ def read_manifest(files: list[Part], request: ReadRequest) -> Samples:
         )
     kind = {Tags: ", as lists of tags", Votes: ", as votes"}.get(labels.annotation_type, "")
     return replace(samples, warnings=warnings, description=samples.description + kind)
+
+
+def _fetch_outlines(paths: list[Path], request: ReadRequest) -> None:
+    """Several files in a bucket are read at once."""
+    if remote := [x for x in paths if address_of(x) and x.suffix.lower() in PARQUET_SUFFIXES]:
+        with request.progress.task("Listing", len(remote), "files") as advance:
+            for _ in in_threads(TableFile.count, map(TableFile, remote), SHARDS_AT_ONCE):
+                advance(1)
 
 
 def _read_labels(

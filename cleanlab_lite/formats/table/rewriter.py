@@ -19,7 +19,6 @@ from cleanlab_lite.formats.table.layout import TableLayout, TablePart
 from cleanlab_lite.formats.table.relabelling import Relabeller
 from cleanlab_lite.formats.table.writer import link_to
 from cleanlab_lite.images.cache import fingerprint
-from cleanlab_lite.images.sources.remote import origin_of
 from cleanlab_lite.settings import address_of
 from cleanlab_lite.storage import real_path, way_to
 from cleanlab_lite.text import as_text
@@ -66,7 +65,7 @@ def write_parts(cleaned: CleanedSet, parts: Iterable[PartEdits], target: Target)
                     taken_in[file] = names.new(beside, as_text(file.name).strip())
                 link = way_to(targets.setdefault(sample, taken_in[file]), stage / place.parent)
             elif not is_fixed and real_path(home / place.parent / path) != real_path(file):
-                link = origin_of(file) or link_to(file, real_path(home / place.parent))
+                link = address_of(file) or link_to(file, real_path(home / place.parent))
             for values in (edits[row], *added.get(row, ())) if link else ():
                 values[column] = link
         (stage / place).parent.mkdir(parents=True, exist_ok=True)

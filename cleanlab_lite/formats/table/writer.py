@@ -24,7 +24,6 @@ from cleanlab_lite.formats.table.columns.values import class_names, declared_fea
 from cleanlab_lite.formats.table.files.csv_file import guard_formula, write_csv
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.formats.table.layout import TableLayout
-from cleanlab_lite.images.sources.remote import origin_of
 from cleanlab_lite.storage import real_path, way_to
 from cleanlab_lite.text import as_text
 
@@ -43,7 +42,7 @@ def write_manifest(cleaned: CleanedSet, target: Target) -> None:
     path = target.folder / (target.name or "data.csv")
     for item in cleaned.items():
         file = None if target.stands_alone else item.file
-        text = link_to(file, home) if file and file.is_file() and not origin_of(file) else ""
+        text = link_to(file, home) if file and file.is_file() else ""
         if not text or "\\" in as_text(text) or text != text.strip():
             written = names.new(path.with_name(f"{path.stem}-images"), as_text(item.name).strip())
             write_file(written, item.data)

@@ -33,10 +33,12 @@ from cleanlab_lite.images.sources.archives import (
     open_archive,
     skipped_warnings,
 )
+from cleanlab_lite.images.sources.remote import SHARDS_AT_ONCE
 from cleanlab_lite.samples import Layout, Samples
 from cleanlab_lite.settings import Source
 from cleanlab_lite.splits import is_held_out
 from cleanlab_lite.text import as_text, plural, unique_ids
+from cleanlab_lite.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def read(request: ReadRequest) -> Samples:
     shards = [source.data.joinpath(*place) for place in places]
     found: list[Sample] = []
     with request.progress.task("Listing", len(shards), "shards") as advance:
-        for shard in shards:
+        for shard, _ in zip(shards, in_threads(open_archive, shards, SHARDS_AT_ONCE), strict=True):
             found += _samples_of(shard, source.label_column)
             advance(1)
     chosen = choose_images(found, source.image_column)

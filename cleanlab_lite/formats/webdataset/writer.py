@@ -108,7 +108,9 @@ def _staying(
         if (row := row_of.get(place)) is None:
             yield _written_name(member.name, member.place), member.read()
         elif row in kept and place == samples[row].places[0]:
-            sample, new = samples[row], labels.changed_members(next(items))
+            sample, new = samples[row], labels.changed_members(item := next(items))
+            assert item.file
+            new[item.file.relative_to(shard).parts] = item.data
             key, own = sample.key, (*member.place[:-1], sample.key)
             # Two samples with one key would be read as one, now that nothing lies between them.
             while own == last and (key == sample.key or key in taken):

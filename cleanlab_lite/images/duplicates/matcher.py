@@ -15,8 +15,9 @@ from cleanlab_lite.images.duplicates.groups import Match, Pair
 from cleanlab_lite.images.duplicates.warps import exact_warp
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.stats import STATS_VERSION
-from cleanlab_lite.images.stream import RandomAccess, in_threads, sha256
+from cleanlab_lite.images.stream import RandomAccess, sha256
 from cleanlab_lite.progress import Advance
+from cleanlab_lite.threads import in_threads
 
 VERSION = 4  # Part of the cache's keys. Raise it when the same pair gives another result.
 _PAIRS_PER_SHARD = 4096
@@ -82,7 +83,7 @@ class Matcher:
                 self._images.samples, self._rows[self._among]
             )
             self._store.prepare()
-            results = in_threads(self._compare, missing.values())
+            results = in_threads(self._compare, missing.values(), self._access.threads)
             for key, match in zip(missing, results, strict=True):
                 self._known[key] = match or Match.NONE
                 if match is not None:

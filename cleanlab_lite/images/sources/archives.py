@@ -16,10 +16,14 @@ from typing import IO
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.images.sources import buckets
 from cleanlab_lite.images.sources.members import Member, check_expansion, member_place
 from cleanlab_lite.images.sources.members import Place as Place
 from cleanlab_lite.images.sources.members import safe_place as safe_place
+from cleanlab_lite.images.sources.remote import Object
+from cleanlab_lite.images.sources.tar_index import streamed_members
 from cleanlab_lite.images.sources.tars import tar_members
+from cleanlab_lite.storage import cache_folder
 from cleanlab_lite.text import as_text
 
 TAR_SUFFIXES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
@@ -28,7 +32,8 @@ _OPEN_ZIPS = 32  # Chosen by judgement, well below macOS's limit of 256 open fil
 _MADE_ON_UNIX = 3  # A zip's `create_system`.
 _UTF8_FLAG = 1 << 11  # Of a zip's `flag_bits`. macOS writes UTF-8 without it.
 
-_Stamp = tuple[int, int, int]
+_Stamp = tuple[int, object]
+"""The size, and what else changes with the file."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,8 @@ _listed: dict[Path, Archive] = {}
 
 
 def is_archive(path: Path) -> bool:
-    return path.name.lower().endswith((".zip", *TAR_SUFFIXES)) and path.is_file()
+    is_named = path.name.lower().endswith((".zip", *TAR_SUFFIXES))
+    return is_named and bool(buckets.find(path) or path.is_file())
 
 
 def containing(path: Path) -> tuple[Archive, Place] | None:
@@ -80,12 +86,17 @@ def containing(path: Path) -> tuple[Archive, Place] | None:
 
 def open_archive(path: Path) -> Archive:
     path = path.absolute()
-    outer = None if path.is_file() else containing(path)
-    if outer and (member := outer[0].members.get(outer[1])):
-        stamp = (member.size, *outer[0].stamp[1:])
+    remote, member = buckets.find(path), None
+    outer = None if remote or path.is_file() else containing(path)
+    if remote:
+        stamp: _Stamp = remote.size, (remote.version, cache_folder())
+    elif outer and (member := outer[0].members.get(outer[1])):
+        stamp = member.size, outer[0].stamp
     else:
-        found, member = path.stat(), None
-        stamp = (found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+        found = path.stat()
+        stamp = found.st_size, (found.st_mtime_ns, found.st_ctime_ns)
+    if remote and not (path in _listed and _listed[path].stamp == stamp):
+        _listed[path] = _list(path, stamp, remote)  # Threads may fetch several at once.
     with _opening:
         if path not in _listed or _listed[path].stamp != stamp:
             _listed[path] = _list(path, stamp, member)
@@ -100,10 +111,23 @@ def skipped_warnings(names: list[str]) -> list[str]:
     return [warning] if names else []
 
 
-def _list(path: Path, stamp: _Stamp, outer: Member | None) -> Archive:
-    is_zip = path.suffix.lower() == ".zip"
+def _members(
+    path: Path, stamp: _Stamp, outer: Member | Object | None
+) -> tuple[list[Member], list[str]]:
+    """Of the archives in a bucket, only a plain tar is streamed. Others are copied to the cache."""
+    if not isinstance(outer, Object):
+        is_zip = path.suffix.lower() == ".zip"
+        return _zip_members(path, stamp) if is_zip else tar_members(path, stamp[0], outer)
+    if path.suffix.lower() == ".tar" and (found := streamed_members(outer)):
+        return found
+    copy = outer.copy()
+    with _opening:
+        return _members(copy, stamp, None)
+
+
+def _list(path: Path, stamp: _Stamp, outer: Member | Object | None) -> Archive:
     try:
-        files, skipped = _zip_members(path, stamp) if is_zip else tar_members(path, stamp[0], outer)
+        files, skipped = _members(path, stamp, outer)
     except InputError:
         raise
     except DAMAGE as error:

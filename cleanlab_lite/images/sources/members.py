@@ -18,13 +18,17 @@ _NOT_ON_WINDOWS = re.compile(r'[\x00-\x1f\\:*?"<>|]|[. ]$')
 
 
 class Member(NamedTuple):
-    """A file in an archive. `at` is what the archive's `opener` needs to find it."""
+    """A file in an archive. `at` is what the archive's `opener` needs to find it.
+
+    One that `is_streamed` is read from a bucket, and can be pickled for another machine to read.
+    """
 
     name: str
     place: Place
     size: int
     opener: Callable[["Member"], IO[bytes]]
     at: int
+    is_streamed: bool = False
 
     def open(self) -> IO[bytes]:
         return self.opener(self)
@@ -32,6 +36,15 @@ class Member(NamedTuple):
     def read(self) -> bytes:
         with self.open() as file:
             return file.read()
+
+
+class RemoteImage(bytes):
+    """The hash of an image that is embedded in a table in a bucket. `member` fetches the image.
+
+    Like embedded images themselves, two are equal if they have the same content.
+    """
+
+    member: Member
 
 
 def safe_place(name: str, separators: str = "/\\", windows: bool = os.name == "nt") -> Place:

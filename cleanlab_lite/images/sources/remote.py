@@ -1,129 +1,163 @@
-"""Object storage. Files are downloaded into the cache once, and then read as local ones."""
+"""Object storage: list objects, read them, and keep in the cache what is made of one."""
 
+import errno
 import hashlib
+import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain
+from functools import cache
 from pathlib import Path
-from typing import Any
+from threading import Lock
+from typing import IO, Any, NamedTuple
 
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.images.sources.archives import safe_place
-from cleanlab_lite.images.stream import in_threads
-from cleanlab_lite.progress import Progress
-from cleanlab_lite.storage import DOWNLOADS, cache_folder, ensure_cache, replacing
+from cleanlab_lite.images.sources.members import safe_place
+from cleanlab_lite.storage import DOWNLOADS, cache_folder, ensure_cache, needing_room, replacing
 
-Info = dict[str, Any]
-
-_THREADS = 32  # Chosen by judgement: the threads mostly wait for the network.
+CONNECTIONS = 32  # Chosen by judgement: they mostly wait for the network.
+SHARDS_AT_ONCE = 8
+_BLOCK_BYTES = 8 << 20  # A judgement: each request waits for about as long as 3 MB take.
 _EXTRAS = {"s3": "s3", "gs": "gcs"}
-# s3fs resumes a download that breaks off only if it reads the file as one stream.
-_OPTIONS = {"s3": {"max_concurrency": 1}}
-_VERSION_KEYS = ("size", "ETag", "etag", "md5Hash", "blob_id", "LastModified", "updated", "mtime")
+_VERSION_KEYS = ("ETag", "etag", "md5Hash", "blob_id", "LastModified", "updated", "mtime")
+_connecting = Lock()
 
 
-def local_path(address: str) -> Path:
-    scheme, _, rest = address.partition("://")
-    return cache_folder().absolute().joinpath(DOWNLOADS, scheme, *safe_place(rest))
+class Object(NamedTuple):
+    """`version` is its ETag, or whatever else its store changes at each write."""
 
+    address: str
+    size: int
+    version: str
 
-def origin_of(path: Path) -> str | None:
-    """The address of which `path` is the local copy, if it is one."""
-    downloads = cache_folder().absolute() / DOWNLOADS
-    if downloads not in path.parents:
-        return None
-    scheme, *rest = path.relative_to(downloads).parts
-    return f"{scheme}://{'/'.join(rest)}"
-
-
-def download(address: str, progress: Progress) -> Path:
-    """Bring a file, or all the files below a prefix, up to date. Returns the local copy."""
-    store, target = _Store(address), local_path(address)
-    with _explaining_errors(address):
-        found = store.fs.find(address, detail=True)
-    infos = [info for name, info in found.items() if not name.endswith("/")]
-    if not infos:
-        raise InputError(f"There is nothing at {address}. Check the address.")
-    current = set(store.update(infos, progress))
-    for path in target.rglob("*"):
-        if path not in current and path.is_file() and ".ilfb-" not in str(path.relative_to(target)):
-            path.unlink(missing_ok=True)
-    return target
-
-
-def download_matches(patterns: list[str], progress: Progress) -> list[Path]:
-    store = _Store(patterns[0])
-    found = chain.from_iterable(in_threads(store.matches, patterns, _THREADS, _THREADS))
-    return store.update([info for info in found if info["type"] == "file"], progress)
-
-
-def download_each(addresses: Iterable[str], progress: Progress) -> None:
-    """Bring single files up to date. One listing of each folder tells which have changed."""
-    wanted = {local_path(address): address for address in addresses}
-    for scheme in {address.partition(":")[0] for address in wanted.values()}:
-        own = {path: each for path, each in wanted.items() if each.startswith(f"{scheme}:")}
-        store = _Store(next(iter(own.values())))
-        folders = {address.rpartition("/")[0] for address in own.values()}
-        listed = chain.from_iterable(in_threads(store.listing, folders, _THREADS, _THREADS))
-        current = store.update([info for info in listed if store.path_of(info) in own], progress)
-        for path in own.keys() - set(current):
-            if path.is_file():
-                path.unlink()
-
-
-class _Store:
-    def __init__(self, address: str) -> None:
-        import fsspec
-
-        self._scheme = address.partition(":")[0]
-        options = _OPTIONS.get(self._scheme, {})
-        try:
-            self.fs = fsspec.filesystem(self._scheme, skip_instance_cache=True, **options)
-        except ImportError:
-            extra = _EXTRAS.get(self._scheme)
+    def read(self, start: int = 0, size: int | None = None) -> bytes:
+        """A failure is an InputError. It stops the run, and is never taken for a bad image."""
+        end = self.size if size is None else min(start + size, self.size)
+        if end <= start:
+            return b""
+        part = {} if end - start == self.size else {"start": start, "end": end}
+        with _store(self.address) as store:
+            data = store.cat_file(self.address, **part)
+        if len(data) != end - start:
             raise InputError(
-                f"To read {address}, install ilfb with its extra: cleanlab-lite[{extra}]."
-            ) from None
+                f"{self.address} changed during the run. Run again once nothing else writes to it."
+            )
+        return data
 
-    def path_of(self, info: Info) -> Path:
-        return local_path(f"{self._scheme}://{info['name']}")
+    def open(self, in_order: bool = True) -> IO[bytes]:
+        """With `in_order`, each request reads far ahead."""
+        return io.BufferedReader(_Ranges(self), _BLOCK_BYTES if in_order else 1)
 
-    def matches(self, pattern: str) -> list[Info]:
-        with _explaining_errors(pattern):
-            return list(self.fs.glob(pattern, detail=True).values())
-
-    def listing(self, folder: str) -> list[Info]:
-        with _explaining_errors(folder), suppress(FileNotFoundError):
-            return [info for info in self.fs.ls(folder, detail=True) if info["type"] == "file"]
-        return []
-
-    def update(self, infos: list[Info], progress: Progress) -> list[Path]:
-        """Download those that are new or changed, and return the local paths of all."""
-        paths = [self.path_of(info) for info in infos]
-        stale = [i for i, p in zip(infos, paths, strict=True) if not _is_current(p, i)]
-        if stale:
+    def kept(self, suffix: str, write: Callable[[IO[bytes]], object]) -> Path:
+        """A file in the cache, which `write` fills once for each version of the object."""
+        scheme, _, rest = self.address.partition("://")
+        path = cache_folder().absolute().joinpath(DOWNLOADS, scheme, *safe_place(rest + suffix))
+        # The file's time stands for the version. It is even and below 2**31, to suit any disk.
+        stamp = int.from_bytes(hashlib.sha256(repr(self).encode()).digest()[:4]) // 4 * 2
+        if not (path.is_file() and int(path.stat().st_mtime) == stamp):
             ensure_cache(cache_folder() / DOWNLOADS)
-            with progress.task("Downloading", len(stale), "files") as advance:
-                for _ in in_threads(self._fetch, stale, _THREADS, 8 * _THREADS):
-                    advance(1)
-        return paths
+            with needing_room(f"{self.address} needs room"), replacing(path) as new:
+                with new.open("wb") as file:
+                    write(file)
+                os.utime(new, (stamp, stamp))
+        return path
 
-    def _fetch(self, info: Info) -> None:
-        address = f"{self._scheme}://{info['name']}"
-        with replacing(local_path(address)) as new:
-            with _explaining_errors(address):
-                self.fs.get_file(info["name"], str(new))
-                if new.stat().st_size != info["size"]:
-                    raise ConnectionError("it came with another size than was listed")
-            os.utime(new, (_stamp(info), _stamp(info)))
+    def copy(self) -> Path:
+        starts = range(0, self.size, _BLOCK_BYTES)
+        return self.kept(
+            "", lambda file: file.writelines(self.read(x, _BLOCK_BYTES) for x in starts)
+        )
+
+
+class _Ranges(io.RawIOBase):
+    """fsspec's files would ask for the size again, and their errors would pass for damage."""
+
+    def __init__(self, source: Object) -> None:
+        self._source, self._at = source, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if (at := offset + (0, self._at, self._source.size)[whence]) < 0:
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+        self._at = at
+        return at
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._source.read(self._at, len(buffer))
+        buffer[: len(data)], self._at = data, self._at + len(data)
+        return len(data)
+
+    def readall(self) -> bytes:
+        data, self._at = self._source.read(self._at), max(self._source.size, self._at)
+        return data
+
+
+def below(address: str) -> list[Object]:
+    """The object at `address`, or all those below that prefix."""
+    with _store(address) as store:
+        return _objects(address, store.find(address, detail=True).values())
+
+
+def matching(pattern: str) -> list[Object]:
+    with _store(pattern) as store:
+        return _objects(pattern, store.glob(pattern, detail=True).values())
+
+
+def in_folder(address: str) -> list[Object]:
+    with _store(address) as store, suppress(FileNotFoundError):
+        return _objects(address, store.ls(address, detail=True))
+    return []
+
+
+def reconnect() -> None:
+    """The next request takes today's settings and credentials, and no listing from before."""
+    _connect.cache_clear()
+
+
+def _objects(address: str, infos: Any) -> list[Object]:
+    scheme = address.partition(":")[0]
+    return [
+        Object(
+            f"{scheme}://{info['name']}",
+            info["size"],
+            str(next(filter(None, map(info.get, _VERSION_KEYS)), "")),
+        )
+        for info in infos
+        if info["type"] == "file" and not info["name"].endswith("/")
+    ]
+
+
+@cache
+def _connect(scheme: str, _process: int) -> Any:
+    """A forked process needs a client of its own."""
+    import fsspec
+
+    options: dict[str, Any] = {"skip_instance_cache": True, "use_listings_cache": False}
+    if scheme == "s3":  # With more concurrency, s3fs asks for each object's size first.
+        given = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+        pool = {"max_pool_connections": CONNECTIONS} | given
+        options |= {"max_concurrency": 1, "config_kwargs": pool}
+    try:
+        return fsspec.filesystem(scheme, **options)
+    except ImportError:
+        raise InputError(
+            f"To read {scheme}:// addresses, install ilfb with its extra: "
+            f"cleanlab-lite[{_EXTRAS.get(scheme)}]."
+        ) from None
 
 
 @contextmanager
-def _explaining_errors(address: str) -> Iterator[None]:
-    """Add advice to a store's error. Its client has already retried what is worth retrying."""
+def _store(address: str) -> Iterator[Any]:
+    """Its errors get advice. The client has already retried what is worth retrying."""
+    with _connecting:
+        store = _connect(address.partition(":")[0], os.getpid())
     try:
-        yield
+        yield store
     except Exception as error:  # Each client has its own kinds of error.
         cause = f"{type(error).__name__}: {error}".partition("\n")[0]
         if isinstance(error, PermissionError) or "credential" in cause.lower():
@@ -131,18 +165,5 @@ def _explaining_errors(address: str) -> Iterator[None]:
         elif isinstance(error, FileNotFoundError):
             advice = "Check the address, and your credentials if it is private."
         else:
-            advice = "Check the network, and run again: what was downloaded is kept."
+            advice = "Check the network, and run again. A scan goes on from where it stopped."
         raise InputError(f"Cannot read {address} ({cause}). {advice}") from None
-
-
-def _stamp(info: Info) -> int:
-    """A hash of the remote file's version, which its download keeps as its modification time."""
-    digest = hashlib.sha256(str([info.get(key) for key in _VERSION_KEYS]).encode()).digest()
-    return int.from_bytes(digest[:4]) // 4 * 2  # Even, and below 2**31, to suit more file systems.
-
-
-def _is_current(path: Path, info: Info) -> bool:
-    if not path.is_file():
-        return False
-    found = path.stat()
-    return int(found.st_mtime) == _stamp(info) and found.st_size == info["size"]

@@ -32,11 +32,9 @@ def tar_members(path: Path, size: int, outer: Member | None) -> tuple[list[Membe
     `outer` is the tar file itself, if it lies in another archive.
     """
     with outer.open() if outer else path.open("rb") as file:
-        start = file.read(10)
-        file.seek(0)
-        expand = next((way for mark, way in _COMPRESSIONS.items() if re.match(mark, start)), None)
+        expand = compression_of(file)
         if not (expand or outer):
-            return _list(file, partial(_from_file, path))
+            return list_members(file, partial(from_file, path))
         store = _store(cache_folder())
         end = store.seek(0, os.SEEK_END)
         try:
@@ -47,11 +45,17 @@ def tar_members(path: Path, size: int, outer: Member | None) -> tuple[list[Membe
                     store.write(block)
                     store.flush()
             store.seek(end)
-            return _list(store, partial(_from_store, store))
+            return list_members(store, partial(_from_store, store))
         except BaseException:
             with suppress(OSError):
                 store.truncate(end)
             raise
+
+
+def compression_of(file: IO[bytes]) -> Callable[[IO[bytes]], Any] | None:
+    start = file.read(10)
+    file.seek(0)
+    return next((way for mark, way in _COMPRESSIONS.items() if re.match(mark, start)), None)
 
 
 @cache
@@ -63,7 +67,7 @@ def _store(_cache: Path) -> IO[bytes]:
     return scratch_file()
 
 
-def _from_file(path: Path, member: Member) -> IO[bytes]:
+def from_file(path: Path, member: Member) -> IO[bytes]:
     with path.open("rb") as file:
         file.seek(member.at)
         return io.BytesIO(file.read(member.size))
@@ -93,7 +97,12 @@ class _Headers:
         return self._file.read(size)
 
 
-def _list(file: IO[bytes], opener: Callable[[Member], IO[bytes]]) -> tuple[list[Member], list[str]]:
+def list_members(
+    file: IO[bytes],
+    opener: Callable[[Member], IO[bytes]],
+    visit: Callable[[Member], Member] = lambda member: member,
+) -> tuple[list[Member], list[str]]:
+    """`visit` is called as the listing passes each member, and may replace it."""
     members, skipped, latest = [], [], dict[Place, Member]()
     headers: Any = _Headers(file)
     with tarfile.open(fileobj=headers, mode="r:", encoding="utf-8") as archive:
@@ -105,7 +114,7 @@ def _list(file: IO[bytes], opener: Callable[[Member], IO[bytes]]) -> tuple[list[
             if info.islnk() and (target := latest.get(member_place(info.linkname))):
                 latest[place] = target._replace(name=info.name, place=place)
             elif info.isreg() and not info.issparse():
-                latest[place] = Member(info.name, place, info.size, opener, info.offset_data)
+                latest[place] = visit(Member(info.name, place, info.size, opener, info.offset_data))
             else:
                 skipped += [] if info.isdir() else [info.name]
                 continue

@@ -102,7 +102,8 @@ class PreparedData:
         model = asdict(self.model) | {"device": str(self.runtime.device)}
         if not self.extractor:
             model |= {"backbone": None, "pretrained": False}
-        del model["embeddings"], model["pred_probs"], model["class_names"], model["predictions"]
+        for name in ("embeddings", "pred_probs", "class_names", "predictions", "ray"):
+            del model[name]
         engine = self.extractor.engine if self.extractor else None
         model["engine"] = engine.identity if engine else None
         source = run.source.read_as(self.index.samples.annotation_type)

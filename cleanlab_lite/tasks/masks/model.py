@@ -9,7 +9,6 @@ from scipy.special import log_softmax
 from threadpoolctl import threadpool_limits
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
-from cleanlab_lite.images.stream import in_threads
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.planted import FaultModel
@@ -22,6 +21,7 @@ from cleanlab_lite.tasks.masks.regions import (
     sizeable_regions,
     with_fault,
 )
+from cleanlab_lite.threads import in_threads
 from cleanlab_lite.vision.runtime import Runtime
 from cleanlab_lite.vision.tokens import PatchTokens
 from cleanlab_lite.vision.training.linear_probe import LinearProbes

@@ -14,9 +14,11 @@ import torch
 from cleanlab_lite import executor
 from cleanlab_lite.arrays import Floats, Pixels, l2_normalize
 from cleanlab_lite.images.cache import engine_file
+from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.storage import locked, replacing, write_json
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines.base import Engine
+from cleanlab_lite.vision.engines.cluster_engine import ClusterEngine
 from cleanlab_lite.vision.engines.int8 import Int8Engine, is_x86
 from cleanlab_lite.vision.engines.torch_engine import TorchEngine
 from cleanlab_lite.vision.runtime import Runtime, restoring_threads
@@ -28,6 +30,15 @@ _TRIAL_IMAGES = 6
 
 
 def choose_engine(backbone: Backbone, runtime: Runtime, batch_size: int | None = None) -> Engine:
+    own = _own_engine(backbone, runtime, batch_size)
+    if not (cluster := executor.cluster()):
+        return own
+    device = "cuda" if cluster.has_gpus else "cpu"
+    model = ModelConfig(device=device, precision=runtime.precision, batch_size=batch_size)
+    return ClusterEngine(backbone, own, cluster, model)
+
+
+def _own_engine(backbone: Backbone, runtime: Runtime, batch_size: int | None) -> Engine:
     """int8 on a CPU, if it agrees with float32 there and is quicker. Otherwise torch.
 
     The trial runs once for each backbone and kind of CPU, and its result is cached. It is at the

@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
+from cleanlab_lite.images.reading import Forward, Network
 from cleanlab_lite.vision.backbone import Backbone
 
 PATCH_GRID = 2
@@ -36,6 +38,13 @@ class Engine(ABC):
     @abstractmethod
     def run(self, images: Iterable[tuple[int, Pixels]], size: int) -> Iterator[tuple[Ints, Floats]]:
         """Yield rows with their outputs, a batch at a time."""
+
+    def network(self, size: int) -> Network:
+        return Network(partial(self.run, size=size))
+
+    def loaded(self, size: int) -> Forward:
+        """`run`, for many calls."""
+        return partial(self.run, size=size)
 
     def views(self, outputs: Floats) -> tuple[Floats, ...]:
         """Split outputs into the features, and any patch tokens as float16."""

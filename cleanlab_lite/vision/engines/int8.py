@@ -17,8 +17,8 @@ from torch import nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
 from cleanlab_lite.images.cache import engine_file
-from cleanlab_lite.images.stream import batched, in_threads, peek
 from cleanlab_lite.storage import replacing
+from cleanlab_lite.threads import batched, in_threads, peek
 from cleanlab_lite.vision.engines.base import Engine
 from cleanlab_lite.vision.vit import Vit
 
@@ -33,7 +33,7 @@ class Int8Engine(Engine):
 
     @property
     def identity(self) -> str:
-        return f"onnxruntime.int{_weight_bits()}.v{_VERSION}"
+        return int8_identity()
 
     def run(self, images: Iterable[tuple[int, Pixels]], size: int) -> Iterator[tuple[Ints, Floats]]:
         first, images = peek(images)
@@ -46,6 +46,10 @@ class Int8Engine(Engine):
             return np.array(rows), np.concatenate([session(each) for each in squares])
 
         yield from in_threads(work, batched(images, _IMAGES_PER_TASK), torch.get_num_threads())
+
+    def prepare(self, size: int) -> None:
+        """Put the converted network in the cache."""
+        self._converted(size, None)
 
     def session(self, size: int, model: nn.Module | None = None) -> Callable[[Pixels], Floats]:
         """A function from one image to its outputs (1, d), which threads may share."""
@@ -82,6 +86,10 @@ class Int8Engine(Engine):
                 return vit
         model = self.backbone.build(size) if model is None else model
         return Vit.of(getattr(model, "model", model))  # It may be inside a `WithPatchTokens`.
+
+
+def int8_identity() -> str:
+    return f"onnxruntime.int{_weight_bits()}.v{_VERSION}"
 
 
 def is_x86() -> bool:

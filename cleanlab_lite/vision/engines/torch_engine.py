@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from cleanlab_lite.arrays import Floats, Ints, Pixels
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.images.stream import batched, peek
+from cleanlab_lite.images.reading import Forward
+from cleanlab_lite.threads import batched, peek
 from cleanlab_lite.vision.backbone import Backbone
 from cleanlab_lite.vision.engines.base import PATCH_GRID, Engine, patch_block
 from cleanlab_lite.vision.runtime import Runtime, is_out_of_device_memory
@@ -77,6 +78,12 @@ class TorchEngine(Engine):
     def run(self, images: Iterable[tuple[int, Pixels]], size: int) -> Iterator[tuple[Ints, Floats]]:
         return run_network(
             lambda: self.build(size), self.backbone, images, self.runtime, self.batch_size
+        )
+
+    def loaded(self, size: int) -> Forward:
+        model = self.build(size)
+        return lambda images: run_network(
+            lambda: model, self.backbone, images, self.runtime, self.batch_size
         )
 
 

@@ -11,7 +11,7 @@ from cleanlab_lite.formats.detection.reader import SetFiles, absolute, fetched
 from cleanlab_lite.formats.detection.yolo.config import Config
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.listing import list_files
-from cleanlab_lite.images.sources import remote
+from cleanlab_lite.images.sources import buckets
 from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.images.sources.files import file_names
 from cleanlab_lite.settings import address_of
@@ -28,7 +28,7 @@ class Paths:
     def __init__(self, request: ReadRequest, config: Config | None) -> None:
         self._request, self._config, data = request, config, absolute(request.source.data)
         self.home = (data if request.is_folder else data.parent).parts
-        self._is_remote = bool(remote.origin_of(data))
+        self._is_remote = bool(address_of(data))
         self._is_sealed = self._is_remote or (request.is_folder and not data.is_dir())
         self._folders, self._names = cache(self._candidates), cache(self._file_names)
         if not request.is_folder:
@@ -101,7 +101,10 @@ class Paths:
             is_named = Path(written).is_absolute() or Path(self._base).is_absolute()
             if literal and is_named and found[0] != literal[0]:
                 other = Path(*literal[0])
-                self.passed_over += [] if other.samefile(Path(*found[0])) else [other]
+                is_same = not (address_of(other) or self._is_remote) and other.samefile(
+                    Path(*found[0])
+                )
+                self.passed_over += [] if is_same else [other]
         return found
 
     def _as_written(self, written: str, near: Place | None) -> Iterator[Place]:
@@ -156,12 +159,13 @@ class Paths:
         return fetched(folder, self._request.progress) if is_allowed else folder
 
     def _is_reachable(self, folder: Place) -> bool:
-        return not self._is_sealed or (self._is_remote and bool(remote.origin_of(Path(*folder))))
+        return not self._is_sealed or (self._is_remote and bool(address_of(Path(*folder))))
 
     def _is_folder(self, folder: Place) -> bool:
         if self._request.is_folder and self.is_inside(folder):
             return folder in self._names_by_folder
-        return self._is_reachable(folder) and os.path.isdir(Path(*folder))  # noqa: PTH112
+        path = Path(*folder)
+        return self._is_reachable(folder) and (buckets.is_folder(path) or os.path.isdir(path))  # noqa: PTH112
 
     def _file_names(self, folder: Place) -> set[str]:
         if self._request.is_folder and self.is_inside(folder):

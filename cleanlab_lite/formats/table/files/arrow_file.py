@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.images.sources.files import find_member, read_file, read_text
+from cleanlab_lite.images.sources.files import find_member, on_disk, read_file, read_text
 
 ARROW_SUFFIX = ".arrow"
 DESCRIPTIONS = STATE, INFO, SPLITS = "state.json", "dataset_info.json", "dataset_dict.json"
@@ -17,8 +17,8 @@ DESCRIPTIONS = STATE, INFO, SPLITS = "state.json", "dataset_info.json", "dataset
 def read_arrow(path: Path) -> pa.Table:
     """A file on disk is mapped, not loaded. As in `load_from_disk`, INFO has the class names."""
     try:
-        on_disk = path.is_file()
-        with pa.memory_map(os.fsencode(path)) if on_disk else pa.BufferReader(read_file(path)) as f:
+        is_own = (own := on_disk(path)).is_file()
+        with pa.memory_map(os.fsencode(own)) if is_own else pa.BufferReader(read_file(path)) as f:
             table = pa.ipc.open_stream(f).read_all()
         table.validate(full=True)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:

@@ -1,12 +1,13 @@
 """Open one parquet, Arrow, CSV or JSON file, and read it a column at a time."""
 
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +17,8 @@ from cleanlab_lite.formats.table.columns.values import holds_bytes
 from cleanlab_lite.formats.table.files.arrow_file import ARROW_SUFFIX, read_arrow
 from cleanlab_lite.formats.table.files.csv_file import read_csv
 from cleanlab_lite.formats.table.files.json_file import read_json_array, read_json_lines
+from cleanlab_lite.formats.table.files.remote_parquet import open_remote, outline_of, remote_image
+from cleanlab_lite.images.sources import buckets
 from cleanlab_lite.images.sources.files import open_file
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -42,6 +45,7 @@ class TableFile:
         self.is_text = reader is not None
         self.is_arrow = path.suffix.lower() == ARROW_SUFFIX
         self.is_parquet = not (self.is_text or self.is_arrow)
+        self._remote = buckets.find(path) if self.is_parquet else None
 
     @property
     def _table(self) -> pa.Table | None:
@@ -62,7 +66,7 @@ class TableFile:
     def read(self, columns: list[str]) -> pa.Table:
         if self._table is not None:
             return self._table.select(columns)
-        with self._parquet() as file:
+        with self._parquet(columns) as file:
             table = _checked(file.read(columns))
             _require_rows(file, len(table))
             return table.replace_schema_metadata(file.schema_arrow.metadata)
@@ -74,9 +78,8 @@ class TableFile:
             return file.metadata.num_rows
 
     def embedded(self, column: str) -> Iterator[bytes | None]:
-        for batch in self.batches([column]):
-            for value in batch[column].to_pylist():
-                yield value["bytes"] if isinstance(value, dict) else value
+        values = (x for batch in self._batches([column], []) for x in batch[column].to_pylist())
+        return (self._image(column, row, value) for row, value in enumerate(values))
 
     def embedded_at(self, column: str, row: int) -> bytes | None:
         """One row's image. Its whole row group is read, and kept for the next few calls."""
@@ -86,7 +89,11 @@ class TableFile:
             else:
                 group = bisect(self._group_starts, row) - 1
                 value = self._row_group(group, column)[row - self._group_starts[group]].as_py()
-        return value["bytes"] if isinstance(value, dict) else value
+        return self._image(column, row, value)
+
+    def _image(self, column: str, row: int, value: Any) -> bytes | None:
+        data = value["bytes"] if isinstance(value, dict) else value
+        return remote_image(self._remote, column, row, data) if self._remote else data
 
     @lru_cache(maxsize=4)  # noqa: B019 (one cache for all files, which bounds the memory)
     def _row_group(self, group: int, column: str) -> pa.ChunkedArray:
@@ -110,12 +117,15 @@ class TableFile:
             paths = self.read([column])[column].to_pylist()
         return [None if path in (None, "") else str(path).replace("\\", "/") for path in paths]
 
-    def batches(self, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
-        """The `columns`, or all of them, a few rows at a time."""
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """A few rows at a time."""
+        return self._batches(None, self.head().column_names)
+
+    def _batches(self, columns: list[str] | None, whole: list[str]) -> Iterator[pa.RecordBatch]:
         if (table := self._table) is not None:
             yield from (table.select(columns) if columns else table).to_batches(_BATCH_ROWS)
             return
-        with self._parquet() as file:
+        with self._parquet(whole) as file:
             count = 0
             for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
                 count += len(batch)
@@ -123,11 +133,14 @@ class TableFile:
             _require_rows(file, count)
 
     @contextmanager
-    def _parquet(self) -> Iterator[pq.ParquetFile]:
+    def _parquet(self, whole: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+        """Of a file in a bucket, bytes come as their hashes, unless their column is in `whole`."""
         try:
-            # These settings stream a row group. The defaults load it whole.
-            with open_file(self.path) as file:
-                yield pq.ParquetFile(file, pre_buffer=False, buffer_size=2**20)
+            with open_file(outline_of(self._remote) if self._remote else self.path) as file:
+                # These settings stream a row group. The defaults load it whole.
+                found = pq.ParquetFile(file, pre_buffer=False, buffer_size=2**20)
+                is_needed = any(x.name in whole and holds_bytes(x.type) for x in found.schema_arrow)
+                yield open_remote(self._remote) if self._remote and is_needed else found
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise InputError(
                 f"{self.path} cannot be read as parquet: {error}. If it is a download, fetch it "
