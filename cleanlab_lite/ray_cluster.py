@@ -226,7 +226,9 @@ def connected(address: str, device: str) -> Iterator[Cluster]:
             raise InputError(
                 "A Ray node has another version of ilfb. Install this machine's on every node."
             )
-        with redirect_stdout(sys.stderr):  # Ray reports a lost worker there, and would spoil --json.
+        with redirect_stdout(
+            sys.stderr
+        ):  # Ray reports a lost worker there, and would spoil --json.
             yield cluster
     finally:
         logger.setLevel(level)

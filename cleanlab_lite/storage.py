@@ -190,6 +190,8 @@ def needing_room(need: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno is None:  # Not the system's, but a library's.
+            raise
         raise InputError(
             f"{need} in {cache_folder()}: {error.strerror}. "
             f"Set ILFB_CACHE to a larger disk{advice}."

@@ -20,6 +20,7 @@ NOT_HERE = ("make test", "docker ", "torchrun ")
 """The first runs this test. The others need a GPU."""
 
 CHECKED_ELSEWHERE = {"architecture.md": "test_seams.py", "commands.md": "test_docs.py"}
+CHECKED_ELSEWHERE |= {"large.md": "test_buckets.py and test_ray.py"}
 
 
 @pytest.fixture(scope="module")

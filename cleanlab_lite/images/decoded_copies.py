@@ -1,4 +1,4 @@
-"""Keep decoded images in a temporary file, so that later steps of a run need not decode again."""
+"""Keep decoded images for the length of a run, so that later steps need not decode again."""
 
 import io
 import shutil
@@ -14,7 +14,6 @@ from cleanlab_lite.storage import cache_folder, scratch_file
 MAX_BYTES = 1 << 30
 """About 1,900 camera photos. A judgement: of a larger set, later steps want only a small share."""
 
-_MAX_IN_MEMORY = 1 << 29
 _MAX_SHARE_OF_FREE = 0.25
 
 
@@ -27,8 +26,7 @@ class DecodedCopies:
     def __init__(self, in_memory: bool = False) -> None:
         self._places: dict[object, tuple[int, tuple[int, int]]] = {}
         self._file: IO[bytes] | None = io.BytesIO() if in_memory else None
-        self._lock, self._end = threading.Lock(), 0
-        self._limit = _MAX_IN_MEMORY if in_memory else MAX_BYTES
+        self._lock, self._end, self._limit = threading.Lock(), 0, MAX_BYTES
 
     @property
     def has_room(self) -> bool:

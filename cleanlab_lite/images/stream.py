@@ -4,13 +4,13 @@ import hashlib
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from cleanlab_lite.cores import usable_cores
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+from cleanlab_lite.cores import usable_cores
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.decode import ImageFault
 from cleanlab_lite.images.sources.files import find_member, read_member, streamed_member

@@ -22,7 +22,9 @@ cleanlab_lite.scan("boxes", "there", ray=sys.argv[1], image_size=112, text_model
 """
 
 
-def test_a_cluster_gives_the_same_scores_and_survives_a_lost_node(bucket, scanned, tmp_path, monkeypatch):
+def test_a_cluster_gives_the_same_scores_and_survives_a_lost_node(
+    bucket, scanned, tmp_path, monkeypatch
+):
     """One test, since a cluster is slow to start."""
     monkeypatch.chdir(tmp_path)
     yolo(tmp_path / "boxes", pictures(8))
@@ -31,7 +33,9 @@ def test_a_cluster_gives_the_same_scores_and_survives_a_lost_node(bucket, scanne
     bucket.upload(files_in(scanned / "data"), "ray/")
     env = os.environ | RAY_SETTINGS | {"ILFB_CACHE": str(tmp_path / "cache")}
     with ray_cluster() as cluster:
-        subprocess.run([sys.executable, "-c", BOXES, cluster.address], env=env, check=True, timeout=300)
+        subprocess.run(
+            [sys.executable, "-c", BOXES, cluster.address], env=env, check=True, timeout=300
+        )
         columns = ["id", "sha256", "status", "detail", "inlier_prob"]
         assert report_of("there").reset_index()[columns].round(6).equals(here[columns].round(6))
 

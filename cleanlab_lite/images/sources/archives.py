@@ -23,7 +23,6 @@ from cleanlab_lite.images.sources.members import safe_place as safe_place
 from cleanlab_lite.images.sources.remote import Object
 from cleanlab_lite.images.sources.tar_index import streamed_members
 from cleanlab_lite.images.sources.tars import tar_members
-from cleanlab_lite.storage import cache_folder
 from cleanlab_lite.text import as_text
 
 TAR_SUFFIXES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
@@ -89,7 +88,8 @@ def open_archive(path: Path) -> Archive:
     remote, member = buckets.find(path), None
     outer = None if remote or path.is_file() else containing(path)
     if remote:
-        stamp: _Stamp = remote.size, (remote.version, cache_folder())
+        # Each listing opens it anew, since the cache may have been cleared meanwhile.
+        stamp: _Stamp = remote.size, (remote, id(remote))
     elif outer and (member := outer[0].members.get(outer[1])):
         stamp = member.size, outer[0].stamp
     else:
