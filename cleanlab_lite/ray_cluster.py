@@ -24,13 +24,17 @@ from pathlib import Path
 from typing import Any
 
 from cleanlab_lite.cores import usable_cores
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, StoreError
 from cleanlab_lite.text import plural
 from cleanlab_lite.threads import Item, Result, batched
 
 _MAX_CORES = 4  # Of an actor with no GPU. A judgement: each actor holds torch and the weights.
 _MIN_BATCH, _MAX_BATCH, _BATCHES_EACH = 8, 256, 16
 _TRIES = 5  # Of one batch, so that an image that kills its worker cannot hold up a run for ever.
+_DIED = (
+    f"{_TRIES} Ray workers in turn died on the same images. Give the nodes more memory. Then run "
+    "again: the scan goes on from where it stopped."
+)
 _STORE_SETTINGS = re.compile(
     r"AWS_(ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|FSSPEC_S3_(ANON|ENDPOINT_URL)"
 )
@@ -94,14 +98,14 @@ class Cluster:
         offer(2 * self.size + 2)
         try:
             with _explaining_errors():
-                for ticket, result in self._results(name, tickets):
-                    shelf.drop.remote(ticket)
-                    offer(1)
-                    yield _or_raise(result)
+                for ticket in self._finished(name, tickets):
+                    if result := ray.get(shelf.collect.remote(ticket)):
+                        offer(1)
+                        yield _or_raise(pickle.loads(result))
         finally:
             ray.kill(shelf)
 
-    def _results(self, shelf: str, tickets: int) -> Iterator[tuple[int, Any]]:
+    def _finished(self, shelf: str, tickets: int) -> Iterator[int]:
         import ray
 
         settings = {name: x for name, x in os.environ.items() if _STORE_SETTINGS.fullmatch(name)}
@@ -122,18 +126,20 @@ class Cluster:
                 num_gpus=int(self.has_gpus),
             )
         for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
-            yield from map(pickle.loads, batch["result"])
+            yield from batch["item"].tolist()
 
 
 class _Shelf:
-    """A ticket keeps the first batch that was free, until the driver has its result.
+    """A ticket keeps the first batch that was free, until its result is here.
 
-    The job and the batches come as references in a list, so that Ray does not copy them here.
+    The shelf is on the driver's node, so no result is lost with a worker's. The job and the batches
+    come as references in a list, so that Ray does not copy them here.
     """
 
     def __init__(self, job: list[Any]) -> None:
         self._job, self._free = job, asyncio.Queue[list[Any]]()
         self._taken: dict[int, asyncio.Task[list[Any]]] = {}
+        self._results: dict[int, bytes | None] = {}
         self._tries = Counter[int]()
 
     async def job(self) -> list[Any]:
@@ -143,14 +149,24 @@ class _Shelf:
         self._free.put_nowait(batch)
 
     async def take(self, ticket: int) -> list[Any] | None:
-        """None once the batch has cost too many workers."""
+        """None if the ticket has its result."""
+        self._tries[ticket] += 1
+        if self._tries[ticket] > _TRIES:
+            await self.finish(ticket, pickle.dumps(InputError(_DIED)))
+        if ticket in self._results:
+            return None
         if ticket not in self._taken:
             self._taken[ticket] = asyncio.create_task(self._free.get())
-        self._tries[ticket] += 1
-        return await asyncio.shield(self._taken[ticket]) if self._tries[ticket] <= _TRIES else None
+        return await asyncio.shield(self._taken[ticket])
 
-    async def drop(self, ticket: int) -> None:
-        del self._taken[ticket], self._tries[ticket]
+    async def finish(self, ticket: int, result: bytes) -> None:
+        self._results.setdefault(ticket, result)
+        self._taken.pop(ticket, None)
+
+    async def collect(self, ticket: int) -> bytes | None:
+        """None from the second time on."""
+        result, self._results[ticket] = self._results[ticket], None
+        return result
 
 
 class _Worker:
@@ -162,25 +178,21 @@ class _Worker:
         self._shelf = ray.get_actor(shelf)
         [self._job] = ray.get(ray.get(self._shelf.job.remote()))
 
-    def __call__(self, batch: dict[str, Any]) -> dict[str, list[bytes]]:
+    def __call__(self, batch: dict[str, Any]) -> dict[str, list[int]]:
         import ray
 
         ticket = int(batch["item"][0])
         if items := ray.get(self._shelf.take.remote(ticket)):
-            result = _call(self._job, *ray.get(items))
-        else:
-            result = InputError(
-                f"{_TRIES} Ray workers in turn died on the same images. Give the nodes more "
-                "memory. Then run again: the scan goes on from where it stopped."
-            )
-        return {"result": [pickle.dumps((ticket, result))]}
+            result = pickle.dumps(_call(self._job, *ray.get(items)))
+            ray.get(self._shelf.finish.remote(ticket, result))
+        return {"item": [ticket]}
 
 
 def _call(function: Callable[..., Result], *arguments: object) -> Result | InputError:
     """Raised, an InputError would reach the user inside Ray's traceback."""
     try:
         return function(*arguments)
-    except InputError as error:
+    except (InputError, StoreError) as error:
         return InputError(f"On the Ray node {socket.gethostname()}: {error}")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from cleanlab_lite.errors import InputError, StoreError
 from cleanlab_lite.settings import as_path, as_paths
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,7 +32,10 @@ def takes(*classes: type, without: Sequence[str] = ()) -> Callable[[Function], F
         @functools.wraps(function)
         def checked(*arguments: Any, **keywords: Any) -> Any:
             signature.bind(*arguments, **keywords)
-            return function(*arguments, **keywords)
+            try:
+                return function(*arguments, **keywords)
+            except StoreError as error:
+                raise InputError(error) from None
 
         checked.__signature__ = signature  # type: ignore[attr-defined]
         return cast(Function, checked)

@@ -24,7 +24,7 @@ from cleanlab_lite.report.freshness import (
 from cleanlab_lite.report.rows import Rows, pair_rows
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.run import Run
-from cleanlab_lite.settings import Source
+from cleanlab_lite.settings import Source, address_of
 from cleanlab_lite.storage import DECISIONS
 
 
@@ -53,7 +53,8 @@ def reopen(
     Unless it `needs_images`, a set that was scanned without them may still have none.
     """
     stored = Source.from_record(report.settings)
-    if source.data.is_dir() == stored.data.is_dir() or not stored.data.exists():
+    is_alike = source.data.is_dir() == stored.data.is_dir() or address_of(source.data)
+    if is_alike or not stored.data.exists():
         source = source.filled_from(stored)
     labels, needs_images = report.task.is_labelled, needs_images or report.saw_images
     samples = read_samples(source, out, progress, labels=labels, images=needs_images)

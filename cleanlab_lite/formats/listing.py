@@ -11,10 +11,11 @@ from pathlib import Path
 from braceexpand import braceexpand
 
 from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.table.files.arrow_file import ARROW_SUFFIX
 from cleanlab_lite.formats.table.files.table_file import TABLE_SUFFIXES
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.known_files import are_images, is_image
-from cleanlab_lite.images.sources import buckets
+from cleanlab_lite.images.sources import buckets, remote
 from cleanlab_lite.images.sources.archives import (
     Archive,
     Place,
@@ -77,10 +78,12 @@ def is_pattern(path: Path) -> bool:
 def open_source(path: Path, out: Path | None, progress: Progress) -> tuple[Path, Listing | None]:
     """The path and its listing, if it has one. A pattern gives its files' common folder."""
     address = address_of(path)
-    if is_pattern(path):
+    if is_pattern(path) and not (address and _is_literal(address)):
         return _match(address or str(path), progress)
     if address:
         path = buckets.list_below(address, progress)
+        if path.suffix.lower() == ARROW_SUFFIX:  # Its class names lie beside it.
+            buckets.list_folders_of([address], progress)
     if path.is_dir() or buckets.is_folder(path):
         if out and real_path(out) == real_path(path):
             raise InputError(f"{path} is both the data and the output. Choose another -o.")
@@ -92,6 +95,12 @@ def open_source(path: Path, out: Path | None, progress: Progress) -> tuple[Path,
         cause = "is a link that leads nowhere" if path.is_symlink() else "does not exist"
         raise InputError(f"{path} {cause}. Give the path of an image folder or a manifest.")
     return path, None
+
+
+def _is_literal(address: str) -> bool:
+    """Whether its brackets are only part of a name."""
+    remote.reconnect()
+    return not any(mark in address for mark in "*?{") and bool(remote.below(address))
 
 
 def _list_archive(path: Path, archive: Archive) -> Listing:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from cleanlab_lite.images.sources import buckets, remote
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import is_file
+from cleanlab_lite.settings import address_of
 from cleanlab_lite.splits import SPLITS, name_words, split_kind
 from cleanlab_lite.storage import absolute_path
 from cleanlab_lite.text import as_text
@@ -124,7 +126,11 @@ def _lies_beside_training(path: Path) -> bool:
 
     if split_kind(path.name) in ("validation", "test"):
         with suppress(OSError):
-            training = (each for each in path.parent.iterdir() if split_kind(each.name) == "train")
+            address = address_of(path.parent)
+            beside = (
+                map(path.with_name, remote.names_in(address)) if address else path.parent.iterdir()
+            )
+            training = (each for each in beside if split_kind(each.name) == "train")
             return other_words(path) in map(other_words, training)
     return False
 
@@ -134,7 +140,8 @@ def _is_home(path: Path) -> bool:
 
 
 def _stem(path: Path) -> str:
-    return _SUFFIXES.sub("", path.name) if is_file(path) else path.name
+    is_unlisted = address_of(path) and not buckets.is_folder(path)
+    return _SUFFIXES.sub("", path.name) if is_unlisted or is_file(path) else path.name
 
 
 def _unnumbered(name: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, StoreError
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images import thumbnails
 from cleanlab_lite.images.decode import ImageFault, decode, read_header
@@ -56,7 +56,7 @@ class Previews:
         return buffer.getvalue(), "image/png"
 
     def describe(self, row: int) -> dict[str, int]:
-        with suppress(ImageFault):
+        with suppress(ImageFault, StoreError):
             data = self._open(row)[0]
             return thumbnails.describe(read_header(data), len(data))
         return {}
@@ -100,8 +100,8 @@ class Previews:
             samples = read_samples(source, self._out, labels=labels, images=report.saw_images)
             require_same_task(report, samples)
             samples = report.task.with_proposals(samples, report, {})
-        except InputError as error:
-            return error
+        except (InputError, StoreError) as error:
+            return InputError(error)
         return samples, {name: row for row, name in enumerate(samples.ids)}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.errors import InputError, StoreError, listing
 from cleanlab_lite.formats.listing import is_pattern
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.cache import fingerprint
@@ -104,7 +104,7 @@ def check_data(report: Report, out: Path, progress: Progress) -> list[str]:
         samples = read_samples(
             source, out, SILENT, labels=report.task.is_labelled, images=report.saw_images
         )
-    except InputError as error:
+    except (InputError, StoreError) as error:
         if addresses:
             return [unchecked]
         raise InputError(f"The data has changed since the scan. {error} {SCAN_AGAIN}") from error

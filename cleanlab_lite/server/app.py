@@ -18,7 +18,7 @@ from cleanlab_lite.commands.audit import run_audit
 from cleanlab_lite.commands.export import run_export
 from cleanlab_lite.decisions.decision import Decision
 from cleanlab_lite.decisions.sources import Incoming, read_incoming
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, StoreError
 from cleanlab_lite.formats.cleaned_set import safe_name
 from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.images.cache import fingerprint
@@ -131,7 +131,7 @@ class ReviewServer:
             return {"left": self._undo.undo(field(body, "step", int), review.editor)}
 
     def _warm_up(self) -> None:
-        with suppress(InputError):  # A rescore will meet it too, and report it.
+        with suppress(InputError, StoreError):  # A rescore will meet it too, and report it.
             self._rescorer.warm_up()
 
     def _load(self, _: Request, body: Any) -> Any:

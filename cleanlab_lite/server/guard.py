@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, StoreError
 
 HEADERS = {
     "Cache-Control": "no-store",
@@ -68,7 +68,7 @@ def guarded(handler: Handler, token: str) -> Callable[[Request], Awaitable[Respo
             return error(400, "The request is malformed.")
         except NotFound:
             return error(404, "The report has no such thing.")
-        except InputError as fault:
+        except (InputError, StoreError) as fault:
             if request.scope["path"] == "/":
                 return PlainTextResponse(f"{fault}\nThen reload this page.", 409, HEADERS)
             return error(409, str(fault))

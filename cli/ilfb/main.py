@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from cleanlab_lite import ranks
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, StoreError
 from ilfb import learning, reports
 from ilfb.options import Command, expand
 from ilfb.terminal import Terminal
@@ -87,7 +87,7 @@ def main() -> None:
         signal.signal(signal.SIGTERM, _on_lost_rank)
     try:
         app(windows_expand_args=False)  # DATA may be a pattern, which must stay one word.
-    except InputError as error:
+    except (InputError, StoreError) as error:
         message = str(error)
     except OSError as error:
         if error.errno not in _FULL + _REFUSED:

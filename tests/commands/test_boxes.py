@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from pycocotools.coco import COCO
 
 from cleanlab_lite import scan
-from cleanlab_lite.images import ingest
+from cleanlab_lite.images import ingest, reading
 from making import contents, decide, report_of, summary_of
 from making_boxes import CLASSES, FORMATS, SLOTS, pictures, voc, yolo
 
@@ -159,7 +159,8 @@ def test_missing_pictures_wrong_sizes_and_damaged_files_do_not_stop_a_scan(ilfb,
 
 def test_each_picture_is_decoded_once_for_all_its_boxes(ilfb, tmp_path, cold_cache, monkeypatch):
     calls, decode = [], ingest.decode
-    monkeypatch.setattr(ingest, "decode", lambda *both: calls.append(1) or decode(*both))
+    for module in (ingest, reading):
+        monkeypatch.setattr(module, "decode", lambda *both: calls.append(1) or decode(*both))
     ilfb("scan", yolo(tmp_path / "data", pictures(4)))
     assert len(calls) == 4
 

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from threading import Event
 
+import datasets
 import pandas as pd
 import pytest
 import webdataset
@@ -25,8 +26,10 @@ from making import (
     ILFB,
     SMALL,
     contents,
+    encoded,
     files_in,
     flags,
+    photo,
     report_of,
     summary_of,
     words_of,
@@ -34,6 +37,7 @@ from making import (
 )
 from making_boxes import FORMATS, pictures, splits_of, yolo
 from making_masks import folders
+from reviewing import ask
 
 
 @pytest.fixture
@@ -90,6 +94,14 @@ def test_each_command_fetches_only_what_it_needs(ilfb, bucket, scanned, rows, fi
     missing, unreadable = filter(None, map(images.fault, range(120)))
     assert missing.detail == "no file at s3://sets/a/train/bag/bag-8.png"
     assert unreadable.status == "unreadable"
+
+
+def test_review_fetches_only_the_image_that_is_looked_at(ilfb, bucket, rows, files, serve):
+    bucket.upload(files, "seen/")
+    ilfb("scan s3://sets/seen", *SMALL)
+    fetched(bucket)
+    assert ask(serve("ilfb-scan").address, "/picture/45")[0] == 200
+    assert fetched(bucket) == [f"seen/{rows.id[45]}"]
 
 
 def test_a_failed_request_stops_the_run_and_blames_no_image(ilfb, bucket, files, monkeypatch):
@@ -179,7 +191,10 @@ def test_shards_scan_and_export_as_they_do_from_a_disk(ilfb, bucket, rows, files
 def test_a_cut_off_shard_is_refused(ilfb, bucket, rows, files):
     shards = as_shards(rows, files, "tar")
     bucket.upload({name: content[:20480] for name, content in shards.items()}, "cut/")
-    assert "cannot be read as an archive" in ilfb("scan s3://sets/cut", code=2).err
+    assert (
+        "s3://sets/cut/test-000.tar cannot be read as an archive"
+        in ilfb("scan s3://sets/cut", code=2).err
+    )
 
 
 def test_a_zip_an_earlier_report_and_names_with_no_extension(ilfb, bucket, scanned, rows, files):
@@ -216,6 +231,51 @@ def test_a_data_yaml_in_a_bucket_finds_its_images(bucket, tmp_path):
     bucket.upload({"configs/y.yaml": apart}, "")
     for config in ("configs/y.yaml", "y/data.yaml"):
         assert splits_of(Path(f"s3://sets/{config}")) == splits_of(data)
+
+
+@pytest.mark.parametrize(
+    ("data", "root"),
+    [
+        ("images/*.png", None),
+        ("*.parquet", None),
+        ("lists", None),
+        ("stems.csv", None),
+        ("rows.parquet", "all.zip"),
+        ("all.zip/rows.parquet", None),
+        ("saved/data-00000-of-00001.arrow", None),
+        ("test_seg", None),
+        ("copy [1]", None),
+    ],
+)
+def test_other_ways_to_name_a_set_read_as_on_a_disk(bucket, tmp_path, data, root):
+    home, frame = tmp_path / "set", pd.DataFrame({"image": ["0", "1"], "label": ["cat", "dog"]})
+    images = {f"{n}.png": encoded(photo(n)) for n in range(2)}
+    for folder in ("images", "test_seg", "train_seg", "copy [1]"):
+        write_tree(home / folder, images | {"0.txt": b"a cat on a mat"})
+    frame.to_csv(home / "stems.csv", index=False)
+    frame.assign(image="images/" + frame.image + ".png").to_parquet(home / "rows.parquet")
+    above = frame.assign(image="../images/" + frame.image + ".png")
+    write_tree(home, {"lists/train.parquet": above.to_parquet()})
+    shutil.move(shutil.make_archive(tmp_path / "all", "zip", home), home)
+    saved = datasets.Dataset.from_pandas(frame.assign(image=[*images.values()]))
+    saved.class_encode_column("label").save_to_disk(home / "saved")
+    bucket.upload(files_in(home), "ways/")
+
+    def read(top):
+        samples = read_samples(Source(top / data, image_root=root and top / root))
+        assert [*map(read_bytes, samples.locations())] == [*images.values()]
+        return samples.ids, samples.labels, samples.splits, samples.captions.texts
+
+    assert read(Path("s3://sets/ways")) == read(home)
+
+
+def test_a_failed_request_is_not_taken_for_a_table_of_another_kind(bucket, tmp_path, monkeypatch):
+    rows = {"image": "0.png", "label": ["cat", "dog"], "xmin": 0, "ymin": 0, "xmax": 9, "ymax": 9}
+    bucket.upload({"boxes.parquet": pd.DataFrame(rows).to_parquet()}, "once/")
+    monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
+    bucket.cut = lambda key: len(bucket.gets) == 1
+    with pytest.raises(cleanlab_lite.InputError, match="Check the network"):
+        cleanlab_lite.scan("s3://sets/once/boxes.parquet", tmp_path / "out")
 
 
 def test_a_missing_extra_is_named(ilfb, monkeypatch):

@@ -17,7 +17,7 @@ from PIL import Image
 
 from cleanlab_lite.commands import full_scan
 from cleanlab_lite.formats.reading import read_samples
-from cleanlab_lite.images import decoded_copies, images, ingest, stream
+from cleanlab_lite.images import decoded_copies, images, ingest, reading, stream
 from cleanlab_lite.images.sources.files import Stamp
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.settings import Source
@@ -59,9 +59,10 @@ def calls(monkeypatch):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, counted)
 
-    for module in (ingest, images, stream):
+    for module in (reading, images, stream):
         count(module, "read_bytes", "read", lambda place: getattr(place, "name", None))
-    count(ingest, "decode", "decoded", stream.sha256)
+    for module in (reading, ingest):
+        count(module, "decode", "decoded", stream.sha256)
     count(full_scan, "finish_scan", "fitted", bool)
     return found
 

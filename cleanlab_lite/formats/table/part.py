@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -20,6 +21,7 @@ from cleanlab_lite.formats.table.columns.values import Header, as_names, holds_b
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.images.sources import buckets
+from cleanlab_lite.images.sources.files import find_member
 from cleanlab_lite.samples import Location
 from cleanlab_lite.settings import address_of
 from cleanlab_lite.text import as_text
@@ -137,12 +139,15 @@ def _find_images(
     paths: list[str | None], root: Path, part: Part, request: ReadRequest
 ) -> tuple[Path, list[str | None]]:
     """The folder at which paths start, and the paths. Those in object storage are listed."""
-    address = None if request.is_folder and root == part.path.parent else address_of(root)
-    whole = (
-        each if "://" in each or not address else f"{address}/{each}"
-        for each in filter(None, paths)
-    )
-    buckets.list_folders_of(filter(None, map(address_of, whole)), request.progress)
-    if address:
-        return buckets.path_of(address), paths
+    given, progress = [*filter(None, paths)], request.progress
+    buckets.list_folders_of(filter(None, map(address_of, given)), progress)
+    if not (address := address_of(root)):
+        return root, resolve_paths(paths, root, part.path)
+    root, relative = buckets.path_of(address), [each for each in given if "://" not in each]
+    is_listed = request.is_folder and not request.source.image_root
+    unlisted = (each for each in relative if not (is_listed and find_member(root / each)))
+    buckets.list_folders_of((f"{address}/{each}" for each in unlisted), progress)
+    if relative and not any(find_member(root / each) for each in relative[:TRIED_ROWS]):
+        with suppress(InputError):  # The paths need repair, and their files may be anywhere below.
+            buckets.list_below(address, progress)
     return root, resolve_paths(paths, root, part.path)

@@ -4,6 +4,7 @@ No such file exists. Like the members of an archive, they are read through `file
 """
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -61,14 +62,15 @@ def is_text(name: str) -> bool:
 def list_below(address: str, progress: Progress) -> Path:
     """List one object, or all those below a prefix. Returns its path."""
     remote.reconnect()
-    address, top = _normal(address), _place(address, is_path=True)
+    given, address = address, _outermost(_normal(address))
+    top = _place(address)
     with progress.task("Listing"):
         found = remote.below(address)
     if not found:
         raise InputError(f"There is nothing at {address}. Check the address.")
     _fetch_texts(found, progress)
     _record(found, [place for place in [*_folders] if place[: len(top)] == top], top)
-    return path_of(address)
+    return path_of(given)
 
 
 def list_matches(patterns: list[str], progress: Progress) -> list[Path]:
@@ -76,12 +78,15 @@ def list_matches(patterns: list[str], progress: Progress) -> list[Path]:
     found = [*chain.from_iterable(in_threads(remote.matching, patterns, CONNECTIONS, CONNECTIONS))]
     _fetch_texts(found, progress)
     _record(found, [])
+    list_folders_of((each.address for each in found), progress)  # Captions may lie beside them.
     return [Path("/", *_place(each.address)) for each in found]
 
 
 def list_folders_of(addresses: Iterable[str], progress: Progress) -> None:
     """One listing of a folder is quicker than a request for each of its objects."""
-    if folders := {_normal(each) for each in {x.rpartition("/")[0] for x in addresses}}:
+    spelled = {each.rpartition("/")[0] for each in addresses}
+    packed = {_outermost(each + "/").rpartition("/")[0] for each in spelled}
+    if folders := {*map(_normal, spelled | packed)}:
         remote.reconnect()
         with progress.task("Listing"):
             listed = in_threads(remote.in_folder, folders, CONNECTIONS, CONNECTIONS)
@@ -125,6 +130,11 @@ def _place(address: str, is_path: bool = False) -> Place:
     """In a path, `..` leads up. In the name of an object, it is only a name."""
     scheme, _, rest = (_normal(address) if is_path else address).partition("://")
     return (f"{scheme}:", *safe_place(rest))
+
+
+def _outermost(address: str) -> str:
+    """That of the archive which the address leads into, or else the address itself."""
+    return re.sub(r"(://.+?/.*?\.(zip|tgz|tar(\.\w+)?))/.*", r"\1", address, flags=re.I | re.S)
 
 
 def _normal(address: str) -> str:

@@ -58,8 +58,6 @@ def read_member(path: Path, member: Member | None) -> bytes:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     try:
         return member.read()
-    except InputError:
-        raise
     except DAMAGE as error:
         raise OSError(errno.EBADMSG, f"damaged in its archive ({error})", str(path)) from None
 

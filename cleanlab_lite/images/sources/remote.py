@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Lock
 from typing import IO, Any, NamedTuple
 
-from cleanlab_lite.errors import InputError
+from cleanlab_lite.errors import InputError, StoreError
 from cleanlab_lite.images.sources.members import safe_place
 from cleanlab_lite.storage import DOWNLOADS, cache_folder, ensure_cache, needing_room, replacing
 
@@ -31,7 +31,7 @@ class Object(NamedTuple):
     version: str
 
     def read(self, start: int = 0, size: int | None = None) -> bytes:
-        """A failure is an InputError. It stops the run, and is never taken for a bad image."""
+        """A failure is a StoreError. It stops the run, and is never taken for a bad image."""
         end = self.size if size is None else min(start + size, self.size)
         if end <= start:
             return b""
@@ -39,7 +39,7 @@ class Object(NamedTuple):
         with _store(self.address) as store:
             data = store.cat_file(self.address, **part)
         if len(data) != end - start:
-            raise InputError(
+            raise StoreError(
                 f"{self.address} changed during the run. Run again once nothing else writes to it."
             )
         return data
@@ -114,6 +114,13 @@ def in_folder(address: str) -> list[Object]:
     return []
 
 
+def names_in(address: str) -> list[str]:
+    """Of its folders too. Empty if the user may list only a part of the bucket."""
+    with _store(address) as store, suppress(FileNotFoundError, PermissionError):
+        return [name.rstrip("/").rpartition("/")[2] for name in store.ls(address, detail=False)]
+    return []
+
+
 def reconnect() -> None:
     """The next request takes today's settings and credentials, and no listing from before."""
     _connect.cache_clear()
@@ -166,4 +173,4 @@ def _store(address: str) -> Iterator[Any]:
             advice = "Check the address, and your credentials if it is private."
         else:
             advice = "Check the network, and run again. A scan goes on from where it stopped."
-        raise InputError(f"Cannot read {address} ({cause}). {advice}") from None
+        raise StoreError(f"Cannot read {address} ({cause}). {advice}") from None
