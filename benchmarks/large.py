@@ -124,7 +124,7 @@ def scan(
         time.perf_counter() - started,
         pd.read_parquet(out / "report.parquet").query("suspect"),
     )
-    if not models.exists():
+    if name == "models":
         shutil.copytree(cache / "ilfb-engines", models)
     return Measured(seconds, disk, memory, set(zip(found.sha256, found.label, strict=True)))
 

@@ -16,7 +16,7 @@ import sys
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -225,27 +225,22 @@ def connected(address: str, device: str) -> Iterator[Cluster]:
         raise InputError("For --ray, install ilfb with its extra: cleanlab-lite[ray].") from None
     if "WORLD_SIZE" in os.environ:
         raise InputError("--ray and torchrun each share out a scan. Use only one.")
-    is_ours, logger = not ray.is_initialized(), logging.getLogger("ray.data")
-    if is_ours:
-        _connect(address)
-    import ray.data  # It sets up its own logging.
+    logger = logging.getLogger("ray.data")
+    with ExitStack() as stack:
+        stack.enter_context(_stdout_to_stderr())
+        if not ray.is_initialized():
+            _connect(address)
+            stack.callback(ray.shutdown)
+        import ray.data  # It sets up its own logging.
 
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
         cluster = _survey(device)
         if {*cluster.on_each_node(_code_digest)} != {_code_digest()}:
             raise InputError(
                 "A Ray node has another version of ilfb. Install this machine's on every node."
             )
-        with redirect_stdout(
-            sys.stderr
-        ):  # Ray reports a lost worker there, and would spoil --json.
-            yield cluster
-    finally:
-        logger.setLevel(level)
-        if is_ours:
-            ray.shutdown()
+        yield cluster
 
 
 def _connect(address: str) -> None:
@@ -260,9 +255,10 @@ def _connect(address: str) -> None:
     try:
         if found[1]:  # Ray itself would wait for minutes.
             socket.create_connection((found[1], int(found[2])), timeout=10).close()
-        with _quiet_core():
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, OverflowError, RuntimeError, ValueError) as error:
+        # Otherwise Ray's core says that a restart will fail, because of Ray Data's own arguments.
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, OverflowError, ray.exceptions.RayError, RuntimeError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0].partition(". ")[0]
         raise InputError(
             f"Cannot join a Ray cluster at {address} ({cause}). Check the address, and that this "
@@ -271,15 +267,15 @@ def _connect(address: str) -> None:
 
 
 @contextmanager
-def _quiet_core() -> Iterator[None]:
-    """Ray's core would warn of Ray Data's own arguments. Told not to, it says so on stdout."""
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+def _stdout_to_stderr() -> Iterator[None]:
+    """Ray's news of a lost worker would spoil --json. Some of it does not go through Python."""
+    sys.stdout.flush()
     stdout = os.dup(1)
+    os.dup2(2, 1)
     try:
-        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), 1)
         yield
     finally:
+        sys.stdout.flush()
         os.dup2(stdout, 1)
         os.close(stdout)
 

@@ -51,9 +51,11 @@ def test_a_cluster_gives_the_same_scores_and_survives_a_lost_node(
                 assert busy_workers(cluster.nodes[1])
                 kill_tree(cluster.nodes[1])
                 lost.set()
-                summary = json.loads(process.communicate(timeout=300)[0])
+                said = process.communicate(timeout=300)[0]
             finally:
                 process.kill()
+    assert process.returncode == 0 and said.startswith(b"{"), said
+    summary = json.loads(said)
     assert summary["embedded"] == 120 and "ray" not in summary["settings"]
     assert flags(report_of("ilfb-scan")) == flags(report_of(scanned / "out"))
 
