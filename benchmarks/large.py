@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.request import urlopen
 
-import numpy as np
 import pandas as pd
 import psutil
 from PIL import Image
@@ -31,7 +30,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import servers
 
 DELAY = 0.03
-SIZES = (2000, 20_000)
+SIZES = (1000, 10_000)
 
 
 class Measured(NamedTuple):
@@ -199,19 +198,15 @@ def cluster(home: Path, total: int, plain: Measured) -> None:
 
 def memory(home: Path) -> None:
     """Small images keep it short. On Ray the driver holds no image, so their size plays no part."""
-    table, rng = load("cifar10n"), np.random.default_rng(0)
+    table = load("cifar10n")
     images, labels = table["image"].to_pylist(), column(table, "aggre")
     for size in SIZES:
         for row in range(size):
-            image = Image.open(io.BytesIO(images[row % len(images)]["bytes"]))
-            turned = image.rotate(rng.uniform(20, 40)) if row >= len(images) else image
-            (folder := home / f"sets/{size}" / labels[row % len(images)]).mkdir(
-                parents=True, exist_ok=True
-            )
-            turned.save(folder / f"{row}.png")
+            (folder := home / f"sets/{size}" / labels[row]).mkdir(parents=True, exist_ok=True)
+            (folder / f"{row}.png").write_bytes(images[row]["bytes"])
     os.environ.update(servers.RAY_SETTINGS)
     with serving(home), servers.ray_cluster() as nodes:
-        options = ("--ray", nodes.address, "--image-size", 56, "--text-model", "none")
+        options = ("--ray", nodes.address, "--text-model", "none")
         runs = {x: scan(home, str(x), f"s3://sets/{x}", *options) for x in SIZES}
     rows = [
         [x, round(own.seconds), own.memory / 1e9, own.memory // x, own.disk // x]
