@@ -10,6 +10,7 @@ import numpy as np
 from cleanlab_lite import executor
 from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.decisions.decision import Decisions
+from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.folds import connected_groups, equal_pairs
 from cleanlab_lite.images.images import Images
@@ -146,9 +147,9 @@ class MaskScorer(Scorer):
         data, index = self.data, self.data.index
         readable, count = index.readable, len(index.readable)
         has_classes = np.array([(mask >= 0).any() for mask in data.masks])
-        sound = has_classes & ~np.isin(np.arange(count), [*data.broken])
+        sound = has_classes & ~mark(data.broken, count)
         teaching = np.flatnonzero(fitting_rows(index.labels, index.splits) & sound)
-        teaches = np.isin(np.arange(count), one_of_each(teaching, readable.duplicates))
+        teaches = mark(one_of_each(teaching, readable.duplicates), count)
         groups = self._groups(teaches)
         hashes = np.full(count, np.iinfo(np.uint64).max)
         np.minimum.at(hashes, groups, readable.group_hash)

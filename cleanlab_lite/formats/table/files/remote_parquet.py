@@ -7,7 +7,6 @@ import hashlib
 import io
 from bisect import bisect
 from functools import lru_cache, partial
-from itertools import accumulate
 from pathlib import Path
 from threading import Lock
 from typing import IO, Any
@@ -17,6 +16,7 @@ import pyarrow.parquet as pq
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.table.columns.values import holds_bytes
+from cleanlab_lite.formats.table.files.row_groups import group_starts, require_rows
 from cleanlab_lite.images.sources.members import Member, RemoteImage
 from cleanlab_lite.images.sources.remote import Object
 
@@ -52,8 +52,7 @@ def _write_outline(table: Object, file: IO[bytes]) -> None:
                 writer.write_table(pa.Table.from_batches(held))
                 held = []
         writer.write_table(pa.Table.from_batches(held, schema))
-    if count != source.metadata.num_rows:
-        raise pa.ArrowInvalid(f"a column has {count} of its {source.metadata.num_rows} rows")
+    require_rows(source, count)
 
 
 def _hashed(column: pa.Array) -> pa.Array:
@@ -87,5 +86,4 @@ def _row_group(table: Object, group: int, column: str) -> pa.ChunkedArray:
 def _opened(table: Object) -> tuple[pq.ParquetFile, list[int]]:
     """The file, and the first row of each of its groups."""
     file = open_remote(table)
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
-    return file, [0, *accumulate(group.num_rows for group in groups)]
+    return file, group_starts(file)

@@ -4,7 +4,6 @@ from bisect import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
-from itertools import accumulate
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -18,6 +17,7 @@ from cleanlab_lite.formats.table.files.arrow_file import ARROW_SUFFIX, read_arro
 from cleanlab_lite.formats.table.files.csv_file import read_csv
 from cleanlab_lite.formats.table.files.json_file import read_json_array, read_json_lines
 from cleanlab_lite.formats.table.files.remote_parquet import open_remote, outline_of, remote_image
+from cleanlab_lite.formats.table.files.row_groups import group_starts, require_rows
 from cleanlab_lite.images.sources import buckets
 from cleanlab_lite.images.sources.files import open_file
 
@@ -68,7 +68,7 @@ class TableFile:
             return self._table.select(columns)
         with self._parquet(columns) as file:
             table = _checked(file.read(columns))
-            _require_rows(file, len(table))
+            require_rows(file, len(table))
             return table.replace_schema_metadata(file.schema_arrow.metadata)
 
     def count(self) -> int:
@@ -103,8 +103,7 @@ class TableFile:
     @cached_property
     def _group_starts(self) -> list[int]:
         with self._parquet() as file:
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            return [0, *accumulate(group.num_rows for group in groups)]
+            return group_starts(file)
 
     def paths(self, column: str, kind: pa.DataType) -> list[str | None] | None:
         """The image paths in `column`, or None if it holds only bytes."""
@@ -130,7 +129,7 @@ class TableFile:
             for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
                 count += len(batch)
                 yield batch
-            _require_rows(file, count)
+            require_rows(file, count)
 
     @contextmanager
     def _parquet(self, whole: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
@@ -146,12 +145,6 @@ class TableFile:
                 f"{self.path} cannot be read as parquet: {error}. If it is a download, fetch it "
                 "again; in a Git clone, run `git lfs pull`."
             ) from None
-
-
-def _require_rows(file: pq.ParquetFile, count: int) -> None:
-    """Arrow reads a damaged column as a shorter one."""
-    if count != file.metadata.num_rows:
-        raise pa.ArrowInvalid(f"a column has {count} of its {file.metadata.num_rows} rows")
 
 
 def _checked(table: pa.Table) -> pa.Table:
