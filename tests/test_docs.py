@@ -24,9 +24,10 @@ def test_links_lead_somewhere_and_options_exist(page):
         assert (page.parent / target).exists(), target
     sections = (ROOT / "docs/commands.md").read_text().split("\n## ilfb ")[1:]
     helps = {section.split()[0]: section for section in sections}
+    helps["gan"] = helps["filter"]
     for command, rest in re.findall(rf"\bilfb ({'|'.join(helps)}) ([^`#|\n]*)", text):
         for word in shlex.split(rest.replace("'", "").rstrip("\\")):
-            assert not word.startswith("--") or f"{word} " in helps[command], word
+            assert not word.startswith("--") or re.search(f"{word}[ ,`]", helps[command]), word
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -36,14 +37,21 @@ def test_links_to_sections_lead_to_their_headings(page):
         assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_help_begins_with_the_options_that_most_people_need(ilfb):
-    first_panel = ilfb("scan --help").out.partition("--help")[0]
-    named = set(re.findall(r"--[a-z-]+", first_panel))
-    assert named == {"--label-column", "--out", "--decisions", "--backbone", "--device"} | {
-        "--json",
-        "--quiet",
-        "--verbose",
-    }
+@pytest.mark.parametrize(
+    ("command", "wanted"),
+    [
+        ("scan", "out label-column group-column predictions backbone image-size"),
+        ("filter", "out about like keep"),
+        ("gan", "out about like keep"),
+        ("export", "format on-suspect split select"),
+        ("gate", "baseline update-baseline max-suspect-rate"),
+        ("train", "out report label-column eval compare on-suspect"),
+        ("predict", "out"),
+    ],
+)
+def test_help_begins_with_the_options_that_most_people_need(ilfb, command, wanted):
+    first_panel = ilfb(command, "--help").out.partition("--help")[0]
+    assert re.findall(r"(?m)^. --([a-z-]+)", first_panel) == wanted.split()
 
 
 def test_the_wheel_holds_the_page_and_the_demo(tmp_path):

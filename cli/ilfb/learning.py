@@ -17,14 +17,13 @@ from ilfb.options import MODEL, SELECTION, only, option, without
 _discriminator = partial(option, panel="Scoring with a GAN")
 _EVALUATION = {
     "eval": option("Test on this set, not on DATA's own held-out splits.", "DATA"),
-    "eval_label_column": option(
-        "The column of labels in --eval.", "NAME", panel="Manifest columns"
-    ),
+    "eval_label_column": options.reading("The column of labels in --eval.", "NAME"),
     "compare": option("Also train on the data as given, to show the gain.", None, "--compare"),
 }
 _CORPUS = {
     "scorer": _discriminator(
-        "discriminator trains a GAN in place of using the backbone. It needs --keep."
+        "features, or discriminator to train a GAN in place of the backbone. That needs --keep.",
+        "NAME",
     ),
     "about": option('What you want, such as "a photo of a flower". Repeatable.', "TEXT"),
     "like": option("About 20 images of the kinds that you want.", "DATA"),
@@ -42,6 +41,8 @@ def scan(
     terminal: options.VerboseOutput,
 ) -> None:
     """Find wrong labels, off-topic images, duplicates and leaks in a labelled set.
+
+    It may have classes, tags, several annotators' votes, boxes or masks.
 
     Example: ilfb scan photos/
     """

@@ -36,21 +36,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS: dict[str, Command] = {
-    "demo": learning.demo,
-    "scan": learning.scan,
-    "filter": learning.filter_corpus,
-    "review": reports.review,
-    "audit": reports.audit,
-    "export": reports.export,
-    "gate": reports.gate,
-    "train": learning.train,
-    "predict": learning.predict,
-    "cache": reports.cache,
-}
-for name, command in _COMMANDS.items():
-    app.command(name)(expand(command))
-app.command("gan", short_help="Another name for filter.")(expand(learning.filter_corpus))
+_FIRST_FOR_FILTER = "out about like keep"
+_COMMANDS: list[tuple[str, Command, str]] = [
+    ("demo", learning.demo, "out"),
+    ("scan", learning.scan, "out label_column group_column predictions backbone image_size"),
+    ("filter", learning.filter_corpus, _FIRST_FOR_FILTER),
+    ("review", reports.review, "port"),
+    ("audit", reports.audit, "size"),
+    ("export", reports.export, "format on_suspect split select"),
+    ("gate", reports.gate, "baseline update_baseline max_suspect_rate"),
+    ("train", learning.train, "out report label_column eval compare on_suspect"),
+    ("predict", learning.predict, "out"),
+    ("cache", reports.cache, "clear"),
+]
+"""Each command, with the options that most people need."""
+for name, command, first in _COMMANDS:
+    app.command(name)(expand(command, first.split()))
+app.command("gan", short_help="Another name for filter.")(
+    expand(learning.filter_corpus, _FIRST_FOR_FILTER.split())
+)
 
 
 def _show_version(wanted: bool) -> None:

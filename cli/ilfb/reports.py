@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from threading import Thread
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from typer import Argument, BadParameter, Exit, Option
 
@@ -15,6 +15,7 @@ from cleanlab_lite.settings import (
     AuditConfig,
     ExportCleaningConfig,
     ExportConfig,
+    ExportFormat,
     GateConfig,
 )
 from ilfb import options, show
@@ -32,28 +33,31 @@ def rate(text: str) -> float:
 
 
 _RATE = "The share of suspects to allow, as 0.02 or 2%. Without a baseline, 5% by default."
+_limit = partial(option, panel="Other limits")
 _GATE = {
     "max_suspect_rate": Option(parser=rate, metavar="RATE", help=_RATE),
-    "max_unreadable": option("Unreadable or missing files to allow.", "N"),
-    "max_leaks": option("Images to allow in more than one split.", "N"),
-    "max_issues": option("Limit an issue, as in blurry=10 or duplicate=2%. Repeatable.", "KIND=N"),
+    "max_unreadable": _limit("Unreadable or missing files to allow.", "N"),
+    "max_leaks": _limit("Leaks between splits to allow.", "N"),
+    "max_issues": _limit("Limit an issue, as in blurry=10 or duplicate=2%. Repeatable.", "KIND=N"),
     "decisions": options.Decisions,
     "baseline": option("Count only findings that are not in this file.", "FILE"),
     "update_baseline": option("Write today's findings to --baseline.", None, "--update-baseline"),
-    "junit": option("Write JUnit XML too.", "FILE"),
+    "junit": option("Write JUnit XML too.", "FILE", panel="Output"),
     "threshold": options.SELECTION["threshold"],
 }
 _DEST = "A new folder, or a new .zip, .parquet, .csv or .json file."
 _FORMAT = (
-    "By default, that of DEST's suffix, or else the layout that the data came in. A manifest "
-    "becomes class folders."
+    f"One of {', '.join(get_args(ExportFormat))}. By default, that of DEST's suffix, or else the "
+    "layout that the data came in. A manifest becomes class folders."
 )
 _SPLIT = "Draw new train, val and test splits that part no similar images, as in 80,10,10 or 80,20."
-_SELECT = "Write only the most varied of the images, as in 150 or 25%. Held-out labels stay whole."
+_SELECT = (
+    "Write only the most varied of the images, as in 150 or 25%. Labelled test splits stay whole."
+)
 _moved = partial(option, panel="If the data has moved")
 _EXPORT = {
     "dest": Argument(metavar="DEST", help=_DEST),
-    "format": option(_FORMAT),
+    "format": option(_FORMAT, "NAME"),
     "select": Annotated[str | None, option(_SELECT, "N")],
     "split": Annotated[str | None, option(_SPLIT, "SHARES")],
     "data": _moved("Where the data is now.", "DATA", "--data"),
@@ -61,12 +65,14 @@ _EXPORT = {
     "threshold": options.SELECTION["threshold"],
 }
 _ON_SUSPECT = (
-    "What to do with a suspect. relabel drops it if the suggestion is unsure. The default is drop, "
-    "or relabel for several annotators."
+    "drop, relabel or keep a suspect. relabel drops it if the suggestion is unsure. The default is "
+    "drop, but relabel for several annotators, and keep for boxes and masks."
 )
 _CLEANING = options.CLEANING | {
-    "on_suspect": Annotated[Literal["drop", "relabel", "keep"] | None, option(_ON_SUSPECT)],
-    "label_unlabeled": option(
+    "on_suspect": Annotated[
+        Literal["drop", "relabel", "keep"] | None, option(_ON_SUSPECT, "ACTION")
+    ],
+    "label_unlabeled": options.cleaning(
         "Give unlabeled images their suggested label, where it is sure.", None, "--label-unlabeled"
     ),
 }
@@ -143,7 +149,7 @@ def review(
 
 
 _AUDIT = {
-    "size": option(f"Rows to draw. The default is {DEFAULT_AUDIT_SIZE}.", "N"),
+    "size": option(f"Images to draw. The default is {DEFAULT_AUDIT_SIZE}.", "N"),
     "seed": option("Another seed draws a new sample.", "N"),
     "decisions": options.Decisions,
 }
