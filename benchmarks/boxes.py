@@ -31,6 +31,8 @@ def plant(name: str, folder: Path, swapped: float = 0, empty: float = 0) -> dict
     layout, rng, planted = boxes.layout, np.random.default_rng(0), {}
     classes, every = layout.classes, np.array([each for each in boxes.shares if each])
     for number, image in enumerate(layout.images):
+        if boxes.headers[number] is None:
+            continue
         own = [
             (shares, classes.index(n))
             for shares, n in boxes.overlay(boxes.rows_of(number)[0]).outlines

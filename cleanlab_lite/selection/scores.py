@@ -13,7 +13,7 @@ Reliability = Literal["good", "weak", "none"]
 INLIER_CUT = 0.7
 """For a corpus. A judgement, above even odds: losing a good image costs less than keeping junk."""
 
-METHOD_VERSIONS = {"scan": 8, "gan": 4}
+METHOD_VERSIONS = {"scan": 9, "gan": 4}
 """Increase a version when the same data and settings give other flags. Baselines record it."""
 
 

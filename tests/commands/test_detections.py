@@ -1,18 +1,21 @@
 """Missing and loose boxes, from a detector's predictions to the export."""
 
+import io
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 from pycocotools.coco import COCO
 
 from cleanlab_lite import export, scan, train
 from cleanlab_lite.selection.planted import FaultModel
 from cleanlab_lite.tasks.boxes.comparison import missing_prob
-from making import report_of, summary_of, write_tree
+from cleanlab_lite.tasks.boxes.model import too_small
+from making import encoded, report_of, summary_of, write_tree
 from making_boxes import CLASSES, FORMATS, SIZE, as_results, as_yolo, boxes_of, detected, pictures
 from reviewing import card, open_tab, saved
 
@@ -264,6 +267,32 @@ def test_tiny_boxes_are_not_called_wrong_and_advice_can_be_followed(tmp_path):
     assert not tiny.suspect.any() and tiny.detail.str.contains("too small to recognise").all()
     advice = " ".join(result.summary["warnings"])
     assert "--predictions" in advice and "--tune" not in advice
+
+
+def test_small_boxes_are_scored_where_the_scan_recognises_them(tmp_path):
+    made = pictures(36)
+    for name, (content, boxes) in [*made.items()][:16]:
+        image = Image.open(io.BytesIO(content))
+        for k, (n, x, y, w, h) in enumerate(boxes):
+            item = image.crop((x, y, x + w, y + h)).resize((17, 17))
+            image.paste("grey", (x, y, x + w, y + h))
+            image.paste(item, (x + 8, y + 8))
+            boxes[k] = ((n + (name == "train/3.png" and k == 0)) % 3, x + 8, y + 8, 17, 17)
+        made[name] = encoded(image), boxes
+    result = scan(FORMATS["yolo"](tmp_path / "data", made), tmp_path / "out", **OPTIONS)
+    report = result.to_pandas()
+    assert report.inlier_prob.notna().all()
+    assert report.id[report.suspect].tolist() == ["train/images/3.png#0"]
+
+
+@pytest.mark.parametrize(
+    ("small", "suspects", "is_scored"),
+    [(500, 50, True), (500, 150, False), (5, 0, False), (5, 5, False)],
+)
+def test_small_boxes_must_be_shown_to_fare_like_the_rest(small, suspects, is_scored):
+    sides = np.r_[np.full(small, 12), np.full(1000, 80)]
+    suspect = np.r_[np.arange(small) < suspects, np.arange(1000) < 100]
+    assert too_small(sides, suspect).tolist() == [not is_scored] * small + [False] * 1000
 
 
 @pytest.mark.parametrize("rate", [0, 0.05, 0.3])

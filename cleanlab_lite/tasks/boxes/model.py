@@ -1,12 +1,12 @@
-"""The probability that a box holds only background, given examples of background.
+"""Which boxes hold only background, and which are too small to recognise.
 
-The examples are boxes that ilfb draws where the set has none. Among the rows that are clearly
-background, the share that are the set's own boxes tells how many of those are empty.
+The examples of background are boxes that ilfb draws where the set has none. Among the rows that are
+clearly background, the share that are the set's own boxes tells how many of those are empty.
 """
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import betaincinv, expit
 
 from cleanlab_lite.arrays import Floats, Mask
 
@@ -14,6 +14,22 @@ from cleanlab_lite.arrays import Floats, Mask
 _PLAIN_SHARE = 0.7  # A row is clear background if it scores like this top share of the examples,
 _PLAIN_SIGMAS = 6  # or lies this many standard deviations above the boxes' median.
 _MIN_SHARE, _MAX_SHARE = 0.005, 0.6  # The limits of the boxes' share of the clear background.
+
+_MIN_SIDE = 25  # In pixels, as the root of the area.
+_MAX_EXCESS = 0.1  # How much more of the small boxes than of the others may be suspects.
+
+
+def too_small(sides: Floats, suspect: Mask) -> Mask:
+    """The small boxes (n,), unless the scan shows that it recognises them about as well as the rest.
+
+    It shows that by calling hardly more of them suspects, at the upper end of the Clopper-Pearson
+    95% interval. So a few small boxes are never scored. In a set of small objects, only those
+    under half of the median side are small.
+    """
+    is_small = sides < min(_MIN_SIDE, np.median(sides) / 2)
+    suspects, others = np.sum(is_small & suspect), np.sum(is_small & ~suspect)
+    highest_rate = betaincinv(suspects + 1, others, 0.975) if others else 1
+    return is_small & (highest_rate >= min(suspect[~is_small].mean() + _MAX_EXCESS, 1))
 
 
 def background_prob(scores: Floats, drawn: Mask, training: Mask) -> Floats:

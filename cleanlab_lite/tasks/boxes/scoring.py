@@ -31,7 +31,7 @@ from cleanlab_lite.selection.scores import SampleScores
 from cleanlab_lite.settings import ModelConfig
 from cleanlab_lite.task import Task
 from cleanlab_lite.tasks.boxes.detector import DetectorView, consult_detector
-from cleanlab_lite.tasks.boxes.model import background_prob
+from cleanlab_lite.tasks.boxes.model import background_prob, too_small
 from cleanlab_lite.tasks.boxes.places import with_places
 from cleanlab_lite.tasks.boxes.prepare import BoxData, prepare_boxes
 from cleanlab_lite.vision.features import FeatureExtractor
@@ -40,8 +40,6 @@ from cleanlab_lite.vision.training.linear_probe import LinearProbes
 _SIZE_CENTRES = np.linspace(-5, 0, 11)  # Log shares of the image, from 0.7% to all of it.
 _ASPECT_CENTRES = np.linspace(-1.5, 1.5, 7)  # Log ratios of the sides, up to 4.5.
 _MIN_BACKGROUND = 20  # A judgement: fewer examples cannot train a probe.
-_MIN_SIDE = 25
-"""In pixels, as the root of the area. A set of small objects has half its median side instead."""
 _UNSEEN_SCORE = 0.1  # What the detector's silence leaves to all classes together. A judgement.
 _ROUNDS = 2  # The second fit leaves out the boxes that the first took for background.
 
@@ -212,12 +210,12 @@ class BoxScorer(ClassScorer):
         )
 
     def _without_unplaced(self, scores: SampleScores) -> SampleScores:
-        """Crowds, tiny boxes, and boxes whose place is in doubt, are not scored."""
+        """Crowds, boxes too small to recognise, and those whose place is in doubt get no score."""
         placed = [self.data.boxes.placed[row] for row in self.data.index.readable.rows]
         is_own = np.array([x is not None for x in self.data.index.labels])
         corners = np.array([each.corners or (0, 0, np.inf, np.inf) for each in placed])
-        sides = np.sqrt(areas(corners))
-        is_small = is_own & (sides < min(_MIN_SIDE, np.median(sides[is_own]) / 2))
+        is_small = np.zeros(len(placed), bool)
+        is_small[is_own] = too_small(np.sqrt(areas(corners[is_own])), scores.suspect[is_own])
         reasons = [
             each.unscored or ("too small to recognise" if small else None)
             for each, small in zip(placed, is_small, strict=True)
