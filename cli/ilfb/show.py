@@ -205,7 +205,7 @@ def export(terminal: Terminal, summary: dict[str, Any]) -> None:
     from cleanlab_lite.report.held_out import describe_leaks
 
     tasks = summary["format"] == "label-studio"
-    count = plural(summary.get("pictures", summary["written"]), "task" if tasks else "image")
+    count = plural(summary.get("pictures", summary["written"]), "Label Studio task" if tasks else "image")
     terminal.say(f"Wrote {count} to {summary['dest']}.")
     if (selected := summary.get("selected")) is not None:
         rest = summary.get("pictures", summary["written"]) - selected
@@ -232,7 +232,7 @@ def audit(terminal: Terminal, out: Path, summary: dict[str, Any]) -> None:
     if summary["pending"]:
         terminal.say(
             f"The sample has {summary['size']:,} images, of which {summary['pending']:,} are still "
-            "to be judged. Confirm an image if its label is right, and else relabel or drop it."
+            "to be judged. Keep an image if its label is right, and else relabel or drop it."
         )
         _next(terminal, "Judge them:", "review", out)
         terminal.say("            or fill in ", (summary["file"], "cyan"))
