@@ -1,7 +1,8 @@
 """What a format consists of, and what its reader is given."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from cleanlab_lite.annotations import Annotation, ClassLabel, Tags, Unlabeled
 from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
@@ -9,6 +10,8 @@ from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.settings import Source
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,18 @@ class ReadRequest:
     """False under `--split-column none`."""
     joins_rows: bool = True
     """If False, a table's rows stay apart even where they name one image."""
+    _answers: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def allows(self, task: str) -> bool:
+        """Whether the options leave it open that the source has annotation files for `task`."""
+        source = self.source
+        return self.needs_labels and not source.names_columns and source.task in (None, task)
+
+    def once(self, find: Callable[..., Answer], *arguments: Hashable) -> Answer:
+        """Call `find`, or give its earlier answer. Several formats ask about the same files."""
+        if (key := (find, *arguments)) not in self._answers:
+            self._answers[key] = find(*arguments)
+        return self._answers[key]
 
 
 Writer = Callable[[CleanedSet, Target], None]

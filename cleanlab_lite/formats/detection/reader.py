@@ -62,6 +62,9 @@ class SetFiles:
     def finder(self) -> Finder:
         return Finder(self.listing.images)
 
+    def place_of(self, path: Path) -> Place:
+        return absolute(path).relative_to(absolute(self.root)).parts
+
 
 def absolute(path: Path) -> Path:
     """With no `..`, and with links left as they are. An address gives its path."""
@@ -84,11 +87,6 @@ def start_of(path: Path) -> bytes:
     with suppress(OSError), open_file(path) as file:
         return file.read(4096)
     return b""
-
-
-def may_have_boxes(request: ReadRequest) -> bool:
-    source = request.source
-    return request.needs_labels and not source.names_columns and source.task in (None, "boxes")
 
 
 def in_class_folders(images: Iterable[Place], request: ReadRequest) -> bool:

@@ -10,9 +10,9 @@ from cleanlab_lite.formats.detection.coco.document import (
     Record,
     as_record,
     category_names,
+    files_of,
+    has_file,
     id_of,
-    is_panoptic,
-    json_files,
     load,
 )
 from cleanlab_lite.formats.detection.finder import Finder, stem
@@ -20,7 +20,7 @@ from cleanlab_lite.formats.detection.reader import SetFiles
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.masks.layout import MaskedImage, MaskLayout
-from cleanlab_lite.formats.masks.reader import mask_samples, may_have_masks, path_of
+from cleanlab_lite.formats.masks.reader import mask_samples, path_of
 from cleanlab_lite.formats.masks.writer import resplit_panoptic, rewrite
 from cleanlab_lite.formats.split_names import split_in, splits_in
 from cleanlab_lite.images.sources.archives import Place, safe_place
@@ -28,15 +28,12 @@ from cleanlab_lite.samples import Samples
 
 
 def recognises(request: ReadRequest) -> bool:
-    return may_have_masks(request) and any(
-        map(is_panoptic, json_files(request)[: reader.MAX_TRIED])
-    )
+    return request.allows("masks") and has_file(request, "panoptic")
 
 
 def read(request: ReadRequest) -> Samples:
-    files = SetFiles.of(request)
-    root, paths = reader.absolute(files.root), [*filter(is_panoptic, json_files(request))]
-    places = [reader.absolute(path).relative_to(root).parts for path in paths]
+    files, paths = SetFiles.of(request), files_of(request, "panoptic")
+    places = [files.place_of(path) for path in paths]
     found = [
         each
         for path, place, split in zip(paths, places, splits_in(places), strict=True)

@@ -16,7 +16,7 @@ from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.masks.class_list import CLASS_LIST, find_class_list
 from cleanlab_lite.formats.masks.layout import MaskedImage, MaskLayout
-from cleanlab_lite.formats.masks.pairing import find_sides, pair_masks, require_one_mask
+from cleanlab_lite.formats.masks.pairing import Sides, find_sides, pair_masks, require_one_mask
 from cleanlab_lite.formats.masks.writer import resplit, rewrite
 from cleanlab_lite.formats.split_names import splits_in
 from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
@@ -31,11 +31,6 @@ from cleanlab_lite.text import as_text, plural, unique_ids
 _MAX_TABLES = 6  # That are opened to recognise a set.
 
 
-def may_have_masks(request: ReadRequest) -> bool:
-    source = request.source
-    return request.needs_labels and not source.names_columns and source.task in (None, "masks")
-
-
 def recognises(request: ReadRequest) -> bool:
     """If a table gives the images classes too, those are read, unless --task says not."""
     is_asked = request.source.task == "masks"
@@ -43,8 +38,14 @@ def recognises(request: ReadRequest) -> bool:
 
 
 def has_masks(request: ReadRequest) -> bool:
-    root, is_asked = request.source.data, request.source.task == "masks"
-    return may_have_masks(request) and bool(find_sides(root, request.files.images, is_asked))
+    return request.allows("masks") and bool(_sides(request))
+
+
+def _sides(request: ReadRequest) -> Sides | None:
+    source = request.source
+    return request.once(
+        find_sides, source.data, tuple(request.files.images), source.task == "masks"
+    )
 
 
 def _has_table_of_classes(request: ReadRequest) -> bool:
@@ -65,7 +66,7 @@ def _names_image(cell: str) -> bool:
 
 def read(request: ReadRequest) -> Samples:
     root, files = request.source.data, request.files
-    sides = find_sides(root, files.images, request.source.task == "masks")
+    sides = _sides(request)
     assert sides
     masks_of = pair_masks(sides)
     used = {mask for own in masks_of.values() for mask in own}

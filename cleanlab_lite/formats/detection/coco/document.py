@@ -3,18 +3,27 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection.finder import stem
-from cleanlab_lite.formats.detection.reader import start_of
+from cleanlab_lite.formats.detection.reader import MAX_TRIED, start_of
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.images.sources.files import read_file
 
 Record = dict[str, Any]
+Kind = Literal["boxes", "empty", "panoptic"]
 
 
-def json_files(request: ReadRequest) -> list[Path]:
+def has_file(request: ReadRequest, kind: Kind) -> bool:
+    return any(request.once(_kind, path) == kind for path in _json_files(request)[:MAX_TRIED])
+
+
+def files_of(request: ReadRequest, *kinds: Kind) -> list[Path]:
+    return [path for path in _json_files(request) if request.once(_kind, path) in kinds]
+
+
+def _json_files(request: ReadRequest) -> list[Path]:
     """Those that are no image's sidecar, the outermost first."""
     root = request.source.data
     if not request.is_folder:
@@ -24,9 +33,18 @@ def json_files(request: ReadRequest) -> list[Path]:
     return [root.joinpath(*place) for place in sorted(own, key=len) if images]
 
 
-def is_panoptic(path: Path) -> bool:
-    is_object = re.match(rb"[^\[\w]*\{", start_of(path))
-    return bool(is_object) and b'"segments_info"' in read_file(path)
+def _kind(path: Path) -> Kind | None:
+    """Tell a COCO file by its keys, without parsing it. None for any other JSON file."""
+    if not re.match(rb"[^\[\w]*\{", start_of(path)):
+        return None
+    content = read_file(path)
+    if b'"segments_info"' in content:
+        return "panoptic"
+    if not all(key in content for key in (b'"images"', b'"annotations"', b'"categories"')):
+        return None
+    if b'"bbox"' in content or b'"segmentation"' in content:
+        return "boxes"
+    return "empty" if re.search(rb'"annotations"\s*:\s*\[\s*\]', content) else None
 
 
 def load(path: Path) -> Record:

@@ -14,19 +14,18 @@ from cleanlab_lite.formats.detection.coco.document import (
     as_record,
     bad_ids,
     category_names,
+    files_of,
+    has_file,
     id_of,
-    is_panoptic,
-    json_files,
     load,
 )
 from cleanlab_lite.formats.detection.coco.writer import resplit, rewrite, write
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, DetectionLayout
-from cleanlab_lite.formats.detection.reader import SetFiles, numbers, start_of
+from cleanlab_lite.formats.detection.reader import SetFiles, numbers
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.split_names import split_in, splits_in
 from cleanlab_lite.images.sources.archives import Place, safe_place
-from cleanlab_lite.images.sources.files import read_file
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import split_kind
@@ -36,20 +35,15 @@ _OTHER_TASKS = re.compile("keypoints|stuff|panoptic|densepose", re.IGNORECASE)
 
 
 def recognises(request: ReadRequest) -> bool:
-    return reader.may_have_boxes(request) and any(
-        map(_has_boxes, json_files(request)[: reader.MAX_TRIED])
-    )
+    return request.allows("boxes") and has_file(request, "boxes")
 
 
 def read(request: ReadRequest) -> Samples:
     files = SetFiles.of(request)
-    paths = [path for path in json_files(request) if _has_boxes(path, or_none=True)]
-    root = reader.absolute(files.root)
-    places = [reader.absolute(path).relative_to(root).parts for path in paths]
     by_file, classes, warnings = dict[Place, list[AnnotatedImage]](), dict[str, None](), []
     names, ids = list[tuple[str, AnnotatedImage]](), dict[str, str]()
-    for path, place in zip(paths, places, strict=True):
-        document = load(path)
+    for path in files_of(request, "boxes", "empty"):
+        document, place = load(path), files.place_of(path)
         by_file[place] = _images(document, path, place, names)
         classes |= dict.fromkeys(category_names(document).values())
         ids |= category_names(document)
@@ -70,16 +64,6 @@ def read(request: ReadRequest) -> Samples:
     copied = files.listing if request.is_folder else Listing()
     layout = DetectionLayout(files.root, [*classes], images, class_ids=ids)
     return reader.files_as_samples("COCO", layout, copied, warnings)
-
-
-def _has_boxes(path: Path, or_none: bool = False) -> bool:
-    if not re.match(rb"[^\[\w]*\{", start_of(path)) or is_panoptic(path):
-        return False
-    content = read_file(path)
-    keys = (b'"images"', b'"annotations"', b'"categories"')
-    is_empty = or_none and bool(re.search(rb'"annotations"\s*:\s*\[\s*\]', content))
-    has_places = b'"bbox"' in content or b'"segmentation"' in content
-    return all(key in content for key in keys) and (is_empty or has_places)
 
 
 def _images(

@@ -22,7 +22,7 @@ from cleanlab_lite.text import as_text, plural
 
 
 def recognises(request: ReadRequest) -> bool:
-    if not (reader.may_have_boxes(request) and request.files.images):
+    if not (request.allows("boxes") and request.files.images):
         return False
     files, tried = SetFiles.of(request), reader.spread(request.files.with_suffix(".xml"))
     if not any(_has_objects(files.root.joinpath(*place)) for place in tried):

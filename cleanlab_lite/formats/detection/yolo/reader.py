@@ -38,7 +38,7 @@ _NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
 
 def recognises(request: ReadRequest) -> bool:
     root, files = request.source.data, request.files
-    if not reader.may_have_boxes(request):
+    if not request.allows("boxes"):
         return False
     if not request.is_folder:
         return root.suffix.lower() in configs.SUFFIXES

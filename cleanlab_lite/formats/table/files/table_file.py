@@ -78,7 +78,7 @@ class TableFile:
             return file.metadata.num_rows
 
     def embedded(self, column: str) -> Iterator[bytes | None]:
-        values = (x for batch in self._batches([column], []) for x in batch[column].to_pylist())
+        values = (x for batch in self.batches(column) for x in batch[column].to_pylist())
         return (self._image(column, row, value) for row, value in enumerate(values))
 
     def embedded_at(self, column: str, row: int) -> bytes | None:
@@ -116,15 +116,13 @@ class TableFile:
             paths = self.read([column])[column].to_pylist()
         return [None if path in (None, "") else str(path).replace("\\", "/") for path in paths]
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        """A few rows at a time."""
-        return self._batches(None, self.head().column_names)
-
-    def _batches(self, columns: list[str] | None, whole: list[str]) -> Iterator[pa.RecordBatch]:
+    def batches(self, column: str | None = None) -> Iterator[pa.RecordBatch]:
+        """A few rows at a time. Of a file in a bucket, a single `column` has hashes for bytes."""
+        columns = None if column is None else [column]
         if (table := self._table) is not None:
             yield from (table.select(columns) if columns else table).to_batches(_BATCH_ROWS)
             return
-        with self._parquet(whole) as file:
+        with self._parquet(() if columns else None) as file:
             count = 0
             for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
                 count += len(batch)
@@ -132,13 +130,17 @@ class TableFile:
             require_rows(file, count)
 
     @contextmanager
-    def _parquet(self, whole: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
-        """Of a file in a bucket, bytes come as their hashes, unless their column is in `whole`."""
+    def _parquet(self, whole: Sequence[str] | None = ()) -> Iterator[pq.ParquetFile]:
+        """Of a file in a bucket, bytes come as their hashes, unless their column is in `whole`.
+
+        None stands for all columns.
+        """
         try:
             with open_file(outline_of(self._remote) if self._remote else self.path) as file:
                 # These settings stream a row group. The defaults load it whole.
                 found = pq.ParquetFile(file, pre_buffer=False, buffer_size=2**20)
-                is_needed = any(x.name in whole and holds_bytes(x.type) for x in found.schema_arrow)
+                fields = (x for x in found.schema_arrow if whole is None or x.name in whole)
+                is_needed = any(holds_bytes(x.type) for x in fields)
                 yield open_remote(self._remote) if self._remote and is_needed else found
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise InputError(
