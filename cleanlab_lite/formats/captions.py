@@ -16,7 +16,8 @@ from cleanlab_lite.formats.sidecars import find_sidecars
 from cleanlab_lite.formats.table.columns.values import Header, is_prose
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.formats.table.files.table_file import TableFile
-from cleanlab_lite.formats.table.layout import TableLayout
+from cleanlab_lite.formats.table.layout import TableLayout, with_rows
+from cleanlab_lite.formats.texts import encodable, place_text
 from cleanlab_lite.formats.webdataset import ShardLayout
 from cleanlab_lite.images.sources.files import embeds_images, read_file
 from cleanlab_lite.samples import Captions, Samples
@@ -79,17 +80,17 @@ class _Finder:
         layout, found = self._samples.layout, defaultdict[int, list[Any]](list)
         if not isinstance(layout, TableLayout):
             return Captions([])
-        start, used = 0, dict[str, None]()
-        for part in layout.parts:
-            head = (file := TableFile(part.path)).head()
+        used = dict[str, None]()
+        for part, rows in with_rows(layout.parts):
+            file = TableFile(part.path)
+            head = file.head()
             free = [c for c in head.column_names if c not in (part.image_column, part.label_column)]
             texts = {c: own for c in free if any(own := [*map(_text, head[c].to_pylist())])}
             self.prose |= dict.fromkeys(column for column, own in texts.items() if is_prose(own))
             if column := self._choose(free):
                 used[column] = None
-                for row, cell in enumerate(file.read([column])[column].to_pylist(), start):
+                for row, cell in enumerate(file.read([column])[column].to_pylist(), rows.start):
                     found[layout.sample_of[row] if layout.sample_of else row].append(cell)
-            start += len(part.paths)
         captions = [_text(found.get(row)) for row in range(len(self._samples))]
         origin = f"the column {listing(map(repr, used))}"
         return Captions(captions, origin, next(iter(used)) if len(used) == 1 else None)
@@ -136,7 +137,7 @@ class _Finder:
             if folders := [at for at, x in enumerate(place[:-1]) if column_key(x) in _KEYS[:2]]:
                 origins.append(f"the folder {as_text(place[folders[0]])}")
                 with suppress(*_UNREADABLE):
-                    name = as_text("/".join(place[folders[0] + 1 :])).rpartition(".")[0]
+                    name = place_text(place[folders[0] + 1 :]).rpartition(".")[0]
                     found[name].append(self._read(root.joinpath(*place), "txt")[0])
         origins = [*dict.fromkeys(origins)]
         texts = _by_name(self._samples.ids, found) if found else []
@@ -233,6 +234,4 @@ def _text(value: Any) -> str | None:
         return _text(next((value[key] for key in ("raw", *_KEYS) if key in value), None))
     if not isinstance(value, str | int) or isinstance(value, bool):
         return None
-    return (
-        str(value).replace("\r\n", "\n").encode(errors="backslashreplace").decode().strip() or None
-    )
+    return encodable(str(value).replace("\r\n", "\n")).strip() or None

@@ -56,6 +56,11 @@ class Target:
     stands_alone: bool = False
     """Whether it must hold all of its images, and point at no file outside, as a zip must."""
 
+    def require_folder(self, what: str) -> None:
+        if self.name:
+            path = self.home / self.name
+            raise InputError(f"{what} is written to a folder, and {path} names a file.")
+
 
 @dataclass(frozen=True)
 class CleanedSet:
@@ -195,6 +200,11 @@ class Names:
             name = f"{stem}-{self._repeats[first]}{suffix}"
         self._taken.add((folder, name.casefold()))
         return folder / name
+
+    def new_stem(self, folder: Path, stem: str, suffix: str) -> Path:
+        """Unique even without its `suffix`, for an image that other files are named after."""
+        path = self.new(folder, stem)
+        return path.with_name(path.name + suffix)
 
 
 def safe_name(text: str, keep_suffix: bool = False) -> str:

@@ -13,6 +13,7 @@ from braceexpand import braceexpand
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.table.files.arrow_file import ARROW_SUFFIX
 from cleanlab_lite.formats.table.files.table_file import TABLE_SUFFIXES
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.known_files import are_images, is_image
 from cleanlab_lite.images.sources import buckets, remote
@@ -64,7 +65,7 @@ class Listing:
         return [place for place in self.others if place[-1].lower().endswith(suffixes)]
 
     def sorted(self) -> "Listing":
-        self.images.sort(key=lambda place: as_text("/".join(place)))
+        self.images.sort(key=place_text)
         self.tables.sort()
         self.others.sort()
         return self

@@ -9,11 +9,11 @@ from cleanlab_lite.annotations import Corners
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection.coco.document import Record, as_record, id_of
 from cleanlab_lite.formats.detection.finder import stem
-from cleanlab_lite.formats.detection.reader import MAX_SHARE, around, lines_of, numbers
+from cleanlab_lite.formats.detection.reader import MAX_SHARE, around, from_centre, lines_of, numbers
 from cleanlab_lite.formats.listing import open_source
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.sources.files import read_file
 from cleanlab_lite.progress import SILENT
-from cleanlab_lite.text import as_text
 
 _NAME_LISTS = ("classes.txt", "labels.txt")
 
@@ -53,7 +53,7 @@ def read_detections(given: Path, has_keypoints: bool) -> Detections:
                 names = (line.strip() for line in lines_of(path.joinpath(*place)))
                 found.class_names = {str(n): x for n, x in enumerate(filter(None, names))}
             else:
-                name = as_text("/".join((*place[:-1], stem(place))))
+                name = place_text((*place[:-1], stem(place)))
                 found.of_image[name] = _read_yolo(path.joinpath(*place), has_keypoints)
     if not any(found.of_image.values()):
         raise InputError(
@@ -80,12 +80,9 @@ def _read_yolo(path: Path, has_keypoints: bool) -> list[Detection]:
             raise InputError(
                 f"Line {number} of {path} is in pixels. YOLO files have shares of the image."
             )
-        x, y, width, height = values[:4]
-        corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
         is_polygon = len(values) > 4 and len(values) % 2 == 0 and not has_keypoints
-        found.append(
-            Detection(str(int(class_id)), around(values) if is_polygon else corners, score)
-        )
+        corners = around(values) if is_polygon else from_centre(*values[:4])
+        found.append(Detection(str(int(class_id)), corners, score))
     return found
 
 

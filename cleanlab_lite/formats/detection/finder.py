@@ -8,6 +8,7 @@ from functools import cache, cached_property, lru_cache
 
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.split_names import split_in
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.splits import name_words, split_kind
 from cleanlab_lite.text import as_text
@@ -88,9 +89,9 @@ class Finder:
     def _only(self, name: str, near: Place) -> Place | None:
         found = self.nearest(name, near)
         if len({place[:-1] for place in found}) > 1:
-            paths = listing(sorted(as_text("/".join(place)) for place in found), 3)
+            paths = listing(sorted(map(place_text, found)), 3)
             raise InputError(
-                f"{as_text('/'.join(near))} names the image {as_text(name)}, which could be any of "
+                f"{place_text(near)} names the image {as_text(name)}, which could be any of "
                 f"{paths}. Put the folder in that name, or move the others out of the set."
             )
         return min(

@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cleanlab_lite.annotations import Box, Corners, ProposedBox
-from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection.finder import Finder
 from cleanlab_lite.formats.detection.layout import DetectionLayout
 from cleanlab_lite.formats.folder import samples_from_paths
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.listing import Listing, list_files
 from cleanlab_lite.formats.split_names import splits_in
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.sources import buckets
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import open_file, read_file
@@ -78,9 +78,9 @@ def fetched(folder: Path, progress: Progress) -> Path:
     return buckets.list_below(address, progress) if address else folder
 
 
-def spread(items: Sequence[Item]) -> Sequence[Item]:
+def spread(items: list[Item], limit: int = MAX_TRIED) -> list[Item]:
     """Enough of `items` to recognise a set by, from all of its folders."""
-    return items[:: len(items) // MAX_TRIED + 1]
+    return items[:: len(items) // limit + 1]
 
 
 def start_of(path: Path) -> bytes:
@@ -125,21 +125,17 @@ def outline_of(polygons: Iterable[Sequence[float]]) -> tuple[bytes, ...]:
     return tuple(np.array(each, np.float32).tobytes() for each in polygons)
 
 
+def from_centre(x: float, y: float, width: float, height: float) -> Corners:
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
 def around(points: Sequence[float]) -> Corners:
     """The box around x, y, x, y and so on."""
     return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
 
 
-def require_characters(texts: Iterable[str], path: Path) -> None:
-    """JSON and YAML can spell half of a character, which no output can hold."""
-    try:
-        "".join(texts).encode()
-    except UnicodeEncodeError:
-        raise InputError(f"{path} has a \\u escape that is no character. Remove it.") from None
-
-
 def files_as_samples(
-    name: str, layout: DetectionLayout, listing: Listing, warnings: Iterable[str] = ()
+    name: str, layout: DetectionLayout, listing: Listing, warnings: Iterable[str]
 ) -> Samples:
     """A row for each box of a set of image files. `listing` has the files that an export copies."""
     images, root = layout.images, layout.root
@@ -149,9 +145,8 @@ def files_as_samples(
     used |= {each.place for each in layout.lists}
     layout = replace(layout, others=[place for place in listing.visible if place not in used])
     paths = [root.joinpath(*image.place) for image in images]
-    ids = unique_ids([as_text("/".join(image.place)) for image in images])
-    none, splits = [None] * len(paths), [image.split for image in images]
-    whole = Samples(ids, none, splits, [*none], paths.__iter__, locate=paths.__getitem__)
+    ids = unique_ids([place_text(image.place) for image in images])
+    whole = samples_at(paths, ids, [image.split for image in images])
     unlisted = sorted(set(listing.images) - used)
     warnings = [*listing.warnings, *warnings, *unlisted_warning(unlisted)]
     ignored = Counter(as_text(Path(place[-1]).suffix.lower()) for place in layout.others)
@@ -159,10 +154,18 @@ def files_as_samples(
     return box_samples(f"a {name} detection set", layout, whole)
 
 
+def samples_at(paths: Sequence[Location], ids: list[str], splits: list[str | None]) -> Samples:
+    """A row for each of `paths`, with no annotation and no group."""
+    count = len(paths)
+    return Samples(
+        ids, [None] * count, splits, [None] * count, paths.__iter__, locate=paths.__getitem__
+    )
+
+
 def unlisted_warning(images: list[Place]) -> list[str]:
     return [
         f"Ignored, since the set's files do not list them: {plural(len(images), 'image')}, such "
-        f"as {as_text('/'.join(first))}."
+        f"as {place_text(first)}."
         for first in images[:1]
     ]
 

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cleanlab_lite.annotations import Corners
-from cleanlab_lite.errors import InputError, listing
-from cleanlab_lite.formats.cleaned_set import CleanedSet, Names, Target, safe_name
+from cleanlab_lite.errors import listing
+from cleanlab_lite.formats.cleaned_set import CleanedSet, Item, Names, Target, safe_name
 from cleanlab_lite.formats.detection.crops import Boxes
 from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, ImageList
 from cleanlab_lite.formats.detection.placement import as_shares
 from cleanlab_lite.formats.detection.yolo.config import is_config
 from cleanlab_lite.formats.sidecars import copy_others, copy_top_files, write_file
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.splits import is_held_out, name_words, split_kind
@@ -25,6 +26,8 @@ from cleanlab_lite.text import as_text
 
 Edits = dict[int, str | None]
 """For the entries of a file that change: the new class, or None to drop it."""
+Staying = dict[Place, list[str | None]]
+"""The splits of each image that is written."""
 
 
 @dataclass(frozen=True)
@@ -99,20 +102,16 @@ class CleanedBoxes:
     def place_images(self, pattern: str) -> Iterator[tuple[int, Path, str]]:
         """Write the images to the folder `pattern`, in which {} stands for the split.
 
-        Yields each one's number, path and split. Names are unique without their extensions, since
-        files of boxes are named after them.
+        Yields each one's number, path and split.
         """
-        self._require_folder()
+        self._target.require_folder("A detection set")
         names, is_resplit = Names(), bool(self._cleaned.new_splits)
         for item in self.images.items():
             if self._boxes.headers[item.row] is None:
                 continue
-            split = item.split if is_resplit else self.layout.images[item.row].split
-            split, name = safe_name(split or "train"), Path(as_text(item.name))
-            path = names.new(self.folder / pattern.format(split), name.stem.strip() or "image")
-            path = path.with_name(path.name + name.suffix)
-            write_file(path, item.data)
-            yield item.row, path, split
+            own = item.split if is_resplit else self.layout.images[item.row].split
+            split = safe_name(own or "train")
+            yield item.row, place_image(item, self.folder / pattern.format(split), names), split
 
     def size_of(self, number: int) -> tuple[int, int]:
         header = self._boxes.headers[number]
@@ -180,7 +179,7 @@ class CleanedBoxes:
 
         `edit` gives the content of a file of boxes. With `shared_files`, one lists many images.
         """
-        self._require_folder()
+        self._target.require_folder("A detection set")
         layout, edits = self.layout, self.edits(of_gone_images=shared_files)
         for item in self.images.items():
             self.write(layout.images[item.row].place, item.data)
@@ -193,7 +192,7 @@ class CleanedBoxes:
         # These would lead a trainer to the uncleaned set, or give it the labels that it had.
         stale = {p for p in others if p[-1].endswith(".cache") or is_config(layout.root, p)}
         if stale:
-            names = listing((as_text("/".join(place)) for place in sorted(stale)), 3)
+            names = listing(map(place_text, sorted(stale)), 3)
             self.warnings.append(f"Left out, since they describe the uncleaned set: {names}.")
         others = [place for place in others if place not in stale]
         differs = bool(self.gone or self.drawn or any(edits.values()))
@@ -203,20 +202,13 @@ class CleanedBoxes:
         write_file(self.folder.joinpath(*place), content)
 
     def write_list(self, listed: ImageList) -> None:
-        """Without the lines of the images that are gone from its split."""
-        lines = (text for text, at in listed.lines if not at or self.stays(at, listed.split))
-        self.write(listed.place, "".join(lines).encode(errors="surrogateescape"))
+        self.write(listed.place, cleaned_list(listed, self._gone_places, self.staying))
 
     def stays(self, place: Place, split: str) -> bool:
-        """Whether the image at `place`, which was in the list or folder of `split`, still is."""
-        if place not in self._gone_places or place not in self.staying:
-            return place not in self._gone_places
-        kinds = {split_kind(split), *map(split_kind, name_words(split))} - {None}
-        return not kinds or any(role_of(each) in kinds for each in self.staying[place])
+        return _stays(place, split, self._gone_places, self.staying)
 
     @cached_property
-    def staying(self) -> dict[Place, list[str | None]]:
-        """The splits of each image that is written."""
+    def staying(self) -> Staying:
         found = defaultdict(list)
         for image in map(self.layout.images.__getitem__, self.numbers):
             found[image.place].append(image.split)
@@ -235,10 +227,30 @@ class CleanedBoxes:
         labels, new_splits = whole.samples.labels, [splits[number] for number in sorted(splits)]
         return replace(cleaned, images=whole, rows=rows, labels=labels, new_splits=new_splits)
 
-    def _require_folder(self) -> None:
-        if self._target.name:
-            path = self._target.home / self._target.name
-            raise InputError(f"A detection set is written to a folder, and {path} names a file.")
+
+def place_image(item: Item, folder: Path, names: Names) -> Path:
+    """Write an image under a stem of its own, since its boxes or its mask are named after it."""
+    name = Path(as_text(item.name))
+    path = names.new_stem(folder, name.stem.strip() or "image", name.suffix)
+    write_file(path, item.data)
+    return path
+
+
+def cleaned_list(listed: ImageList, gone: set[Place], staying: Staying) -> bytes:
+    """A list's content, without the lines of the images that are gone from its split."""
+    lines = (text for text, at in listed.lines if not at or _stays(at, listed.split, gone, staying))
+    return "".join(lines).encode(errors="surrogateescape")
+
+
+def _stays(place: Place, split: str, gone: set[Place], staying: Staying) -> bool:
+    """Whether the image at `place`, which was in the list or folder of `split`, still is.
+
+    An image that was in two splits can be both `gone` and `staying`.
+    """
+    if place not in gone:
+        return True
+    kinds = {split_kind(split), *map(split_kind, name_words(split))} - {None}
+    return any(not kinds or role_of(each) in kinds for each in staying.get(place, ()))
 
 
 def _is_image_of(place: Place, stems: set[str]) -> bool:

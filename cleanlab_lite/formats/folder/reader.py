@@ -16,6 +16,7 @@ from cleanlab_lite.formats.split_names import (
     splits_in_folders,
 )
 from cleanlab_lite.formats.table.files.csv_file import csv_records
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.samples import Layout, Samples
 from cleanlab_lite.splits import NO_SPLITS, is_no_class, is_pool, split_kind
@@ -109,7 +110,7 @@ def samples_from_paths(root: Path, files: Listing, infers_splits: bool = True) -
                 labels[row] = cells[1].strip()
     others = files.tables + files.others
     return Samples(
-        ids=unique_ids([as_text("/".join(place)) for place in places]),
+        ids=unique_ids([place_text(place) for place in places]),
         annotations=class_labels(labels),
         splits=splits,
         groups=[None] * len(places),

@@ -91,8 +91,7 @@ def rewrite(cleaned: CleanedSet, to: Target) -> None:
             if item.split and item.split != (old := cleaned.samples.splits[item.row]):
                 place = tuple(item.split if as_text(part) == old else part for part in place)
             home = _in_class(place, name, depth + 1 if in_split else depth)
-            moved = stems.new(folder.joinpath(*home), source.stem)
-            target = moved.with_name(moved.name + target.suffix)
+            target = stems.new_stem(folder.joinpath(*home), source.stem, target.suffix)
         write_image(item.data, source, sidecars.get(source, []), target)
         paths.append(target)
 

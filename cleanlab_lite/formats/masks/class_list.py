@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cleanlab_lite.errors import InputError, listing
-from cleanlab_lite.formats.detection.reader import require_characters
 from cleanlab_lite.formats.table.files.csv_file import column_key, read_csv
+from cleanlab_lite.formats.texts import require_characters
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_text
 

@@ -13,11 +13,12 @@ from PIL import Image
 
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.detection.finder import kind_of, stem
+from cleanlab_lite.formats.detection.reader import spread
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.decode import ImageFault, decoding, open_image
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.stream import read_bytes
 from cleanlab_lite.splits import name_words, split_kind
-from cleanlab_lite.text import as_text
 
 _MASK_WORDS = (
     "masks?|label(?:train)?ids|labels?|labelmaps?|lab|lbl|ann|annos?|annots?|annotations?|trimaps?|"
@@ -60,7 +61,7 @@ def find_sides(root: Path, places: Sequence[Place], is_asked: bool) -> Sides | N
     if named and (is_asked or _are_masks(root, named, is_named=True)):
         return named
     for sides in _by_halves(places):
-        tried = _some(sides.masks)
+        tried = spread(sides.masks, _TRIED)
         if any(place[-1].lower().endswith(_LOSSY) for place in tried):
             continue
         is_paired = 2 * len(pair_masks(Sides(sides.photos, tried))) > len(tried)
@@ -90,9 +91,9 @@ def pair_masks(sides: Sides) -> dict[Place, list[Place]]:
 
 def require_one_mask(photo: Place, masks: list[Place]) -> None:
     if rivals := [each for each in masks[1:] if _rank(each) == _rank(masks[0])]:
-        names = listing((as_text("/".join(each)) for each in (masks[0], *rivals)), 3)
+        names = listing(map(place_text, (masks[0], *rivals)), 3)
         raise InputError(
-            f"{as_text('/'.join(photo))} has several masks: {names}. Give each image one mask, "
+            f"{place_text(photo)} has several masks: {names}. Give each image one mask, "
             "with all of its classes. Or scan a folder that holds only one kind of them."
         )
 
@@ -175,15 +176,11 @@ def _are_masks(root: Path, sides: Sides, is_named: bool) -> bool:
     """Drawings and scans look like masks too. So the photos must differ, or be named as such."""
 
     def look_so(places: list[Place]) -> bool:
-        tried = _some(places)
+        tried = spread(places, _TRIED)
         return 2 * sum(_looks_like_mask(root.joinpath(*place)) for place in tried) > len(tried)
 
     are_photos = is_named and bool(_PHOTO.search("/".join(sides.photos[0][:-1]).casefold()))
     return look_so(sides.masks) and (are_photos or not look_so(sides.photos))
-
-
-def _some(places: list[Place]) -> list[Place]:
-    return places[:: len(places) // _TRIED + 1]
 
 
 def _looks_like_mask(path: Path) -> bool:

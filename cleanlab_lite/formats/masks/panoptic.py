@@ -20,9 +20,10 @@ from cleanlab_lite.formats.detection.reader import SetFiles
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.masks.layout import MaskedImage, MaskLayout
-from cleanlab_lite.formats.masks.reader import mask_samples, path_of
+from cleanlab_lite.formats.masks.reader import mask_samples
 from cleanlab_lite.formats.masks.writer import resplit_panoptic, rewrite
 from cleanlab_lite.formats.split_names import split_in, splits_in
+from cleanlab_lite.formats.texts import place_text, require_characters
 from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.samples import Samples
 
@@ -58,7 +59,7 @@ def _images(
         raise InputError(f"{path} has several annotations for one image. Give each image one.")
     own = [annotations.get(id_of(record, "id"), {}) for record in records]
     names, mask_names = ([str(x.get("file_name") or "") for x in each] for each in (records, own))
-    reader.require_characters((*classes.values(), *names, *mask_names), path)
+    require_characters((*classes.values(), *names, *mask_names), path)
     finder = Finder(places)
     in_folder = [place for place in places if stem(file) in place[:-1]]
     maps = in_folder or [*filter(finder.is_map, places)] or places
@@ -71,7 +72,7 @@ def _images(
         place = photo or (*file[:-1], *safe_place(name or f"image {record.get('id')}"))
         entry, segments = (file, id_of(record, "id")), _segments(annotation, classes)
         image = MaskedImage(place, mask, split or split_in(place[:-1]), entry=entry)
-        yield image, Segmentation(path_of(mask) if mask else None, segments)
+        yield image, Segmentation(place_text(mask) if mask else None, segments)
 
 
 def _segments(annotation: Record, classes: dict[str, str]) -> tuple[tuple[int, str], ...]:

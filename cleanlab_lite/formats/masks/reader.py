@@ -10,7 +10,7 @@ from cleanlab_lite.annotations import Segmentation
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, ImageList
-from cleanlab_lite.formats.detection.reader import SetFiles, unlisted_warning
+from cleanlab_lite.formats.detection.reader import SetFiles, samples_at, unlisted_warning
 from cleanlab_lite.formats.detection.voc.lists import read_lists, with_splits
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing
@@ -21,10 +21,11 @@ from cleanlab_lite.formats.masks.writer import resplit, rewrite
 from cleanlab_lite.formats.split_names import splits_in
 from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
 from cleanlab_lite.formats.table.files.table_file import TableFile
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.sources.archives import Place
-from cleanlab_lite.samples import Location, Samples
+from cleanlab_lite.samples import Samples
 from cleanlab_lite.storage import CHANGES
 from cleanlab_lite.text import as_text, plural, unique_ids
 
@@ -74,8 +75,8 @@ def read(request: ReadRequest) -> Samples:
     if 2 * len(strays) > len(sides.masks) and 2 * len(masks_of) < len(sides.photos):
         raise InputError(
             f"{root} seems to hold masks, but {len(strays):,} of them have no image of their name, "
-            f"such as {path_of(strays[0])}. Give each image one mask, and name the two alike. If "
-            "the folders are classes, give --task classes."
+            f"such as {place_text(strays[0])}. Give each image one mask, and name the two alike. "
+            "If the folders are classes, give --task classes."
         )
     for photo, own in masks_of.items():
         require_one_mask(photo, own)
@@ -83,7 +84,7 @@ def read(request: ReadRequest) -> Samples:
     if strays:
         warnings.append(
             f"Ignored, and left out of an export: {plural(len(strays), 'mask')} with no image, "
-            f"such as {path_of(strays[0])}."
+            f"such as {place_text(strays[0])}."
         )
     stems = {stem(place) for place in files.images}
     classes = find_class_list(root, files.tables + files.others, stems)
@@ -93,7 +94,7 @@ def read(request: ReadRequest) -> Samples:
     annotated = {each.place[:-1] for each in images if each.mask}
     listed = fingerprint(classes and classes.entries)
     annotations = [
-        Segmentation(path_of(each.mask) if each.mask else None, class_list=listed)
+        Segmentation(place_text(each.mask) if each.mask else None, class_list=listed)
         if each.place[:-1] in annotated
         else None
         for each in images
@@ -101,7 +102,7 @@ def read(request: ReadRequest) -> Samples:
     if bare := [each for each, own in zip(images, annotations, strict=True) if not own]:
         warnings.append(
             f"Read as unlabeled, since no image of their folder has a mask: "
-            f"{plural(len(bare), 'image')}, such as {path_of(bare[0].place)}."
+            f"{plural(len(bare), 'image')}, such as {place_text(bare[0].place)}."
         )
     named = f", and classes from {classes.file}" if classes else ""
     return mask_samples(f"images with masks{named}", layout, annotations, files, warnings)
@@ -128,10 +129,6 @@ def _with_splits(
     return images, lists, warnings
 
 
-def path_of(place: Place) -> str:
-    return as_text("/".join(place))
-
-
 def mask_samples(
     description: str,
     layout: MaskLayout,
@@ -139,12 +136,11 @@ def mask_samples(
     files: Listing,
     warnings: Iterable[str],
 ) -> Samples:
-    ids = unique_ids([path_of(each.place) for each in layout.images])
+    ids = unique_ids([place_text(each.place) for each in layout.images])
 
     def located(places: list[Place | None]) -> Samples:
-        paths: list[Location] = [layout.root.joinpath(*p) if p else None for p in places]
-        splits, none = [each.split for each in layout.images], [None] * len(ids)
-        return Samples(ids, none, splits, [*none], paths.__iter__, locate=paths.__getitem__)
+        paths = [layout.root.joinpath(*place) if place else None for place in places]
+        return samples_at(paths, ids, [each.split for each in layout.images])
 
     return replace(
         located([each.place for each in layout.images]),

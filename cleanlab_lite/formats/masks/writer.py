@@ -1,7 +1,6 @@
 """Write a set of masks, with each image and its masks together."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,44 +10,36 @@ from cleanlab_lite.formats.cleaned_set import CleanedSet, Item, Names, Target, s
 from cleanlab_lite.formats.detection.coco.document import Record, as_record, id_of, load
 from cleanlab_lite.formats.detection.crops import region_key
 from cleanlab_lite.formats.detection.finder import stem
-from cleanlab_lite.formats.detection.writer import role_of
+from cleanlab_lite.formats.detection.writer import Staying, cleaned_list, place_image
 from cleanlab_lite.formats.masks.layout import MaskedImage, MaskLayout
 from cleanlab_lite.formats.sidecars import copy_others, copy_top_files, write_file
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file
 from cleanlab_lite.images.stream import each_image, sha256
-from cleanlab_lite.splits import name_words, split_kind
-from cleanlab_lite.text import as_text
 
 
 def rewrite(cleaned: CleanedSet, target: Target) -> None:
     """Every file keeps its place. Lists and panoptic files lose the images that are gone."""
     layout, folder = _layout(cleaned, target), target.folder
-    roles, entries = defaultdict[Place, set[str]](set), set()
+    staying, entries = Staying(), set()
     for image, item, mask in _pairs(cleaned, layout):
         write_file(folder.joinpath(*image.place), item.data)
         if image.mask:
             write_file(folder.joinpath(*image.mask), mask)
         copy_others(image.companions, layout.root, folder, changed=False)
-        roles[image.place].add(role_of(image.split))
+        staying.setdefault(image.place, []).append(image.split)
         entries.add(image.entry)
     written = set(cleaned.rows.tolist())
     gone = {each.place for row, each in enumerate(layout.images) if row not in written}
     for listed in layout.lists:
-        kinds = {*map(split_kind, name_words(listed.split))} - {None}
-        lines = (
-            text
-            for text, at in listed.lines
-            if at not in gone or (at in roles and (not kinds or kinds & roles[at]))
-        )
-        write_file(folder.joinpath(*listed.place), "".join(lines).encode(errors="surrogateescape"))
+        write_file(folder.joinpath(*listed.place), cleaned_list(listed, gone, staying))
     for file, document in _documents(layout).items():
         for name, key in (("images", "id"), ("annotations", "image_id")):
             own = document[name]
             document[name] = [x for x in own if (file, id_of(as_record(x), key)) in entries]
         write_file(folder.joinpath(*file), json.dumps(document).encode())
     # A file that is named after an image, such as its boxes or its depth map, goes with it.
-    lost = {*map(stem, gone)} - {*map(stem, roles)}
+    lost = {*map(stem, gone)} - {*map(stem, staying)}
     others = [place for place in layout.others if stem(place) not in lost]
     cleaned.warnings.extend(copy_others(others, layout.root, folder, changed=bool(gone)))
 
@@ -102,12 +93,11 @@ def _placed(
     """Write each pair to its new split, which {} stands for in the folder of the `masks`."""
     names = Names()
     for image, item, mask in _pairs(cleaned, layout):
-        split, name = safe_name(item.split or "train"), Path(as_text(item.name))
-        base = names.new(folder / "images" / split, name.stem.strip() or "image")
-        write_file(path := base.with_name(base.name + name.suffix), item.data)
+        split = safe_name(item.split or "train")
+        path = place_image(item, folder / "images" / split, names)
         if image.mask:
             suffix = Path(image.mask[-1]).suffix
-            write_file(folder / masks.format(split) / (base.name + suffix), mask)
+            write_file(folder / masks.format(split) / (path.stem + suffix), mask)
         yield image, split, path
 
 
@@ -130,8 +120,6 @@ def _documents(layout: MaskLayout) -> dict[Place, Record]:
 
 
 def _layout(cleaned: CleanedSet, target: Target) -> MaskLayout:
-    if target.name:
-        path = target.home / target.name
-        raise InputError(f"A set of masks is written to a folder, and {path} names a file.")
+    target.require_folder("A set of masks")
     assert isinstance(cleaned.samples.layout, MaskLayout)
     return cleaned.samples.layout

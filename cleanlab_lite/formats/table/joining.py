@@ -27,12 +27,26 @@ def varying(column: pa.ChunkedArray, groups: Sequence[Group]) -> list[Group]:
     return [group for group in groups if len({repr(values[row]) for row in group}) > 1]
 
 
+def only_rows(samples: Samples, rows: list[int]) -> Samples:
+    """`rows` are in rising order. The layout and the other columns are left as they are."""
+    is_kept = np.zeros(len(samples), bool)
+    is_kept[rows] = True
+    return replace(
+        samples,
+        ids=[samples.ids[row] for row in rows],
+        annotations=[samples.annotations[row] for row in rows],
+        splits=[samples.splits[row] for row in rows],
+        groups=[samples.groups[row] for row in rows],
+        locations=lambda: compress(samples.locations(), is_kept),
+        locate=lambda at: samples.location(rows[at]),
+    )
+
+
 def join(rows: Samples, groups: list[Group], others: pa.Table, form: LabelForm) -> Samples:
     """Each sample is its group's first row. Of `others`, a column that varies becomes lists."""
     first, order = [group[0] for group in groups], [*chain.from_iterable(groups)]
-    sample_of, is_first = np.empty(len(rows), int), np.zeros(len(rows), bool)
+    sample_of = np.empty(len(rows), int)
     sample_of[order] = np.repeat(np.arange(len(groups)), [*map(len, groups)])
-    is_first[first] = True
 
     def joined(name: str) -> pa.Array | pa.ChunkedArray:
         if column_key(name) in ROW_NUMBER_KEYS or not varying(others[name], groups):
@@ -44,14 +58,5 @@ def join(rows: Samples, groups: list[Group], others: pa.Table, form: LabelForm) 
         return pa.table({name: joined(name) for name in others.column_names}) or None
 
     assert isinstance(rows.layout, TableLayout)
-    return replace(
-        rows,
-        ids=[rows.ids[row] for row in first],
-        annotations=[rows.annotations[row] for row in first],
-        splits=[rows.splits[row] for row in first],
-        groups=[rows.groups[row] for row in first],
-        locations=lambda: compress(rows.locations(), is_first),
-        locate=lambda sample: rows.location(first[sample]),
-        other_columns=other_columns,
-        layout=replace(rows.layout, form=form, sample_of=sample_of.tolist()),
-    )
+    layout = replace(rows.layout, form=form, sample_of=sample_of.tolist())
+    return replace(only_rows(rows, first), other_columns=other_columns, layout=layout)

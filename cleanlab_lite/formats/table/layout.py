@@ -1,6 +1,6 @@
 """The files of a manifest, and the columns that were read from each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,14 @@ class TablePart:
     """The columns that stand in for `label_column`."""
     unsure_column: str | None = None
     split_columns: Sequence[str] = ()
+
+
+def with_rows(parts: Iterable[TablePart]) -> Iterator[tuple[TablePart, slice]]:
+    """Each part, with the rows that it has among those of all."""
+    start = 0
+    for part in parts:
+        yield part, slice(start, start + len(part.paths))
+        start += len(part.paths)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, chain, count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from cleanlab_lite.formats.cleaned_set import CleanedSet, Names, Target, safe_na
 from cleanlab_lite.formats.sidecars import copy_others, find_sidecars, write_file, write_image
 from cleanlab_lite.formats.table.files import arrow_file
 from cleanlab_lite.formats.table.files.rewrite import Added, Edits, rewrite_table
-from cleanlab_lite.formats.table.layout import TableLayout, TablePart
+from cleanlab_lite.formats.table.layout import TableLayout, TablePart, with_rows
 from cleanlab_lite.formats.table.relabelling import Relabeller
 from cleanlab_lite.formats.table.writer import link_to
 from cleanlab_lite.images.cache import fingerprint
@@ -102,13 +102,12 @@ def _edits(cleaned: CleanedSet, layout: TableLayout) -> Iterator[PartEdits]:
     listed = defaultdict(set)
     for sample, tag in zip(every, form.row_tags, strict=False):
         listed[sample].add(tag)
-    starts = accumulate((len(part.paths) for part in layout.parts), initial=0)
-    for part, start in zip(layout.parts, starts, strict=False):
-        sample_of, rows_of = every[start : start + len(part.paths)], defaultdict(list)
+    for part, span in with_rows(layout.parts):
+        sample_of, rows_of = every[span], defaultdict(list)
         edits: Edits = {row: {} for row, sample in enumerate(sample_of) if sample in kept}
         for row in (row for row in edits if sample_of[row] in changed):
             rows_of[sample_of[row]].append(row)
-        relabeller, added = Relabeller(part, layout, start), dict[int, list[dict[str, Any]]]()
+        relabeller, added = Relabeller(part, layout, span.start), dict[int, list[dict[str, Any]]]()
         has_labels = part.label_column or part.one_hot
         stems = set() if has_labels else {os.path.splitext(p or "")[0] for p in part.paths}  # noqa: PTH122
         for sample, rows in rows_of.items():

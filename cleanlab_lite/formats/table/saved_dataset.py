@@ -12,6 +12,7 @@ from cleanlab_lite.formats.table.layout import TableLayout
 from cleanlab_lite.formats.table.part import Part
 from cleanlab_lite.formats.table.reader import read_manifest
 from cleanlab_lite.formats.table.rewriter import rewrite_manifests
+from cleanlab_lite.formats.texts import encodable
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import is_held_out, split_kind
@@ -84,7 +85,7 @@ def _names(path: Path, key: str) -> list[str]:
     if not isinstance(entries, list) or record.get("_indices_data_files"):
         raise InputError(f"{path} is damaged or out of date. Run save_to_disk again.")
     names = (each.get("filename") if isinstance(each, dict) else each for each in entries)
-    return [str(name).encode(errors="backslashreplace").decode() for name in names]
+    return [encodable(str(name)) for name in names]
 
 
 FORMAT = Format("save_to_disk", recognises, read, rewrite=rewrite_manifests)

@@ -17,11 +17,13 @@ from cleanlab_lite.formats.table.part import Part
 from cleanlab_lite.formats.table.reader import read_manifest
 from cleanlab_lite.formats.table.rewriter import rewrite_manifests
 from cleanlab_lite.formats.table.writer import write_manifest, write_parquet
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import open_file
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import split_kind
+from cleanlab_lite.storage import CHANGES
 from cleanlab_lite.text import as_text
 
 
@@ -48,7 +50,7 @@ def _read_imagefolder(request: ReadRequest) -> Samples:
     folders = set(by_path.labels) - {None}
     parts = []
     for place in _metadata_files(request):
-        path, prefix = source.data.joinpath(*place), as_text("/".join((*place[:-1], "")))
+        path, prefix = source.data.joinpath(*place), place_text((*place[:-1], ""))
         parts.append(Part(path, split_in(place[:-1]), prefix, may_lack_labels=len(folders) > 1))
     samples = read_manifest(parts, request)
     warnings = list(samples.warnings)
@@ -154,7 +156,7 @@ def _read_kaggle(request: ReadRequest) -> Samples:
 def _label_tables(request: ReadRequest) -> list[Place]:
     files = request.files
     lists = [p for p in files.others if p[-1].endswith(".txt") and split_kind(Path(p[-1]).stem)]
-    tables = [p for p in files.tables if "submission" not in p[-1] and p[-1] != "changes.csv"]
+    tables = [p for p in files.tables if "submission" not in p[-1] and p[-1] != CHANGES]
     return tables or [p for p in lists if _lists_images(request.source.data.joinpath(*p))]
 
 

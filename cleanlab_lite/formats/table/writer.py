@@ -22,14 +22,12 @@ from cleanlab_lite.formats.cleaned_set import (
 from cleanlab_lite.formats.sidecars import write_file
 from cleanlab_lite.formats.table.columns.values import class_names, declared_features
 from cleanlab_lite.formats.table.files.csv_file import guard_formula, write_csv
+from cleanlab_lite.formats.table.files.row_groups import is_full
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.formats.table.layout import TableLayout
 from cleanlab_lite.storage import real_path, way_to
 from cleanlab_lite.text import as_text
 
-# A row group ends at either limit. Both are chosen by judgement, to bound the memory.
-ROW_GROUP_BYTES = 64 << 20
-ROW_GROUP_ROWS = 1000
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -141,7 +139,7 @@ def _row_groups(items: Iterator[Item]) -> Iterator[list[Item]]:
     for item in items:
         group.append(item)
         size += len(item.data)
-        if size >= ROW_GROUP_BYTES or len(group) == ROW_GROUP_ROWS:
+        if is_full(len(group), size):
             yield group
             group, size = [], 0
     if group:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cleanlab_lite.errors import InputError, listing
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.sources.archives import Place, open_archive
 from cleanlab_lite.text import as_text
@@ -60,7 +61,7 @@ def samples_in(shard: Path, is_label: Callable[[Place], bool]) -> Iterator[Sampl
             if _repeats(places) or not any(is_image(place[-1]) for place in places):
                 raise InputError(
                     f"{as_text(shard)} has several members of one name for the key "
-                    f"'{as_text('/'.join(key))}', and does not show which belong together. Write "
+                    f"'{place_text(key)}', and does not show which belong together. Write "
                     "it again with a key for each sample."
                 )
             found += _divided(Sample(shard, key[-1], places), is_label)

@@ -11,6 +11,7 @@ from cleanlab_lite.formats.split_names import splits_in
 from cleanlab_lite.formats.table.columns.splits import find_splits, given_splits
 from cleanlab_lite.formats.table.columns.tags import ReadLabels, read_labels
 from cleanlab_lite.formats.table.layout import LabelForm
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.formats.webdataset.grouping import (
     Sample,
     choose_images,
@@ -111,7 +112,7 @@ def read(request: ReadRequest) -> Samples:
         return samples[row].shard.joinpath(*images[row])
 
     return Samples(
-        ids=unique_ids([as_text("/".join(name)) for name in names]),
+        ids=unique_ids([place_text(name) for name in names]),
         annotations=labels.annotations,
         annotation_type=labels.annotation_type,
         splits=splits,

@@ -10,6 +10,7 @@ import pyarrow as pa
 from cleanlab_lite.formats.table.columns.tags import Cell, read_cells
 from cleanlab_lite.formats.table.columns.values import as_names
 from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
+from cleanlab_lite.formats.texts import encodable
 from cleanlab_lite.formats.webdataset.grouping import Sample, extension
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.members import Member
@@ -75,14 +76,14 @@ def read_record(
             unread.append(place)
         for key, value in (content or {}).items():
             if isinstance(value, list) and (names := [*map(as_name, value)]).count(None) == 0:
-                record[_encodable(key)] = tuple(filter(None, names))
+                record[encodable(key)] = tuple(filter(None, names))
             elif name := as_name(value):
-                record[_encodable(key)] = name
+                record[encodable(key)] = name
     for key, place in text_members(sample, wanted).items():
         if members[place].size > _MAX_BYTES:
             unread.append(place)
         elif text := members[place].read().decode("utf-8-sig", "backslashreplace").strip():
-            record[_encodable(key)] = text
+            record[encodable(key)] = text
     return record, unread
 
 
@@ -106,9 +107,4 @@ def as_name(value: object) -> str | None:
     """As in a manifest, `3.0` is `3`, and NaN is no value."""
     if isinstance(value, float):
         return None if math.isnan(value) else str(int(value) if value.is_integer() else value)
-    return _encodable(str(value)) if isinstance(value, str | int) else None
-
-
-def _encodable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no output can hold."""
-    return text.encode(errors="backslashreplace").decode()
+    return encodable(str(value)) if isinstance(value, str | int) else None

@@ -25,11 +25,11 @@ from cleanlab_lite.formats.detection.reader import SetFiles, numbers
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.split_names import split_in, splits_in
+from cleanlab_lite.formats.texts import place_text, require_characters
 from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import split_kind
-from cleanlab_lite.text import as_text
 
 _OTHER_TASKS = re.compile("keypoints|stuff|panoptic|densepose", re.IGNORECASE)
 
@@ -73,7 +73,7 @@ def _images(
     classes, records = category_names(document), [*map(as_record, document["images"])]
     own, annotations = [*map(_file_name, records)], [*map(as_record, document["annotations"])]
     ids = (str(each.get(key)) for each in annotations for key in ("image_id", "category_id"))
-    reader.require_characters((*classes.values(), *own, *ids), path)
+    require_characters((*classes.values(), *own, *ids), path)
     images, by_id = [], dict[str, AnnotatedImage]()
     for entry, (name, record) in enumerate(zip(own, records, strict=True)):
         size = reader.declared_size(record.get("width"), record.get("height"))
@@ -120,7 +120,7 @@ def _refuse_repeats(by_file: dict[Place, list[AnnotatedImage]], root: Path) -> N
     shared = Counter[tuple[Place, Place]]()
     for file, own in by_file.items():
         counts = Counter(image.place for image in own)
-        if twice := [as_text("/".join(place)) for place, n in counts.items() if n > 1]:
+        if twice := [place_text(place) for place, n in counts.items() if n > 1]:
             raise InputError(
                 f"{root.joinpath(*file)} has several entries for {listing(twice, 3)}. Give each "
                 "image one entry, with all of its boxes."
@@ -133,7 +133,7 @@ def _refuse_repeats(by_file: dict[Place, list[AnnotatedImage]], root: Path) -> N
                 if is_whole or kind == other_kind or None in (kind, other_kind):
                     raise InputError(
                         f"{root.joinpath(*other)} and {root.joinpath(*file)} both list "
-                        f"{as_text('/'.join(image.place))}. Give the one file to scan as DATA."
+                        f"{place_text(image.place)}. Give the one file to scan as DATA."
                     )
             entries[image.place].append((file, kind))
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,8 @@ from cleanlab_lite.formats.table.columns.values import Header
 from cleanlab_lite.formats.table.files.arrow_file import ARROW_SUFFIX
 from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
 from cleanlab_lite.formats.table.files.table_file import TableFile
-from cleanlab_lite.formats.table.layout import TableLayout
+from cleanlab_lite.formats.table.joining import only_rows
+from cleanlab_lite.formats.table.layout import TableLayout, with_rows
 from cleanlab_lite.formats.whole_splits import complete_splits
 from cleanlab_lite.images.decode import Header as ImageHeader
 from cleanlab_lite.images.decode import read_header
@@ -56,7 +56,7 @@ def recognises(request: ReadRequest) -> bool:
     if not (is_table or (files.tables and not reader.in_class_folders(files.images, request))):
         return False
     places = sorted([*files.tables, *files.with_suffix(ARROW_SUFFIX)])
-    paths = [source.data.joinpath(*place) for place in places[:: len(places) // _MAX_TRIED + 1]]
+    paths = [source.data.joinpath(*place) for place in reader.spread(places, _MAX_TRIED)]
     found = filter(None, map(_open, paths or [source.data]))
     return any(source.task or not _has_image_classes(*each, request) for each in found)
 
@@ -127,10 +127,8 @@ def read(request: ReadRequest) -> Samples:
         problem = None if name else "has no class"
         problem = problem if own_corners else "does not parse: its box is not four numbers"
         images[number].boxes.append(Box(entry, name, own_corners, problem, record["is_crowd"]))
-    for file, start in zip(
-        files, accumulate((len(p.paths) for p in table.layout.parts), initial=0), strict=False
-    ):
-        for row, size in enumerate(declared_sizes(file, columns), start):
+    for file, (_, span) in zip(files, with_rows(table.layout.parts), strict=True):
+        for row, size in enumerate(declared_sizes(file, columns), span.start):
             images[image_of_row[row]].declared_size = size
     listed = {os.path.normpath(each) for each in whole.locations() if isinstance(each, Path)}
     unlisted = [
@@ -195,20 +193,15 @@ def _whole_images(table: Samples, columns: BoxColumns) -> tuple[Samples, list[in
 
     numbers, first, image_of_row = dict[object, int](), list[int](), []
     for row, key in enumerate(zip(keys(), table.splits, strict=True)):
-        image_of_row.append(numbers.setdefault(key, len(numbers)))
-        first += [row] if len(numbers) > len(first) else []
-    is_first = np.isin(np.arange(len(table)), first)
-    whole = replace(
-        table,
-        ids=unique_ids([table.ids[row] for row in first]),
-        annotations=[None] * len(first),
-        splits=[table.splits[row] for row in first],
-        groups=[table.groups[row] for row in first],
-        locations=lambda: compress(table.locations(), is_first),
-        locate=lambda number: table.location(first[number]),
-        warnings=list(table.warnings),
-    )
-    return whole, image_of_row
+        if key not in numbers:
+            numbers[key] = len(first)
+            first.append(row)
+        image_of_row.append(numbers[key])
+    whole = only_rows(table, first)
+    ids, annotations = unique_ids(whole.ids), [None] * len(first)
+    return replace(
+        whole, ids=ids, annotations=annotations, warnings=[*whole.warnings]
+    ), image_of_row
 
 
 def _corners(

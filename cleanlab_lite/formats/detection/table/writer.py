@@ -13,7 +13,7 @@ from cleanlab_lite.formats.detection.table.layout import BoxTableLayout
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Drawn
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.formats.table.files.table_file import TableFile
-from cleanlab_lite.formats.table.layout import TablePart
+from cleanlab_lite.formats.table.layout import TablePart, with_rows
 from cleanlab_lite.formats.table.rewriter import PartEdits, write_parts
 
 Cells = dict[str, Any]
@@ -36,9 +36,9 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
         for at, each in enumerate(drawn, start=1):
             row, k = (last_row[number], -at) if each.entry is None else layout.cells[each.entry]
             edits[row][k] = each
-    parts, start = list[PartEdits](), 0
-    for part in layout.parts:
-        images = layout.image_of_row[start : start + len(part.paths)]
+    parts = list[PartEdits]()
+    for part, span in with_rows(layout.parts):
+        images, start = layout.image_of_row[span], span.start
         rows: Rows = {row: {} for row, number in enumerate(images) if number in staying}
         changed, added = {row: edits[start + row] for row in rows if start + row in edits}, {}
         if changed and layout.columns.has_row_per_box:
@@ -46,7 +46,6 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
         elif changed:
             rows |= _edited_lists(changed, part, layout)
         parts.append((part, images, rows, added))
-        start += len(images)
     # An image's edits stand for its label, so that the set counts as changed.
     changes = {layout.image_of_row[row]: str(own) for row, own in edits.items()}
     labels = [changes.get(number) for number in range(len(layout.images))]

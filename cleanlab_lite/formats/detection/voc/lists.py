@@ -8,6 +8,7 @@ from cleanlab_lite.formats.detection.finder import Finder, stem
 from cleanlab_lite.formats.detection.layout import AnnotatedImage, ImageList
 from cleanlab_lite.formats.detection.reader import SetFiles, lines_of
 from cleanlab_lite.formats.split_names import is_plain_split, split_in
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.splits import is_held_out, name_words, split_kind
 from cleanlab_lite.text import as_text, plural
@@ -64,7 +65,7 @@ def with_splits(
         for each in lists
     }
     return found, [
-        f"{as_text('/'.join(place))} lists {plural(len(lines), 'image')} that the set lacks, such "
+        f"{place_text(place)} lists {plural(len(lines), 'image')} that the set lacks, such "
         f"as {as_text(lines[0][:80])}."
         for place, lines in unknown.items()
         if lines

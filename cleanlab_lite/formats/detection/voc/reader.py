@@ -15,6 +15,7 @@ from cleanlab_lite.formats.detection.voc.annotation import DAMAGE, load, read_bo
 from cleanlab_lite.formats.detection.voc.lists import read_lists, with_splits
 from cleanlab_lite.formats.detection.voc.writer import resplit, rewrite, write
 from cleanlab_lite.formats.format import Format, ReadRequest
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.images.sources.files import read_file
 from cleanlab_lite.samples import Samples
@@ -111,7 +112,7 @@ def _pair(
         if place or not image.problem:
             images.append(image)
     return images, [
-        f"In {plural(len(outdated), 'XML file')}, such as {as_text('/'.join(first))}, filename "
+        f"In {plural(len(outdated), 'XML file')}, such as {place_text(first)}, filename "
         "names another image. It seems out of date, so the image named like the file is read."
         for first in outdated[:1]
     ]
@@ -127,7 +128,7 @@ def _known_part(name: str, near: Place, files: SetFiles) -> str:
 def _refuse_repeats(images: list[AnnotatedImage], root: Path) -> None:
     counts = Counter(image.place for image in images)
     if repeated := [place for place, count in counts.items() if count > 1]:
-        own = (as_text("/".join(each.file or ())) for each in images if each.place == repeated[0])
+        own = (place_text(each.file or ()) for each in images if each.place == repeated[0])
         more = f", and so do {len(repeated) - 1:,} more" if repeated[1:] else ""
         raise InputError(
             f"{root.joinpath(*repeated[0])} has several XML files{more}: {listing(own, 3)}. Keep "

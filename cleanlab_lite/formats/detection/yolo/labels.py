@@ -6,7 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from cleanlab_lite.annotations import Box, Corners
-from cleanlab_lite.formats.detection.reader import MAX_SHARE, around, lines_of, numbers, outline_of
+from cleanlab_lite.formats.detection.reader import (
+    MAX_SHARE,
+    around,
+    from_centre,
+    lines_of,
+    numbers,
+    outline_of,
+)
 from cleanlab_lite.formats.detection.yolo.config import MAX_CLASSES
 from cleanlab_lite.images.sources.files import read_file
 
@@ -76,6 +83,5 @@ def _box(entry: int, line: str, names: dict[int, str] | None, keypoints: bool) -
     if len(values) > 5 and not keypoints:
         points = values[: len(values) // 2 * 2]
         return Box(entry, label, around(points), problem, outline=outline_of([points]))
-    x, y, width, height, *rest = values
-    corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    corners, rest = from_centre(*values[:4]), values[4:]
     return Box(entry, label, corners, problem, extras=str(rest) if rest else "")

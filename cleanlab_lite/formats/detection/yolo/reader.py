@@ -27,6 +27,7 @@ from cleanlab_lite.formats.detection.yolo.writer import resplit, rewrite, write
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.split_names import split_in
+from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_text
 from cleanlab_lite.samples import Samples
@@ -128,7 +129,7 @@ def _open(request: ReadRequest) -> tuple[Config | None, Paths, Entries, list[str
         return None, paths, by_name(other_lists(paths, set())), []
     sets = [(config.names(), members_of(entries)) for config, _, entries, _ in found]
     if any(each != sets[0] for each in sets):
-        names = listing(as_text("/".join(place)) for place in places)
+        names = listing(map(place_text, places))
         raise InputError(f"{data} holds several YOLO sets: {names}. Give one of these as DATA.")
     return found[0]
 
@@ -168,7 +169,7 @@ def _images(entries: Entries, paths: Paths) -> list[AnnotatedImage]:
         images.append(
             AnnotatedImage(place, paths.label_file(place), folder if agrees else declared)
         )
-    images.sort(key=lambda image: (as_text("/".join(image.place)), not is_held_out(image.split)))
+    images.sort(key=lambda image: (place_text(image.place), not is_held_out(image.split)))
     used = {image.file for image in images}
     beside = {each.file[:-1]: each for each in images if each.file and each.place not in listed}
     for labels, image in sorted(beside.items()):

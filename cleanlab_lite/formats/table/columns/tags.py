@@ -22,7 +22,7 @@ from cleanlab_lite.formats.table.columns.values import (
     UNSURE_COLUMN,
     as_names,
     class_names,
-    require_characters,
+    require_class_characters,
     whole_numbers,
 )
 from cleanlab_lite.formats.table.files.csv_file import column_key
@@ -89,7 +89,7 @@ def read_labels(
         if not (multi_label or certain or (likely and column_key(column) == "tags")):
             return replace(single, warning=_doubt(texts, style) if likely else None)
     parsed = {text: style.parse(text) for text in texts}
-    require_characters((tag for tags in parsed.values() for tag in tags or ()), column)
+    require_class_characters((tag for tags in parsed.values() for tag in tags or ()), column)
     lists = [parsed.get(str(cell)) if cell else None for cell in cells]
     found = _by_position(lists, source, None) if style.brackets and not style.quote else None
     if found is None:
@@ -130,7 +130,7 @@ def with_unsure(labels: ReadLabels, cells: Sequence[Cell]) -> ReadLabels:
         unsure = parse_list(cell) if isinstance(cell, str) else cell
         if not (unsure and isinstance(own, Tags)):
             return own
-        require_characters(unsure, UNSURE_COLUMN)
+        require_class_characters(unsure, UNSURE_COLUMN)
         return Tags(own.names, frozenset(unsure) - own.names)
 
     return replace(labels, annotations=[*map(marked, labels.annotations, cells)])

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.table.files.csv_file import IMAGE_KEYS, LABEL_KEYS, column_key
+from cleanlab_lite.formats.texts import require_characters
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.splits import name_words
 
@@ -127,17 +128,12 @@ def class_names(schema: pa.Schema, column: str) -> list[str] | None:
         names = [str(name) for name in feature["names"]]
     except (AttributeError, LookupError, TypeError):
         return None
-    require_characters(names, column)
+    require_class_characters(names, column)
     return names
 
 
-def require_characters(names: Iterable[str], column: str) -> None:
-    try:
-        "".join(names).encode()
-    except UnicodeEncodeError:
-        raise InputError(
-            f"A class of column '{column}' has a \\u escape that is no character. Remove it."
-        ) from None
+def require_class_characters(names: Iterable[str], column: str) -> None:
+    require_characters(names, f"A class of column '{column}'")
 
 
 def names_annotators(column: str) -> bool:

@@ -15,8 +15,8 @@ from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.table.files.arrow_file import ARROW_SUFFIX
 from cleanlab_lite.formats.table.files.csv_file import cell_values, csv_line, csv_records
 from cleanlab_lite.formats.table.files.json_file import json_array, json_lines
+from cleanlab_lite.formats.table.files.row_groups import is_full
 from cleanlab_lite.formats.table.files.table_file import CSV_SUFFIXES, PARQUET_SUFFIXES, TableFile
-from cleanlab_lite.formats.table.writer import ROW_GROUP_BYTES, ROW_GROUP_ROWS
 from cleanlab_lite.images.sources.files import open_file
 
 Edits = dict[int, dict[str, Any]]
@@ -27,11 +27,9 @@ Added = Mapping[int, Sequence[dict[str, Any]]]
 _Rows = list[tuple[int, dict[str, Any]]]
 
 
-def rewrite_table(source: Path, target: Path, edits: Edits, added: Added | None = None) -> None:
+def rewrite_table(source: Path, target: Path, edits: Edits, added: Added) -> None:
     """In a text file, a row that does not change keeps its bytes."""
-    rows = [
-        (row, each) for row, own in edits.items() for each in (own, *(added or {}).get(row, ()))
-    ]
+    rows = [(row, each) for row, own in edits.items() for each in (own, *added.get(row, ()))]
     if source.suffix.lower() in (*PARQUET_SUFFIXES, ARROW_SUFFIX):
         _rewrite_batches(source, target, rows)
         return
@@ -110,7 +108,7 @@ def _rewrite_batches(source: Path, target: Path, rows: _Rows) -> None:
                 batch = batch.set_column(at, schema.field(at), _edited(batch[at], new, source))
             group.append(batch)
             size += batch.get_total_buffer_size()
-            if group and (size >= ROW_GROUP_BYTES or sum(map(len, group)) >= ROW_GROUP_ROWS):
+            if is_full(sum(map(len, group)), size):
                 writer.write_table(pa.Table.from_batches(group, schema))
                 group, size = [], 0
         if group:

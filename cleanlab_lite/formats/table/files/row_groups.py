@@ -5,6 +5,15 @@ from itertools import accumulate
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+# Both are chosen by judgement, to bound the memory.
+_MAX_BYTES = 64 << 20
+_MAX_ROWS = 1000
+
+
+def is_full(rows: int, size: int) -> bool:
+    """Whether a row group that is being written should end. `size` is in bytes."""
+    return rows >= _MAX_ROWS or size >= _MAX_BYTES
+
 
 def group_starts(file: pq.ParquetFile) -> list[int]:
     """The first row of each row group, and then the number of rows."""
