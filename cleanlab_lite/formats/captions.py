@@ -13,7 +13,7 @@ from typing import Any
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.sidecars import find_sidecars
-from cleanlab_lite.formats.table.columns.values import Header, is_prose
+from cleanlab_lite.formats.table.columns.values import is_prose
 from cleanlab_lite.formats.table.files.csv_file import column_key
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.formats.table.layout import TableLayout, with_rows
@@ -85,8 +85,8 @@ class _Finder:
             file = TableFile(part.path)
             head = file.head()
             free = [c for c in head.column_names if c not in (part.image_column, part.label_column)]
-            texts = {c: own for c in free if any(own := [*map(_text, head[c].to_pylist())])}
-            self.prose |= dict.fromkeys(column for column, own in texts.items() if is_prose(own))
+            prose = (c for c in free if is_prose([*map(_text, head[c].to_pylist())]))
+            self.prose |= dict.fromkeys(prose)
             if column := self._choose(free):
                 used[column] = None
                 for row, cell in enumerate(file.read([column])[column].to_pylist(), rows.start):
@@ -149,7 +149,8 @@ class _Finder:
         return Captions(texts, listing(origins, 3), are_listed=True)
 
     def _choose(self, names: Iterable[str]) -> str | None:
-        self.seen |= dict.fromkeys(names := [*names])
+        names = list(names)
+        self.seen |= dict.fromkeys(names)
         by_key = {column_key(name): name for name in reversed(names)}
         if self._wanted:
             return self._wanted if self._wanted in names else by_key.get(column_key(self._wanted))
@@ -196,7 +197,8 @@ class _Finder:
                 key = self._choose(own) if isinstance(own, dict) else None
                 yield name, own[key] if key else own
         else:
-            header = Header(as_text(path), (file := TableFile(path)).head())
+            file = TableFile(path)
+            header = file.header()
             image = (header.image_candidates() or header.id_candidates())[0]
             if column := self._choose(c for c in header.columns if c != image):
                 spelled = file.paths(image, header.head[image].type) or []

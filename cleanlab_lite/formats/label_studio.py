@@ -93,7 +93,9 @@ def _json_records(path: Path) -> Iterator[dict[str, Any]]:
     try:
         for task in json.loads(path.read_bytes()):
             record = {column_key(key): value for key, value in task.get("data", task).items()}
-            yield record | {"sha256": record["sha256"]}
+            if "sha256" not in record:
+                raise KeyError("sha256")
+            yield record
             done = [each for each in task.get("annotations", ()) if not each.get("was_cancelled")]
             for annotation in done:
                 choices = [c for r in annotation["result"] for c in r["value"].get("choices", ())]
@@ -130,6 +132,16 @@ def write_tasks(suspects: CleanedSet, report: pa.Table, path: Path, overlay_of: 
         }
         tasks.append({"data": data, "predictions": [prediction]})
     tasks.sort(key=lambda task: task["data"]["inlier_prob"])
+    if len(files := _write_in_parts(tasks, path)) > 1:
+        suspects.warnings.append(
+            f"Label Studio imports at most 250 MB at a time, so the tasks are in {len(files)} "
+            f"files, worst first: {listing(file.name for file in files)}."
+        )
+    _write_config(path.with_suffix(".xml"), classes, suspects.has_tags, has_captions)
+
+
+def _write_in_parts(tasks: list[dict[str, Any]], path: Path) -> list[Path]:
+    """Write `path`, and as many numbered files beside it as the tasks need. Returns them all."""
     parts: list[list[str]] = [[]]
     size = 0
     for text in map(json.dumps, tasks):
@@ -138,26 +150,25 @@ def write_tasks(suspects: CleanedSet, report: pa.Table, path: Path, overlay_of: 
             size = 0
         parts[-1].append(text)
         size += len(text) + 2
-    names = [path, *(path.with_stem(f"{path.stem}-{n + 1}") for n in range(1, len(parts)))]
-    for file, texts in zip(names, parts, strict=True):
+    files = [path, *(path.with_stem(f"{path.stem}-{n + 1}") for n in range(1, len(parts)))]
+    for file, texts in zip(files, parts, strict=True):
         file.write_text(f"[{', '.join(texts)}]", encoding="utf-8")
-    if len(names) > 1:
-        suspects.warnings.append(
-            f"Label Studio imports at most 250 MB at a time, so the tasks are in {len(names)} "
-            f"files, worst first: {listing(name.name for name in names)}."
-        )
+    return files
 
+
+def _write_config(path: Path, classes: list[str], has_tags: bool, has_captions: bool) -> None:
+    """The project's labelling interface."""
     view = Element("View")
     SubElement(view, "Image", name="image", value="$image", width="100%", maxWidth="512px")
     SubElement(view, "Header", value="$detail")
     if has_captions:
         SubElement(view, "Text", name="caption", value="$caption")
-    kind = "multiple" if suspects.has_tags else "single"
+    kind = "multiple" if has_tags else "single"
     choices = SubElement(view, "Choices", name="choice", toName="image", choice=kind)
     for name in classes or list(_ACTIONS):
         SubElement(choices, "Choice", value=printable(name))
     indent(view)
-    ElementTree(view).write(path.with_suffix(".xml"), encoding="unicode")
+    ElementTree(view).write(path, encoding="unicode")
 
 
 def _images(suspects: CleanedSet, overlay_of: OverlayOf) -> Iterator[tuple[int, Image.Image]]:

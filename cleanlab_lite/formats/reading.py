@@ -38,21 +38,24 @@ def read_samples(
     """
     path, files = open_source(source.data, out, progress)
     infers_splits = source.split_column != NO_SPLITS
-    local = replace(source, data=path, split_column=source.split_column if infers_splits else None)
-    is_folder, files = files is not None, files or Listing()
-    reads_labels = labels and source.label_column != NO_LABELS
-    local = replace(local, label_column=None) if source.label_column == NO_LABELS else local
-    request = ReadRequest(local, files, is_folder, reads_labels, images, progress, infers_splits)
-    found, warnings = _choose_format(request)
-    if found and Segmentation not in found.holds and not source.task and _has_masks(request):
-        warnings.append(
-            "The set has masks too, which are not checked. For those, give --task masks."
-        )
+    ignores_labels = source.label_column == NO_LABELS
+    local = replace(
+        source,
+        data=path,
+        split_column=source.split_column if infers_splits else None,
+        label_column=None if ignores_labels else source.label_column,
+    )
+    is_folder, reads_labels = files is not None, labels and not ignores_labels
+    request = ReadRequest(
+        local, files or Listing(), is_folder, reads_labels, images, progress, infers_splits
+    )
+    found, with_boxes = _choose_format(request)
     if found is None:
         raise InputError(
             f"{source.data} is not a folder, a zip or tar file, a data.yaml, or a manifest "
             "(.parquet, .csv, .tsv, .txt, .json or .jsonl). Give the folder that holds the images."
         )
+    warnings = _other_annotations(found, with_boxes, request)
     samples = found.read(request)
     samples = replace(samples, format=found.name, warnings=[*samples.warnings, *warnings])
     if not len(samples):
@@ -75,31 +78,36 @@ def read_samples(
     return samples
 
 
-def _choose_format(request: ReadRequest) -> tuple[Format | None, list[str]]:
-    """The first format that recognises the source, and a warning if it has other boxes too."""
+def _choose_format(request: ReadRequest) -> tuple[Format | None, list[Format]]:
+    """The first format that recognises the source, and those that would under --task boxes."""
     source, with_boxes = request.source, [each for each in FORMATS if Box in each.holds]
     asked = source if source.task or source.multi_label else replace(source, task="boxes")
     possible = [each for each in with_boxes if each.recognises(replace(request, source=asked))]
     tried = (each for each in FORMATS if each in possible or each not in with_boxes)
-    found = next((each for each in tried if each.recognises(request)), None)
-    names = dict.fromkeys(each.name for each in possible if not found or each.name != found.name)
-    others = [name.replace("_", " ") for name in names]
-    if not (found and others):
-        return found, []
-    if found in possible:
-        return found, [
-            f"The set is read as {found.name}, and holds boxes as {listing(others)} too. An export "
-            "does not clean those. To scan them, give their JSON, YAML or table as DATA, or move "
-            f"the {found.name} files away."
-        ]
-    return found, [
-        f"The set is read as classes, but it has boxes too ({listing(others)}). To scan those, "
-        "give --task boxes. --task classes ends this warning."
-    ]
+    return next((each for each in tried if each.recognises(request)), None), possible
 
 
-def _has_masks(request: ReadRequest) -> bool:
-    return panoptic.recognises(request) or has_masks(request)
+def _other_annotations(found: Format, with_boxes: list[Format], request: ReadRequest) -> list[str]:
+    """Warnings of the boxes and the masks that the source has too, and `found` does not read."""
+    names = dict.fromkeys(each.name for each in with_boxes if each.name != found.name)
+    others, warnings = listing(name.replace("_", " ") for name in names), []
+    if others and Box in found.holds:
+        warnings.append(
+            f"The set is read as {found.name}, and holds boxes as {others} too. An export does not "
+            "clean those. To scan them, give their JSON, YAML or table as DATA, or move the "
+            f"{found.name} files away."
+        )
+    elif others:
+        warnings.append(
+            f"The set is read as classes, but it has boxes too ({others}). To scan those, give "
+            "--task boxes. --task classes ends this warning."
+        )
+    may_miss_masks = Segmentation not in found.holds and not request.source.task
+    if may_miss_masks and (panoptic.recognises(request) or has_masks(request)):
+        warnings.append(
+            "The set has masks too, which are not checked. For those, give --task masks."
+        )
+    return warnings
 
 
 def _announce(samples: Samples, progress: Progress) -> None:
@@ -121,7 +129,8 @@ def read_to_scan(run: Run) -> Samples:
     labels, images = not run.corpus, run.model.needs_images
     samples = read_samples(run.source, run.out, run.progress, labels=labels, images=images)
     if (path := run.model.class_names) and samples.unlabeled_share > _NOTABLE_SHARE:
-        names = read_class_names(path, sorted(classes := samples.class_sizes()))
+        classes = samples.class_sizes()
+        names = read_class_names(path, sorted(classes))
         if samples.is_mostly_unlabeled or names.keys() - classes:
             samples = replace(samples, named_classes=sorted(names))
     if run.corpus and (count := samples.captions.count):

@@ -27,14 +27,14 @@ def gap(data, wanted):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_format_gives_the_picture(kind):
+def test_every_format_gives_the_image(kind):
     assert gap(encoded(PHOTO, kind), PHOTO) < 6
 
 
 @pytest.mark.parametrize(
     ("mode", "kind"), [("CMYK", "JPEG"), ("P", "PNG"), ("1", "PNG"), ("LA", "PNG")]
 )
-def test_every_mode_gives_the_picture(mode, kind):
+def test_every_mode_gives_the_image(mode, kind):
     assert gap(encoded(PHOTO.convert(mode), kind), PHOTO.convert(mode)) < 4
 
 
@@ -82,10 +82,10 @@ def test_broken_exif_leaves_the_pixels_readable():
 
 @pytest.mark.parametrize("size", [(1, 1), (20_000, 10), (10_000, 10_000)])
 def test_extreme_sizes_are_read(size):
-    picture = decode(encoded(Image.new("L", size, 90), compress_level=1))
-    assert picture.size == size
-    assert max(picture.image.size) <= 4096
-    assert (square(picture.image, 8) == 90).all()
+    decoded = decode(encoded(Image.new("L", size, 90), compress_level=1))
+    assert decoded.size == size
+    assert max(decoded.image.size) <= 4096
+    assert (square(decoded.image, 8) == 90).all()
 
 
 def png_header(width, height):
@@ -139,7 +139,7 @@ def test_png_suite_is_read_except_its_corrupt_files():
     st.lists(st.tuples(st.integers(0, 400), st.integers(0, 255)), min_size=1, max_size=6),
     st.floats(0.1, 1),
 )
-def test_mutated_bytes_give_a_picture_or_a_fault(kind, changes, share):
+def test_mutated_bytes_give_an_image_or_a_fault(kind, changes, share):
     data = bytearray(encoded(PHOTO.resize((24, 16)), kind))
     for place, value in changes:
         data[place % len(data)] = value

@@ -45,7 +45,7 @@ def test_one_file_of_the_set_can_be_given(tmp_path):
     )
 
 
-def test_class_folders_with_boxes_beside_their_pictures_are_a_classification_set(tmp_path):
+def test_class_folders_with_boxes_beside_their_images_are_a_classification_set(tmp_path):
     xml = (voc(tmp_path / "voc", MADE) / "Annotations/0.xml").read_bytes()
     files = {
         f"{name}/0.{kind}": each

@@ -22,7 +22,7 @@ CAPTIONS = "".join(
 )
 PLAIN = [(None, "cat"), (None, "dog")]
 
-# The pictures, the other files, what is given as DATA, and each row's split and label.
+# The images, the other files, what is given as DATA, and each row's split and label.
 LAYOUTS = {
     "no header": (["i/1.png", "i/2.png"], {"l.csv": "i/1.png,cat\ni/2.png,dog\n"}, "", PLAIN),
     "ids": (
@@ -76,13 +76,13 @@ LAYOUTS = {
 
 
 def build(root, name):
-    pictures, texts, data, _ = LAYOUTS[name]
-    write_tree(write_tree(root, pictures), {path: text.encode() for path, text in texts.items()})
+    images, texts, data, _ = LAYOUTS[name]
+    write_tree(write_tree(root, images), {path: text.encode() for path, text in texts.items()})
     return root / data
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
-def test_every_row_has_its_picture_split_and_label(tmp_path, name):
+def test_every_row_has_its_image_split_and_label(tmp_path, name):
     samples = read_samples(Source(build(tmp_path, name)))
     assert list(zip(samples.splits, samples.labels, strict=True)) == LAYOUTS[name][3]
     assert len(WholeImages(samples, SILENT).readable_rows()) == len(samples)

@@ -244,7 +244,7 @@ def test_a_tiff_that_cannot_be_read_names_the_cause_and_prints_nothing(capfd):
     st.sampled_from(list(COLOURED)),
     st.lists(st.tuples(st.integers(0, 600), st.integers(0, 255)), min_size=1, max_size=4),
 )
-def test_mutated_bytes_give_a_picture_or_a_fault(name, changes):
+def test_mutated_bytes_give_an_image_or_a_fault(name, changes):
     data = bytearray(COLOURED[name]())
     for place, value in changes:
         data[place] = value

@@ -1,4 +1,4 @@
-"""In these shards a number stands for a picture, so a row is a picture's number and its label."""
+"""In these shards a number stands for an image, so a row is an image's number and its label."""
 
 import pytest
 
@@ -9,18 +9,18 @@ from cleanlab_lite.settings import Source
 from making import write_tree
 from making_archives import content_of, write_tar
 
-PICTURES = {content_of(n): n for n in range(10)}
+IMAGES = {content_of(n): n for n in range(10)}
 BOTH = [(0, "a"), (1, "b")]
 
 
 def rows(path, **options):
     samples = read_samples(Source(path, **options))
-    pictures = (PICTURES[read_bytes(where)] for where in samples.locations())
-    return list(zip(pictures, samples.labels, strict=True))
+    images = (IMAGES[read_bytes(where)] for where in samples.locations())
+    return list(zip(images, samples.labels, strict=True))
 
 
 def members(text):
-    """`0.jpg=1` is picture 1, and `0.cls=a` is a text. A .json file gets the text as its label."""
+    """`0.jpg=1` is image 1, and `0.cls=a` is a text. A .json file gets the text as its label."""
     pairs = (word.split("=") for word in text.split())
     return [
         (n, {"label": v} if n.lower().endswith("json") else int(v) if v.isdigit() else v)

@@ -163,10 +163,11 @@ def samples_at(paths: Sequence[Location], ids: list[str], splits: list[str | Non
 
 
 def unlisted_warning(images: list[Place]) -> list[str]:
+    if not images:
+        return []
     return [
         f"Ignored, since the set's files do not list them: {plural(len(images), 'image')}, such "
-        f"as {place_text(first)}."
-        for first in images[:1]
+        f"as {place_text(images[0])}."
     ]
 
 

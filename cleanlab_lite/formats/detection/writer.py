@@ -54,11 +54,8 @@ class CleanedBoxes:
     def __init__(self, cleaned: CleanedSet, target: Target) -> None:
         assert isinstance(cleaned.images, Boxes)
         self._cleaned, self._boxes, self._target = cleaned, cleaned.images, target
-        self.layout, self.folder, self.warnings = (
-            self._boxes.layout,
-            target.folder,
-            cleaned.warnings,
-        )
+        self.layout, self.folder = self._boxes.layout, target.folder
+        self.warnings = cleaned.warnings
         gone = self._boxes.image_numbers[list(cleaned.without_image)]
         self.numbers = np.setdiff1d(self._boxes.whole.readable_rows(), gone).tolist()
         staying = set(self.numbers)
@@ -73,11 +70,9 @@ class CleanedBoxes:
         layout, cleaned, found = self.layout, self._cleaned, defaultdict(list)
         for row in sorted(self._rows):
             (number, _), box, label = layout.rows[row], layout.boxes[row], cleaned.labels[row]
-            if (
-                box
-                and label
-                and (pixels := box.corners if box.is_proposed else cleaned.adjusted.get(row))
-            ):
+            if not (box and label):
+                continue
+            if pixels := box.corners if box.is_proposed else cleaned.adjusted.get(row):
                 corners = as_shares(pixels, self.size_of(number)) if layout.relative else pixels
                 found[number].append(Drawn(None if box.is_proposed else box.entry, label, corners))
         return dict(found)
@@ -93,7 +88,8 @@ class CleanedBoxes:
 
     def warn_of_rectangles(self) -> None:
         warning = "The set has outlines, and each added box has only its rectangle for one."
-        self.warnings.extend({warning}.difference(self.warnings))
+        if warning not in self.warnings:
+            self.warnings.append(warning)
 
     def with_no_file(self) -> Iterator[tuple[int, list[Drawn]]]:
         """The images that gain their first boxes, and need a file for them."""
@@ -130,11 +126,8 @@ class CleanedBoxes:
             size = self.size_of(number)
             written.append(Written(path, split, size, []))
             for row in boxes.rows_of(number):
-                box, label, placed = (
-                    self.layout.boxes[row],
-                    self._cleaned.labels[row],
-                    boxes.placed[row],
-                )
+                box, label = self.layout.boxes[row], self._cleaned.labels[row]
+                placed = boxes.placed[row]
                 shares = placed.outline if placed.is_repeat else placed.shares
                 if adjusted := self._cleaned.adjusted.get(row):
                     shares = as_shares(adjusted, size)
@@ -164,8 +157,9 @@ class CleanedBoxes:
         edits = defaultdict[Place | None, Edits](dict)
         for row, (number, _) in enumerate(layout.rows):
             box, label, stays = layout.boxes[row], self._cleaned.labels[row], row in self._rows
-            is_edited = box and not box.is_proposed and (label != box.label or not stays)
-            if box and is_edited and (of_gone_images or number in staying):
+            if not box or box.is_proposed or (stays and label == box.label):
+                continue
+            if of_gone_images or number in staying:
                 edits[layout.images[number].file][box.entry] = label if stays else None
         return edits
 

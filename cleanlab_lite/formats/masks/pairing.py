@@ -168,7 +168,8 @@ def _by_halves(places: Sequence[Place]) -> list[Sides]:
         for kind in sorted({*kinds}) if len({*kinds}) == 2 else ():
             photos = [place for place, own in zip(places, kinds, strict=True) if own != kind]
             masks = [place for place, own in zip(places, kinds, strict=True) if own == kind]
-            found += [Sides(photos, masks)] if 2 * len(masks) > len(photos) else []
+            if 2 * len(masks) > len(photos):
+                found.append(Sides(photos, masks))
     return found
 
 
@@ -188,7 +189,8 @@ def _looks_like_mask(path: Path) -> bool:
         frame = next(open_image(data, _SIDE).frames())
         values = np.asarray(frame) if isinstance(frame, Image.Image) else frame.values
         rows = values[:: len(values) // _SIDE + 1].astype(np.int64)
-        packed = rows if rows.ndim == 2 else rows @ (1 << 16 * np.arange(rows.shape[2]) % 64)
+        # One number for each pixel, with 16 bits for each band.
+        packed = rows if rows.ndim == 2 else rows @ (1 << (16 * np.arange(rows.shape[2]) % 64))
         counts = np.sort(np.unique(packed, return_counts=True)[1])
         is_flat = np.mean(packed[:, 1:] == packed[:, :-1]) > _MIN_FLAT
         return bool(is_flat and counts[-_COMMONEST:].sum() > _MIN_COVERED * packed.size)

@@ -84,5 +84,5 @@ def _segments(annotation: Record, classes: dict[str, str]) -> tuple[tuple[int, s
 
 
 FORMAT = Format(
-    "panoptic", recognises, read, None, rewrite, resplit_panoptic, holds=(Segmentation,)
+    "panoptic", recognises, read, rewrite=rewrite, resplit=resplit_panoptic, holds=(Segmentation,)
 )

@@ -158,4 +158,4 @@ def mask_samples(
     )
 
 
-FORMAT = Format("masks", recognises, read, None, rewrite, resplit, holds=(Segmentation,))
+FORMAT = Format("masks", recognises, read, rewrite=rewrite, resplit=resplit, holds=(Segmentation,))

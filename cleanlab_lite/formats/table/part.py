@@ -43,10 +43,10 @@ class OpenPart:
     """`spelled` are the image paths as the file has them, and `paths` lead from `root`."""
 
     def __init__(self, part: Part, request: ReadRequest) -> None:
-        self.part, self.file, name = part, TableFile(part.path), as_text(part.path)
-        self.header = header = Header(name, self.file.head())
+        self.part, self.file = part, TableFile(part.path)
+        header = self.file.header()
         if not header.columns:
-            raise InputError(f"{name} is empty. It needs one row for each image.")
+            raise InputError(f"{header.name} is empty. It needs one row for each image.")
         self.roles = choose_columns(self.file, header, request, part.split)
         image = self.roles.image
         spelled = self.file.paths(image, header.head[image].type) if image else None
@@ -58,9 +58,9 @@ class OpenPart:
         self.has_bytes = bool(self._embedded and next(self.file.embedded(self._embedded), None))
         if not self.has_bytes:
             self.root, self.paths = _find_images(self.spelled, self.root, part, request)
-        # The head would keep its images in memory, for every shard.
         self.numeric = [c for c in self.roles.free if _is_numeric(header.head[c])]
-        self.header = Header(name, header.head.schema.empty_table())
+        # The head would keep its images in memory, for every shard.
+        self.header = Header(header.name, header.head.schema.empty_table())
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -100,25 +100,27 @@ def read_manifest(files: list[Part], request: ReadRequest) -> Samples:
     assert isinstance(samples.layout, TableLayout)
     warnings = [labels.warning] if labels.warning and not samples.layout.form.row_tags else []
     if column and samples.annotation_type is not Tags:
-        texts = [each.label if each else None for each in labels.annotations]
-        refuse_continuous(texts, column, parts[0].header.name)
-        if not source.label_column and is_prose(texts):
-            warnings.append(
-                f"The labels are from the column '{column}', which looks like free text. If that "
-                f"is wrong, give {source.label_option}."
-            )
-    if (
-        request.needs_labels
-        and not (column or wide)
-        and source.may_lack_labels
-        and (free := parts[0].roles.free)
-    ):
+        warnings += _check_classes(labels, column, parts[0].header.name, source)
+    lacks_labels = request.needs_labels and not (column or wide)
+    if lacks_labels and source.may_lack_labels and (free := parts[0].roles.free):
         warnings.append(
             f"No column was read as labels. If one of {listing(free)} has them, give it as "
             f"{source.label_option}."
         )
     kind = {Tags: ", as lists of tags", Votes: ", as votes"}.get(labels.annotation_type, "")
     return replace(samples, warnings=warnings, description=samples.description + kind)
+
+
+def _check_classes(labels: ReadLabels, column: str, table: str, source: Source) -> list[str]:
+    """Refuse continuous numbers, and warn of free text."""
+    texts = [each.label if each else None for each in labels.annotations]
+    refuse_continuous(texts, column, table)
+    if source.label_column or not is_prose(texts):
+        return []
+    return [
+        f"The labels are from the column '{column}', which looks like free text. If that is "
+        f"wrong, give {source.label_option}."
+    ]
 
 
 def _fetch_outlines(paths: list[Path], request: ReadRequest) -> None:

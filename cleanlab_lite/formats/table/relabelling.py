@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -122,15 +123,14 @@ class Relabeller:
     def _class_cell(self, name: str) -> Any:
         """Taken from a row that has this class, in this file if there is one."""
         for part in (self._part, *self._layout.parts):
-            if part.label_column and name in (
-                cells := self._class_cells(part.path, part.label_column)
-            ):
+            cells = self._class_cells(part.path, part.label_column) if part.label_column else {}
+            if name in cells:
                 return cells[name]
         is_integer = pa.types.is_integer(self._table[self._part.label_column].type)
         return int(name) if is_integer and name.isdecimal() else name
 
     @staticmethod
-    def _find_class_cells(path: Any, column: str) -> dict[str | None, Any]:
+    def _find_class_cells(path: Path, column: str) -> dict[str | None, Any]:
         table = TableFile(path).read([column])
         found = dict(
             zip(as_names(table, column, str(path)), table[column].to_pylist(), strict=True)

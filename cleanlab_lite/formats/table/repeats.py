@@ -186,11 +186,8 @@ class Repeats:
 
     def _as_tags(self, differing: list[Group]) -> Samples:
         """A cell is one tag, unless the column spells lists."""
-        groups, form, own = (
-            with_single_rows(self._groups, len(self.rows)),
-            self.labels.form,
-            self.labels,
-        )
+        groups = with_single_rows(self._groups, len(self.rows))
+        form, own = self.labels.form, self.labels
         if self.source.multi_label and form.style and form.has_lists and not form.style.quote:
             unasked = replace(self.source, multi_label=None, task=None)
             own = read_labels(self.cells, self.column, unasked, self.declared)

@@ -18,12 +18,8 @@ from cleanlab_lite.samples import Samples
 
 def choose_writer(wanted: str | None, samples: Samples, resplits: bool) -> tuple[str, Writer]:
     """The manifest's own format, unless another is wanted, or the best label of votes needs one."""
-    if not isinstance(samples.layout, TableLayout) or wanted not in (
-        None,
-        "source",
-        "csv",
-        "parquet",
-    ):
+    is_table = wanted in (None, "source", "csv", "parquet")
+    if not (is_table and isinstance(samples.layout, TableLayout)):
         raise InputError(
             "None of the images can be read, so only a manifest can be exported, as source, csv or "
             "parquet. If there are images, say where with --image-root."

@@ -106,7 +106,8 @@ def _label_encoding(cleaned: CleanedSet) -> tuple[dict[str, int], pa.DataType, A
     names = sorted({*cleaned.classes, *samples.class_sizes()})
     if isinstance(samples.layout, TableLayout) and (column := samples.layout.parts[0].label_column):
         schema = TableFile(samples.layout.parts[0].path).head().schema
-        kind = own if pa.types.is_integer(own := schema.field(column).type) else kind
+        if pa.types.is_integer(schema.field(column).type):
+            kind = schema.field(column).type
         if declared := class_names(schema, column):
             names = declared + sorted(set(names) - set(declared))
         elif all(_PLAIN_INTEGER.fullmatch(name) for name in names):

@@ -43,9 +43,10 @@ def key_of(place: Place) -> Place | None:
     return (*place[:-1], key) if key and dot and not is_meta else None
 
 
-def samples_in(shard: Path, is_label: Callable[[Place], bool]) -> Iterator[Sample]:
-    """webdataset joins only members that follow one another. Here, those that lie apart are joined
-    too, unless a name repeats among them.
+def samples_in(shard: Path, is_label: Callable[[Place], bool]) -> list[Sample]:
+    """webdataset joins only members that follow one another.
+
+    Here, those that lie apart are joined too, unless a name repeats among them.
     """
     members = open_archive(shard).members
     keyed = ((key, place) for place, member in members.items() if (key := key_of(member.place)))
@@ -66,7 +67,7 @@ def samples_in(shard: Path, is_label: Callable[[Place], bool]) -> Iterator[Sampl
                 )
             found += _divided(Sample(shard, key[-1], places), is_label)
     position = {place: number for number, place in enumerate(members)}
-    return iter(sorted(found, key=lambda sample: position[sample.places[0]]))
+    return sorted(found, key=lambda sample: position[sample.places[0]])
 
 
 def _repeats(places: list[Place]) -> bool:

@@ -137,7 +137,7 @@ def read(request: ReadRequest) -> Samples:
 
 def _samples_of(shard: Path, label_column: str | None) -> list[Sample]:
     members = open_archive(shard).members
-    return list(samples_in(shard, lambda place: holds_label(members[place], label_column)))
+    return samples_in(shard, lambda place: holds_label(members[place], label_column))
 
 
 def _key_named(name: str | None, keys: list[str], samples: list[Sample]) -> str | None:

@@ -18,7 +18,7 @@ def recognises(request: ReadRequest) -> bool:
     shards = files.with_suffix(*TAR_SUFFIXES)
     if not files.images:
         return bool(shards)
-    # A few pictures for the README may lie beside numbered shards.
+    # A few images for the README may lie beside numbered shards.
     numbered = [place for place in shards if re.search(r"\d\.t[\w.]+$", place[-1].lower())]
     if not numbered or len({place[:-1] for place in files.images}) > 1:
         return False
@@ -56,5 +56,5 @@ def _is_shard(request: ReadRequest) -> bool:
         is_paired = ("json" in kinds or has_second) and not has_manifest
         return not kinds.isdisjoint(CLASS_FIELDS) or (is_flat and is_paired)
 
-    counts = Counter(is_sample(own) for key, own in fields.items() if any(map(is_image, own)))
+    counts = Counter(is_sample(own) for own in fields.values() if any(map(is_image, own)))
     return counts[True] > counts[False]

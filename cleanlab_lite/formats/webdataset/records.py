@@ -75,7 +75,7 @@ def read_record(
         if (content := parse(members[place])) is None:
             unread.append(place)
         for key, value in (content or {}).items():
-            if isinstance(value, list) and (names := [*map(as_name, value)]).count(None) == 0:
+            if isinstance(value, list) and None not in (names := [*map(as_name, value)]):
                 record[encodable(key)] = tuple(filter(None, names))
             elif name := as_name(value):
                 record[encodable(key)] = name

@@ -125,7 +125,7 @@ def _staying(
 
 def _written_name(name: str, place: Place) -> str:
     """A name that would lead out of a folder is not written again. A leading `./` stays."""
-    return "./" * name.startswith("./") + "/".join(place)
+    return ("./" if name.startswith("./") else "") + "/".join(place)
 
 
 class _Labels:

@@ -77,10 +77,11 @@ def _images(
     images, by_id = [], dict[str, AnnotatedImage]()
     for entry, (name, record) in enumerate(zip(own, records, strict=True)):
         size = reader.declared_size(record.get("width"), record.get("height"))
-        images.append(AnnotatedImage((*file[:-1], *safe_place(name)), file, None, [], size, entry))
-        images[-1].key = id_of(record, "id")
-        names.append((name, images[-1]))
-        if (other := by_id.setdefault(id_of(record, "id"), images[-1])) is not images[-1]:
+        place, key = (*file[:-1], *safe_place(name)), id_of(record, "id")
+        image = AnnotatedImage(place, file, declared_size=size, entry=entry, key=key)
+        images.append(image)
+        names.append((name, image))
+        if (other := by_id.setdefault(key, image)) is not image:
             raise InputError(
                 f"In {path}, the entries for {own[other.entry or 0]} and {name} have one id, "
                 f"{record.get('id')!a}, so their boxes cannot be told apart. Give each image one "

@@ -65,9 +65,8 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
         if not (edits or drawn or lost[place] or new or moved or bad_ids(document["annotations"])):
             return read_file(root.joinpath(*place))
         ids, used = _category_ids([document]), set(category_names(document))
-        for name in dict.fromkeys(
-            (*new, *filter(None, edits.values()), *(x.label for _, x in drawn))
-        ):
+        needed = (*new, *filter(None, edits.values()), *(each.label for _, each in drawn))
+        for name in needed:
             if name not in ids:
                 spare = (each for each in count(first + len(new)) if str(each) not in used)
                 wanted = (usual | new)[name]
@@ -96,7 +95,10 @@ def resplit(cleaned: CleanedSet, target: Target) -> None:
     boxes = CleanedBoxes(cleaned, target)
     files = dict.fromkeys(image.file for image in boxes.layout.images if image.file)
     sources = {place: load(boxes.layout.root.joinpath(*place)) for place in files}
-    categories, edits = _categories([*sources.values()], boxes.classes), boxes.edits(False)
+    categories, edits = (
+        _categories([*sources.values()], boxes.classes),
+        boxes.edits(of_gone_images=False),
+    )
     first, box_ids, documents = next(iter(sources.values())), count(1), dict[str, Record]()
     for image_id, (number, path, split) in enumerate(boxes.place_images("{}"), start=1):
         image = boxes.layout.images[number]
@@ -127,9 +129,8 @@ def _draw(document: Record, drawn: Drawn, ids: Record, boxes: CleanedBoxes) -> i
     bbox = [round(each, 6) for each in (x0, y0, x1 - x0, y1 - y0)]
     entry = len(annotations) if drawn.entry is None else drawn.entry
     if drawn.entry is None:
-        annotations.append(
-            ids | {"iscrowd": 0} | _further_keys(as_record(annotations[0] if annotations else {}))
-        )
+        model = as_record(annotations[0]) if annotations else {}
+        annotations.append(ids | {"iscrowd": 0} | _further_keys(model))
         if annotations[entry].get("segmentation"):
             annotations[entry]["segmentation"] = [[x0, y0, x1, y0, x1, y1, x0, y1]]
             boxes.warn_of_rectangles()
@@ -140,9 +141,9 @@ def _draw(document: Record, drawn: Drawn, ids: Record, boxes: CleanedBoxes) -> i
 
 def _further_keys(model: Record) -> Record:
     """A loader that finds a mask or keypoints in one annotation expects them in all."""
-    further: Record = (
-        {"segmentation": model["segmentation"] or []} if "segmentation" in model else {}
-    )
+    further = Record()
+    if "segmentation" in model:
+        further["segmentation"] = model["segmentation"] or []
     if isinstance(keypoints := model.get("keypoints"), list):
         further |= {"keypoints": [0] * len(keypoints), "num_keypoints": 0}
     return further

@@ -13,13 +13,19 @@ from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
 CORNERS, SIZE, CENTRE = "x0, y0, x1, y1", "x, y, width, height", "centre x, y, width, height"
 
 _NAMES = {
-    **dict.fromkeys(("xmin ymin xmax ymax", "x1 y1 x2 y2", "x0 y0 x1 y1"), (CORNERS,)),
-    **dict.fromkeys(
-        ("left top right bottom", "xtl ytl xbr ybr", "minx miny maxx maxy"), (CORNERS,)
-    ),
-    **dict.fromkeys(("xcenter ycenter w h", "centerx centery w h", "cx cy w h"), (CENTRE,)),
-    **dict.fromkeys(("xc yc w h",), (CENTRE,)),
-    **dict.fromkeys(("xmin ymin w h", "left top w h", "x1 y1 w h"), (SIZE,)),
+    "xmin ymin xmax ymax": (CORNERS,),
+    "x1 y1 x2 y2": (CORNERS,),
+    "x0 y0 x1 y1": (CORNERS,),
+    "left top right bottom": (CORNERS,),
+    "xtl ytl xbr ybr": (CORNERS,),
+    "minx miny maxx maxy": (CORNERS,),
+    "xcenter ycenter w h": (CENTRE,),
+    "centerx centery w h": (CENTRE,),
+    "cx cy w h": (CENTRE,),
+    "xc yc w h": (CENTRE,),
+    "xmin ymin w h": (SIZE,),
+    "left top w h": (SIZE,),
+    "x1 y1 w h": (SIZE,),
     "x y w h": (SIZE, CENTRE),
 }
 _ANY = (SIZE, CORNERS, CENTRE)

@@ -36,10 +36,10 @@ from cleanlab_lite.formats.table.layout import TableLayout, with_rows
 from cleanlab_lite.formats.whole_splits import complete_splits
 from cleanlab_lite.images.decode import Header as ImageHeader
 from cleanlab_lite.images.decode import read_header
-from cleanlab_lite.images.sources.archives import safe_place
+from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.samples import Samples
-from cleanlab_lite.text import as_text, unique_ids
+from cleanlab_lite.text import unique_ids
 
 _TABLES = (sources.CSV, saved_dataset.FORMAT, sources.METADATA, sources.PARQUET, sources.KAGGLE)
 _MAX_TRIED = 6  # Tables of a folder. One for a test split may have no boxes.
@@ -65,7 +65,7 @@ def _open(path: Path) -> tuple[TableFile, Header, BoxColumns] | None:
     """None if it has no boxes. If it is damaged, its own reader says so."""
     with suppress(InputError, OSError):
         file = TableFile(path)
-        header = Header(as_text(path), file.head())
+        header = file.header()
         if columns := find_box_columns(header):
             return file, header, columns
     return None
@@ -73,10 +73,8 @@ def _open(path: Path) -> tuple[TableFile, Header, BoxColumns] | None:
 
 def _read_rows(request: ReadRequest) -> Samples:
     """A sample for each row of the tables. A table such as classes.csv is only copied."""
-    source, files = (
-        replace(request.source, label_column=None, task=None, multi_label=None),
-        request.files,
-    )
+    source = replace(request.source, label_column=None, task=None, multi_label=None)
+    files = request.files
     form = next((each for each in _TABLES if each.recognises(request)), sources.KAGGLE)
     if form is sources.KAGGLE:
         tables = [p for p in files.tables if split_in(p) or _open(source.data.joinpath(*p))]
@@ -91,7 +89,7 @@ def read(request: ReadRequest) -> Samples:
     table = _read_rows(request)
     assert isinstance(table.layout, TableLayout)
     files = [TableFile(part.path) for part in table.layout.parts]
-    headers = [Header(as_text(file.path), file.head()) for file in files]
+    headers = [file.header() for file in files]
     found = [*map(find_box_columns, headers)]
     at, columns = next(((n, each) for n, each in enumerate(found) if each), (0, None))
     if columns is None:
@@ -130,14 +128,8 @@ def read(request: ReadRequest) -> Samples:
     for file, (_, span) in zip(files, with_rows(table.layout.parts), strict=True):
         for row, size in enumerate(declared_sizes(file, columns), span.start):
             images[image_of_row[row]].declared_size = size
-    listed = {os.path.normpath(each) for each in whole.locations() if isinstance(each, Path)}
-    unlisted = [
-        p
-        for p in request.files.images
-        if os.path.normpath(request.source.data.joinpath(*p)) not in listed
-    ]
-    if not any("ignored" in each for each in whole.warnings):
-        whole.warnings.extend(reader.unlisted_warning(unlisted))
+    if not any("ignored" in each for each in whole.warnings):  # A metadata file has its own.
+        whole.warnings.extend(reader.unlisted_warning(_unlisted(whole, request)))
     where = f"'{columns.nested}'" if columns.nested else ", ".join(map(repr, columns.names))
     if readings[1:]:
         whole.warnings.append(
@@ -160,6 +152,12 @@ def read(request: ReadRequest) -> Samples:
     classes = f"classes from '{label}'" if label else "one class"
     description = f"{table.description}, {classes}, and {readings[0]} from {where}"
     return reader.box_samples(description, layout, whole)
+
+
+def _unlisted(whole: Samples, request: ReadRequest) -> list[Place]:
+    listed = {os.path.normpath(each) for each in whole.locations() if isinstance(each, Path)}
+    root = request.source.data
+    return [p for p in request.files.images if os.path.normpath(root.joinpath(*p)) not in listed]
 
 
 def _has_image_classes(
@@ -210,7 +208,8 @@ def _corners(
     """The corners of each record that has four numbers, and the readings that fit."""
     entries = [entry for entry, record in enumerate(records) if record["values"]]
     values = np.array([records[entry]["values"] for entry in entries]).reshape(-1, 4)
-    tried = sorted({owners[entry] for entry in entries})[: _MAX_SIZED * (len(columns.readings) > 1)]
+    is_open = len(columns.readings) > 1
+    tried = sorted({owners[entry] for entry in entries})[:_MAX_SIZED] if is_open else []
     found = each_image(whole, tried, read_header)
     sizes = {n: header.upright_size for n, header in found if isinstance(header, ImageHeader)}
     known = [at for at, entry in enumerate(entries) if owners[entry] in sizes]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -59,17 +60,14 @@ def _edit_rows(
     images: list[int],
     layout: BoxTableLayout,
 ) -> dict[int, list[Cells]]:
-    """Change `rows`, and return the rows to add. Those are copies, less what is one box's own."""
+    """Change `rows`, and return the rows to add, which keep only the cells of their image."""
     file, added = TableFile(part.path), dict[int, list[Cells]]()
     has_drawn = any(isinstance(x, Drawn) for own in edits.values() for x in own.values())
     names = [name for name in file.head().column_names if name != part.image_column]
     records = file.read(names).to_pylist() if has_drawn else [{}] * len(images)
     like: Cells = next((each for each in records if each and layout.columns.values(each)), {})
-    neighbours = [
-        (a, b)
-        for a, b, *both in zip(records, records[1:], images, images[1:], strict=False)
-        if both[0] == both[1]
-    ]
+    rows_in_turn = pairwise(zip(records, images, strict=True))
+    neighbours = [(a, b) for (a, image), (b, next_image) in rows_in_turn if image == next_image]
     of_box = {name: None for name in like if any(a[name] != b[name] for a, b in neighbours)}
     for row, own in edits.items():
         is_blank = has_drawn and not layout.columns.objects(records[row], [])
@@ -121,12 +119,9 @@ def _cells(edit: str | Drawn | None, like: Cells, layout: BoxTableLayout) -> Cel
     is_whole = isinstance(model[0] if isinstance(model, list) else model, int)
     values = as_values(corners.round() if is_whole else corners, layout.reading)
     numbers = [round(each) if is_whole else round(each, 6) for each in values.tolist()]
-    if len(names) > 1:
-        cells = {
-            n: str(x) if isinstance(model, str) else x for n, x in zip(names, numbers, strict=True)
-        }
-    else:
-        cells = {names[0]: str(numbers) if isinstance(model, str) else numbers}
+    cells: Cells = dict(zip(names, numbers, strict=True)) if len(names) > 1 else {names[0]: numbers}
+    if isinstance(model, str):
+        cells = {name: str(cell) for name, cell in cells.items()}
     area = float(np.prod(corners[2:] - corners[:2]).round(6))
     for name in (name for name, old in like.items() if column_key(name) == "area" and old):
         cells[name] = type(like[name])(area)

@@ -19,6 +19,7 @@ _MAX_DEPTH = 100  # The format has 5 levels. Python cannot write back about a th
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _SHAPES = ("polygon", "robndbox", "rotated_bndbox", "point", "points", "keypoints", "segm")
+_ROTATIONS = ("attributes/attribute[name='rotation']", "rotation")
 
 
 def load(path: Path) -> Element:
@@ -63,10 +64,9 @@ def read_box(entry: int, element: Element) -> Box:
     label = (element.findtext("name") or "").strip() or None
     points, problem = _polygon(element), None if label else "has no class name"
     shapes = [each for tag in _SHAPES for each in element.findall(tag)]
-    rotations = element.findall("attributes/attribute[name='rotation']") + element.findall(
-        "rotation"
-    )
-    extras = " ".join(w for x in (*rotations, *([] if points else shapes)) for w in _words(x))
+    rotations = [each for path in _ROTATIONS for each in element.findall(path)]
+    further = rotations if points else rotations + shapes
+    extras = " ".join(word for each in further for word in _words(each))
     values = numbers(element.findtext(f"bndbox/{name}") for name in CORNERS)
     if not (values or points or shapes):
         return Box(entry, label, None, "does not parse: its bndbox is not four numbers")

@@ -106,15 +106,17 @@ def _pair(
         photos = (".jpg", ".jpeg", Path(name).suffix.lower() or ".jpg")
         is_mask = other and finder.is_map(other) and not other[-1].lower().endswith(photos)
         if other and (other[:-1] == file[:-1] or not is_mask):
-            outdated += [file] if place else []
+            if place:
+                outdated.append(file)
             place = other
         image.place = place or image.place
         if place or not image.problem:
             images.append(image)
+    if not outdated:
+        return images, []
     return images, [
-        f"In {plural(len(outdated), 'XML file')}, such as {place_text(first)}, filename "
+        f"In {plural(len(outdated), 'XML file')}, such as {place_text(outdated[0])}, filename "
         "names another image. It seems out of date, so the image named like the file is read."
-        for first in outdated[:1]
     ]
 
 

@@ -71,13 +71,15 @@ def _edited(root: Element, edits: Edits, drawn: list[Drawn], image: Path | None 
 
 
 def _new_object(root: Element, name: str, is_crowd: bool = False) -> Element:
-    _add(element := SubElement(root, "object"), name=name, difficult=int(is_crowd))
+    element = SubElement(root, "object")
+    _add(element, name=name, difficult=int(is_crowd))
     return element
 
 
 def _set_corners(element: Element, corners: Sequence[float]) -> None:
     (left, right), (top, bottom) = _whole(*corners[::2]), _whole(*corners[1::2])
-    left -= (left, top) == (right, bottom)  # A single point would be read as broken.
+    if (left, top) == (right, bottom):  # A single point would be read as broken.
+        left -= 1
     box = element.find("bndbox")
     box = SubElement(element, "bndbox") if box is None else box
     box[:] = [child for child in box if child.tag not in CORNERS]

@@ -101,10 +101,9 @@ class Paths:
             is_named = Path(written).is_absolute() or Path(self._base).is_absolute()
             if literal and is_named and found[0] != literal[0]:
                 other = Path(*literal[0])
-                is_same = not (address_of(other) or self._is_remote) and other.samefile(
-                    Path(*found[0])
-                )
-                self.passed_over += [] if is_same else [other]
+                is_local = not (address_of(other) or self._is_remote)
+                if not (is_local and other.samefile(Path(*found[0]))):
+                    self.passed_over.append(other)
         return found
 
     def _as_written(self, written: str, near: Place | None) -> Iterator[Place]:
@@ -149,8 +148,9 @@ class Paths:
         if base.strip("./") and not self._is_sealed:
             found += [absolute(top / "datasets" / base) for top in (own, own.parent)]
             found += [absolute(Path(base))]
-        if not self._request.is_folder:  # Darknet and YOLOv5 start above the folder of configs.
-            found += [absolute(own.parent / base)] * (own.name in ("cfg", "data"))
+        # Darknet and YOLOv5 start above the folder of configs.
+        if not self._request.is_folder and own.name in ("cfg", "data"):
+            found.append(absolute(own.parent / base))
         return [fetched(absolute(root), self._request.progress), *found] if root else found
 
     def _fetch(self, folder: Path) -> Path:

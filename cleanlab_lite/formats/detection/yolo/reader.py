@@ -58,13 +58,11 @@ def _comes_before_voc(request: ReadRequest) -> bool:
     """With no config, labels beside as many XML files were converted from those."""
     if not recognises(request):
         return False
-    files = request.files
+    root, files = request.source.data, request.files
     count = len(files.with_suffix(".xml"))
-    labels = (p for p in files.with_suffix(".txt") if "ImageSets" not in p)
-    is_first = not count or count < sum(
-        _has_boxes(request.source.data.joinpath(*p)) for p in labels
-    )
-    return is_first or bool(configs.find_configs(request.source.data, files.others))
+    labels = (root.joinpath(*p) for p in files.with_suffix(".txt") if "ImageSets" not in p)
+    is_first = not count or count < sum(map(_has_boxes, labels))
+    return is_first or bool(configs.find_configs(root, files.others))
 
 
 def read(request: ReadRequest) -> Samples:

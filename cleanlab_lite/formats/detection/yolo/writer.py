@@ -57,7 +57,8 @@ class _LabelFiles:
     def __init__(self, boxes: CleanedBoxes) -> None:
         layout = boxes.layout
         assert isinstance(layout, YoloLayout)
-        self.layout, self._boxes, self._cut, known = layout, boxes, 0, set(layout.names.values())
+        self.layout, self._boxes, self._cut = layout, boxes, 0
+        known = set(layout.names.values())
         self.new = [name for name in boxes.classes if name not in known]
         self.names = layout.names | dict(enumerate(self.new, start=max(layout.names) + 1))
         self._number_of = {name: number for number, name in reversed(self.names.items())}
@@ -79,9 +80,8 @@ class _LabelFiles:
                 moved.append(Box(each.entry, each.label, each.corners))
         if added and self._like and self._like.outline:
             self._boxes.warn_of_rectangles()
-        return labels.edited(
-            self.layout.root.joinpath(*place) if place else None, numbers, moved, added
-        )
+        path = self.layout.root.joinpath(*place) if place else None
+        return labels.edited(path, numbers, moved, added)
 
     def warn(self) -> None:
         if self._cut:
@@ -128,7 +128,9 @@ def rewrite(cleaned: CleanedSet, target: Target) -> None:
         _write_yaml(boxes, layout, config, names, target.home)
         return
     # Darknet starts every path at the working folder, which is to be the export's.
-    splits = {key: _repointed(own, boxes, (), True) for key, own in layout.entries.items()}
+    splits = {
+        key: _repointed(own, boxes, (), from_start=True) for key, own in layout.entries.items()
+    }
     if config:
         values = {key: paths[0] for key, paths in splits.items() if paths}
         values |= {"classes": str(len(names))} if new else {}
@@ -162,7 +164,7 @@ def _write_yaml(
         if [f"../{path}" for path in splits[key]] == config.splits[key] and not is_astray:
             splits[key] = config.splits[key] if isinstance(old[key], str) else splits[key]
     splits = {key: paths for key, paths in splits.items() if paths}
-    for role, key in list(_KEYS.items())[:2]:
+    for role, key in (("train", "train"), ("validation", "val")):
         other = next((each for each in splits if split_kind(each) == role), None)
         folders = {p[:-1] for p, own in boxes.staying.items() if role in map(role_of, own)}
         outermost = (f for f in folders if not any(f[:end] in folders for end in range(len(f))))

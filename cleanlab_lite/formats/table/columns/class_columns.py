@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -104,7 +103,7 @@ def read_annotators(tables: Sequence[pa.Table], names: Sequence[str]) -> ReadLab
     may_count = numeric.names == [*names] and not annotators_among(names)
     if may_count and not np.isnan(numeric.values).any() and numeric.are_votes():
         warning = f"The columns {listing(names, 4)} are read as counts of votes for those classes."
-        return replace(ReadLabels(numeric.votes(), Votes, form), warning=warning)
+        return ReadLabels(numeric.votes(), Votes, form, warning)
     columns = ([n for t in tables for n in as_names(t, name, "the manifest")] for name in names)
     cells = respelled([*chain.from_iterable(zip(*columns, strict=True))])
     rows = (

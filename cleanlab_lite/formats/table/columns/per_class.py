@@ -74,10 +74,8 @@ class PerClass:
         found = next((each for each in (own, fewer._without_summaries()) if each.are_votes()), None)
         if found is None and is_asked and len(fewer.names) > 1 and values.min() >= 0:
             # Annotators who agree on a class number would be counts that are mostly tied.
-            top = np.sort(np.nan_to_num(fewer.values), axis=1)[:, -2:]
-            are_tied = 2 * np.sum((top[:, 0] == top[:, 1]) & (top[:, 1] > 0)) > np.sum(
-                top[:, 1] > 0
-            )
+            second, first = np.sort(np.nan_to_num(fewer.values), axis=1)[:, -2:].T
+            are_tied = 2 * np.sum((second == first) & (first > 0)) > np.sum(first > 0)
             return None if are_tied or np.isinf(own.values).any() else fewer
         return found
 

@@ -47,7 +47,7 @@ def may_hold_splits(head: pa.Table, column: str) -> bool:
 
 def given_splits(column: str, values: Values, default: str | None) -> SplitColumns:
     """Read the column that --split-column names. `default` is the split of the table's file."""
-    if _flagged_split(column) and is_flag(values):
+    if _flagged_split(column) and _are_flags(values):
         return SplitColumns([column], _from_flags({column: values}, [default] * len(values)))
     return SplitColumns([column], [value or default for value in values])
 
@@ -60,7 +60,7 @@ def find_splits(
     A row is held out if its file, the column of names or a flag such as `is_valid` says so.
     """
     values = {column: read(column) for column in columns}
-    flags = {c: own for c, own in values.items() if _flagged_split(c) and is_flag(own)}
+    flags = {c: own for c, own in values.items() if _flagged_split(c) and _are_flags(own)}
     texts = {column: own for column, own in values.items() if column not in flags}
     chosen = _column_of_names(texts, table, is_held_out(default))
     if not (chosen or flags):
@@ -76,7 +76,7 @@ def find_splits(
     return SplitColumns(used, _from_flags(flags, splits) if flags else splits)
 
 
-def is_flag(values: Collection[str | None]) -> bool:
+def _are_flags(values: Collection[str | None]) -> bool:
     return any(values) and all(normalize_name(value or "") in _FLAGS for value in set(values))
 
 
@@ -100,7 +100,7 @@ def _column_of_names(columns: dict[str, Values], table: str, all_held_out: bool)
         return own or found[0]
     for column, names in distinct.items():
         is_named = column_key(column) in _SPLIT_KEYS or "split" in name_words(column)
-        is_named |= bool(_flagged_split(column)) and any(is_flag([name]) for name in names)
+        is_named |= bool(_flagged_split(column)) and any(_are_flags([name]) for name in names)
         is_named |= {*map(normalize_name, names)} <= _SHORT_NAMES
         if (is_named and len(names) > 1) or any(map(is_surely_held_out, names)):
             raise InputError(

@@ -155,8 +155,9 @@ def _by_position(
     if (numbers := as_numbers(chain.from_iterable(given))) is None:
         return None
     names = declared if declared and len(declared) == width else [*map(str, range(width))]
+    fits_declared = not declared or len(declared) == width
     matrix = PerClass(names, numbers.reshape(-1, width))
-    if is_flag(numbers).all() and source.task != "votes" and names is (declared or names):
+    if is_flag(numbers).all() and source.task != "votes" and fits_declared:
         found = from_flags(matrix, source.multi_label is not False)
     elif not (declared or source.multi_label) and matrix.are_votes(source.task == "votes"):
         found = from_counts(matrix, source)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.formats.table.columns.values import holds_bytes
+from cleanlab_lite.formats.table.columns.values import Header, holds_bytes
 from cleanlab_lite.formats.table.files.arrow_file import ARROW_SUFFIX, read_arrow
 from cleanlab_lite.formats.table.files.csv_file import read_csv
 from cleanlab_lite.formats.table.files.json_file import read_json_array, read_json_lines
@@ -20,6 +20,7 @@ from cleanlab_lite.formats.table.files.remote_parquet import open_remote, outlin
 from cleanlab_lite.formats.table.files.row_groups import group_starts, require_rows
 from cleanlab_lite.images.sources import buckets
 from cleanlab_lite.images.sources.files import open_file
+from cleanlab_lite.text import as_text
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -62,6 +63,9 @@ class TableFile:
         with self._parquet() as file:
             first = next(file.iter_batches(_HEAD_ROWS, use_threads=False), None)
             return _checked(pa.Table.from_batches([first] if first else [], file.schema_arrow))
+
+    def header(self) -> Header:
+        return Header(as_text(self.path), self.head())
 
     def read(self, columns: list[str]) -> pa.Table:
         if self._table is not None:
