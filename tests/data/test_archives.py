@@ -112,6 +112,16 @@ def test_hard_links_are_read_and_symbolic_ones_are_counted(tmp_path):
     assert (len(samples), samples.ignored) == (6, {"link": 1})
 
 
+@pytest.mark.parametrize("manifest", ["labels.csv", "metadata.csv"])
+def test_an_archive_with_a_manifest_warns_of_its_links_and_repeated_names(tmp_path, manifest):
+    members = [(manifest, "file_name,label\n0.png,cat\n1.png,dog\n"), ("0.png", 0), ("1.png", 1)]
+    members += [("1.png", 2), link("soft.png", "0.png")]
+    samples = read(write_tar(tmp_path / "set.tar", members))
+    assert samples.labels == ["cat", "dog"]
+    assert "skipped (1): soft.png" in samples.warnings[0]
+    assert "same name: 1.png" in samples.warnings[1]
+
+
 @pytest.mark.parametrize("name", ["D:/x.png", "D:x.png", "a/D:/x", "\\\\host\\c\\x", "a/.. /../x"])
 def test_a_members_name_stays_below_the_root_on_windows(name):
     place = archives.safe_place(name, windows=True)

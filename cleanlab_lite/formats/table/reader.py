@@ -98,7 +98,9 @@ def read_manifest(files: list[Part], request: ReadRequest) -> Samples:
         declared = class_names(parts[0].header.head.schema, column)
         samples = Repeats(samples, names, images, labels, cells, column, declared, source).joined()
     assert isinstance(samples.layout, TableLayout)
-    warnings = [labels.warning] if labels.warning and not samples.layout.form.row_tags else []
+    warnings = list(request.files.warnings)
+    if labels.warning and not samples.layout.form.row_tags:
+        warnings.append(labels.warning)
     if column and samples.annotation_type is not Tags:
         warnings += _check_classes(labels, column, parts[0].header.name, source)
     lacks_labels = request.needs_labels and not (column or wide)

@@ -44,7 +44,6 @@ def read(request: ReadRequest) -> Samples:
         samples,
         layout=replace(samples.layout, others=others),
         ignored=files.ignored - Counter({ARROW_SUFFIX: len(parts)}),
-        warnings=files.warnings + samples.warnings,
     )
 
 

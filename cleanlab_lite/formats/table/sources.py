@@ -118,7 +118,7 @@ def _read_shards(request: ReadRequest) -> Samples:
     ]
     samples = read_manifest(parts, request)
     ignored = _ignored(files, parts, unlisted=len(files.images))
-    return replace(samples, ignored=ignored, warnings=files.warnings + samples.warnings + warnings)
+    return replace(samples, ignored=ignored, warnings=samples.warnings + warnings)
 
 
 def _shards(files: Listing) -> list[Place]:
