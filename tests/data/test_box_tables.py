@@ -161,6 +161,32 @@ def test_several_columns_that_could_be_classes_are_named(tmp_path):
     assert read_samples(Source(path, label_column="Kind")).labels == LABELS
 
 
+def test_columns_of_splits_and_groups_are_not_taken_for_the_classes(tmp_path):
+    flags = {"a.png": ("yes", "no"), "b.png": ("no", "yes")}
+    header = "image,x1,y1,x2,y2,kind,is_train,is_test,Farm"
+    path = csv(tmp_path, header, lambda n, c, b: (n, *b, c, *flags[n], "north"))
+    samples = read_samples(Source(path, group_column="farm"))
+    assert (samples.labels, samples.splits) == (LABELS, ["train", "train", "test"])
+
+
+@pytest.mark.parametrize("layout", ["lists", "records"])
+def test_declared_classes_name_the_numbers_and_must_be_characters(tmp_path, layout):
+    def read(names):
+        category = {"names": names, "_type": "ClassLabel"}
+        cell = {"bbox": [[48, 16, 24, 32], [12, 8, 12, 8]], "category": [1, 0]}
+        feature = {"category": {"feature": category, "_type": "Sequence"}}
+        if layout == "records":
+            cell, feature = as_records(cell), [{"category": category}]
+        metadata = {"huggingface": json.dumps({"info": {"features": {"objects": feature}}})}
+        table = pa.table({"image": [encoded(photo(0))], "objects": [cell]}, metadata=metadata)
+        pq.write_table(table, tmp_path / "set.parquet")
+        return read_samples(Source(tmp_path / "set.parquet"))
+
+    assert read(["cat", "dog"]).labels == ["dog", "cat"]
+    with pytest.raises(InputError, match=r"column 'category' has a \\u escape"):
+        read(["cat", "d\ud800"])
+
+
 def test_any_table_that_repeats_an_image_makes_a_folder_a_detection_set(tmp_path):
     csv(tmp_path / "train", "filename,class,x1,y1,x2,y2", lambda n, c, b: (n, c, *b))
     files = {"valid/x.csv": "filename,class,x1,y1,x2,y2\nc.png,cat,1,1,9,9", "valid/c.png": None}

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from cleanlab_lite.formats.detection.reader import numbers
-from cleanlab_lite.formats.table.columns.values import Header, declared_features
+from cleanlab_lite.formats.table.columns.values import Header
 from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
 
 CORNERS, SIZE, CENTRE = "x0, y0, x1, y1", "x, y, width, height", "centre x, y, width, height"
@@ -121,23 +121,6 @@ def class_field(names: list[str]) -> str | None:
 
 def may_be_class(field: str) -> bool:
     return column_key(field) not in _NOT_CLASSES
-
-
-def declared_classes(schema: pa.Schema, path: list[str]) -> list[str]:
-    """The names of the Hugging Face `ClassLabel` at `path`, which may lie inside lists."""
-
-    def inside(feature: Any) -> Any:
-        while isinstance(feature, list) or "feature" in feature:
-            feature = feature[0] if isinstance(feature, list) else feature["feature"]
-        return feature
-
-    try:
-        feature = declared_features(schema)
-        for name in path:
-            feature = inside(feature[name])
-        return [str(name) for name in feature["names"]]
-    except (LookupError, TypeError):
-        return []
 
 
 def _field_names(kind: pa.DataType) -> list[str]:

@@ -10,7 +10,7 @@ from cleanlab_lite.formats.detection import reader
 from cleanlab_lite.formats.detection.table import columns as box_columns
 from cleanlab_lite.formats.detection.table.columns import BoxColumns
 from cleanlab_lite.formats.format import ReadRequest
-from cleanlab_lite.formats.table.columns.values import Header, as_names, is_free_text
+from cleanlab_lite.formats.table.columns.values import Header, as_names, class_names, is_free_text
 from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.formats.table.layout import TableLayout
 from cleanlab_lite.samples import Samples
@@ -35,8 +35,9 @@ def class_column(
         return named
     left = [*filter(box_columns.may_be_class, fields)]
     if columns.has_row_per_box:
-        # The description quotes each column that has a role already.
-        left = [name for name in left if f"'{name}'" not in table.description]
+        group = request.source.group_column
+        taken = {*table.layout.split_columns(), group and header.find(group)}
+        left = [name for name in left if name not in taken]
         texts = [
             n for n in left if reader.numbers(filter(None, header.head[n].to_pylist())) is None
         ]
@@ -95,7 +96,7 @@ def read_records(
     if label:
         texts = pa.array([None if each is None else str(each) for each in given], pa.string())
         names = as_names(pa.table({label: texts}), label, header.name)
-        declared = box_columns.declared_classes(schema, [*filter(None, [columns.nested]), label])
+        declared = class_names(schema, *filter(None, (columns.nested, label)))
         if declared and not any(isinstance(each, str) for each in given):
             by_number = {str(number): name for number, name in enumerate(declared)}
             names = [by_number.get(name or "") for name in names]

@@ -120,15 +120,20 @@ def declared_features(schema: pa.Schema) -> dict[str, Any]:
         return {}
 
 
-def class_names(schema: pa.Schema, column: str) -> list[str] | None:
-    """The names of a Hugging Face `ClassLabel` column, or of a column of lists of them."""
+def class_names(schema: pa.Schema, *path: str) -> list[str] | None:
+    """The names of a Hugging Face `ClassLabel`, or of a list of them.
+
+    `path` is a column, and then any field inside it.
+    """
     try:
-        feature = declared_features(schema)[column]
-        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        feature: Any = declared_features(schema)
+        for name in path:
+            feature = feature[name]
+            feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
         names = [str(name) for name in feature["names"]]
     except (AttributeError, LookupError, TypeError):
         return None
-    require_class_characters(names, column)
+    require_class_characters(names, path[-1])
     return names
 
 
