@@ -43,10 +43,8 @@ def has_masks(request: ReadRequest) -> bool:
 
 
 def _sides(request: ReadRequest) -> Sides | None:
-    source = request.source
-    return request.once(
-        find_sides, source.data, tuple(request.files.images), source.task == "masks"
-    )
+    root, is_asked = request.source.data, request.source.task == "masks"
+    return request.once(find_sides, root, tuple(request.files.images), is_asked)
 
 
 def _has_table_of_classes(request: ReadRequest) -> bool:

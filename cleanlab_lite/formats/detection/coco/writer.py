@@ -95,10 +95,8 @@ def resplit(cleaned: CleanedSet, target: Target) -> None:
     boxes = CleanedBoxes(cleaned, target)
     files = dict.fromkeys(image.file for image in boxes.layout.images if image.file)
     sources = {place: load(boxes.layout.root.joinpath(*place)) for place in files}
-    categories, edits = (
-        _categories([*sources.values()], boxes.classes),
-        boxes.edits(of_gone_images=False),
-    )
+    categories = _categories([*sources.values()], boxes.classes)
+    edits = boxes.edits(of_gone_images=False)
     first, box_ids, documents = next(iter(sources.values())), count(1), dict[str, Record]()
     for image_id, (number, path, split) in enumerate(boxes.place_images("{}"), start=1):
         image = boxes.layout.images[number]

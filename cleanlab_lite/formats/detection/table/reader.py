@@ -197,9 +197,8 @@ def _whole_images(table: Samples, columns: BoxColumns) -> tuple[Samples, list[in
         image_of_row.append(numbers[key])
     whole = only_rows(table, first)
     ids, annotations = unique_ids(whole.ids), [None] * len(first)
-    return replace(
-        whole, ids=ids, annotations=annotations, warnings=[*whole.warnings]
-    ), image_of_row
+    whole = replace(whole, ids=ids, annotations=annotations, warnings=[*whole.warnings])
+    return whole, image_of_row
 
 
 def _corners(
