@@ -13,10 +13,14 @@ from PIL.ImageOps import exif_transpose
 
 from cleanlab_lite.annotations import Box, ClassLabel, Segmentation
 from cleanlab_lite.errors import InputError
+from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
 from cleanlab_lite.formats.masks.class_list import read_class_list
 from cleanlab_lite.formats.reading import read_samples
+from cleanlab_lite.formats.registry import choose_writer
+from cleanlab_lite.progress import SILENT
 from cleanlab_lite.settings import Source
 from cleanlab_lite.tasks.masks.legend import IGNORED, UNKNOWN, Legend, infer_legend
+from cleanlab_lite.tasks.masks.pairs import Pairs
 from cleanlab_lite.tasks.masks.values import decode_mask, measure, turned, unpack
 from making import encoded, photo, tiff, wardrobe, write_tree
 from making_boxes import pictures, voc
@@ -135,6 +139,16 @@ def test_coco_panoptic_is_a_set_of_masks(tmp_path, data):
     assert masks_of(samples)["val2017/4.jpg"] == "annotations/panoptic_val2017/4.png"
     assert sorted(name for _, name in samples.annotations[-1].segments) == sorted(NAMES)
     assert samples.splits == ([] if data else ["train"] * 3) + ["val"] * 2
+
+
+def test_a_list_loses_only_the_images_that_have_left_its_split(tmp_path):
+    lists = {"train.txt": b"0\n1\n2\n", "val.txt": b"2\n3\n"}
+    samples = read(tmp_path / "data", folders(4) | lists)
+    gone = [("images/1.jpg", "train"), ("images/2.jpg#2", "train")]
+    rows = np.flatnonzero([x not in gone for x in zip(samples.ids, samples.splits, strict=True)])
+    cleaned = CleanedSet(Pairs(samples, SILENT), rows, samples.labels, SILENT)
+    choose_writer(None, samples)[1](cleaned, Target(tmp_path, tmp_path, None))
+    assert [(tmp_path / name).read_text() for name in lists] == ["0\n", "2\n3\n"]
 
 
 def classes_of(files, listed=None, ignore_value=None):
