@@ -4,7 +4,6 @@ Ray Data deals out one ticket for each batch, and deals it again if its worker i
 themselves come from the driver a few at a time, since they may hold files that only it can read.
 """
 
-import asyncio
 import hashlib
 import logging
 import math
@@ -137,6 +136,8 @@ class _Shelf:
     """
 
     def __init__(self, job: list[Any]) -> None:
+        import asyncio  # Imported late, since every command imports this module.
+
         self._job, self._free = job, asyncio.Queue[list[Any]]()
         self._taken: dict[int, asyncio.Task[list[Any]]] = {}
         self._results: dict[int, bytes | None] = {}
@@ -150,6 +151,8 @@ class _Shelf:
 
     async def take(self, ticket: int) -> list[Any] | None:
         """None if the ticket has its result."""
+        import asyncio
+
         self._tries[ticket] += 1
         if self._tries[ticket] > _TRIES:
             await self.finish(ticket, pickle.dumps(InputError(_DIED)))
