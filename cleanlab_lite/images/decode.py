@@ -31,12 +31,13 @@ EXTENSIONS = frozenset(
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000"]
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_SIDEWAYS = (5, 6, 7, 8)  # The EXIF orientations that swap the width and the height.
 MIN_SIDE, _MIN_LONG_SIDE = 320, 480
 """No image is reduced below these, so that one decoding serves every use. Sharpness is measured at
 320 px, and 480 will do for the page's enlarged image. An eighth of 12 megapixels has both."""
 
-_SHADE_LEVELS, _TITLE_SHARE, _PICTURE_SHARE, _MAX_TITLE_FRAMES = 16, 0.9, 0.5, 16
-"""Judgements: one shade covers nearly all of a title or a page, and under half of a picture."""
+_SHADE_LEVELS, _TITLE_SHARE, _CONTENT_SHARE, _MAX_TITLE_FRAMES = 16, 0.9, 0.5, 16
+"""Judgements: one shade covers nearly all of a title or a page, and under half of real content."""
 
 # Limits on memory, chosen by judgement.
 MAX_PIXELS = 250_000_000
@@ -138,7 +139,7 @@ def open_image(data: bytes, side: int | None = None) -> ImageFile:
     with suppress(Exception):  # If the EXIF data is broken, the pixels are still usable.
         # A PNG's own getexif would decode the image, to look for EXIF after the pixels.
         orientation = int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
-    if image.format == "TIFF" and orientation in (5, 6, 7, 8):
+    if image.format == "TIFF" and orientation in _SIDEWAYS:
         size = size[::-1]  # For a TIFF alone, Pillow gives the upright size.
     if side is not None and (spare := int(_spare_scale(image.size, side))) > 1:
         image.draft(None, (image.width // spare, image.height // spare))
@@ -172,7 +173,7 @@ class Header:
 
     @property
     def upright_size(self) -> tuple[int, int]:
-        return self.size[::-1] if self.orientation in (5, 6, 7, 8) else self.size
+        return self.size[::-1] if self.orientation in _SIDEWAYS else self.size
 
 
 def read_header(data: bytes) -> Header | None:
@@ -188,7 +189,8 @@ def decode(data: bytes, side: int = 0) -> DecodedImage:
     with decoding(data):
         file = open_image(data, side)
         with room_for(file):
-            frame = next(frames := file.frames())
+            frames = file.frames()
+            frame = next(frames)
             shown = _past_titles(to_rgb(frame), frames) if file.has_more_frames else to_rgb(frame)
         image = DecodedImage(shown, file.size, file.has_more_frames, file.format, file.quantization)
         if isinstance(frame, Raster) and frame.has_other_bands:
@@ -197,7 +199,7 @@ def decode(data: bytes, side: int = 0) -> DecodedImage:
 
 
 def _past_titles(first: Image.Image, later: Iterator[Frame]) -> Image.Image:
-    """The first frame, unless it is blank or a title card and a picture soon follows."""
+    """The first frame, unless it is blank or a title card and real content soon follows."""
 
     def plain_share(image: Image.Image) -> float:
         counts = image.convert("L").histogram()
@@ -206,7 +208,7 @@ def _past_titles(first: Image.Image, later: Iterator[Frame]) -> Image.Image:
     if plain_share(first) > _TITLE_SHARE:
         with suppress(Exception):  # If a later frame is damaged, the first is still usable.
             for image in map(to_rgb, islice(later, _MAX_TITLE_FRAMES)):
-                if image.size == first.size and plain_share(image) < _PICTURE_SHARE:
+                if image.size == first.size and plain_share(image) < _CONTENT_SHARE:
                     return image
     return first
 

@@ -81,10 +81,10 @@ class Images(ABC):
     def outputs(self, network: Network, rows: Ints, image_size: int) -> Outputs:
         """Those of the network, for each of `rows` that decodes."""
         cluster = executor.cluster()
-        if network.forward and not (cluster and len(rows) >= _MIN_FOR_CLUSTER):
-            return network.forward(self.pixels(rows, image_size))
-        assert cluster
-        return self.whole.outputs_on(cluster, network, *self.cuts(rows, image_size))
+        if cluster and (len(rows) >= _MIN_FOR_CLUSTER or not network.forward):
+            return self.whole.outputs_on(cluster, network, *self.cuts(rows, image_size))
+        assert network.forward
+        return network.forward(self.pixels(rows, image_size))
 
     def stats(self) -> ImageStats:
         """One record for each row, all zero where its file has a fault."""
@@ -108,11 +108,9 @@ class Images(ABC):
 
     def identity(self) -> list[object]:
         """All that a scan takes from the files."""
-        faults = map(self.whole.fault, range(len(self.whole.first)))
-        unread = [
-            f.detail for f, own in zip(faults, self.whole.hashes, strict=True) if f and not own
-        ]
-        return [self.whole.hashes, unread]
+        hashes = self.whole.hashes
+        faults = (self.whole.fault(row) for row, digest in enumerate(hashes) if not digest)
+        return [hashes, [fault.detail for fault in faults if fault]]
 
     def digests(self, rows: Ints) -> list[str]:
         return [self.hashes[row] or "" for row in rows]
@@ -164,9 +162,8 @@ class WholeImages(Images):
         """
         side, hashes, ingestion = max(side, MIN_SIDE), self.hashes, self._ingestion
         unmeasured = set(rows[self._stats["area"][self.first[rows]] == 0].tolist())
-        kept = {
-            row for row in rows.tolist() if (hashes[row], side) in ingestion.copies
-        } - unmeasured
+        kept = {row for row in rows.tolist() if (hashes[row], side) in ingestion.copies}
+        kept -= unmeasured
 
         def work(item: tuple[int, Content]) -> tuple[int, Any, ImageStats | None]:
             row, location = item

@@ -100,8 +100,9 @@ class Ingestion:
         found: dict[int, FileFacts | ImageFault],
         undecodable: dict[str, ImageFault],
     ) -> None:
-        use, cluster = self._use or PixelUse(), executor.cluster() if self._use else None
+        use, cluster = self._use or PixelUse(), None
         if self._use:
+            cluster = executor.cluster()
             self.store.prepare()
             self._measured = self.store.hashes()
 
@@ -135,11 +136,13 @@ class Ingestion:
         self._measured, self._takers = set(), {}
 
     def _need(self, row: int, digest: str) -> Need | None:
+        """On a cluster, `digest` is empty, since the file has not been read yet."""
         if (use := self._use) is None:
             return None
         is_new, is_wanted = digest not in self._measured, use.wants(digest)
         # With no room to keep it, an image that is wanted only later would be decoded twice.
-        is_due = is_wanted or (is_new and self.copies.has_room)
-        if not is_due or (digest and self._takers.setdefault(digest, row) != row):
+        if not (is_wanted or (is_new and self.copies.has_room)):
             return None
+        if digest and self._takers.setdefault(digest, row) != row:
+            return None  # Another row with these bytes is decoded.
         return Need(is_new, [(row, partial(square, side=use.side))] if is_wanted else [])

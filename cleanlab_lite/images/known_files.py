@@ -96,10 +96,8 @@ def are_images(paths: list[Path]) -> list[bool]:
     """By their content. The answer for an object is remembered, so that it is fetched only once."""
     if not paths or not address_of(paths[0]):
         return [*map(is_image, paths)]
-    store, keys = (
-        CacheStore("files", "are images", readable_formats()),
-        [_key(x, stamp_of(x)) for x in paths],
-    )
+    store = CacheStore("files", "are images", readable_formats())
+    keys = [_key(path, stamp_of(path)) for path in paths]
     found = store.lookup(keys)
     new = ((key, path) for key, path in zip(keys, paths, strict=True) if key not in found)
     for key, content in fetched_ahead(new):

@@ -82,7 +82,8 @@ def fetched_ahead(items: Iterable[tuple[Key, Content]]) -> Iterator[tuple[Key, C
         member = in_bucket(item[1])
         return (item[0], _attempt(member)) if member and member.size <= _MAX_AHEAD_BYTES else item
 
-    first = [*islice(rest := iter(items), _TRIED_ROWS)]
+    rest = iter(items)
+    first = list(islice(rest, _TRIED_ROWS))
     if not any(in_bucket(location) for _, location in first):
         return chain(first, rest)
     return in_threads(fetch, chain(first, rest), CONNECTIONS, 2 * CONNECTIONS)

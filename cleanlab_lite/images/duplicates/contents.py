@@ -52,10 +52,9 @@ def check_contents(outer: bytes, inner: bytes, match: Match, find: Callable[[], 
                     return match
                 if match == Match.SAME and must_be_equal and _whole(one) != _whole(other):
                     match = Match.EDITED
-            if match == Match.SAME and _other_views(files[0], outer) != _other_views(
-                files[1], inner
-            ):
-                return Match.EDITED
+            if match == Match.SAME:
+                first, second = map(_other_views, files, (outer, inner))
+                return Match.SAME if first == second else Match.EDITED
     return match
 
 

@@ -133,8 +133,7 @@ class Matcher:
         return np.asarray(kept or decode(self._read(at)).reduced())
 
     def _decode(self, at: int) -> Pixels:
-        image = decode(self._read(at), MAX_SIDE).image
-        return np.asarray(image.reduce(max(min(image.size) // MAX_SIDE, 1)))
+        return np.asarray(decode(self._read(at), MAX_SIDE).reduced(MAX_SIDE))
 
 
 def _key(first: str, second: str) -> str:

@@ -1,5 +1,6 @@
 """An image file's frames, and the frame that holds measurements in place of 8-bit colours."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -70,7 +71,8 @@ class Raster:
         else:  # At 8 bits, a bright colour has 255 in some bands, so all must lack data.
             has_data = self.nodata is None or np.any(np.not_equal(bands, self.nodata), axis=0)
             bands = [(~band if self.is_inverted else band) * has_data for band in bands]
-        bands += [np.zeros_like(bands[0])] * (len(bands) == 2)
+        if len(bands) == 2:
+            bands.append(np.zeros_like(bands[0]))
         mode = "L" if len(bands) == 1 else "RGB"
         if self.alpha is None:
             return Image.merge(mode, [*map(Image.fromarray, bands)])
@@ -84,7 +86,7 @@ class Raster:
 
     def _windows(self) -> list[Window]:
         """One window for all the shown bands, which keeps their hue, unless their units differ."""
-        across, down = (-(-side // _SAMPLE_SIDE) for side in self.size)
+        across, down = (math.ceil(side / _SAMPLE_SIDE) for side in self.size)
         part, is_whole = self.values[::down, ::across], self.values.dtype.kind in "biu"
         sample = self.measured(part[..., self.shown])
         if self.alpha is not None:

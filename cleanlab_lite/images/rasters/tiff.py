@@ -138,7 +138,7 @@ def _as_frame(values: NDArray[Any], page: Any) -> Frame:
         return Image.frombytes("CMYK", raster.size, raster.values.tobytes())
     if page.photometric == PHOTOMETRIC.PALETTE:
         indices, colours = raster.values[..., 0].astype(np.uint16), page.colormap.T
-        colours = (colours >> 8 * (colours.max() > 255)).astype(np.uint8)
+        colours = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
         colours[np.arange(len(colours)) == _nodata(page)] = 0
         return Image.fromarray(colours[indices])
     if isinstance(page.bitspersample, int) and page.bitspersample < 8:

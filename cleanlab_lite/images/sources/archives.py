@@ -95,12 +95,16 @@ def open_archive(path: Path) -> Archive:
     else:
         found = path.stat()
         stamp = found.st_size, (found.st_mtime_ns, found.st_ctime_ns)
-    if remote and not (path in _listed and _listed[path].stamp == stamp):
+    if remote and not _is_listed(path, stamp):
         _listed[path] = _list(path, stamp, remote)  # Threads may fetch several at once.
     with _opening:
-        if path not in _listed or _listed[path].stamp != stamp:
+        if not _is_listed(path, stamp):
             _listed[path] = _list(path, stamp, member)
         return _listed[path]
+
+
+def _is_listed(path: Path, stamp: _Stamp) -> bool:
+    return path in _listed and _listed[path].stamp == stamp
 
 
 def skipped_warnings(names: list[str]) -> list[str]:

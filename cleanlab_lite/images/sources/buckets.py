@@ -103,9 +103,8 @@ def _record(found: list[Object], outdated: list[Place], gone: Place = ()) -> Non
     with _changing:
         above = {place[:depth] for place in new for depth in range(1, len(place) + 1)}
         for place in above:
-            _folders[place] = ({} if place in replaced else _folders.get(place, {})) | new.get(
-                place, {}
-            )
+            kept = {} if place in replaced else _folders.get(place, {})
+            _folders[place] = kept | new.get(place, {})
         for place in replaced - above:
             _folders.pop(place, None)
         if gone and gone[:-1] not in new:

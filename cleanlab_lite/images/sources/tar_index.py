@@ -26,9 +26,11 @@ def streamed_members(tar: Object) -> tuple[list[Member], list[str]] | None:
         start = file.seek(int.from_bytes(file.read()))
         if (stored := json.loads(file.read(end - start))) is None:
             return None
-    openers = {True: partial(_from_object, tar), False: partial(from_file, path)}
+    from_tar, from_index = partial(_from_object, tar), partial(from_file, path)
     members = [
-        Member(name, member_place(name), size, openers[is_streamed], at, is_streamed)
+        Member(
+            name, member_place(name), size, from_tar if is_streamed else from_index, at, is_streamed
+        )
         for name, size, at, is_streamed in stored["members"]
     ]
     return members, stored["skipped"]

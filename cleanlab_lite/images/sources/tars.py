@@ -116,7 +116,8 @@ def list_members(
             elif info.isreg() and not info.issparse():
                 latest[place] = visit(Member(info.name, place, info.size, opener, info.offset_data))
             else:
-                skipped += [] if info.isdir() else [info.name]
+                if not info.isdir():
+                    skipped.append(info.name)
                 continue
             members.append(latest[place])
         file.seek(archive.offset)
