@@ -37,10 +37,8 @@ class Centres:
         vectors, best = l2_normalize(sums), np.zeros(len(unit))
         without = np.vecdot(unit[rows], l2_normalize(sums[numbers] - of_cell[cell.ravel()]))
         for block in blocks(len(unit), _BLOCK_VALUES // len(vectors)):
-            cosines, own = (
-                unit[block] @ vectors.T,
-                slice(*rows.searchsorted([block.start, block.stop])),
-            )
+            cosines = unit[block] @ vectors.T
+            own = slice(*rows.searchsorted([block.start, block.stop]))
             cosines[rows[own] - block.start, numbers[own]] = without[own]
             best[block] = cosines.max(axis=1)
         # A class with one group has no centre without it.

@@ -170,16 +170,14 @@ class Classifier:
         preprocessing = {
             key: self.backbone.config[key] for key in inherited if key in self.backbone.config
         }
-        preprocessing |= {
-            "input_size": [3, self.image_size, self.image_size],
-            "num_classes": len(self.classes),
-        }
+        size = self.image_size
+        preprocessing |= {"input_size": [3, size, size], "num_classes": len(self.classes)}
         preprocessing |= {"interpolation": "bicubic", "crop_pct": 1.0, "crop_mode": "squash"}
         config = {
             "architecture": self.backbone.architecture.partition(".")[0],
             "num_classes": len(self.classes),
             "label_names": self.classes,
-            "model_args": self.backbone.arguments_at(self.image_size),
+            "model_args": self.backbone.arguments_at(size),
             "pretrained_cfg": preprocessing,
             "ilfb": {"format_version": 1},
         }

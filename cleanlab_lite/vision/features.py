@@ -9,7 +9,7 @@ import numpy as np
 from cleanlab_lite import executor
 from cleanlab_lite.arrays import Floats, Ints
 from cleanlab_lite.images import memmap
-from cleanlab_lite.images.cache import CacheStore, Kind
+from cleanlab_lite.images.cache import CacheStore
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.images.ingest import PixelUse
 from cleanlab_lite.images.reading import Outputs
@@ -62,13 +62,9 @@ class FeatureExtractor:
             uncached = [row for row in distinct[wanted[missing[wanted]]] if not images.fault(row)]
             if not uncached:
                 continue
-            assert self.engine
-            outputs = images.outputs(
-                self.engine.network(image_size), np.array(uncached), image_size
-            )
-            with self.progress.task(
-                self.title_at(image_size), len(uncached), images.unit
-            ) as advance:
+            network, title = self.chosen_engine().network(image_size), self.title_at(image_size)
+            outputs = images.outputs(network, np.array(uncached), image_size)
+            with self.progress.task(title, len(uncached), images.unit) as advance:
                 for done, views in self.cache(outputs, images.hashes.__getitem__, image_size):
                     fill(np.searchsorted(distinct, done), views[view])
                     advance(len(done))
@@ -82,16 +78,17 @@ class FeatureExtractor:
     def title_at(self, size: int) -> str:
         return f"{self.title} at {size} px"
 
-    def stores(self, size: int) -> list[CacheStore]:
-        """The cache of the features, and that of the patch tokens if the backbone has them."""
+    def chosen_engine(self) -> Engine:
         if self.engine is None:
             self.engine = choose_engine(self.backbone, self.runtime, self.batch_size)
-        kinds: list[Kind] = (
-            ["features", "patches"] if self.backbone.has_patch_view else ["features"]
-        )
-        return [
-            CacheStore(kind, self.backbone.identity, size, self.engine.identity) for kind in kinds
-        ]
+        return self.engine
+
+    def stores(self, size: int) -> list[CacheStore]:
+        """The cache of the features, and that of the patch tokens if the backbone has them."""
+        key = self.backbone.identity, size, self.chosen_engine().identity
+        if self.backbone.has_patch_view:
+            return [CacheStore("features", *key), CacheStore("patches", *key)]
+        return [CacheStore("features", *key)]
 
     def cache(
         self, outputs: Outputs, hash_of: Callable[[int], str | None], size: int
@@ -99,9 +96,8 @@ class FeatureExtractor:
         """Yield batches of rows with their views, and cache those by the rows' hashes."""
         stores, count, saved = self.stores(size), 0, 0
         stores[0].prepare()
-        assert self.engine
         for done, batch in outputs:
-            views = self.engine.views(batch)
+            views = self.chosen_engine().views(batch)
             for store, values in zip(stores, views, strict=True):
                 for row, value in zip(done, values, strict=True):
                     store.add(hash_of(row) or "", value)
@@ -118,9 +114,8 @@ class _WhileReading(PixelUse):
     def __init__(self, extractor: FeatureExtractor, side: int) -> None:
         super().__init__(side)
         self._extractor, self._cached, self.title = extractor, set[str](), extractor.title_at(side)
-        extractor.stores(side)  # All ranks choose the engine together, even those with no new file.
-        assert extractor.engine
-        self.network = extractor.engine.network(side)
+        # All ranks choose the engine together, even those with no new file.
+        self.network = extractor.chosen_engine().network(side)
 
     def wants(self, digest: str) -> bool:
         return digest not in self._cached

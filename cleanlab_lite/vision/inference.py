@@ -36,8 +36,9 @@ class _WithFeatures(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         tokens = self.model.forward_features(images)
-        outputs = (self.model.forward_head(tokens, pre_logits=x) for x in (False, True))
-        return torch.cat([each.flatten(1) for each in outputs], dim=1)
+        logits = self.model.forward_head(tokens, pre_logits=False)
+        features = self.model.forward_head(tokens, pre_logits=True)
+        return torch.cat([logits.flatten(1), features.flatten(1)], dim=1)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class ClusterEngine(Engine):
     def identity(self) -> str:
         """Nodes of one kind share the cache with a single machine of that kind."""
         found = self.cluster.on_each_node(_identities, self.model)
-        return "+".join(sorted({each[self._is_int8] for each in found}))
+        return "+".join(sorted({int8 if self._is_int8 else usual for usual, int8 in found}))
 
     @property
     def _is_int8(self) -> bool:

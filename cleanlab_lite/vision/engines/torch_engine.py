@@ -66,14 +66,14 @@ class TorchEngine(Engine):
 
     def build(self, size: int) -> nn.Module:
         model = self.backbone.build(size)
-        if self.dense and not hasattr(model, "forward_intermediates"):
+        if not self.dense:
+            return WithPatchTokens(model) if self.backbone.has_patch_view else model
+        if not hasattr(model, "forward_intermediates"):
             raise InputError(
                 f"{self.backbone.name} gives no features for the parts of an image, which masks "
                 "need. Leave out --backbone, or choose another."
             )
-        if self.dense:
-            return EveryPatch(model)
-        return WithPatchTokens(model) if self.backbone.has_patch_view else model
+        return EveryPatch(model)
 
     def run(self, images: Iterable[tuple[int, Pixels]], size: int) -> Iterator[tuple[Ints, Floats]]:
         return run_network(

@@ -55,7 +55,8 @@ class LinearProbes:
             self.fit(targets, steps)
             return self.weights.cpu().numpy()
 
-        steps, self._is_warm = self.steps[self._is_warm], True
+        steps = self.steps[1] if self._is_warm else self.steps[0]
+        self._is_warm = True
         wanted = [each for each in (targets.weights, targets.soft_labels) if each is not None]
         start = array_digest(self.weights.cpu().numpy(), *wanted)
         inputs = (self._inputs, steps, _C, _VERSION)

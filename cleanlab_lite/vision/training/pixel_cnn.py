@@ -43,8 +43,15 @@ def _build(classes: int) -> nn.Sequential:
         ]
 
     return nn.Sequential(
-        *(*block(3, 16, 4, 2), *block(16, 32), nn.MaxPool2d(2), *block(32, 64), nn.MaxPool2d(2)),
-        *(*block(64, 96), *block(96, 96), nn.AdaptiveMaxPool2d(1), nn.Flatten()),
+        *block(3, 16, 4, 2),
+        *block(16, 32),
+        nn.MaxPool2d(2),
+        *block(32, 64),
+        nn.MaxPool2d(2),
+        *block(64, 96),
+        *block(96, 96),
+        nn.AdaptiveMaxPool2d(1),
+        nn.Flatten(),
         nn.Linear(96, classes),
     )
 
