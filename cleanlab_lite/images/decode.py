@@ -236,7 +236,7 @@ def decoding(data: bytes) -> Iterator[None]:
     except UnidentifiedImageError:
         raise ImageFault(_what_it_is(data)) from None
     except Exception as error:  # Decoders raise many kinds of error on damaged bytes.
-        raise ImageFault(f"damaged image: {error or type(error).__name__}") from None
+        raise ImageFault(f"damaged image: {str(error) or type(error).__name__}") from None
 
 
 def thin_out(frame: AnyFrame) -> AnyFrame:
