@@ -3,8 +3,10 @@
 No such file exists. Like the members of an archive, they are read through `files`.
 """
 
+import fnmatch
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -74,11 +76,20 @@ def list_below(address: str, progress: Progress) -> Path:
 
 
 def list_matches(patterns: list[str], progress: Progress) -> list[Path]:
+    """The patterns' folders are listed whole, since captions may lie beside the matches."""
+    names = defaultdict(list)
+    for pattern in patterns:
+        folder, _, name = pattern.rpartition("/")
+        names[pattern if name == "**" else folder].append(fnmatch.translate(name))
     remote.reconnect()
-    found = [*chain.from_iterable(in_threads(remote.matching, patterns, CONNECTIONS, CONNECTIONS))]
+    with progress.task("Listing"):
+        listings = [*in_threads(remote.in_folders, names, CONNECTIONS, CONNECTIONS)]
+    found = []
+    for own, listed in zip(names.values(), listings, strict=True):
+        wanted = re.compile("|".join(own))
+        found += [each for each in listed if wanted.match(each.address.rpartition("/")[2])]
     _fetch_texts(found, progress)
-    _record(found, [])
-    list_folders_of((each.address for each in found), progress)  # Captions may lie beside them.
+    _record([*chain.from_iterable(listings)], [_place(each.address)[:-1] for each in found])
     return [Path("/", *_place(each.address)) for each in found]
 
 

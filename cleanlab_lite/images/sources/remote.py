@@ -1,6 +1,7 @@
 """Object storage: list objects, read them, and keep in the cache what is made of one."""
 
 import errno
+import glob
 import hashlib
 import io
 import os
@@ -103,9 +104,12 @@ def below(address: str) -> list[Object]:
         return _objects(address, store.find(address, detail=True).values())
 
 
-def matching(pattern: str) -> list[Object]:
+def in_folders(pattern: str) -> list[Object]:
+    """The objects in each folder that matches."""
+    if not glob.has_magic(pattern):  # `in_folder` gives an object itself, if it is no folder.
+        return [each for each in in_folder(pattern) if each.address != pattern]
     with _store(pattern) as store:
-        return _objects(pattern, store.glob(pattern, detail=True).values())
+        return _objects(pattern, store.glob(f"{pattern}/*", detail=True).values())
 
 
 def in_folder(address: str) -> list[Object]:
