@@ -8,12 +8,13 @@ MIN_SIGMAS = 3.0
 """Standard errors above chance. By the normal tail, chance passes about 1 test in 740."""
 
 
-def mann_whitney(positive: Floats, negative: Floats) -> tuple[float, float]:
-    """The Mann-Whitney U of two sets of scores, and the standard error of their AUC under chance.
+def rank_auc(positive: Floats, negative: Floats) -> float:
+    """The share of the pairs whose positive score is the higher one. A tie counts as half."""
+    ordered = np.sort(negative)
+    twice_wins = ordered.searchsorted(positive, "left") + ordered.searchsorted(positive, "right")
+    return float(twice_wins.sum() / 2 / (len(positive) * len(negative)))
 
-    U counts the pairs whose positive score is higher, and half the ties. AUC is U over all pairs.
-    """
-    ordered, pairs = np.sort(negative), len(positive) * len(negative)
-    twice_u = ordered.searchsorted(positive, "left") + ordered.searchsorted(positive, "right")
-    error = np.sqrt((len(positive) + len(negative) + 1) / (12 * pairs))
-    return float(twice_u.sum() / 2), float(error)
+
+def auc_error(positives: int, negatives: int) -> float:
+    """The standard error of the AUC of that many scores under chance, by Mann and Whitney."""
+    return float(np.sqrt((positives + negatives + 1) / (12 * positives * negatives)))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
-from scipy.stats import rankdata
 
 from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.selection.chance import rank_auc
 
 _MIN_GAIN, _MIN_GAIN_ALONE = 1, 3
 """In logits for each class. Judgements. Names that the model does not know gain a little by chance,
@@ -37,7 +37,8 @@ class NameLogits:
 
     def centred(self) -> Floats:
         """Each name's mean is taken off, since some names are near to every image."""
-        return (means := self.means()) - means.mean(axis=0)
+        means = self.means()
+        return means - means.mean(axis=0)
 
     def doubted(self) -> Ints:
         """The classes that more images should be seen of: those that have a rival, and it."""
@@ -95,11 +96,11 @@ def _are_witnesses(count: int, possible: int) -> bool:
 
 def are_alike(one: Floats, other: Floats) -> bool:
     """Whether the difference of their means, with each row left out, hardly tells them apart."""
-    sizes, means = (len(one), len(other)), (one.mean(axis=0), other.mean(axis=0))
-    scores = []
-    for rows, own, sign in ((one, 0, 1), (other, 1, -1)):
-        without = (sizes[own] * means[own] - rows) / (sizes[own] - 1)
-        middle = (without + means[1 - own]) / 2
-        scores.append(sign * np.vecdot(rows - middle, without - means[1 - own]))
-    ranks = rankdata(np.concatenate(scores))[: sizes[0]]
-    return bool(ranks.mean() - (sizes[0] + 1) / 2 < _MAX_AUC * sizes[1])
+
+    def leads(own: Floats, rival: Floats) -> Floats:
+        """How far each row lies on its own side of the plane midway between the two means."""
+        without = (len(own) * own.mean(axis=0) - own) / (len(own) - 1)
+        centre = rival.mean(axis=0)
+        return np.vecdot(own - (without + centre) / 2, without - centre)
+
+    return rank_auc(leads(one, other), -leads(other, one)) < _MAX_AUC

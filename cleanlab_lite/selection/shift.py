@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
+from cleanlab_lite.selection.chance import rank_auc
 
 MIN_AUC = 0.7
 """A judgement. Wrong labels, or a few images from elsewhere, give less than this."""
@@ -35,7 +36,30 @@ class Shift:
 
 def find_shift(features: Floats, classes: Ints, tested: Mask, folds: Ints) -> Shift | None:
     """The rows must be independent, and each class must have training rows and `tested` ones."""
-    count = classes.max() + 1
+    sizes, held = np.bincount(classes), np.bincount(classes, tested)
+    variances = _FOLD_VARIANCE * (sizes + 1) / (12 * held * (sizes - held))
+    weights = 1 / variances / np.sum(1 / variances)
+    members = np.split(np.argsort(classes, kind="stable"), np.cumsum(sizes)[:-1])
+    found = []
+    for scores in _discriminants(features, classes, tested, folds):
+        ranks, aucs = np.zeros(len(classes)), np.zeros(len(sizes))
+        for number, rows in enumerate(members):
+            own = scores[rows]
+            ranks[rows] = rankdata(own) / len(rows)
+            aucs[number] = rank_auc(own[tested[rows]], own[~tested[rows]])
+        alone = np.flatnonzero(_is_clear(aucs, variances, 2 * len(sizes)))
+        if len(alone):
+            auc = np.average(aucs[alone], weights=weights[alone])
+            found.append(Shift(float(auc), alone.tolist(), ranks))
+        elif _is_clear(aucs @ weights, variances @ weights**2, 2):
+            found.append(Shift(float(aucs @ weights), [], ranks))
+    return max(found, key=lambda each: (len(each.classes), each.auc), default=None)
+
+
+def _discriminants(
+    features: Floats, classes: Ints, tested: Mask, folds: Ints
+) -> tuple[Floats, Floats]:
+    """Each row's held-out score, by one discriminant for all classes and by its own class's."""
     members = sparse.csr_array((np.ones(len(classes)), (classes, np.arange(len(classes)))))
     centred = features - (members @ features / members.sum(axis=1)[:, None])[classes]
     # The whitening does not know the splits, so it cannot favour them.
@@ -45,41 +69,15 @@ def find_shift(features: Floats, classes: Ints, tested: Mask, folds: Ints) -> Sh
     shared, own = np.zeros((2, len(classes)))
     for fold in np.unique(folds):
         rows, others = np.flatnonzero(folds == fold), folds != fold
-        sizes = members @ others
-        contrast = others * (tested - (members @ (tested & others) / np.maximum(sizes, 1))[classes])
+        sizes = np.maximum(members @ others, 1)
+        contrast = others * (tested - (members @ (tested & others) / sizes)[classes])
         directions = members @ (contrast[:, None] * white)
         # Centring makes a fold's mean the opposite of the others'. This undoes that.
-        scored = (
-            white[rows]
-            - (members @ (others[:, None] * white) / np.maximum(sizes, 1)[:, None])[classes[rows]]
-        )
-        shared[rows], own[rows] = (
-            scored @ directions.sum(axis=0),
-            np.vecdot(scored, directions[classes[rows]]),
-        )
-    sizes = np.bincount(classes)
-    held = np.bincount(classes, tested)
-    pairs = held * (sizes - held)
-    variances = _FOLD_VARIANCE * (sizes + 1) / (12 * pairs)
-    weights = 1 / variances / np.sum(1 / variances)
-    found = []
-    for scores in (shared, own):
-        ranks = np.zeros(len(classes))
-        for rows in np.split(np.argsort(classes, kind="stable"), np.cumsum(sizes)[:-1]):
-            ranks[rows] = rankdata(scores[rows])
-        aucs = (np.bincount(classes, ranks * tested) - held * (held + 1) / 2) / pairs
-        alone = np.flatnonzero(_is_clear(aucs, variances, 2 * count))
-        if len(alone):
-            found.append(
-                Shift(
-                    float(np.average(aucs[alone], weights=weights[alone])),
-                    alone.tolist(),
-                    ranks / sizes[classes],
-                )
-            )
-        elif _is_clear(aucs @ weights, variances @ weights**2, 2):
-            found.append(Shift(float(aucs @ weights), [], ranks / sizes[classes]))
-    return max(found, key=lambda each: (len(each.classes), each.auc), default=None)
+        means = members @ (others[:, None] * white) / sizes[:, None]
+        scored = white[rows] - means[classes[rows]]
+        shared[rows] = scored @ directions.sum(axis=0)
+        own[rows] = np.vecdot(scored, directions[classes[rows]])
+    return shared, own
 
 
 def _is_clear(auc: Floats, variance: Floats, tests: int) -> Mask:

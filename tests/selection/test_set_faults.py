@@ -6,11 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cleanlab_lite.exporting.splitting import deal
+from cleanlab_lite.selection.chance import auc_error, rank_auc
 from cleanlab_lite.selection.misnamed import NameLogits, are_alike
 from cleanlab_lite.selection.shift import find_shift
 from cleanlab_lite.selection.shortcut import best_range, bin_numbers
 from cleanlab_lite.vision.centres import Centres
 from making import blobs
+
+
+def test_the_auc_counts_a_tie_as_half_a_pair():
+    # Of the six pairs, four are won and one is tied.
+    assert rank_auc(np.array([1.0, 3, 5]), np.array([2.0, 1])) == 0.75
+    assert auc_error(3, 2) == pytest.approx(np.sqrt(1 / 12))
 
 
 def split_blobs(seed, size):
@@ -95,7 +102,7 @@ def test_tiny_classes_fill_every_split_and_all_are_trained_on():
     assert {name for name, split in zip(names, dealt, strict=True) if split == 0} == set(names)
 
 
-def test_copies_of_training_images_do_not_make_new_images_unknown():
+def test_duplicates_of_training_images_do_not_make_new_images_unknown():
     features, classes = blobs([400] * 3 + [100], spread=0.7, width=64)
     rows = np.repeat(np.flatnonzero((np.arange(1300) % 400 < 20) & (classes < 3)), 5)
     centres = Centres.fit(features[rows], classes[rows, None].tolist(), rows)

@@ -1,5 +1,6 @@
 """What the tests for faults of the whole set are given."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,7 +42,7 @@ class Evidence:
     def names_in(self, label: str | None) -> tuple[str, ...]:
         return self.data.index.samples.annotation_type.names_in(label)
 
-    def has_class(self, labels: list[str | None] | list[str], classes: list[str]) -> Mask:
+    def has_class(self, labels: Sequence[str | None], classes: Sequence[str]) -> Mask:
         """Whether each of `labels` holds any of `classes`."""
         wanted = set(classes)
         holding = {label for label in set(labels) if wanted.intersection(self.names_in(label))}

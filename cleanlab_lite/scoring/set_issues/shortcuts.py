@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 from cleanlab_lite.annotations import Tags
 from cleanlab_lite.arrays import Floats, Mask, blocks
@@ -14,6 +13,7 @@ from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.images.stats import ImageStats
 from cleanlab_lite.report.set_issues import EXAMPLES, SHORTCUT, SetIssue
 from cleanlab_lite.scoring.set_issues.evidence import Evidence
+from cleanlab_lite.selection.chance import rank_auc
 from cleanlab_lite.selection.shortcut import best_range, bin_numbers
 
 _MIN_ACCURACY, _MIN_ACCURACY_BY_LIGHT = 0.85, 0.9
@@ -56,17 +56,14 @@ def find_shortcuts(evidence: Evidence) -> Iterator[tuple[SetIssue, Mask]]:
     light, patterns = _light(stats)
     for trait in [*_file_traits(index, stats), *light]:
         for tell in _tells(evidence, trait):
-            if trait.name != "brightness":
-                found[tell.classes] += [tell] if tell.accuracy >= _MIN_ACCURACY else []
-            elif tell.accuracy >= _MIN_ACCURACY_BY_LIGHT and _is_exposure(evidence, tell, patterns):
+            if _is_shortcut(evidence, tell, patterns):
                 found[tell.classes].append(tell)
     for classes, tells in sorted(found.items()):
-        if tells:
-            tells.sort(key=lambda tell: -tell.accuracy)
-            own = evidence.has_class(evidence.labels, [*classes])
-            suggested = evidence.has_class(evidence.scores.suggested, [*classes])
-            follows = np.any([tell.inside == suggested for tell in tells], axis=0)
-            yield _as_issue(evidence, tells, own), follows & (own != suggested)
+        tells.sort(key=lambda tell: -tell.accuracy)
+        own = evidence.has_class(evidence.labels, classes)
+        suggested = evidence.has_class(evidence.scores.suggested, classes)
+        follows = np.any([tell.inside == suggested for tell in tells], axis=0)
+        yield _as_issue(evidence, tells, own), follows & (own != suggested)
 
 
 def _file_traits(index: DatasetIndex, stats: ImageStats) -> Iterator[Trait]:
@@ -126,7 +123,8 @@ def _tells(evidence: Evidence, trait: Trait) -> Iterator[Tell]:
             for tag in evidence.names_in(label or None):
                 holders[tag].append(number)
         for tag, own in holders.items():
-            if rule := best_range(bins, np.isin(numbers, own) * 1, counted, len(holders)):
+            has_tag = np.isin(numbers, own).astype(int)
+            if rule := best_range(bins, has_tag, counted, len(holders)):
                 yield Tell(trait, (tag,), (rule.inside == rule.classes[1]) & known, rule.accuracy)
     elif rule := best_range(bins, numbers, counted):
         present = np.isin(np.arange(len(labels)), numbers[counted])
@@ -135,11 +133,17 @@ def _tells(evidence: Evidence, trait: Trait) -> Iterator[Tell]:
         yield Tell(trait, named, (rule.inside == (named == sides[0])) & known, rule.accuracy)
 
 
+def _is_shortcut(evidence: Evidence, tell: Tell, patterns: list[Floats]) -> bool:
+    if tell.trait.name != "brightness":
+        return tell.accuracy >= _MIN_ACCURACY
+    return tell.accuracy >= _MIN_ACCURACY_BY_LIGHT and _is_exposure(evidence, tell, patterns)
+
+
 def _is_exposure(evidence: Evidence, tell: Tell, patterns: list[Floats]) -> bool:
     """If the classes differ in both kinds of contrast, it is their subjects that differ."""
-    own = evidence.has_class(evidence.labels, [*tell.classes])[evidence.training]
-    pairs, least = own.sum() * (~own).sum(), own.sum() * (own.sum() + 1) / 2
-    aucs = ((rankdata(x[evidence.training])[own].sum() - least) / pairs for x in patterns)
+    rows = evidence.training
+    own = evidence.has_class(evidence.labels, tell.classes)[rows]
+    aucs = (rank_auc(pattern[rows[own]], pattern[rows[~own]]) for pattern in patterns)
     return any(max(auc, 1 - auc) < _MAX_PATTERN_AUC for auc in aucs)
 
 

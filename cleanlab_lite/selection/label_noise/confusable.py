@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from cleanlab_lite.arrays import Floats, Ints
-from cleanlab_lite.selection.chance import mann_whitney
+from cleanlab_lite.selection.chance import auc_error, rank_auc
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE, Labels
 from cleanlab_lite.selection.label_noise.noise_model import NoiseModel
 
@@ -77,6 +77,5 @@ def _near_chance(log_probs: Floats, labels: Labels) -> list[tuple[int, ...]]:
 
 
 def _no_better_than_chance(higher: Floats, lower: Floats) -> bool:
-    wins, error = mann_whitney(higher, lower)
-    auc = wins / len(higher) / len(lower)
-    return bool(auc < min(_CHANCE_AUC + 2 * error, _USEFUL_AUC - 1.5 * error))
+    error = auc_error(len(higher), len(lower))
+    return rank_auc(higher, lower) < min(_CHANCE_AUC + 2 * error, _USEFUL_AUC - 1.5 * error)

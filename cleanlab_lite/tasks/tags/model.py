@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
 from cleanlab_lite.arrays import Floats, Ints, Mask, blocks
-from cleanlab_lite.selection.chance import MIN_SIGMAS, mann_whitney
+from cleanlab_lite.selection.chance import MIN_SIGMAS, auc_error, rank_auc
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
@@ -84,10 +84,9 @@ class TagMatrix:
         aucs = np.zeros(len(self.names))
         for tag, rows in enumerate(self.training & self.sure.T):
             scores, given = logits[rows, tag], self.given[rows, tag]
-            with_tag, without = given.sum(), (~given).sum()
-            if min(with_tag, without) >= MIN_CLASS_SIZE:
-                wins, error = mann_whitney(scores[given], scores[~given])
-                auc = wins / (with_tag * without)
+            with_tag, without = scores[given], scores[~given]
+            if min(len(with_tag), len(without)) >= MIN_CLASS_SIZE:
+                auc, error = rank_auc(with_tag, without), auc_error(len(with_tag), len(without))
                 aucs[tag] = auc if auc > 0.5 + MIN_SIGMAS * error else 0
         return aucs
 
