@@ -28,7 +28,7 @@ from cleanlab_lite.scoring.warnings import (
 )
 from cleanlab_lite.selection import off_topic
 from cleanlab_lite.selection.correction import correct, log_odds
-from cleanlab_lite.selection.label_noise.labels import Labels
+from cleanlab_lite.selection.label_noise.labels import Labels, class_numbers
 from cleanlab_lite.selection.label_noise.memorisation import contradicted
 from cleanlab_lite.selection.label_noise.posterior import LabelScores, beyond_keep
 from cleanlab_lite.selection.label_noise.reliability import assess
@@ -98,7 +98,7 @@ class ClassScorer(Scorer):
             vectors, labels.given, labels.training, neighbours, groups, labels.confirmed
         )
         prob = model.probabilities(off_topic.WITH_LABELS)
-        return np.where(labels.trusted & (labels.given != NO_LABEL), 0, prob)
+        return np.where(labels.certain, 0, prob)
 
     def complete(self, fit: LabelFit, feedback: Feedback) -> LabelFit:
         """Add the evidence that is no view of every row."""
@@ -166,7 +166,7 @@ class ClassScorer(Scorer):
     ) -> Floats:
         """Learn where the model errs, from its opinion of the labels that the reviewer saw."""
         labels, pick = scores.labels, scores.labels.candidates.pick
-        seen = Labels.of(self.data.index.labels, labels.names, labels.training, labels.folds).given
+        seen = class_numbers(self.data.index.labels, labels.names)
         unaided = scores.noise.posterior(scores.log_probs, seen, labels.candidates)
         prob = np.where(labels.confirmed, pick(unaided, seen) * on_topic, inlier_prob)
         fits = [scores.log_probs, *(view.plain for view in scores.views)]

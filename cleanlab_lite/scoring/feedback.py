@@ -7,6 +7,7 @@ import numpy as np
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.images.index import DatasetIndex
+from cleanlab_lite.scoring.labels import labelled_rows
 from cleanlab_lite.selection.label_noise.labels import Labels, class_names
 from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.selection.scores import SampleScores
@@ -47,7 +48,11 @@ class Feedback:
 
     @property
     def confirmed(self) -> Mask:
-        return np.array([truth is not None for truth in self.truths], dtype=bool)
+        return labelled_rows(self.truths)
+
+    def with_truths(self, given: list[str | None]) -> list[str | None]:
+        """The `given` labels, with the known ones in their place."""
+        return [truth or label for truth, label in zip(self.truths, given, strict=True)]
 
     def correct(self, index: DatasetIndex, labels: Labels) -> Labels:
         """`labels` with the known classes in place, and new ones after the others.
@@ -56,7 +61,7 @@ class Feedback:
         """
         if not self:
             return labels
-        fixed = [truth or label for truth, label in zip(self.truths, index.labels, strict=True)]
+        fixed = self.with_truths(index.labels)
         training = labels.training | (self.confirmed & ~held_out(index.splits))
         names = labels.names + sorted({*class_names(fixed, training)} - {*labels.names})
         new = Labels.of(fixed, names, training & ~self.rejected, labels.folds)

@@ -13,9 +13,13 @@ from cleanlab_lite.splits import held_out
 MAX_CLASSES = 10_000  # A judgement: a column with more values is seldom one of classes.
 
 
+def labelled_rows(labels: Sequence[str | None]) -> Mask:
+    return np.array([label is not None for label in labels], dtype=bool)
+
+
 def fitting_rows(labels: Sequence[str | None], splits: Sequence[str | None]) -> Mask:
     """Mark the labelled training rows. If there is no training split, all rows are used."""
-    labelled = np.array([label is not None for label in labels], dtype=bool)
+    labelled = labelled_rows(labels)
     training = labelled & ~held_out(splits)
     return training if training.any() else labelled
 

@@ -8,6 +8,7 @@ import numpy as np
 from cleanlab_lite.arrays import Mask
 from cleanlab_lite.errors import listing
 from cleanlab_lite.images.index import DatasetIndex
+from cleanlab_lite.scoring.labels import labelled_rows
 from cleanlab_lite.selection.label_noise.labels import MIN_CLASS_SIZE, Labels
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
 from cleanlab_lite.selection.rules import NO_LABEL
@@ -33,7 +34,7 @@ def unscored_reasons(labels: Labels, given: Sequence[str | None]) -> dict[int, s
 
 def lack_of_scores(index: DatasetIndex, unscored: Mask) -> str | None:
     """The cause, if most readable rows are `unscored`. A test split may withhold its labels."""
-    unlabeled = np.array([label is None for label in index.labels])
+    unlabeled = ~labelled_rows(index.labels)
     own = map(index.samples.annotations.__getitem__, index.readable.rows.tolist())
     counted = ~(unlabeled & held_out(index.splits)) & [not (x and x.is_proposed) for x in own]
     if 2 * np.sum(unscored & counted) <= counted.sum():

@@ -18,6 +18,7 @@ from cleanlab_lite.report.held_out import leaked_held_out
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Location, Samples
+from cleanlab_lite.scoring.groups import held_out_duplicates
 from cleanlab_lite.scoring.prepare.data import PreparedData
 from cleanlab_lite.scoring.prepare.indexing import index_images
 from cleanlab_lite.splits import held_out
@@ -45,11 +46,8 @@ def find_leaks(report: Report, data: PreparedData, eval_set: EvalSet | None, run
     none = np.zeros_like(within)
     if not eval_set:
         return Leaks(within, none, tested | leaked_held_out(report), report.held_out_splits)
-    own, other, eval_numbers = (
-        data.images.whole,
-        eval_set.images.whole,
-        eval_set.images.image_numbers,
-    )
+    own, other = data.images.whole, eval_set.images.whole
+    eval_numbers = eval_set.images.image_numbers
     trained = np.intersect1d(numbers[~report.held_out], own.readable_rows())
     reserved = np.intersect1d(eval_numbers[eval_set.reserved], other.readable_rows())
     if not (len(trained) and len(reserved)):
@@ -87,8 +85,7 @@ def drop_leaks(plan: CleaningPlan, leaks: Leaks, run: Run) -> None:
 
 def _leaked(index: DatasetIndex) -> tuple[Mask, Mask]:
     """The `within` and the `tested` rows of one index."""
-    images, is_held_out = index.readable.near_duplicates, held_out(index.splits)
-    tested = index.readable.rows[np.isin(images, images[~is_held_out]) & is_held_out]
+    tested = index.readable.rows[held_out_duplicates(index)]
     return index.leaked(), mark(tested.tolist(), len(index.samples))
 
 

@@ -22,6 +22,7 @@ from cleanlab_lite.images import memmap
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.stats import THUMB_SIDE, ImageStats
 from cleanlab_lite.samples import Samples
+from cleanlab_lite.selection.label_noise.labels import class_numbers
 from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.vision.knn import nearest
 from cleanlab_lite.vision.runtime import Runtime
@@ -220,8 +221,7 @@ class ArrayMatcher:
 
     @cached_property
     def _labels(self) -> Ints:
-        number: dict[str | None, int] = {name: at for at, name in enumerate(self._names)}
-        return np.array([number.get(label, NO_LABEL) for label in self.samples.labels])
+        return class_numbers(self.samples.labels, self._names)
 
     @cached_property
     def _folders(self) -> Ints:

@@ -9,6 +9,7 @@ import numpy as np
 from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.scoring.feedback import Feedback
+from cleanlab_lite.scoring.groups import one_of_each
 from cleanlab_lite.scoring.labels import fitting_rows
 from cleanlab_lite.scoring.prepare.data import PreparedData
 from cleanlab_lite.selection.scores import SampleScores
@@ -28,8 +29,7 @@ class Evidence:
     @classmethod
     def of(cls, data: PreparedData, scores: SampleScores, decisions: Decisions) -> "Evidence":
         feedback = Feedback.of(data.index, decisions)
-        pairs = zip(feedback.truths, data.index.labels, strict=True)
-        labels = [truth or label for truth, label in pairs]
+        labels = feedback.with_truths(data.index.labels)
         return cls(data, scores, labels, feedback.rejected, feedback.known)
 
     @cached_property
@@ -50,8 +50,3 @@ class Evidence:
 
     def sample_rows(self, rows: Ints) -> list[int]:
         return self.data.index.readable.rows[rows].tolist()
-
-
-def one_of_each(rows: Ints, groups: Ints) -> Ints:
-    """The first of the `rows` in each group."""
-    return rows[np.sort(np.unique(groups[rows], return_index=True)[1])]

@@ -8,7 +8,7 @@ from cleanlab_lite import executor
 from cleanlab_lite.arrays import Floats, Mask
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.report.set_issues import SetIssue
-from cleanlab_lite.scoring.labels import fitting_rows
+from cleanlab_lite.scoring.labels import fitting_rows, labelled_rows
 from cleanlab_lite.scoring.prepare.data import PreparedData
 from cleanlab_lite.scoring.set_issues.evidence import Evidence
 from cleanlab_lite.scoring.set_issues.misnamed import find_misnamed
@@ -57,7 +57,7 @@ def _remarks(scores: SampleScores, rows: Mask, issue: SetIssue) -> dict[int, str
 def _as_in_training(evidence: Evidence, prob: Floats, shift: SetIssue) -> Floats:
     """Scale a shifted split's doubts to training's. The excess is put down to the shift."""
     keys = np.array([*map(split_key, evidence.data.index.splits)])
-    labelled = np.array([label is not None for label in evidence.labels])
+    labelled = labelled_rows(evidence.labels)
     own, training = labelled & (keys == shift.split), labelled & (keys == split_key(None))
     if not (own.any() and training.any()):
         return prob

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from cleanlab_lite.annotations import ClassLabel
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.errors import listing
-from cleanlab_lite.images.folds import connected_groups, equal_pairs
 from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.images.memmap import normalize_rows
 from cleanlab_lite.report.set_issues import EXAMPLES, SHIFT, SetIssue
-from cleanlab_lite.scoring.set_issues.evidence import Evidence, one_of_each
+from cleanlab_lite.scoring.groups import held_out_duplicates, one_of_each, related_groups
+from cleanlab_lite.scoring.set_issues.evidence import Evidence
 from cleanlab_lite.selection.shift import MIN_ROWS, find_shift
 from cleanlab_lite.splits import held_out, split_key
 
@@ -44,10 +44,8 @@ class _Comparison:
         if not self.can_test(classes):
             return None
         rows = np.concatenate(self.sides(classes))
-        (names, numbers), tested = (
-            np.unique(classes[rows], return_inverse=True),
-            np.isin(rows, self.held),
-        )
+        names, numbers = np.unique(classes[rows], return_inverse=True)
+        tested = np.isin(rows, self.held)
         shift = find_shift(normalize_rows(self.features[rows]), numbers, tested, self.folds[rows])
         if shift is None:
             return None
@@ -76,18 +74,16 @@ def find_shifts(evidence: Evidence) -> dict[str, SetIssue | None]:
     is_held_out = held_out(index.splits)
     if features is None or is_held_out.all() or not is_held_out.any():
         return {}
-    keys, groups = np.array([*map(split_key, index.splits)]), _groups(index)
-    images, found = index.readable.near_duplicates, dict[str, SetIssue | None]()
-    counted = ~(is_held_out & np.isin(images, images[~is_held_out]))
+    counted = ~held_out_duplicates(index)
     if not evidence.data.index.whole:
         counted &= ~evidence.rejected & (is_held_out | ~evidence.scores.outlier)
-    training, (given, likely) = (
-        _independent(counted & ~is_held_out, groups),
-        _classes(evidence, index),
-    )
+    keys, groups = np.array([*map(split_key, index.splits)]), related_groups(index)
+    training = _independent(counted & ~is_held_out, groups, index)
+    given, likely = _classes(evidence, index)
+    found: dict[str, SetIssue | None] = {}
     for key in np.unique(keys[is_held_out]).tolist():
-        held = _independent(counted & (keys == key), groups)
-        comparison = _Comparison(index, features, held, training, groups[0] % _FOLDS)
+        held = _independent(counted & (keys == key), groups, index)
+        comparison = _Comparison(index, features, held, training, groups % _FOLDS)
         if comparison.can_test(likely):
             # Wrong labels alone must not pass for a shift, but the given ones say where it is.
             shift = comparison.test(likely, evidence)
@@ -99,24 +95,23 @@ def _classes(evidence: Evidence, index: DatasetIndex) -> tuple[Names, Names]:
     """Each image's given class and its likely one. All are "", unless each image has one class."""
     scores, annotation = evidence.scores, evidence.data.index.samples.annotation_type
     if not (issubclass(annotation, ClassLabel) and scores.suggested):
-        return (none := np.full(len(index.readable), "")), none
-    given = np.array(
-        [x or guess for x, guess in zip(evidence.labels, scores.suggested, strict=True)]
-    )
+        none = np.full(len(index.readable), "")
+        return none, none
+    pairs = zip(evidence.labels, scores.suggested, strict=True)
+    given = np.array([label or guess for label, guess in pairs])
     return given, np.where(scores.suspect, scores.suggested, given)
 
 
-def _groups(index: DatasetIndex) -> tuple[Ints, Ints]:
-    """The ids of similar images: with those of one --group-column value joined, and without."""
+def _independent(among: Mask, groups: Ints, index: DatasetIndex) -> Ints:
+    """One row of each group. If that leaves too few, the shift is one of those few groups.
+
+    Then only similar images count as one.
+    """
     assert index.similar is not None
-    links = (equal_pairs(each.tolist()) for each in (index.similar, index.readable.group_ids))
-    return connected_groups(len(index.readable), *links), index.similar
-
-
-def _independent(among: Mask, groups: tuple[Ints, Ints]) -> Ints:
-    """One row of each group. If that leaves too few, the shift is one of those few groups."""
-    coarse, fine = (one_of_each(np.flatnonzero(among), each)[:_MAX_ROWS] for each in groups)
-    return coarse if len(coarse) >= MIN_ROWS else fine
+    rows = one_of_each(np.flatnonzero(among), groups)
+    if len(rows) < MIN_ROWS:
+        rows = one_of_each(np.flatnonzero(among), index.similar)
+    return rows[:_MAX_ROWS]
 
 
 def _report_rows(evidence: Evidence, images: Ints) -> list[int]:

@@ -36,8 +36,7 @@ class Labels:
     def of(
         cls, labels: Sequence[str | None], names: list[str], training: Mask, folds: Ints
     ) -> "Labels":
-        number: dict[str | None, int] = {name: place for place, name in enumerate(names)}
-        given = np.array([number.get(label, NO_LABEL) for label in labels], dtype=np.int64)
+        given = class_numbers(labels, names)
         return cls(names, given, training & (given != NO_LABEL), folds, np.zeros_like(training))
 
     @cached_property
@@ -77,6 +76,11 @@ class Labels:
     def trusted(self) -> Mask:
         """Rows that are never suspects."""
         return self.unscored | self.confirmed
+
+    @cached_property
+    def certain(self) -> Mask:
+        """The trusted rows that have a class."""
+        return self.trusted & (self.given != NO_LABEL)
 
     @cached_property
     def noisy(self) -> Ints:
@@ -133,6 +137,12 @@ class LowestOfEachClass:
 
 def class_names(labels: Sequence[str | None], training: Mask) -> list[str]:
     return sorted({label for label, used in zip(labels, training, strict=True) if used and label})
+
+
+def class_numbers(labels: Sequence[str | None], names: Sequence[str]) -> Ints:
+    """Each label's place among `names`, or NO_LABEL."""
+    number: dict[str | None, int] = {name: place for place, name in enumerate(names)}
+    return np.array([number.get(label, NO_LABEL) for label in labels], dtype=np.int64)
 
 
 def label_losses(log_probs: Floats, labels: Ints) -> Floats:

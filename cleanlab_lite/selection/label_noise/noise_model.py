@@ -148,7 +148,7 @@ class NoiseModel:
     def true_classes(self, logits: Floats, labels: Labels) -> Floats:
         """The posterior for every row. A trusted row's label has probability 1."""
         posterior = self.posterior(logits, labels.given, labels.candidates)
-        certain = np.flatnonzero(labels.trusted & (labels.given != NO_LABEL))
+        certain = np.flatnonzero(labels.certain)
         posterior[certain] = 0
         posterior[certain, labels.columns[certain]] = 1
         return posterior

@@ -15,9 +15,9 @@ from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.class_scorer import ClassScorer
 from cleanlab_lite.scoring.feedback import Feedback
-from cleanlab_lite.scoring.labels import fitting_rows
+from cleanlab_lite.scoring.groups import one_of_each
+from cleanlab_lite.scoring.labels import fitting_rows, labelled_rows
 from cleanlab_lite.scoring.prepare.text_embedder import LOGIT_SCALE
-from cleanlab_lite.scoring.set_issues.evidence import one_of_each
 from cleanlab_lite.scoring.subject import with_neighbours
 from cleanlab_lite.scoring.views.probes import centred
 from cleanlab_lite.selection.label_noise.labels import Labels, class_names
@@ -62,7 +62,7 @@ class FirstLabelScorer(ClassScorer):
         given = fitting_rows(index.labels, index.splits)
         classes, folds = class_names(index.labels, given), {*index.readable.folds(FOLDS)[given]}
         scores = super().score(decisions) if min(len(classes), len(folds)) > 1 else self._unscored()
-        lacks = np.array([label is None for label in index.labels])
+        lacks = ~labelled_rows(index.labels)
         guesses = [found.names[number] for number in found.classes]
         scored = scores.suggested or guesses
         is_off = np.zeros(len(lacks), bool)
@@ -84,8 +84,7 @@ class FirstLabelScorer(ClassScorer):
         if not self._is_starting:
             return super().off_topic_prob(labels)
         prob = self._unaided_suggestions.off_topic_prob
-        is_trusted = labels.trusted & (labels.given != NO_LABEL)
-        return None if prob is None else np.where(is_trusted, 0, prob)
+        return None if prob is None else np.where(labels.certain, 0, prob)
 
     @cached_property
     def _is_starting(self) -> bool:
@@ -125,7 +124,7 @@ class FirstLabelScorer(ClassScorer):
         """The classes, and the rows with the labels that the data and the decisions give."""
         index, features = self.data.index, self.data.features
         assert features is not None
-        labels = [own or given for own, given in zip(feedback.truths, index.labels, strict=True)]
+        labels = feedback.with_truths(index.labels)
         has_label, is_held_out = np.array([*map(bool, labels)]), held_out(index.splits)
         usable = ~is_held_out | is_held_out.all() | fitting_rows(index.labels, index.splits)
         names = sorted({*index.samples.named_classes, *class_names(labels, usable)})

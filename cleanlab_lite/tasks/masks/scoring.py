@@ -12,15 +12,14 @@ from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.images.folds import connected_groups, equal_pairs
 from cleanlab_lite.images.images import Images
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
+from cleanlab_lite.scoring.groups import one_of_each, related_groups
 from cleanlab_lite.scoring.labels import fitting_rows
 from cleanlab_lite.scoring.prepare.data import PreparedData, require_head
 from cleanlab_lite.scoring.rounds import count_folds, run_with_progress
 from cleanlab_lite.scoring.scorer import Scorer
-from cleanlab_lite.scoring.set_issues.evidence import one_of_each
 from cleanlab_lite.selection.loop import FitOutput, Stage, Targets
 from cleanlab_lite.selection.rules import NO_LABEL, lowest_loss
 from cleanlab_lite.selection.scores import SampleScores
@@ -162,9 +161,7 @@ class MaskScorer(Scorer):
     def _groups(self, teaches: Mask) -> Ints:
         """Similar images stay together, unless most of training is one scene, as in one video."""
         index = self.data.index
-        assert index.similar is not None
-        links = (equal_pairs(each.tolist()) for each in (index.similar, index.readable.group_ids))
-        groups = connected_groups(len(teaches), *links)
+        groups = related_groups(index)
         is_one_scene = 2 * np.bincount(groups, teaches).max() > teaches.sum()
         return index.readable.group_ids if is_one_scene else groups
 

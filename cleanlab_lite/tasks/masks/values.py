@@ -84,7 +84,7 @@ def decode_mask(data: bytes) -> Values:
             frame = next(file.frames())
     if isinstance(frame, Image.Image) and frame.mode in ("P", "PA"):
         colours = np.reshape(frame.getpalette() or [], (-1, 3))[:256]
-        palette = np.pad(colours @ (1, 1 << 8, 1 << 16), (0, 256 - len(colours)))
+        palette = np.pad(_packed(colours), (0, 256 - len(colours)))
         return Values(np.asarray(frame.getchannel(0)), True, palette)
     if isinstance(frame, Image.Image):
         is_plain = frame.mode in ("L", "LA", "RGB", "RGBA")
@@ -101,8 +101,12 @@ def decode_mask(data: bytes) -> Values:
         bands = alpha if is_drawn_in_alpha else bands * (alpha > 0)
     if (bands == bands[..., :1]).all():
         return Values(bands[..., 0].astype(np.int32), True)
-    red, green, blue = np.moveaxis(bands.astype(np.int32), 2, 0)
-    return Values(red | green << 8 | blue << 16, False)
+    return Values(_packed(bands), False)
+
+
+def _packed(colours: NDArray[Any]) -> Ints:
+    """One number for each colour of an array (..., 3)."""
+    return np.asarray(pack(*np.moveaxis(colours.astype(np.int32), -1, 0)))
 
 
 def turn_of(image: Header | None, mask: Header | None) -> int:

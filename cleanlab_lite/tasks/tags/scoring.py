@@ -15,7 +15,13 @@ from cleanlab_lite.images import memmap
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.feedback import Feedback
-from cleanlab_lite.scoring.labels import MAX_CLASSES, first_duplicates, fitting_rows, fold_numbers
+from cleanlab_lite.scoring.labels import (
+    MAX_CLASSES,
+    first_duplicates,
+    fitting_rows,
+    fold_numbers,
+    labelled_rows,
+)
 from cleanlab_lite.scoring.prepare.data import require_head
 from cleanlab_lite.scoring.rounds import count_folds, count_rounds, run_with_progress
 from cleanlab_lite.scoring.scorer import Scorer
@@ -104,10 +110,10 @@ class TagScorer(Scorer):
     def score(self, decisions: Decisions) -> SampleScores:
         data, index, selection = self.data, self.data.index, self.run.selection
         feedback = Feedback.of(index, decisions)
-        labels = [new or old for new, old in zip(feedback.truths, index.labels, strict=True)]
+        labels = feedback.with_truths(index.labels)
         fit = self._refit(labels, feedback) if feedback else self._unaided
         tags, original, found = fit.tags, fit.original, fit.found
-        labelled = np.array([label is not None for label in labels])
+        labelled = labelled_rows(labels)
         posterior = np.where(labelled[:, None], found.posterior, found.prior)[original]
         inlier_prob = np.where(labelled, right_prob(posterior, tags.given, tags.sure), 1)
         reliability, cause = fit.reliability, fit.cause
@@ -165,7 +171,7 @@ class TagScorer(Scorer):
         # A list is judged with its image, so rows are alike by their tags too.
         marks = np.c_[seen.given, ~seen.given.any(axis=1)].astype(np.float32)
         features = [fit.features, memmap.center_and_normalize(marks, np.flatnonzero(seen.training))]
-        known = feedback.known & [label is not None for label in given]
+        known = feedback.known & labelled_rows(given)
         strength = feedback.strength(self.data.index)
         return correct(prob, known, feedback.right(given), features, statistics, strength)
 
