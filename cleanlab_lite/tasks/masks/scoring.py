@@ -12,12 +12,11 @@ from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.images.images import Images
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.scoring.groups import one_of_each, related_groups
 from cleanlab_lite.scoring.labels import fitting_rows
-from cleanlab_lite.scoring.prepare.data import PreparedData, require_head
+from cleanlab_lite.scoring.prepare.data import require_head
 from cleanlab_lite.scoring.rounds import count_folds, run_with_progress
 from cleanlab_lite.scoring.scorer import Scorer
 from cleanlab_lite.selection.loop import FitOutput, Stage, Targets
@@ -30,7 +29,6 @@ from cleanlab_lite.tasks.masks.model import MaskedRows, MaskFit, MaskHeads
 from cleanlab_lite.tasks.masks.pairs import Pairs
 from cleanlab_lite.tasks.masks.prepare import MaskData, for_whole_images, prepare_masks
 from cleanlab_lite.tasks.masks.reliability import Assessment, assess
-from cleanlab_lite.vision.features import FeatureExtractor
 
 _THRESHOLD = 0.6  # For calibrated probabilities and an F1 of 0.8, this cut is the best.
 _ROUNDS = 1  # Each costs a pass over the set, and a second gained nothing.
@@ -46,7 +44,7 @@ class _ByImage:
     name: str
 
     def kept(self, output: FitOutput, among: Mask) -> Mask:
-        return lowest_loss(output.losses, np.where(among, 0, NO_LABEL), self.keep or 1) & among
+        return lowest_loss(output.losses, np.where(among, 0, NO_LABEL), self.keep or 1)
 
     def update(self, output: FitOutput) -> Targets:
         if self.keep is not None:
@@ -78,12 +76,8 @@ class MaskScorer(Scorer):
         require_head(model, "Masks")
 
     @classmethod
-    def prepare_data(cls, task: Task, samples: Samples, run: Run) -> PreparedData:
+    def prepare_data(cls, task: Task, samples: Samples, run: Run) -> MaskData:
         images, extractor = cls.read_images(task, samples, for_whole_images(run))
-        return cls.prepare_images(images, extractor, run)
-
-    @classmethod
-    def prepare_images(cls, images: Images, extractor: FeatureExtractor, run: Run) -> MaskData:
         return prepare_masks(cast(Pairs, images), extractor, run)
 
     def settings(self) -> dict[str, Any]:
@@ -112,13 +106,15 @@ class MaskScorer(Scorer):
         fit, threshold = executor.agree(heads.last), selection.threshold_or(_THRESHOLD)
         verdict = assess(rows, heads.is_learnt, fit, data.legend.classes, threshold or _THRESHOLD)
         is_scored = rows.is_scored & (verdict.reliability != "none")
-        losses = np.where(is_scored, np.logaddexp(0, fit.log_odds), 0) if fit else is_scored * 0.0
+        losses = np.zeros(len(is_scored))
+        if fit:
+            losses[is_scored] = np.logaddexp(0, fit.log_odds[is_scored])
         if threshold is None:
             parts = (is_scored & rows.teaches, is_scored & ~rows.teaches)
             suspect = is_scored & ~np.any([rule.kept(FitOutput(losses), x) for x in parts], axis=0)
         else:
             suspect = is_scored & (np.exp(-losses) < threshold)
-        broken = data.broken | dict(self._misfits(fit, verdict, is_scored, suspect))
+        broken = data.broken | dict(self._misfits(fit, verdict, is_scored))
         unscored = np.flatnonzero(~is_scored & [*map(bool, data.index.labels)]).tolist()
         cause = verdict.cause if verdict.reliability == "none" else "its mask has no class"
         scores = MaskScores(
@@ -166,7 +162,7 @@ class MaskScorer(Scorer):
         return index.readable.group_ids if is_one_scene else groups
 
     def _misfits(
-        self, fit: MaskFit | None, verdict: Assessment, is_scored: Mask, suspect: Mask
+        self, fit: MaskFit | None, verdict: Assessment, is_scored: Mask
     ) -> Iterator[tuple[int, str]]:
         """A rare blank mask is broken, unless a good model sees nothing in its image either."""
         data = self.data
@@ -188,11 +184,8 @@ class MaskScorer(Scorer):
     def _columns(
         self, fit: MaskFit | None, is_scored: Mask, broken: dict[int, str]
     ) -> dict[str, dict[int, Any]]:
-        data, names, rows = (
-            self.data,
-            self.data.legend.classes,
-            self.data.index.readable.rows.tolist(),
-        )
+        data, names = self.data, self.data.legend.classes
+        rows = data.index.readable.rows.tolist()
         doubts = {
             rows[at]: each for at, each in (fit.doubts if fit else {}).items() if is_scored[at]
         }
@@ -200,7 +193,8 @@ class MaskScorer(Scorer):
         def pixels(row: int) -> list[float]:
             header = data.pairs.whole.header(row)
             assert header
-            return (doubts[row].box * (header.upright_size * 2)).round().tolist()
+            width, height = header.upright_size
+            return (doubts[row].box * (width, height, width, height)).round().tolist()
 
         return {
             "label": dict.fromkeys(range(len(data.index.samples)))
