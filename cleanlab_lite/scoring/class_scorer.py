@@ -69,9 +69,12 @@ class LabelFit:
 
     @property
     def ilfb_losses(self) -> Floats:
+        """The losses under the first view's last fit, mixed as the scores are."""
         new, old = (x.labels.losses(x.views[0].robust[0]) for x in (self.scores, self.basis))
-        is_mixed = ~self.scores.labels.confirmed & (self.basis.labels.given != NO_LABEL)
-        return new + (1 - self.share) * is_mixed * (old - new) if self.unaided else new
+        if self.unaided is None:
+            return new
+        is_mixed = ~self.scores.labels.confirmed & (self.unaided.labels.given != NO_LABEL)
+        return new + np.where(is_mixed, 1 - self.share, 0) * (old - new)
 
 
 class ClassScorer(Scorer):
@@ -111,7 +114,8 @@ class ClassScorer(Scorer):
         scores, off_topic_prob, original = fit.scores, fit.off_topic_prob, fit.original
         # Duplicates get one score, so that cleaning cannot keep the luckiest one of a wrong label.
         scores = scores.of_rows(original)
-        labels, (reliability, cause) = scores.labels, assess(fit.basis)
+        labels = scores.labels
+        reliability, cause = assess(fit.basis)
         if reliability == "good" and (lack := lack_of_scores(data.index, labels.unscored)):
             reliability, cause = "weak", lack
         way_out = []

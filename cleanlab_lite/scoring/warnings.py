@@ -79,8 +79,9 @@ def scan_warnings(
     spellings = defaultdict(list)
     for name in every:
         spellings[normalize_name(name)].append(f"'{name}'")
-    for alike in (alike for alike in spellings.values() if len(alike) > 1):
-        yield f"The classes {' and '.join(alike)} are kept apart. If they are one, rename one."
+    for alike in spellings.values():
+        if len(alike) > 1:
+            yield f"The classes {' and '.join(alike)} are kept apart. If they are one, rename one."
     if unseen := sorted(set(every) - set(labels.names)):
         yield f"These classes have no training image, so they are not scored: {listing(unseen)}."
     if thin := list(names[np.unique(labels.given[labels.unscored & labels.training])]):
@@ -88,7 +89,9 @@ def scan_warnings(
             f"These classes have fewer than {MIN_CLASS_SIZE} images, or all in one group, so "
             f"their labels are not scored: {listing(thin)}."
         )
-    shared = np.flatnonzero((np.bincount(scores.groups) > 1) & (reliability != "none"))
+    if reliability == "none":
+        return
+    shared = np.flatnonzero(np.bincount(scores.groups) > 1)
     for group in shared[:_MAX_GROUPS]:
         own = scores.groups == group
         are_few = labels.counts[own].min() < _MIN_TO_MERGE

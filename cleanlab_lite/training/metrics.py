@@ -22,10 +22,8 @@ def measure(
     eval_set: EvalSet, predicted: list[str], unleaked: Mask, model: type[Annotation]
 ) -> dict[str, Any]:
     """All but `accuracy` are of the `unleaked` rows. A tag's accuracy is its recall."""
-    right, names_in = (
-        is_right(eval_set, predicted),
-        eval_set.images.samples.annotation_type.names_in,
-    )
+    right = is_right(eval_set, predicted)
+    names_in = eval_set.images.samples.annotation_type.names_in
     pairs = Counter(compress(zip(eval_set.labels, predicted, strict=True), unleaked))
     confusion, sizes, hits = defaultdict[str, dict[str, int]](dict), Counter[str](), Counter[str]()
     for (label, answer), count in sorted(pairs.items()):

@@ -152,30 +152,30 @@ def prepare_images(images: WholeImages, extractor: FeatureExtractor, run: Run) -
     pixels = decode_to_memmap(images, size, run.progress) if model.tune == "full" else None
     index = index_images(images, runtime, run, None if features is None else (tried, features))
     rows = index.readable.rows
-    features = None if features is None else memmap.take(features, np.searchsorted(tried, rows))
-    index = index if features is None else with_similar(index, features, runtime)
+    if features is not None:
+        features = memmap.take(features, np.searchsorted(tried, rows))
+        index = with_similar(index, features, runtime)
+    warnings = []
     if pixels is not None:
         pixels = pixels.subset(rows)
-        return PreparedData(
-            index, runtime, model, [], extractor, features, pixels, class_names=names
-        )
-    unused = "--epochs and --lr apply to --tune full. A head needs neither."
-    warnings = [unused] if model.epochs or model.lr else []
-    return PreparedData(index, runtime, model, warnings, extractor, features, class_names=names)
+    elif model.epochs or model.lr:
+        warnings.append("--epochs and --lr apply to --tune full. A head needs neither.")
+    return PreparedData(
+        index, runtime, model, warnings, extractor, features, pixels, class_names=names
+    )
 
 
 def prepare_own_model(samples: Samples, run: Run) -> PreparedData:
     """Load the user's features or probabilities. Any images serve for duplicates and the page."""
-    runtime, classes, names = choose_runtime(run.model), list[str](), [""] * len(samples)
+    runtime = choose_runtime(run.model)
     path = run.model.pred_probs or run.model.embeddings
     assert path
     if run.model.pred_probs:
         probs, classes = read_probabilities(path, samples)
         array = np.log(np.maximum(probs, _MIN_PROB), dtype=np.float32)
         array -= array.mean(axis=1, keepdims=True)
-        names = samples.ids  # Equal probabilities do not make two rows duplicates.
     else:
-        array = read_embeddings(path, samples)
+        array, classes = read_embeddings(path, samples), []
     images = WholeImages(samples, run.progress, PixelUse()) if samples.names_images else None
     warnings = []
     if images and not len(images.readable_rows()):
@@ -188,6 +188,8 @@ def prepare_own_model(samples: Samples, run: Run) -> PreparedData:
     if images:
         index = index_images(images, runtime, run, (np.arange(len(array)), array))
     else:
+        # Equal probabilities do not make two rows duplicates.
+        names = samples.ids if run.model.pred_probs else [""] * len(samples)
         rows = zip(np.asarray(array), names, strict=True)
         index = index_rows(samples, [sha256(row.tobytes() + n.encode()) for row, n in rows], run)
     model = replace(run.model, tune="head")

@@ -36,7 +36,10 @@ def index_images(
     samples, seed, rows = images.samples, run.selection.seed, images.decoded().readable_rows()
     rows = rows[content_order(images.digests(rows), [samples.labels[row] for row in rows], seed)]
     distinct = np.unique(first_equal(images.digests(rows)))
-    vectors = features and take(features[1], np.searchsorted(features[0], rows[distinct]))
+    vectors = None
+    if features:
+        embedded, every = features
+        vectors = take(every, np.searchsorted(embedded, rows[distinct]))
     leaders = executor.on_driver(
         lambda: find_duplicates(images, rows[distinct], vectors, runtime, run.progress)
     )
@@ -48,7 +51,8 @@ def index_images(
 
 def index_rows(samples: Samples, contents: list[str], run: Run) -> DatasetIndex:
     """Index a set that has no images. Rows with the same hash in `contents` are duplicates."""
-    rows = content_order(contents, samples.labels, seed := run.selection.seed)
+    seed = run.selection.seed
+    rows = content_order(contents, samples.labels, seed)
     readable = ReadableRows.of(rows, [contents[row] for row in rows], samples.groups, seed)
     return DatasetIndex(samples, None, readable, similar=readable.near_duplicates)
 

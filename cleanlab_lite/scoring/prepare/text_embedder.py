@@ -33,7 +33,8 @@ class TextEmbedder:
 
     name: str
     class_names: Mapping[str, str]
-    backbone: FeatureExtractor
+    extractor: FeatureExtractor
+    """The backbone's, whose settings serve for the text model's image tower too."""
     index: DatasetIndex
     warnings: list[str] = field(default_factory=list)
     was_used: bool = False
@@ -54,7 +55,7 @@ class TextEmbedder:
         """A unit vector for each of these readable rows, if there is a `model`."""
         assert self.model and self.index.images
         own, size = self.index.readable.rows[rows], self.model.image_tower.image_size
-        return self.model.embed_images(self._extractor.extract(self.index.images, own, size))
+        return self.model.embed_images(self._image_tower.extract(self.index.images, own, size))
 
     def centred(self, texts: Sequence[str]) -> Floats:
         """Its product with a `scaled` image is the text's fit to that image.
@@ -89,17 +90,17 @@ class TextEmbedder:
         return self.index.samples.annotation_type is not Unlabeled
 
     @cached_property
-    def _extractor(self) -> FeatureExtractor:
+    def _image_tower(self) -> FeatureExtractor:
         assert self.model
         title = f"Comparing with the {'class names' if self._has_classes else 'words'}"
-        return replace(self.backbone, backbone=self.model.image_tower, engine=None, title=title)
+        return replace(self.extractor, backbone=self.model.image_tower, engine=None, title=title)
 
     @cached_property
     def model(self) -> TextModel | None:
         """A model that the user chose must load. The default one may be out of reach."""
         model = None
         try:
-            model = find_text_model(self.name, self.backbone.progress)
+            model = find_text_model(self.name, self.extractor.progress)
         except InputError as error:
             if self.name != DEFAULT_TEXT_MODEL or self.is_needed:
                 raise

@@ -79,15 +79,16 @@ def _with_doubt(
         f"The label scores are weak: the set has {faults}, which can make right labels look wrong "
         "and hide wrong ones. So export and train relabel nothing on their own."
     )
+    if noise_range := scores.noise_range:
+        noise_range = min(noise_range[0], rate), noise_range[1]
     return replace(
         scores,
         inlier_prob=prob,
-        suspect=scores.suspect & (prob < scores.threshold if scores.threshold else True),
+        suspect=scores.suspect & (prob < scores.threshold) if scores.threshold else scores.suspect,
         suggested_prob=sure,
         noise_rate=rate,
-        noise_range=scores.noise_range
-        and (min(scores.noise_range[0], rate), scores.noise_range[1]),
+        noise_range=noise_range,
         reliability="weak" if scores.reliability == "good" else scores.reliability,
         remarks=remarks,
-        warnings=[*([warning] if scores.reliability != "none" else []), *scores.warnings],
+        warnings=scores.warnings if scores.reliability == "none" else [warning, *scores.warnings],
     )

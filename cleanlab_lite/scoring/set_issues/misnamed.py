@@ -23,11 +23,8 @@ _MAX_NAMED = 6  # Classes of one fault that its text names.
 
 def find_misnamed(evidence: Evidence) -> Iterator[tuple[SetIssue, Mask]]:
     """Each fault, and the rows that it explains."""
-    embedder, features, members = (
-        evidence.data.text_embedder,
-        evidence.data.features,
-        _members(evidence),
-    )
+    embedder, features = evidence.data.text_embedder, evidence.data.features
+    members = _members(evidence)
     if not embedder or features is None or len(members) < 2:
         return
     names, rows = [*members], [*members.values()]

@@ -22,7 +22,6 @@ from cleanlab_lite.vision.training.discriminant import Discriminants
 MAX_WIDTH = 512
 """Wider features are cut to this many principal components, since a head's cost is cubic in it."""
 
-
 PATCHES_ABOVE_ERROR = 0.05
 """This only saves time, since the stack gives no weight to a view that does not help."""
 

@@ -165,7 +165,7 @@ class LabelPosterior:
     """RLVI's rule: refit on each training row's posterior over classes, as soft labels.
 
     A learner that `memorises` would learn its own predictions, and drift further in each round. For
-    such a learner, each row is weighted by the probability that its label is right.
+    such a learner, each row is also weighted by the probability that its label is right.
     """
 
     labels: Labels

@@ -29,7 +29,7 @@ const task = {
   // Whether Keep and Relabel record the label that an editor shows, once a person has changed it.
   keepsEdits: false,
 
-  // What explains the picture.
+  // What explains the colours on the card's image.
   legend: () => null,
 
   // Further controls on a card. A button named "act" with the value "name:X" chooses the class X.

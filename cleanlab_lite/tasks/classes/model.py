@@ -47,7 +47,8 @@ class Pool:
         views = [] if by_names is None else [self._from_names(by_names)]
         if views and self.smallest_class < 2:
             return softmax(views[0], axis=1)
-        known, (logits, left_out) = self.known, self._from_labels()
+        known = self.known
+        logits, left_out = self._from_labels()
         tested = np.stack([*(view[known] for view in views), left_out])
         weights = _calibrate(tested, self.given[known], with_names=bool(views))
         return softmax(sum(w * x for w, x in zip(weights, [*views, logits], strict=True)), axis=1)
@@ -72,9 +73,9 @@ class Pool:
         folds = np.argsort(np.argsort(self.given[known], kind="stable")) % FOLDS
         logits = np.zeros((len(self.given), self.count), np.float32)
         left_out = np.zeros((len(known), self.count), np.float32)
+        # A class's only label stays in every run. Its logits are left at 0, which say nothing.
+        is_alone = np.bincount(self.given[known])[self.given[known]] == 1
         for fold in range(FOLDS):
-            # A class's only label stays in every run. Its logits are left at 0, which say nothing.
-            is_alone = np.bincount(self.given[known])[self.given[known]] == 1
             hidden = (folds == fold) & ~is_alone
             own = self._self_trained(known[~hidden])
             logits += own / FOLDS
@@ -104,9 +105,9 @@ class Pool:
         members = csr_array((ones, places), (self.count, len(own)))
         sizes = members.sum(axis=1)
         weight, bias = solve_discriminant(sizes, members @ features, features.T @ features)
-        return weight.astype(np.float32), (bias - even * np.log(np.maximum(sizes, 1))).astype(
-            np.float32
-        )
+        if even:
+            bias = bias - np.log(np.maximum(sizes, 1))
+        return weight.astype(np.float32), bias.astype(np.float32)
 
     def _or_given(self, logits: Floats) -> Ints:
         return np.where(self.given == NO_LABEL, logits.argmax(axis=1), self.given)
@@ -124,8 +125,9 @@ def _calibrate(views: Floats, classes: Ints, with_names: bool = False) -> list[f
         weights = np.exp(logs)
         right = log_softmax(np.tensordot(weights, views, 1), axis=1)[rows, classes]
         wrong = np.log(np.maximum(-np.expm1(right), 1e-9))
-        prior = with_names * _NAMES_PRIOR * (weights[0] - 1) ** 2
+        prior = _NAMES_PRIOR * (weights[0] - 1) ** 2 if with_names else 0
         return float(prior - np.sum((1 - doubt) * right + doubt * wrong))
 
-    bounds = [(-7, 0)] * with_names + [(-7, np.log(_MAX_SCALE))]
+    free = (-7, np.log(_MAX_SCALE))
+    bounds = [(-7, 0), free] if with_names else [free]
     return [*map(float, np.exp(minimize(loss, np.full(len(views), -1.0), bounds=bounds).x))]

@@ -97,7 +97,8 @@ class FirstLabelScorer(ClassScorer):
         return self._suggest(Feedback.of(self.data.index, {}))
 
     def _suggest(self, feedback: Feedback) -> _Suggestions:
-        index, (names, pool) = self.data.index, self._pool(feedback)
+        index = self.data.index
+        names, pool = self._pool(feedback)
         asked = self._ask_names(names) if pool.smallest_class < _ENOUGH_LABELS else None
         lacks_labels = len(names) < 2 or (index.samples.named_classes and not pool.smallest_class)
         if lacks_labels and not asked:

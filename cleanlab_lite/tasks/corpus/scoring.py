@@ -46,6 +46,7 @@ _MIN_IMAGES = 10  # Two for each fold.
 _FOLDS = 5  # As for labels.
 _BLOCK_ROWS = 1 << 16
 _MATCHES_PER_EXAMPLE = 5  # A judgement: more would reach into other kinds of image.
+_UNREACHABLE_PENALTY = 10  # Taken off a fit, so that images out of the examples' reach rank last.
 
 
 class CorpusScorer(Scorer):
@@ -115,7 +116,9 @@ class CorpusScorer(Scorer):
         """With --like too, an image must also be within reach of the examples."""
         selection, prob = self.run.selection, subject_prob(fits)
         if self._known is not None:
-            prob, fits = prob * (1 - (remote := self._remote_prob(feedback))), fits - 10 * remote
+            remote = self._remote_prob(feedback)
+            prob = prob * (1 - remote)
+            fits = fits - _UNREACHABLE_PENALTY * remote
         rejected = prob < INLIER_CUT
         if selection.keep is not None:
             rejected = ~lowest_loss(-fits, np.zeros(len(fits), int), selection.keep)
@@ -151,9 +154,9 @@ def _fits_to_about(data: PreparedData, run: Run) -> Floats | None:
     """How well each readable row fits the best of the texts of --about."""
     if not (run.corpus and (about := run.corpus.about)):
         return None
-    assert data.text_embedder
-    embedder = data.text_embedder
-    embedder.is_needed, rows = True, np.arange(len(data.index.readable))
+    embedder, rows = data.text_embedder, np.arange(len(data.index.readable))
+    assert embedder
+    embedder.is_needed = True
     parts = (embedder.images(rows[block]) for block in blocks(len(rows), _BLOCK_ROWS))
     return with_neighbours(data, np.concatenate([embedder.best_fit(x, about) for x in parts]))
 

@@ -26,7 +26,8 @@ _FOREIGN = frozenset(
 # These values are judgements.
 _MIN_WORDS = 3
 _MIN_TAGS = 3  # A list of tags has so many parts,
-_MAX_TAG_WORDS = {False: 6, True: 4}  # and none is longer than this, without or with an article.
+_MAX_TAG_WORDS = 6  # and none is longer than this,
+_MAX_TAG_WORDS_WITH_ARTICLE = 4  # or than this if it has an article.
 _MIN_SMALL = 0.2  # With no article, a sentence has this share of small words. Tags have fewer.
 _MIN_REPEATED = 0.1  # A start or an end that so many captions have may be a trigger.
 _MIN_KNOWN = 2 / 3  # Of an English caption's words, at least these are one token each.
@@ -92,6 +93,7 @@ def _is_sentence(caption: str) -> bool:
     words = [x.strip(".:!?()\"'") for x in (max(parts, key=len) if is_list else chain(*parts))]
     english, foreign = (sum(word in small for word in words) for small in (_ENGLISH, _FOREIGN))
     has_article = not _ARTICLES.isdisjoint(words)
-    is_tag = is_list and len(words) <= _MAX_TAG_WORDS[has_article]
+    longest_tag = _MAX_TAG_WORDS_WITH_ARTICLE if has_article else _MAX_TAG_WORDS
+    is_tag = is_list and len(words) <= longest_tag
     is_joined = has_article or english >= _MIN_SMALL * len(words)
     return len(words) >= _MIN_WORDS and english > foreign and is_joined and not is_tag

@@ -1,4 +1,4 @@
-// The picture has two halves: the mask over its image, and what the model sees.
+// A card's image has two halves: the mask over its image, and what the model sees.
 Object.assign(task, {
   givenLabel: () => null,
   takesLabel: () => false,

@@ -31,7 +31,8 @@ def colour_of(number: int) -> tuple[int, ...]:
 
 def as_png(cells: Ints | Mask) -> bytes:
     values = cells if cells.dtype == bool else cells.astype(np.min_scalar_type(cells.max()))
-    Image.fromarray(values).save(buffer := io.BytesIO(), "PNG")
+    buffer = io.BytesIO()
+    Image.fromarray(values).save(buffer, "PNG")
     return buffer.getvalue()
 
 
@@ -69,9 +70,10 @@ class MaskOverlay:
         gap = round(_GAP * side)
         scale = min((side - gap) / 2 / image.width, side / 2 / image.height)
         size = max(int(image.width * scale), 1), max(int(image.height * scale), 1)
+        small = image.resize(size, Image.Resampling.BICUBIC)
         # Without its own colours, the image cannot be mistaken for a class.
-        grey = image.resize(size, Image.Resampling.BICUBIC).convert("L").convert("RGB")
-        halves = [_painted(grey, self._classes(size)), image.resize(size, Image.Resampling.BICUBIC)]
+        grey = small.convert("L").convert("RGB")
+        halves = [_painted(grey, self._classes(size)), small]
         if self.predicted:
             seen = Image.fromarray(from_png(self.predicted).astype(np.int32))
             halves[1] = _painted(grey, np.asarray(seen.resize(size, Image.Resampling.NEAREST)))

@@ -99,7 +99,7 @@ def infer_legend(
     masks: Sequence[MaskFacts], listed: ClassList | None, ignore_value: int | None
 ) -> tuple[Legend, list[str]]:
     """The legend that fits most of a set's distinct `masks`, and warnings."""
-    plain, warnings = Legend({}, not _have_numbers(masks)), list[str]()
+    plain, warnings = Legend({}, by_colour=not _have_numbers(masks)), list[str]()
     sharp = [each for each in masks if not each.is_smeared]
     if 2 * len(sharp) < len(masks) and (centres := _distant_values(plain, masks)):
         plain = replace(plain, names=dict.fromkeys(centres), snaps=True)
@@ -110,15 +110,15 @@ def infer_legend(
         )
     sharp = sharp or [*masks]
     values = [{*plain.keys(each).tolist()} for each in sharp]
-    ignored = {ignore_value} if ignore_value is not None else {_WHITE}
-    if ignore_value is None and (plain.by_colour or _is_scaled(values)):
-        ignored = set()
+    if ignore_value is not None:
+        ignored = {ignore_value}
+    else:
+        ignored = set() if plain.by_colour or _is_scaled(values) else {_WHITE}
     readings = [*_readings(listed, plain, sharp, values, ignored)] if listed else []
     fits = [_share_known(each, sharp, ignored) for each in readings]
     if fits and max(fits) > 0.5:
-        legend = next(
-            x for x, y in zip(readings, fits, strict=True) if y >= _NEARLY_AS_WELL * max(fits)
-        )
+        enough = _NEARLY_AS_WELL * max(fits)
+        legend = next(each for each, fit in zip(readings, fits, strict=True) if fit >= enough)
     else:
         known = _without_strays([own - ignored for own in values], plain.by_colour)
         legend = replace(plain, names={key: plain.spelled(key) for key in known})
@@ -188,7 +188,7 @@ def _readings(
     """The ways in which the list may name the values, the likeliest first."""
     entries = listed.entries
     if colours := {each.colour: each.name for each in entries if each.colour is not None}:
-        yield Legend(colours, True, plain.snaps)
+        yield Legend(colours, by_colour=True, snaps=plain.snaps)
     if plain.by_colour:
         return
     if numbers := {each.number: each.name for each in entries if each.number is not None}:
@@ -200,11 +200,13 @@ def _readings(
     )
     if any(len(names) in own for own in values) and not 0 < zeros < 0.5:
         lists.reverse()  # 0 is unused or is most of all, and there is one value more than names.
-    for own in () if numbers else lists:
-        yield replace(plain, names=dict(enumerate(own)))
+    if not numbers:
+        for own in lists:
+            yield replace(plain, names=dict(enumerate(own)))
     usual = sorted(_usual(values) - ignored)
-    for own in (own for own in lists if len(own) == len(usual)):
-        yield replace(plain, names=dict(zip(usual, own, strict=True)))
+    for own in lists:
+        if len(own) == len(usual):
+            yield replace(plain, names=dict(zip(usual, own, strict=True)))
 
 
 def _share_known(legend: Legend, masks: Sequence[MaskFacts], ignored: set[int]) -> float:

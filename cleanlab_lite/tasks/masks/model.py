@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax
@@ -80,14 +81,22 @@ class MaskFit:
     """The share of planted faults that can be found."""
 
 
+class _MixUp(NamedTuple):
+    """What is kept of a `Region` to judge it by."""
+
+    strength: float
+    label: int
+    suggested: int
+
+
 @dataclass(frozen=True)
 class _Compared:
     """One mask against what the model sees, and the same for copies that have a fault."""
 
     predicted: bytes
-    regions: list[tuple[Floats, Doubt]]
+    regions: list[tuple[_MixUp, Doubt]]
     misfit: list[float]
-    planted: list[list[Floats]]
+    planted: list[list[_MixUp]]
     foreign: list[list[float]]
     """The misfits of other images' masks."""
 
@@ -166,12 +175,13 @@ class MaskHeads:
     def _compare(
         self, weights: Floats, item: tuple[int, Floats]
     ) -> tuple[int, _Compared, tuple[Ints, Floats]]:
-        (row, tokens), data, hosts = item, self.data, self._hosts
+        row, tokens = item
+        data, hosts = self.data, self._hosts
         fold, rng = data.folds[row], np.random.default_rng([self._seed, row])
         head = weights[min(fold, len(weights) - 1)]
         logits = (tokens - self._centre) @ head[:, :-1].T + head[:, -1]
         seen, mask = Prediction(log_softmax(logits, axis=2)), self._known(row, fold)
-        regions = [(_described(x), _doubt(x, mask, seen)) for x in seen.disagreements(mask)]
+        regions = [(_mix_up(x), _doubt(x, mask, seen)) for x in seen.disagreements(mask)]
         planted, foreign = [], []
         if row in hosts:
             repeats = math.ceil(_PLANTED / 2 / len(hosts))
@@ -189,17 +199,17 @@ class MaskHeads:
 
     def _plant(
         self, mask: Ints, seen: Prediction, fold: int, repeats: int, rng: np.random.Generator
-    ) -> list[list[Floats]]:
+    ) -> list[list[_MixUp]]:
         """The disagreements of copies of the mask. In half, a region gets any other class."""
         if not (regions := sizeable_regions(mask)):
             return []
         kinds = [np.flatnonzero(self._knows[fold]), None] * repeats
         copies = (with_fault(mask, regions[rng.integers(len(regions))], x, rng) for x in kinds)
-        return [[*map(_described, seen.disagreements(each))] for each in copies]
+        return [[*map(_mix_up, seen.disagreements(each))] for each in copies]
 
 
-def _described(region: Region) -> Floats:
-    return np.array([region.strength, region.label, region.suggested])
+def _mix_up(region: Region) -> _MixUp:
+    return _MixUp(region.strength, region.label, region.suggested)
 
 
 def _doubt(region: Region, mask: Ints, seen: Prediction) -> Doubt:
@@ -223,8 +233,8 @@ def _find_foreign(misfits: list[list[float]], planted: Floats) -> Mask:
 
 
 def _judge(
-    own: dict[int, list[tuple[Floats, Doubt]]],
-    faults: list[list[Floats]],
+    own: dict[int, list[tuple[_MixUp, Doubt]]],
+    faults: list[list[_MixUp]],
     rarity: Floats,
     count: int,
 ) -> tuple[Floats, dict[int, Doubt], Floats, float]:
@@ -233,8 +243,8 @@ def _judge(
     A model confuses some classes all the time, so such a mix-up says less of the mask.
     """
 
-    def statistics(regions: list[Floats]) -> Floats:
-        found = [(strength, rarity[int(a), int(b)]) for strength, a, b in regions]
+    def statistics(mix_ups: list[_MixUp]) -> Floats:
+        found = [(each.strength, rarity[each.label, each.suggested]) for each in mix_ups]
         return np.array(found) if found else _NO_REGION
 
     def worst(cases: list[Floats], slopes: Floats) -> Floats:
@@ -243,7 +253,7 @@ def _judge(
     rows, log_odds = sorted(own), np.full(count, -np.inf)
     if len(faults) < _MIN_PLANTED:
         return log_odds, {}, np.empty(0), 0
-    cases = [statistics([described for described, _ in own[row]]) for row in rows]
+    cases = [statistics([mix_up for mix_up, _ in own[row]]) for row in rows]
     planted, slopes = [*map(statistics, faults)], np.array([1.0, 0.0])
     for _ in range(2):  # The worst region depends on the slopes.
         model = FaultModel.fit(worst(cases, slopes), worst(planted, slopes))

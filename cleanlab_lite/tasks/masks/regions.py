@@ -97,9 +97,8 @@ class Prediction:
         for number in np.unique(mask[mask >= 0]):
             parts, sizes = _components(mask == number)
             pairs = (parts * len(missed) + self.classes).ravel()
-            seen = np.bincount(pairs, minlength=len(sizes) * len(missed)).reshape(len(sizes), -1)[
-                1:
-            ]
+            counts = np.bincount(pairs, minlength=len(sizes) * len(missed))
+            seen = counts.reshape(len(sizes), -1)[1:]
             seen[np.arange(len(seen)), seen.argmax(axis=1)] = 0
             missed += seen.sum(axis=0)
         distance = distances.sum() / (len(distances) + _FEW_CELLS)

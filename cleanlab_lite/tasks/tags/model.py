@@ -67,7 +67,8 @@ class TagMatrix:
         """
         given = csr_array(self.given).astype(np.float32)
         seen = given[np.flatnonzero(self.training)]
-        expected = np.outer(sizes := seen.sum(axis=0), sizes / seen.shape[0])
+        sizes = seen.sum(axis=0)
+        expected = np.outer(sizes, sizes / seen.shape[0])
         together = (seen.T @ seen).toarray()
 
         def summed(counts: Floats) -> Floats:
@@ -107,7 +108,8 @@ class TagScores:
 
 def both_sides(probs: Floats | Mask, sure: Mask) -> Floats:
     """(n, 2T): each tag's probability of being true, and then of being false, or 0 for both."""
-    return np.c_[(true := probs.astype(np.float32)) * sure, (1 - true) * sure]
+    true = probs.astype(np.float32)
+    return np.c_[true * sure, (1 - true) * sure]
 
 
 def logits_of(log_probs: Floats) -> Floats:
@@ -195,7 +197,8 @@ def _fit(pairs: _Pairs, classifiers: int, count: int) -> tuple[Floats, Floats, F
         return np.bincount(tag, weights * values, count).astype(float)
 
     def loss(steps: Floats) -> tuple[float, Floats]:
-        scales, biases, rates = unpack(values := steps * units)
+        values = steps * units
+        scales, biases, rates = unpack(values)
         prior, of_pairs = expit(inputs @ scales + biases[tag]), rates.take(tag, axis=1)
         posterior, total = _update(prior, of_pairs, given)
         missed, added = of_pairs

@@ -303,10 +303,13 @@ def _unscored(fit: TagFit) -> Iterator[str]:
 
 def _rates(tags: TagMatrix, scored: Mask, missed: Floats, added: Floats) -> list[dict[str, object]]:
     return [
-        {"name": name, "count": int(tags.given[:, at].sum())}
-        | {"unsure": int(np.sum(~tags.sure[:, at]))}
-        | {"missed": float(missed[at]) if scored[at] else None}
-        | {"added": float(added[at]) if scored[at] else None}
+        {
+            "name": name,
+            "count": int(tags.given[:, at].sum()),
+            "unsure": int(np.sum(~tags.sure[:, at])),
+            "missed": float(missed[at]) if scored[at] else None,
+            "added": float(added[at]) if scored[at] else None,
+        }
         for at, name in enumerate(tags.names)
         if tags.given[:, at].any()
     ]

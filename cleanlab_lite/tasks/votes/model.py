@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from cleanlab_lite.arrays import Floats, Ints
+from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.selection.label_noise.em import newton_step
 from cleanlab_lite.selection.label_noise.labels import Labels
 from cleanlab_lite.selection.label_noise.noise_model import Transition
@@ -37,6 +37,11 @@ class VoteTable:
     annotators: Ints
     classes: Ints
     counts: Floats
+
+    def __getitem__(self, kept: Mask) -> "VoteTable":
+        return VoteTable(
+            self.rows[kept], self.annotators[kept], self.classes[kept], self.counts[kept]
+        )
 
 
 def weigh(

@@ -7,6 +7,7 @@ import numpy as np
 
 from cleanlab_lite.annotations import Votes
 from cleanlab_lite.arrays import Mask
+from cleanlab_lite.images.index import DatasetIndex
 from cleanlab_lite.run import Run
 from cleanlab_lite.scoring.class_scorer import ClassScorer, LabelFit
 from cleanlab_lite.scoring.feedback import Feedback
@@ -15,6 +16,7 @@ from cleanlab_lite.scoring.views.probes import ProbeView
 from cleanlab_lite.selection.label_noise.knn_vote import vote_logits
 from cleanlab_lite.selection.label_noise.posterior import LabelScores
 from cleanlab_lite.selection.loop import FitOutput, Stage, run_loop
+from cleanlab_lite.selection.rules import NO_LABEL
 from cleanlab_lite.splits import held_out
 from cleanlab_lite.tasks.votes.model import VotePosterior, VoteTable, weigh
 from cleanlab_lite.vision.training.discriminant import Discriminants
@@ -44,22 +46,12 @@ def _weigh_votes(
     The `tied` rows had no label for the first fit. They teach this one, as all disagreements do.
     """
     labels = replace(scores.labels, training=scores.labels.training | tied)
-    annotations = enumerate(data.index.samples.annotations)
-    voted = ((row, own) for row, own in annotations if isinstance(own, Votes))
-    cast = [(r, *vote, n) for r, own in voted for vote, n in zip(own.cast, own.counts, strict=True)]
-    place = {row: at for at, row in enumerate(data.index.readable.rows.tolist())}
-    counts = Counter(annotator for _, annotator, _, _ in cast)
-    number = {n: at for at, n in enumerate(labels.names)}
-    who = {name: at for at, name in enumerate(sorted(counts))}
+    voted = (own for own in data.index.samples.annotations if isinstance(own, Votes))
+    counts = Counter(annotator for own in voted for annotator, _ in own.cast)
+    names = sorted(counts)
+    every = _encode_votes(data.index, names, labels.names)
     # A class that never wins a majority is taken for a slip, which tells nothing of the image.
-    coded = [
-        (place[row], who[annotator], number.get(label, -1), count)
-        for row, annotator, label, count in cast
-        if row in place
-    ]
-    every = np.array(sorted(coded), float).T
-    rows, annotators_of, classes = every[:3, every[2] >= 0].astype(int)
-    votes = VoteTable(rows, annotators_of, classes, every[3, every[2] >= 0])
+    votes = every[every.classes != NO_LABEL]
     rule, fits = VotePosterior(votes, labels), [scores.log_probs]
     with run.progress.task("Weighing the annotators"):
         start = rule.update(FitOutput(scores.losses, scores.log_probs))
@@ -71,13 +63,26 @@ def _weigh_votes(
                 fits.append(vote_logits(loop.targets.soft_labels, scores.labels, *view.neighbours))
         logits, posterior = weigh(fits, votes, labels, np.eye(len(fits))[0].tolist())
     right = labels.candidates[votes.rows].pick(posterior[votes.rows], votes.classes)
-    hits = np.bincount(votes.annotators, right, len(who))
-    seen = np.bincount(every[1].astype(int), None, len(who))
-    accuracy = {name: float(hits[at] / seen[at]) for name, at in who.items() if seen[at]}
+    hits = np.bincount(votes.annotators, right, len(names))
+    seen = np.bincount(every.annotators, minlength=len(names))
+    accuracy = {name: float(hits[at] / seen[at]) for at, name in enumerate(names) if seen[at]}
     annotators: list[dict[str, object]] = [
         {"name": name, "count": counts[name], "accuracy": accuracy.get(name)}
-        for name in sorted(who, key=lambda name: accuracy.get(name, np.inf))
+        for name in sorted(names, key=lambda name: accuracy.get(name, np.inf))
         if name
     ]
     log_probs = labels.candidates.normalize(logits)
     return replace(scores, log_probs=log_probs, posterior=posterior), annotators
+
+
+def _encode_votes(index: DatasetIndex, annotators: list[str], classes: list[str]) -> VoteTable:
+    """The votes on the readable rows, sorted so that their order in the data has no effect."""
+    who = {name: at for at, name in enumerate(annotators)}
+    number = {name: at for at, name in enumerate(classes)}
+    coded = []
+    for at, row in enumerate(index.readable.rows.tolist()):
+        if isinstance(own := index.samples.annotations[row], Votes):
+            for (annotator, label), count in zip(own.cast, own.counts, strict=True):
+                coded.append((at, who[annotator], number.get(label, NO_LABEL), count))
+    rows, voters, voted, counts = np.array(sorted(coded), float).T
+    return VoteTable(rows.astype(int), voters.astype(int), voted.astype(int), counts)
