@@ -20,6 +20,10 @@ _WEAK = (
     "The scan's reliability is weak, so the number of suspects says little about how many labels "
     "are wrong. To measure that, run ilfb audit."
 )
+_VERSION_1 = (
+    "This baseline records only suspects, unreadable files and unedited leaks, so no other "
+    "issue and no new class is checked. To check them too, run once with --update-baseline."
+)
 
 
 @dataclass(frozen=True)
@@ -66,8 +70,4 @@ def _differences(baseline: Baseline, report: Report) -> list[str]:
         "New findings may come from that alone: review them, then run with --update-baseline."
         for name, then, now in baseline.other_settings(report)
     ]
-    old = (
-        "This baseline records only suspects, unreadable files and unedited leaks, so no other "
-        "issue and no new class is checked. To check them too, run once with --update-baseline."
-    )
-    return [*warnings, old] if baseline.images is None else warnings
+    return [*warnings, _VERSION_1] if baseline.is_version_1 else warnings

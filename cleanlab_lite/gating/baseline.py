@@ -78,6 +78,10 @@ class Baseline:
         )
 
     @property
+    def is_version_1(self) -> bool:
+        return self.images is None
+
+    @property
     def knows_labels(self) -> bool:
         return any(len(each) > _PREFIX for each in self.images or ())
 

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -62,77 +63,107 @@ def run_checks(
     limits: Mapping[str, Limit],
     baseline: Baseline | None,
 ) -> list[Check]:
-    found = findings(report, config.threshold, decisions)
-    is_old = baseline is not None and baseline.images is None
-
-    def new(kind: str, *accepted_as: str) -> Mask:
-        rows, unused = found[kind].copy(), Counter(baseline.accepted if baseline else ())
-        by_id = is_old and not report.saw_images
-        for row in np.flatnonzero(rows):
-            known = (key for each in (kind, *accepted_as) for key in keys(report, each, row, by_id))
-            if accepted := next((each for each in known if unused[each]), None):
-                unused[accepted] -= 1
-                rows[row] = False
-        return rows
-
-    word, suspects = "new " if baseline else "", new("suspect", "borderline")
+    task, found = report.task, findings(report, config.threshold, decisions)
+    suspects = _unaccepted(report, baseline, found["suspect"], "suspect", "borderline")
     if baseline:
         suspects &= ~baseline.judged_otherwise(report)
     checks = [_suspect_check(report, suspects, config, baseline)]
     if report.reliability == "none":
         message = "the labels could not be scored; see the scan's warnings"
         checks = [Check("suspects", False, message, [], 0)]
-    rows, limit = new("unreadable"), config.max_unreadable
-    noun = word + ("file" if report.task.one_row_per_image else "row")
-    message = f"{plural(int(rows.sum()), noun)} unreadable or missing, limit {limit}"
-    checks.append(_check(report, "unreadable", rows, rows.sum() <= limit, message))
-    for kind in sorted(report.task.issue_kinds, key=lambda kind: kind.name != "leak"):
-        if kind.name not in limits or (is_old and kind.name not in ("leak", "label")):
-            continue
-        rows = new(kind.name) if kind.name in found else suspects & report.with_issue(kind.name)
-        if baseline and is_old and kind.name == "leak":  # It could not record near-duplicates.
-            groups = report.groups("copy_group")
-            rows &= mark((r for g in groups if spans_splits(report, g) for r in g), len(report))
-        elif baseline and kind.name in found and not (kind.grouped_by or kind.arises_by_edit):
-            rows &= baseline.new_images(report)
+    checks.append(_unreadable_check(report, found["unreadable"], config.max_unreadable, baseline))
+    for kind in _limited_kinds(report, limits, baseline):
+        if kind.name in found:
+            rows = _new_cases(report, baseline, kind, found[kind.name])
+        else:
+            rows = suspects & report.with_issue(kind.name)
         if kind.name == "leak":
-            checks.append(_leak_check(report, found["leak"], rows, limits["leak"], word))
+            checks.append(_leak_check(report, found["leak"], rows, limits["leak"], baseline))
         elif kind.name == "caption" and np.isnan(report.numbers("caption_prob")).all():
             checks += _unchecked_captions(report, config)
         else:
-            checks.append(_issue_check(report, kind, rows, limits[kind.name], word))
-    if report.task.is_labelled or report.set_issues:
-        checks += [_set_check(report, x, limits[x], baseline) for x in TITLES if x in limits]
-    if baseline and baseline.knows_labels and report.task.is_labelled and report.task.labels_rows:
-        checks.append(relabel_check(report, baseline))
-    if baseline and report.task.is_labelled:
+            checks.append(_issue_check(report, kind, rows, limits[kind.name], baseline))
+    faults = [name for name in _possible_faults(report) if name in limits]
+    checks += [_set_check(report, name, limits[name], baseline) for name in faults]
+    if baseline and task.is_labelled:
+        if baseline.knows_labels and task.labels_rows:
+            checks.append(relabel_check(report, baseline))
         checks.append(_label_check(report, baseline))
-    if baseline and baseline.classes is not None and report.task.is_labelled:
-        checks.append(_class_check(report, baseline))
+        if not baseline.is_version_1:
+            checks.append(_class_check(report, baseline))
     return checks
 
 
-def _leak_check(report: Report, still_open: Mask, new: Mask, limit: Limit, word: str) -> Check:
+def _limited_kinds(
+    report: Report, limits: Mapping[str, Limit], baseline: Baseline | None
+) -> list[IssueKind]:
+    """The kinds of issue to check, with leaks first."""
+    kinds = [kind for kind in report.task.issue_kinds if kind.name in limits]
+    if baseline and baseline.is_version_1:
+        kinds = [kind for kind in kinds if kind.name in ("leak", "label")]
+    return sorted(kinds, key=lambda kind: kind.name != "leak")
+
+
+def _possible_faults(report: Report) -> list[str]:
+    """The faults of the whole set to check. Only a row's one class can be misnamed."""
+    task = report.task
+    if not (task.is_labelled or report.set_issues):
+        return []
+    has_one_class = task.is_labelled and task.labels_rows and not task.annotation.multiple
+    return [name for name in TITLES if has_one_class or name != MISNAMED_CLASS]
+
+
+def _unaccepted(report: Report, baseline: Baseline | None, found: Mask, *kinds: str) -> Mask:
+    """The rows of `found` that the baseline has not accepted as any of `kinds`."""
+    rows = found.copy()
+    if baseline is None:
+        return rows
+    unused, by_id = Counter(baseline.accepted), baseline.is_version_1 and not report.saw_images
+    for row in np.flatnonzero(found):
+        known = (key for kind in kinds for key in keys(report, kind, row, by_id))
+        if accepted := next((key for key in known if unused[key]), None):
+            unused[accepted] -= 1
+            rows[row] = False
+    return rows
+
+
+def _new_cases(report: Report, baseline: Baseline | None, kind: IssueKind, found: Mask) -> Mask:
+    """The rows of `found` that count against the limit of their kind."""
+    if baseline is None:
+        return found
+    rows = _unaccepted(report, baseline, found, kind.name)
+    if baseline.is_version_1 and kind.name == "leak":  # It could not record near-duplicates.
+        leaks = (group for group in report.groups("copy_group") if spans_splits(report, group))
+        return rows & mark(chain.from_iterable(leaks), len(report))
+    if kind.grouped_by or kind.arises_by_edit:
+        return rows
+    return rows & baseline.new_images(report)
+
+
+def _unreadable_check(report: Report, found: Mask, limit: int, baseline: Baseline | None) -> Check:
+    rows = _unaccepted(report, baseline, found, "unreadable")
+    counted = _counted(int(rows.sum()), "file" if report.task.one_row_per_image else "row", baseline)
+    message = f"{counted} unreadable or missing, limit {limit}"
+    return _check(report, "unreadable", rows, rows.sum() <= limit, message)
+
+
+def _leak_check(report: Report, still_open: Mask, new: Mask, limit: Limit, baseline: Baseline | None) -> Check:
     """Count the held-out images that are in training, as the scan does, and the rarer leaks."""
     images, leaked = report.image_numbers, leaked_held_out(report, still_open)
     in_training = between_held_out = 0
     for rows in (np.array(rows) for rows in report.groups("duplicate_group") if new[rows].any()):
-        if leaked[rows].any():  # If only the copy in training is new, that is still one new leak.
+        if leaked[rows].any():  # If only the duplicate in training is new, that is one new leak.
             in_training += max(len(set(images[rows[leaked[rows] & new[rows]]])), 1)
         else:
             between_held_out += spans_splits(report, rows[still_open[rows]])
-    counts = {
-        "held-out image in training": in_training,
-        "image in several held-out splits": between_held_out,
-        "training image of a held-out group": len(set(images[group_leaks(report) & new])),
-    }
-    parts = [
-        f"{count:,} {word}{what.replace('image', 'image' if count == 1 else 'images')}"
-        for place, (what, count) in enumerate(counts.items())
-        if count or not place
-    ]
-    count = sum(counts.values())
-    passed = limit.allows(count, int(report.with_status("ok").sum()))
+    by_group = len(set(images[group_leaks(report) & new]))
+    parts = [f"{_counted(in_training, 'held-out image', baseline)} in training"]
+    if between_held_out:
+        parts.append(f"{_counted(between_held_out, 'image', baseline)} in several held-out splits")
+    if by_group:
+        parts.append(f"{_counted(by_group, 'training image', baseline)} of a held-out group")
+    count = in_training + between_held_out + by_group
+    passed = limit.allows(count, _scored(report))
     check = _check(report, "leaks", new, passed, f"{', '.join(parts)}, limit {limit}")
     return replace(check, count=count)
 
@@ -148,15 +179,13 @@ def _set_check(report: Report, name: str, limit: Limit, baseline: Baseline | Non
     accepted = set(baseline.set_issues.get(name, ()) if baseline else ())
     found = [x for x in report.set_issues if x.name == name and not accepted.issuperset(x.subjects)]
     cases = [Case(printable(listing(x.subjects)), printable(x.detail)) for x in found]
-    message = (
-        f"{plural(len(found), 'new fault' if baseline else 'fault')} of the set, limit {limit}"
-    )
+    message = f"{_counted(len(found), 'fault', baseline)} of the set, limit {limit}"
     if name == MISNAMED_CLASS and not report.settings.get("text_model"):
         message = "not checked, since the scan read no class names"
     return Check(name, limit.allows(len(found), 1), message, cases[:MAX_CASES], len(found))
 
 
-def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, word: str) -> Check:
+def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, baseline: Baseline | None) -> Check:
     """Duplicates count beyond the first."""
     rule, words = kind.gate_rule or (kind.name, f"with the issue {kind.name}")
     images, of_rows = report.image_numbers, not (report.task.one_row_per_image or kind.of_image)
@@ -165,9 +194,8 @@ def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, word
         groups = ((images[group], rows[group]) for group in report.groups(kind.grouped_by))
         counts = [(len(set(every[found])), len(set(every))) for every, found in groups]
         count = sum(min(n, size - 1) for n, size in counts)
-    passed = limit.allows(count, int(report.with_status("ok").sum()))
-    message = f"{plural(count, word + ('row' if of_rows else 'image'))} {words}, limit {limit}"
-    return _check(report, rule, rows, passed, message)
+    message = f"{_counted(count, 'row' if of_rows else 'image', baseline)} {words}, limit {limit}"
+    return _check(report, rule, rows, limit.allows(count, _scored(report)), message)
 
 
 def _label_check(report: Report, baseline: Baseline) -> Check:
@@ -188,10 +216,9 @@ def _class_check(report: Report, baseline: Baseline) -> Check:
     sizes, known = report.class_sizes, baseline.classes or []
     cases = []
     for name in sorted(sizes.keys() - set(known)):
-        close = "".join(
-            f", spelt much like {each}" for each in difflib.get_close_matches(name, known, 1)
-        )
-        reason = f"a new class of {plural(sizes[name], 'image')}{close}"
+        reason = f"a new class of {plural(sizes[name], 'image')}"
+        if close := difflib.get_close_matches(name, known, 1):
+            reason += f", spelt much like {close[0]}"
         cases.append(Case(printable(name), printable(reason)))
     gone = [Case(printable(name), "has no image now") for name in sorted({*known} - {*sizes})]
     if baseline.splits:
@@ -205,11 +232,10 @@ def _class_check(report: Report, baseline: Baseline) -> Check:
 
 
 def _suspect_check(
-    report: Report, suspects: Mask, limits: GateConfig, baseline: Baseline | None
+    report: Report, suspects: Mask, config: GateConfig, baseline: Baseline | None
 ) -> Check:
-    word = "new " if baseline else ""
-    fixed_rate = report.settings["keep"] is not None and limits.threshold is None
-    limit = limits.max_suspect_rate
+    fixed_rate = report.settings["keep"] is not None and config.threshold is None
+    limit = config.max_suspect_rate
     if fixed_rate and limit is not None:
         raise InputError(
             "This scan used --keep, which fixes the suspect rate, so --max-suspect-rate says "
@@ -217,8 +243,8 @@ def _suspect_check(
         )
     if baseline and limit is None:
         return _new_suspect_check(report, suspects, baseline)
-    rate = suspects.sum() / max(report.with_status("ok").sum(), 1)
-    message = f"{plural(int(suspects.sum()), f'{word}suspect')} ({rate:.2%})"
+    rate = suspects.sum() / max(_scored(report), 1)
+    message = f"{_counted(int(suspects.sum()), 'suspect', baseline)} ({rate:.2%})"
     if fixed_rate:
         return _check(report, "suspects", suspects, True, f"{message}, no limit: --keep fixes it")
     if limit is None and rate <= DEFAULT_SUSPECT_RATE and (high := _may_be_wrong(report, suspects)):
@@ -241,8 +267,9 @@ def _new_suspect_check(report: Report, suspects: Mask, baseline: Baseline) -> Ch
             if count > limit:
                 message += f", and {count:,} more in doubt, limit {limit:,}"
                 return _check(report, "suspects", suspects, False, message)
+    # A range that reaches 1 says that the scan cannot vouch for even a small change.
     least = 0 if report.noise_bounds["noise_high"] == 1 else DEFAULT_SUSPECT_RATE
-    is_large = baseline.images is not None and changed.mean() > least
+    is_large = not baseline.is_version_1 and changed.mean() > least
     if is_large and not confident.any() and (high := _may_be_wrong(report, report.open_suspects)):
         message += (
             f", but the scan is too weak to check {int(changed.sum()):,} changed rows: up to "
@@ -263,9 +290,18 @@ def _may_be_wrong(report: Report, still_open: Mask) -> float | None:
     """The top of a weak scan's range, less the suspects since decided, if that is far too high."""
     if report.reliability != "weak" or report.noise_range is None:
         return None
-    settled = np.sum(report.suspects() & ~still_open) / max(report.with_status("ok").sum(), 1)
+    settled = np.sum(report.suspects() & ~still_open) / max(_scored(report), 1)
     high = report.noise_range[1] - settled
     return high if high > MAX_PLAUSIBLE_NOISE else None
+
+
+def _scored(report: Report) -> int:
+    """The number of rows that a rate is a share of."""
+    return int(report.with_status("ok").sum())
+
+
+def _counted(count: int, noun: str, baseline: Baseline | None) -> str:
+    return plural(count, f"new {noun}" if baseline else noun)
 
 
 def _check(report: Report, rule: str, rows: Mask, passed: bool, message: str) -> Check:

@@ -31,14 +31,20 @@ def issue_limits(config: GateConfig, kinds: Sequence[IssueKind]) -> dict[str, Li
     limits |= dict.fromkeys(TITLES if config.baseline else [MISNAMED_CLASS], Limit(0))
     known, given = [*(kind.name for kind in kinds), *TITLES], config.max_issues or ()
     for text in [given] if isinstance(given, str) else given:
-        found = _LIMIT.fullmatch(text)
-        name = found[1].lower().replace("-", "_") if found else None
-        is_rate = bool(found and (found[3] or "." in found[2]))
-        value = float(found[2]) / (100 if found[3] else 1) if found else 0
-        if name not in known or (is_rate and (value > 1 or name in TITLES)):
+        name, limit = _parse(text)
+        if name not in known or (limit.is_rate and (limit.value > 1 or name in TITLES)):
             raise InputError(
                 f"--max-issues takes KIND=N, such as blurry=10 or duplicate=2%, not '{text}'. "
                 f"The kinds are: {listing(known, 30)}. The last three take only a count."
             )
-        limits[name] = Limit(value, is_rate)
+        limits[name] = limit
     return limits
+
+
+def _parse(text: str) -> tuple[str, Limit]:
+    """The kind and the limit in KIND=N. The kind is empty if the text has another form."""
+    if not (found := _LIMIT.fullmatch(text)):
+        return "", Limit(0)
+    name, number, percent = found.groups()
+    limit = Limit(float(number) / 100, True) if percent else Limit(float(number), "." in number)
+    return name.lower().replace("-", "_"), limit

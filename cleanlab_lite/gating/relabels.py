@@ -38,7 +38,7 @@ def relabel_check(report: Report, baseline: Baseline) -> Check:
 def _relabelled(report: Report, baseline: Baseline, changed: Mask) -> dict[int, str | None]:
     """The old label of each such row, or None if it had none or its hash fits no known label.
 
-    A further copy of an image with another label is no relabel, since the old one is still there.
+    A new duplicate with another label is no relabel, since the old image is still there.
     """
     entries, gone = baseline.entries_of(report), defaultdict(list)
     for entry in sorted((baseline.images or frozenset()).difference(entries)):
