@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cleanlab_lite.arrays import Mask
+from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.text import normalize_name
 
 _TRAIN_WORDS = frozenset({"train", "training", "trn"})
@@ -30,6 +30,11 @@ NO_SPLITS = "none"
 def held_out(splits: Iterable[str | None]) -> Mask:
     """Mark the rows that are never trained on, and that no model cleans."""
     return np.array([*map(is_held_out, splits)], dtype=bool)
+
+
+def leaked(groups: Floats | Ints, is_held_out: Mask) -> Mask:
+    """Mark the held-out rows whose group of duplicates has a training row. NaN is no group."""
+    return np.isin(groups, groups[~is_held_out]) & is_held_out
 
 
 @lru_cache(maxsize=1024)

@@ -90,10 +90,18 @@ def warn_of_what_stays(plan: CleaningPlan) -> None:
         )
 
 
-def _rows_with_unwanted_issues(plan: CleaningPlan) -> Iterator[tuple[int, IssueKind]]:
+def unwanted_kinds(plan: CleaningPlan) -> list[IssueKind]:
+    """Those that --drop names, and those that go by default unless --keep-issue names them."""
     drop, keep = plan.config.kinds_to_drop, plan.config.kinds_to_keep
-    for kind in plan.report.task.issue_kinds:
-        goes = kind.name in drop or (kind.action == "drop" and kind.name not in keep)
-        if goes and not kind.grouped_by:
+    return [
+        kind
+        for kind in plan.report.task.issue_kinds
+        if kind.name in drop or (kind.action == "drop" and kind.name not in keep)
+    ]
+
+
+def _rows_with_unwanted_issues(plan: CleaningPlan) -> Iterator[tuple[int, IssueKind]]:
+    for kind in unwanted_kinds(plan):
+        if not kind.grouped_by:
             for row in np.flatnonzero(plan.report.with_issue(kind.name) & ~plan.held_out).tolist():
                 yield row, kind

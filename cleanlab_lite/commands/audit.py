@@ -21,7 +21,7 @@ from cleanlab_lite.decisions.store import DecisionStore
 from cleanlab_lite.decisions.withdrawal import without_withdrawn
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.progress import Progress
-from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.schema import Report, scan_folder
 from cleanlab_lite.settings import AuditConfig
 from cleanlab_lite.storage import AUDIT, AUDIT_DESIGN
 from cleanlab_lite.tasks import open_report
@@ -31,10 +31,11 @@ _FIGURES = ("error_rate", "low", "high", "remaining_rate", "remaining_low", "rem
 
 def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, Any]:
     """The figures are None for as long as any row of the sample is undecided."""
-    report, out = open_report(out), out.parent if out.is_file() else out
+    report, out = open_report(out), scan_folder(out)
     store, design = DecisionStore.of(out, report), load_design(out)
     matched = store.update(config.decisions, progress)
-    report, warnings = without_withdrawn(report, verdicts := matched.decisions)
+    verdicts = matched.decisions
+    report, warnings = without_withdrawn(report, verdicts)
     warnings += matched.warnings
     if design and design.data != data_fingerprint(report):
         warnings.append("The data has changed since the last sample, so a new one is drawn.")
@@ -51,7 +52,8 @@ def run_audit(out: Path, config: AuditConfig, progress: Progress) -> dict[str, A
 
 
 def read_audit(design: Design, report: Report, verdicts: Decisions) -> dict[str, Any]:
-    pending, warnings = sum(row not in verdicts for row in design.sample), list[str]()
+    pending = sum(row not in verdicts for row in design.sample)
+    warnings: list[str] = []
     summary = {"size": len(design.sample), "pending": pending}
     if pending:
         return summary | dict.fromkeys(_FIGURES) | {"warnings": warnings}

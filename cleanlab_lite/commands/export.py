@@ -68,7 +68,8 @@ def run_export(
             write_tasks(tasks, report.shared.table, path, report.overlay)
         return summary | {"written": len(tasks.rows), "warnings": now.warnings + tasks.warnings}
     form, write = choose_writer(wanted, images.samples, has_images, bool(config.shares))
-    splits, scanned_report = list[str](), report
+    splits: list[str] = []
+    scanned_report = report
     if config.shares:
         labels = suggested_labels(report, decisions, cleaning)
         counted = decisions | {row: Decision("relabel", label) for row, label in labels.items()}
@@ -76,11 +77,10 @@ def run_export(
         report = with_splits(report, splits)
         now.warnings.extend(warnings)
     selector = selector and selector.following(stored, report)
-    areas, keeps_unlabeled = selector.qualities if selector else images.areas, holds_unlabeled(form)
+    areas = selector.qualities if selector else images.areas
     plan = CleaningPlan(
-        report, decisions, cleaning, areas, config.threshold, keeps_unlabeled, scanned_report
-    )
-    plan.apply_rules()
+        report, decisions, cleaning, areas, config.threshold, holds_unlabeled(form), scanned_report
+    ).apply_rules()
     if selector and config.amount:
         by_split = bool(splits) and not report.task.is_labelled
         summary["selected"] = len(selector.thin(plan, config.amount, by_split))
@@ -95,12 +95,9 @@ def run_export(
         adjusted=plan.adjusted,
     )
     if not len(rows):
-        way = (
-            "Give --label-unlabeled, or label"
-            if report.has_first_labels
-            else "Lower --threshold, or keep"
-        )
-        raise InputError(f"No image is left to export. {way} some.")
+        if report.has_first_labels:
+            raise InputError("No image is left to export. Give --label-unlabeled, or label some.")
+        raise InputError("No image is left to export. Lower --threshold, or keep some.")
     announce(plan, progress)
     with dest.staged() as target:
         write(cleaned, target)

@@ -84,7 +84,8 @@ def _train(
     is_scored = selects and not (data.pixels is not None and run.selection.method == "ilfb")
     scores, report = _score(scorer, opened, is_scored)
     plan = CleaningPlan(report, decisions, cleaning, images.areas, run.selection.threshold)
-    leaks = find_leaks(plan.apply_rules().report, data, eval_set, run)
+    plan.apply_rules()
+    leaks = find_leaks(report, data, eval_set, run)
     if "leak" not in cleaning.kinds_to_keep:
         drop_leaks(plan, leaks, run)
     announce(plan, run.progress)

@@ -92,8 +92,9 @@ class Editor:
     def load(self, file: Incoming, wins_clashes: bool) -> list[Edit]:
         with self._editing():
             merge, loading = self._with_file(file)
-            for clash in () if wins_clashes else loading.clashes:
-                merge.put(clash.row, self.line_on(clash.row))
+            if not wins_clashes:
+                for clash in loading.clashes:
+                    merge.put(clash.row, self.line_on(clash.row))
             old, new = self._matched.decisions, self._store.save(merge).decisions
             rows = [row for row in old.keys() | new.keys() if old.get(row) != new.get(row)]
             edits = [Edit(self.line_on(row), _line_on(merge, row)) for row in rows]

@@ -68,7 +68,8 @@ class Merge:
         self._take_back(file, before, now)
         self._keep_for_later(found.unmatched + found.stale)
         overridden = self._apply(file.name, self._decided(wanted, found), before, typed_later)
-        self.warnings += [] if quietly else overridden
+        if not quietly:
+            self.warnings += overridden
         for line, notes in file.notes.items():
             if notes and (line.decides or file.in_folder):
                 is_new = line.decides and line not in before
@@ -110,6 +111,7 @@ class Merge:
         before: Container[Line],
         typed_later: bool,
     ) -> list[str]:
+        """Put the `decided` lines of the file `name` into the sheet. Returns warnings."""
         overridden, outdated, warnings = [], [], []
         for line, row, new in decided:
             if self._is_echo(new, row):
@@ -122,7 +124,8 @@ class Merge:
             elif is_typed_later or (line in before and self._was_overruled(new, old)):
                 outdated.append(new.id)
             else:
-                overridden += [new.id] if old and old.source != new.source else []
+                if old and old.source != new.source:
+                    overridden.append(new.id)
                 self.put(row, new)
         for verb, when, ids in (("overrides", "before", overridden), ("leaves", "since", outdated)):
             if ids:

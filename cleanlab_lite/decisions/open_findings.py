@@ -40,11 +40,16 @@ def open_rows(report: Report, kind: IssueKind, decisions: Decisions) -> Mask:
     dropped = {row for row, each in decisions.items() if each.action == "drop"}
     for group in report.groups(kind.grouped_by):
         rows = [row for row in group if found[row] and row not in dropped]
-        classes = {(r in decisions and decisions[r].label) or labels[r] for r in rows}
-        several = len(set(report.image_numbers[rows])) > 1
-        undecided = several and any(row not in decisions for row in rows)
-        remains = {"leak": spans_splits(report, rows), "conflict": undecided and len(classes) > 1}
-        still_open += rows if remains.get(kind.name, undecided) else []
+        if kind.name == "leak":
+            is_open = spans_splits(report, rows)
+        else:
+            several = len(set(report.image_numbers[rows])) > 1
+            is_open = several and any(row not in decisions for row in rows)
+        if kind.name == "conflict":
+            classes = {(r in decisions and decisions[r].label) or labels[r] for r in rows}
+            is_open = is_open and len(classes) > 1
+        if is_open:
+            still_open += rows
     if kind.name == "leak":
         still_open += set(np.flatnonzero(group_leaks(report)).tolist()) - dropped
     return mark(still_open, len(report))

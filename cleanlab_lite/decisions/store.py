@@ -16,7 +16,7 @@ from cleanlab_lite.formats.decisions import Line
 from cleanlab_lite.images.sources.files import file_stamp
 from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.report.rows import Rows
-from cleanlab_lite.report.schema import Report
+from cleanlab_lite.report.schema import Report, scan_folder
 from cleanlab_lite.storage import (
     DECISIONS,
     REPORT,
@@ -55,8 +55,7 @@ class DecisionStore:
 
     @classmethod
     def of(cls, out: Path, report: Report) -> "DecisionStore":
-        """`out` is the scan's folder, or the report in it."""
-        return cls(out.parent if out.is_file() else out, Rows.of(report), report)
+        return cls(scan_folder(out), Rows.of(report), report)
 
     @property
     def version(self) -> str:

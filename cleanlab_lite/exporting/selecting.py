@@ -8,6 +8,7 @@ import numpy as np
 
 from cleanlab_lite.arrays import Floats, Ints, Mask, first_equal
 from cleanlab_lite.cleaning.plan import CleaningPlan
+from cleanlab_lite.cleaning.rules import unwanted_kinds
 from cleanlab_lite.decisions.open_findings import mark
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.folds import seeded_hash
@@ -58,10 +59,11 @@ class Selector:
                 "with --split, or scan with --split-column none."
             )
         report, image = plan.report, first_equal(plan.report.image_numbers.tolist())
-        thinned = ~mark(plan.without_image, len(report)) & ~(
-            plan.held_out & report.task.is_labelled
-        )
-        thinned &= (plan.weights > 0) | (not report.task.one_row_per_image)
+        thinned = ~mark(plan.without_image, len(report))
+        if report.task.is_labelled:
+            thinned &= ~plan.held_out
+        if report.task.one_row_per_image:
+            thinned &= plan.weights > 0
         fixed = mark(image[_kept_by_reviewer(plan) & thinned], len(report))
         usable = mark(image[thinned], len(report)) & ~np.isnan(self.features[:, 0])
         if not report.task.is_labelled:
@@ -97,10 +99,9 @@ def _kept_by_reviewer(plan: CleaningPlan) -> Mask:
 
 def _unwanted_but_held_out(plan: CleaningPlan) -> Mask:
     """Cleaning leaves these alone, but they must not be chosen."""
-    report, config = plan.report, plan.config
-    dropped = {kind.name for kind in report.task.issue_kinds if kind.action == "drop"}
-    unwanted = report.with_issue(*(dropped | config.kinds_to_drop) - config.kinds_to_keep)
-    if plan.on_suspect != "keep" and "outlier" not in config.kinds_to_keep:
+    report = plan.report
+    unwanted = report.with_issue(*(kind.name for kind in unwanted_kinds(plan)))
+    if plan.on_suspect != "keep" and "outlier" not in plan.config.kinds_to_keep:
         unwanted |= report.suspects(plan.threshold) & ~mark(plan.decisions, len(report))
     return unwanted & plan.held_out
 
@@ -109,7 +110,8 @@ def _rarest_classes(plan: CleaningPlan, image: Ints) -> list[str | None]:
     """For each image's first row. An image with several classes counts for the rarest."""
     staying = np.flatnonzero(plan.weights).tolist()
     named = [(image[row], name) for row in staying for name in plan.names(plan.labels[row])]
-    sizes, rarest = Counter(name for _, name in named), list[str | None]([None] * len(image))
+    sizes = Counter(name for _, name in named)
+    rarest: list[str | None] = [None] * len(image)
     for row, name in sorted(named, key=lambda pair: (sizes[pair[1]], pair[1]), reverse=True):
         rarest[row] = name
     return rarest

@@ -142,12 +142,16 @@ def _new_cases(report: Report, baseline: Baseline | None, kind: IssueKind, found
 
 def _unreadable_check(report: Report, found: Mask, limit: int, baseline: Baseline | None) -> Check:
     rows = _unaccepted(report, baseline, found, "unreadable")
-    counted = _counted(int(rows.sum()), "file" if report.task.one_row_per_image else "row", baseline)
+    counted = _counted(
+        int(rows.sum()), "file" if report.task.one_row_per_image else "row", baseline
+    )
     message = f"{counted} unreadable or missing, limit {limit}"
     return _check(report, "unreadable", rows, rows.sum() <= limit, message)
 
 
-def _leak_check(report: Report, still_open: Mask, new: Mask, limit: Limit, baseline: Baseline | None) -> Check:
+def _leak_check(
+    report: Report, still_open: Mask, new: Mask, limit: Limit, baseline: Baseline | None
+) -> Check:
     """Count the held-out images that are in training, as the scan does, and the rarer leaks."""
     images, leaked = report.image_numbers, leaked_held_out(report, still_open)
     in_training = between_held_out = 0
@@ -185,7 +189,9 @@ def _set_check(report: Report, name: str, limit: Limit, baseline: Baseline | Non
     return Check(name, limit.allows(len(found), 1), message, cases[:MAX_CASES], len(found))
 
 
-def _issue_check(report: Report, kind: IssueKind, rows: Mask, limit: Limit, baseline: Baseline | None) -> Check:
+def _issue_check(
+    report: Report, kind: IssueKind, rows: Mask, limit: Limit, baseline: Baseline | None
+) -> Check:
     """Duplicates count beyond the first."""
     rule, words = kind.gate_rule or (kind.name, f"with the issue {kind.name}")
     images, of_rows = report.image_numbers, not (report.task.one_row_per_image or kind.of_image)

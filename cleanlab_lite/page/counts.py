@@ -51,14 +51,13 @@ class Counts:
     @cached_property
     def totals(self) -> dict[str, Any]:
         plan, written = self.plan, self.plan.weights > 0
-        changed = (x for x in plan.changes() if not x.new_label or x.new_label != plan.given[x.row])
-        changes = Counter((each.new_label is None, each.kind) for each in changed)
+        changed = [x for x in plan.changes() if not x.new_label or x.new_label != plan.given[x.row]]
         return {
             "decided": len(self.decisions),
             "written": int(written.sum()),
             "images": count_images(plan),
-            "relabelled": sum(count for (drops, _), count in changes.items() if not drops),
-            "dropped": {kind: count for (drops, kind), count in changes.items() if drops},
+            "relabelled": sum(each.new_label is not None for each in changed),
+            "dropped": dict(Counter(each.kind for each in changed if each.new_label is None)),
             "kept": {
                 number: int(written[rows].sum()) for number, rows in self.page.clusters.items()
             },

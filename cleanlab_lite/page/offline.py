@@ -80,14 +80,14 @@ def render_offline(
         "left": {"": counts.left(), "new": counts.left(report.new)},
         "totals": counts.totals,
     }
-    text = render_page(report, summary, data, False, grids)
+    text = render_page(report, summary, data, grids)
     if not fits or len(text) > MAX_BYTES:
         data |= {"cards": {row: cards[row] for row in rows}, "complete": False}
-        return render_page(report, summary, data, False, grids)
+        return render_page(report, summary, data, grids)
     if images is None:
         return text
     _add_large(page, data, images, rows, MAX_BYTES - len(text), progress)
-    return render_page(report, summary, data, False, grids) if data["large"] else text
+    return render_page(report, summary, data, grids) if data["large"] else text
 
 
 def _add_large(
@@ -106,9 +106,8 @@ def _add_large(
     row_of = {int(images.image_numbers[row]): row for row in wanted}
     numbers = [*row_of][: min(count, _MAX_LARGE)]
     shown = images if report.task.one_row_per_image else images.whole
-    for number, jpeg in thumbnails.thumbnails(
-        shown, numbers, progress, side, report.overlay
-    ).items():
+    large = thumbnails.thumbnails(shown, numbers, progress, side, report.overlay)
+    for number, jpeg in large.items():
         row = row_of[number]
         data["large"][data["cards"][row]["image"]] = thumbnails.data_uri(jpeg)
         for each, corners in page.outlines(row, images.overlay(row)).items():
@@ -136,10 +135,11 @@ def _cards(counts: Counts, rows: list[int]) -> dict[int, Card]:
 def _short(card: Card) -> Card:
     """For a member of a cluster that is not shown."""
     blank: tuple[object, ...] = (None, [], {})
-    filled = {
-        key: value for key, value in card.items() if value is not False and value not in blank
+    return {
+        key: value
+        for key, value in card.items()
+        if key not in ("detail", "neighbours") and value is not False and value not in blank
     }
-    return {key: value for key, value in filled.items() if key not in ("detail", "neighbours")}
 
 
 def _with_linked(report: Report, rows: list[int]) -> list[int]:
@@ -194,5 +194,7 @@ def _browser_keys(report: Report) -> dict[str, str]:
     Decisions that it holds under the path as it was spelled are taken over.
     """
     data, column = report.settings["data"], report.settings["label_column"]
-    keys = (fingerprint(report.task.command, path, column) for path in (real_path(data), data))
-    return dict(zip(("key", "spelled_key"), keys, strict=True))
+    return {
+        "key": fingerprint(report.task.command, real_path(data), column),
+        "spelled_key": fingerprint(report.task.command, data, column),
+    }

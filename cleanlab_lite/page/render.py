@@ -1,7 +1,6 @@
 """Fill the page's template and its charts."""
 
 import inspect
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -35,8 +34,8 @@ def render_page(
     report: Report,
     summary: dict[str, Any],
     data: dict[str, Any],
-    served: bool,
-    grids: Sequence[bytes] = (),
+    grids: Sequence[bytes],
+    served: bool = False,
 ) -> bytes:
     """`data` goes to the page's scripts. `grids` are PNGs of a generator's samples."""
     page = templates.get_template("page.html").render(
@@ -91,7 +90,7 @@ class Bar:
 
 def confusion_map(report: Report) -> ConfusionMap:
     """For the classes of the most confused pairs."""
-    pairs: Counter[tuple[str, str]] = confusions(report)
+    pairs = confusions(report)
     ranked = dict.fromkeys(name for pair, _ in pairs.most_common() for name in pair)
     names = sorted(list(ranked)[:_MAX_CLASSES])
     counts = [[pairs[label, suggested] for suggested in names] for label in names]

@@ -38,11 +38,17 @@ class Tab:
 
         `keep` is what the key K records: that the file stays, or only that its label is right.
         """
-        kind, outline = self.kind, {"name": self.name, "title": self.title, "total": self.total}
+        kind = self.kind
         note = f"{kind.note} The report calls this issue '{kind.name}'.".strip() if kind else ""
-        keep = "keep" if kind and (kind.grouped_by or kind.of_image) else "confirm"
-        about = {"is_issue": bool(kind), "grouped_by": kind and kind.grouped_by}
-        return outline | about | {"note": note, "keep": keep}
+        return {
+            "name": self.name,
+            "title": self.title,
+            "total": self.total,
+            "is_issue": bool(kind),
+            "grouped_by": kind and kind.grouped_by,
+            "note": note,
+            "keep": "keep" if kind and (kind.grouped_by or kind.of_image) else "confirm",
+        }
 
     @property
     def grouped(self) -> bool:
@@ -102,8 +108,8 @@ def _kind_tab(report: Report, kind: IssueKind, found: Mask, issues: IssueScores 
         rows = report.worst_first(found)
         if kind.sort_by:
             rows = rows[np.argsort(report.numbers(kind.sort_by)[rows], kind="stable")]
-        scores = [issues[kind.name][row] for row in rows] if issues else []
-        rows = rows[np.argsort(scores, kind="stable")] if scores else rows
+        if issues:
+            rows = rows[np.argsort([issues[kind.name][row] for row in rows], kind="stable")]
         return Tab.of(kind.name, kind.title, rows, kind)
     groups = report.groups("duplicate_group") if found.any() else []
     alone = found & report.table["duplicate_group"].is_null().to_numpy()

@@ -15,8 +15,8 @@ from cleanlab_lite.arrays import Floats, Ints, blocks
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.cache import array_digest, fingerprint
 from cleanlab_lite.images.index import DatasetIndex
-from cleanlab_lite.report.schema import SCAN_AGAIN, Report
-from cleanlab_lite.storage import FEATURES, check_format
+from cleanlab_lite.report.schema import SCAN_AGAIN, Report, read_header, scan_folder
+from cleanlab_lite.storage import FEATURES
 
 FORMAT_VERSION = 1
 OF_ROW, OF_IMAGE = "embedding", "image_embedding"
@@ -106,7 +106,7 @@ def read_quality(out: Path, report: Report) -> Floats:
 
 @contextmanager
 def _opened(out: Path, report: Report) -> Iterator[pq.ParquetFile]:
-    path = (out.parent if out.is_file() else out) / FEATURES
+    path = scan_folder(out) / FEATURES
     if "features" not in report.source:
         raise InputError(f"This report is from before ilfb stored features. {SCAN_AGAIN}")
     if report.source["features"] is None:
@@ -117,9 +117,7 @@ def _opened(out: Path, report: Report) -> Iterator[pq.ParquetFile]:
     try:
         with path.open("rb") as stream:
             file = pq.ParquetFile(stream, page_checksum_verification=True, pre_buffer=False)
-            header = dict(json.loads((file.schema_arrow.metadata or {}).get(b"ilfb", "{}")))
-            check_format(path, header.get("format_version"), FORMAT_VERSION)
-            if header.get("key") != report.source["features"]:
+            if read_header(file, path, FORMAT_VERSION).get("key") != report.source["features"]:
                 raise InputError(f"{path} is not of the scan that made the report. {SCAN_AGAIN}")
             yield file
     except InputError:

@@ -12,6 +12,7 @@ from cleanlab_lite.splits import split_key
 if TYPE_CHECKING:  # The gate uses issue kinds, and should not wait for these to load.
     from cleanlab_lite.images.index import DatasetIndex
     from cleanlab_lite.selection.scores import SampleScores
+
 BLURRY_SHARE = 0.42  # This and the other shares for poor images were chosen by judgement.
 SHARED_GROUP = "its group is held out too"
 """Stored in `detail`, where it tells a leak by --group-column from a leak by a duplicate."""

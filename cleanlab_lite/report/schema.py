@@ -206,7 +206,7 @@ class Report:
 
     @property
     def holds_decisions(self) -> bool:
-        """Whether the column `decision` may be their only record. It is now a copy."""
+        """Whether the column `decision` may be the only record of them, as in version 1."""
         return self.format_version == 1
 
     def names_in(self, label: str | None) -> tuple[str, ...]:
@@ -349,6 +349,18 @@ def schema_of(task: Task) -> pa.Schema:
     return pa.schema([*SCHEMA, *further])
 
 
+def scan_folder(out: Path) -> Path:
+    """Commands take a scan's folder, or the report in it."""
+    return out.parent if out.is_file() else out
+
+
+def read_header(file: pq.ParquetFile, path: Path, newest: int) -> dict[str, Any]:
+    """The metadata that ilfb stored in the file at `path`, if its format version is known."""
+    header = dict(json.loads((file.schema_arrow.metadata or {}).get(b"ilfb", "{}")))
+    check_format(path, header.get("format_version"), newest)
+    return header
+
+
 def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = False) -> Report:
     """Read the report in the folder `out`, or the file `out` itself.
 
@@ -365,18 +377,16 @@ def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = Fals
     try:
         with path.open("rb") as file:
             parquet = pq.ParquetFile(file, page_checksum_verification=True)
-            header = dict(json.loads((parquet.schema_arrow.metadata or {}).get(b"ilfb", "{}")))
-            version = header.get("format_version")
-            check_format(path, version, FORMAT_VERSION)
+            header = read_header(parquet, path, FORMAT_VERSION)
             table = parquet.read(use_threads=False)
         table = _with_nulls(table, [each for each in SCHEMA if each.name in _OPTIONAL])
-        if "copy_group" not in table.column_names:  # Its groups hold no edited copies.
+        if "copy_group" not in table.column_names:  # Its groups hold no near-duplicates.
             table = table.append_column("copy_group", table["duplicate_group"])
         name = header.get("task") or _task_of_old_report(header, table)
         if name not in tasks:
             raise InputError(f"{path} is of the task '{name}', which this ilfb lacks. Upgrade it.")
-        table = _with_nulls(table, [*schema_of(tasks[name])][len(SCHEMA) :])
-        table = table.select(schema_of(tasks[name]).names).cast(schema_of(tasks[name]))
+        schema = schema_of(tasks[name])
+        table = _with_nulls(table, [*schema][len(SCHEMA) :]).select(schema.names).cast(schema)
         table.validate(full=True)
         high = header.get("noise_high")
         report = Report(
@@ -402,8 +412,9 @@ def load_report(out: Path, tasks: Mapping[str, Task], prefer_nearby: bool = Fals
 
 
 def _with_nulls(table: pa.Table, fields: Sequence[pa.Field]) -> pa.Table:
-    for each in (each for each in fields if each.name not in table.column_names):
-        table = table.append_column(each.name, pa.nulls(len(table), each.type))
+    for each in fields:
+        if each.name not in table.column_names:
+            table = table.append_column(each.name, pa.nulls(len(table), each.type))
     return table
 
 

@@ -156,7 +156,8 @@ def write_report(
     lines = ([*map(_cell, (row | _TO_FILL_IN).values())] for row in suspects.to_pylist())
     # These are from an earlier run, and would pass for this one's.
     stale = own_files(out).intersection(p.name for name in GAN_FILES for p in out.glob(name))
-    stale |= set() if report.source["features"] else {FEATURES}
+    if not report.source["features"]:
+        stale.add(FEATURES)
     with staged(out) as stage:
         if features:
             features.save(stage / FEATURES)

@@ -99,11 +99,10 @@ class ReviewServer:
         return review, row
 
     def _image(self, request: Request, _: Any) -> Response:
-        (review, row), query = self._row(request), request.query_params
+        review, row = self._row(request)
+        options = {name: name in request.query_params for name in ("whole", "full", "blind")}
         try:
-            image, kind = review.previews.encoded(
-                row, *(x in query for x in ("whole", "full", "blind"))
-            )
+            image, kind = review.previews.encoded(row, **options)
         except ImageFault:
             raise NotFound from None
         return Response(image, media_type=kind)
@@ -141,12 +140,10 @@ class ReviewServer:
             loading = review.editor.preview(file)
             question = fingerprint([repr(clash) for clash in loading.clashes])
             if loading.clashes and field(body, "question", str, "") != question:
-                rows = [clash.row for clash in loading.clashes]
+                cards = review.counts().page.short_cards([clash.row for clash in loading.clashes])
                 clashes = [
                     card | {"old": _as_line(clash.old), "new": _as_line(clash.new)}
-                    for card, clash in zip(
-                        review.counts().page.short_cards(rows), loading.clashes, strict=True
-                    )
+                    for card, clash in zip(cards, loading.clashes, strict=True)
                 ]
                 return {"question": question, "clashes": clashes, "count": loading.count}
             edits = review.editor.load(file, field(body, "file_wins", bool, True))

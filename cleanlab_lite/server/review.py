@@ -41,17 +41,9 @@ from cleanlab_lite.tasks import open_report
 _SETS_PER_PAGE = 60
 _MAX_SETS_PER_PAGE = 1000
 _MAX_PER_SET = 100
-_BLIND: Card = dict.fromkeys(
-    (
-        "inlier_prob",
-        "detail",
-        "votes",
-        "caption_prob",
-        "suggested_box",
-        "loose_prob",
-        *SUGGESTION_COLUMNS,
-    )
-)
+_FINDINGS = ("inlier_prob", "detail", "votes", "caption_prob", "suggested_box", "loose_prob")
+_BLIND: Card = dict.fromkeys((*_FINDINGS, *SUGGESTION_COLUMNS))
+"""Hides from an audit's cards all that could sway the verdict."""
 _BLIND |= {"suspect": False, "flagged": False, "issues": [], "neighbours": [], "blind": True}
 
 
@@ -107,10 +99,10 @@ class Review:
         if tab.name == SELECTION:
             tab, warnings = self._selection(counts, asked)
         passes = passing(page.unaided, asked) & self._only(asked.get("only", ""))
-        waiting = counts.open_rows.get(tab.name, ~counts.decided)
-        passes &= {"decided": counts.decided, "undecided": waiting}.get(
-            asked.get("state", ""), True
-        )
+        if asked.get("state") == "decided":
+            passes &= counts.decided
+        elif asked.get("state") == "undecided":
+            passes &= counts.open_rows.get(tab.name, ~counts.decided)
         shown = np.zeros(page.report.image_numbers.max() + 1, bool)
         shown[page.report.image_numbers[passes]] = True  # One row stands for an image's duplicates.
         hits = shown[page.report.image_numbers[tab.rows]] if tab.grouped else passes[tab.rows]
@@ -171,7 +163,8 @@ class Review:
             summary["warnings"] = list(dict.fromkeys(summary["warnings"] + notes))
             grids = (self.out / GRID.format(number) for number in range(len(summary["rounds"])))
             pngs = [path.read_bytes() for path in grids if path.is_file()]
-            return render_page(page.report, {"reliability": None} | summary, data, True, pngs)
+            summary.setdefault("reliability", None)  # An older summary lacks it.
+            return render_page(page.report, summary, data, pngs, served=True)
         except (OSError, LookupError, TypeError, UndefinedError, ValueError) as error:
             raise InputError(
                 f"{self.out / SUMMARY} is missing or damaged ({error}). Run the scan again."

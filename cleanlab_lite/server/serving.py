@@ -13,6 +13,7 @@ import uvicorn
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.decode import pillow_settings
 from cleanlab_lite.progress import Progress
+from cleanlab_lite.report.schema import scan_folder
 from cleanlab_lite.server.app import ReviewServer
 from cleanlab_lite.storage import REPORT, ensure_writable
 
@@ -22,7 +23,7 @@ def serve(
     out: Path, host: str, port: int, progress: Progress, ready: Callable[[str, str], None]
 ) -> None:
     """`ready` is given the page's address, and one for a browser. Port 0 is any free one."""
-    out = out.parent if out.is_file() else out
+    out = scan_folder(out)
     if (out / REPORT).is_file():  # Otherwise the server says what is missing.
         ensure_writable(out, "Decisions are saved there. Copy it to a place that can be written.")
     server = ReviewServer(out, progress)

@@ -1,6 +1,5 @@
 """Which rules the gate lists for each task."""
 
-
 import pytest
 
 from cleanlab_lite import gate, scan

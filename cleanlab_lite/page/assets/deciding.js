@@ -81,7 +81,8 @@ function lineFor(sample, action, label = "", source = "") {
   if (action === "clear" || action === "drop") return { ...line, decision: action === "drop" ? action : "" };
   const isNew = (name) => (task.namesIn(name).some((each) => !data.classes.includes(each)) ? "yes" : "");
   if (action === "adjust" || (action === "relabel" && made?.decision === "adjust")) {
-    const chosen = [label || made?.label || ""].find((each) => each !== sample.label) ?? "";
+    const wanted = label || made?.label || "";
+    const chosen = wanted === sample.label ? "" : wanted;
     return { ...line, decision: "adjust", label: chosen, new_class: isNew(chosen) };
   }
   const stays = asksOfFile || keepsFile(made);

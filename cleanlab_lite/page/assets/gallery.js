@@ -44,9 +44,11 @@ async function show(wanted, more = false, atLeast = 0) {
   const sets = isClusters
     ? data.clusters.map((cluster) => [clusterCard(cluster)])
     : found.sets.map((set) => set.map((sample) => (grouped ? task.duplicateCard(sample) : sampleCard(sample, true))));
-  for (const set of grouped ? sets : []) for (const each of set) each.set = set;
-  if (!more) [cards, current, anchor, unaimed] = [[], 0, null, ""];
-  if (!more) selected.clear();
+  if (grouped) for (const set of sets) for (const each of set) each.set = set;
+  if (!more) {
+    [cards, current, anchor, unaimed] = [[], 0, null, ""];
+    selected.clear();
+  }
   [next, matches, notesOnList] = [found.next, found.total, found.warnings ?? []];
   cards.push(...sets.flat());
   await refresh().catch((error) => say(error.message));

@@ -133,7 +133,10 @@ const backend = {
 
   start() {
     readLines();
-    addEventListener("storage", () => readLines() ?? repaint());
+    addEventListener("storage", () => {
+      readLines();
+      repaint();
+    });
     $("save").onclick = this.save;
     say(sentences(...(this.warnings ?? [])));
   },
