@@ -94,7 +94,7 @@ def warn_of_leaks(plan: CleaningPlan) -> None:
     if leaks := [ids[rows[0]] for rows in groups if spans_splits(report, rows)]:
         plan.warnings.append(
             f"Leaks remain: {plural(len(leaks), 'image')} in several splits "
-            f"({listing(leaks, 3)}). To remove one, decide to drop all but one of its copies."
+            f"({listing(leaks, 3)}). To remove one, decide to drop all but one of its duplicates."
         )
     if leaks := [ids[row] for row in np.flatnonzero(group_leaks(report) & (plan.weights > 0))]:
         plan.warnings.append(

@@ -73,7 +73,7 @@ def render_offline(
         "cards": cards,
         "sets": sets,
         "typical": list(typical.items()),
-        "pictures": {row: thumbnails.data_uri(jpeg) for row, jpeg in small.items()},
+        "thumbnails": {row: thumbnails.data_uri(jpeg) for row, jpeg in small.items()},
         "large": {},
         "complete": True,
         "stored": [line._asdict() for line in stored],

@@ -28,6 +28,7 @@ def render_markdown(report: Report, summary: Mapping[str, Any]) -> bytes:
     worst = report.shared.table.take(report.worst_first(report.open_suspects)[:_MAX_LINES])
     counts = [f"{count:,} {kind}" for kind, count in issue_counts(report).items()]
     counts += [f"{summary[kind]:,} {kind}" for kind in ("unreadable", "missing") if summary[kind]]
+    worst_title = "Worst suspects" if report.task.is_labelled else "Rejected, worst first"
     lists = {
         "Held-out splits": [
             as_code(f"{split['name']}: {describe_split(split)}") for split in summary["held_out"]
@@ -36,15 +37,16 @@ def render_markdown(report: Report, summary: Mapping[str, Any]) -> bytes:
             f"**{x.name}**: {as_code(x.detail)}" for x in report.set_issues
         ],
         "Issues": [", ".join(counts)] if counts else [],
-        "Worst suspects": [
+        worst_title: [
             f"{as_code(row['id'])}: {as_code(row['detail'] or 'suspect')}"
             for row in worst.select(["id", "detail"]).to_pylist()
         ],
     }
     for title, lines in lists.items():
-        more = [f"and {len(lines) - _MAX_LINES:,} more"] if lines[_MAX_LINES:] else []
-        shown = "".join(f"\n- {line}" for line in lines[:_MAX_LINES] + more)
-        parts += [f"**{title}**{shown}"] if lines else []
+        if len(lines) > _MAX_LINES:
+            lines = [*lines[:_MAX_LINES], f"and {len(lines) - _MAX_LINES:,} more"]
+        if lines:
+            parts.append("\n- ".join([f"**{title}**", *lines]))
     return ("\n\n".join(parts) + "\n").encode()
 
 

@@ -155,7 +155,7 @@ class Review:
         with self.lock:
             page, warnings = self.counts().page, self.editor.matched.warnings
         data = page.outline() | {"typical": list(page.typical.items()), "rescored": self._rescored}
-        data |= {"scan": self.stamp, "has_pictures": self.report.saw_images}
+        data |= {"scan": self.stamp, "has_images": self.report.saw_images}
         data |= {"has_features": bool(self.report.source.get("features"))}
         notes = [*warnings, *filter(None, [self.previews.problem()])]
         try:

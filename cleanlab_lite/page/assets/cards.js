@@ -2,9 +2,9 @@
 const typical = new Map(data.typical);
 const image = (src, className, alt = "") => element("img", { src, className, alt, loading: "lazy", draggable: false });
 
-// Each of `pictures` has a row, and may have a title and be marked as rejected.
-function strip(pictures) {
-  const shown = pictures.filter(({ row }) => backend.preview(row));
+// Each of `examples` has a row, and may have a title and be marked as rejected.
+function strip(examples) {
+  const shown = examples.filter(({ row }) => backend.preview(row));
   const images = shown.map(({ row, title = "", rejected }) => Object.assign(image(backend.preview(row), rejected ? "rejected" : "", title), { title }));
   return element("div", { className: "strip" }, ...images);
 }
@@ -25,8 +25,8 @@ const neighboursOf = (sample) => sample.neighbours.filter(({ row }) => backend.p
 
 function neighbours(sample) {
   const title = ({ label, off_topic }) => [label && task.spoken(label), off_topic && (labelled ? "off-topic" : "rejected")].filter(Boolean).join(", ");
-  const pictures = neighboursOf(sample).map((each) => ({ row: each.row, title: title(each), rejected: each.off_topic }));
-  return pictures.length > 0 && element("div", { className: "neighbours" }, faint("most like it"), strip(pictures));
+  const examples = neighboursOf(sample).map((each) => ({ row: each.row, title: title(each), rejected: each.off_topic }));
+  return examples.length > 0 && element("div", { className: "neighbours" }, faint("most like it"), strip(examples));
 }
 
 function suggestionFor(sample) {
@@ -65,7 +65,7 @@ function picture(sample, source, blank) {
   const shown = source ? image(source, "picture", sample.id) : element("div", { className: "picture" }, blank);
   shown.dataset.id = sample.id;
   const peek = actionButton("⤢", "enlarge", { className: "peek", title: "Enlarge", tabIndex: -1 });
-  return element("div", { className: "frame" }, element("button", { className: "zoom", name: "act", value: "picture", title: sample.id }, shown), badges(sample), peek);
+  return element("div", { className: "frame" }, element("button", { className: "zoom", name: "act", value: "image", title: sample.id }, shown), badges(sample), peek);
 }
 
 const decodes = (sample) => ["ok", "unlabeled"].includes(sample.status);

@@ -83,11 +83,11 @@ function onClick({ target, detail, shiftKey, ctrlKey, metaKey, timeStamp }) {
     const [place, before] = [cards.findIndex((each) => each.node === node), anchor ?? current];
     if (node && place < 0) return;
     if (node) [current, unaimed] = [place, ""];
-    const onPicture = node && (!action || action === "picture");
-    const picks = action === "pick" || (onPicture && (shiftKey || ctrlKey || metaKey || selected.size || $("gallery").matches(".grid")));
+    const onImage = node && (!action || action === "image");
+    const picks = action === "pick" || (onImage && (shiftKey || ctrlKey || metaKey || selected.size || $("gallery").matches(".grid")));
     if (picks && shiftKey) selectRange(before, place);
     else if (picks) toggle(place);
-    else if (action) await act(action === "picture" ? "enlarge" : action, node ? [cards[place]] : subjects(), !detail);
+    else if (action) await act(action === "image" ? "enlarge" : action, node ? [cards[place]] : subjects(), !detail);
     if (detail && !isAsking()) focusCurrent();
     paint();
   });

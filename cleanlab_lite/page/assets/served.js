@@ -15,7 +15,7 @@ async function ask(path, body, query) {
   return answer;
 }
 
-const pictureAt = (row, query) => data.has_pictures && address(`picture/${row}`, { ...query, scan: data.scan });
+const imageAt = (row, query) => data.has_images && address(`picture/${row}`, { ...query, scan: data.scan });
 
 function base64Of(file) {
   return new Promise((resolve, reject) => {
@@ -37,9 +37,9 @@ const backend = {
   interrupts: false,
   key: token?.slice(0, 6),
   firstState: "undecided",
-  preview: (row, blind) => pictureAt(row, blind && { blind }),
-  wholeImage: ({ row }) => pictureAt(row, { whole: "" }),
-  fullImage: ({ row, blind }) => pictureAt(row, { full: "", ...(blind && { blind }) }),
+  preview: (row, blind) => imageAt(row, blind && { blind }),
+  wholeImage: ({ row }) => imageAt(row, { whole: "" }),
+  fullImage: ({ row, blind }) => imageAt(row, { full: "", ...(blind && { blind }) }),
   regions: ({ row, blind }) => ask(`regions/${row}`, undefined, { scan: data.scan, ...(blind && { blind }) }),
   members: (cluster) => ask(`cluster/${cluster}`),
   shown: () => undefined,
