@@ -1,4 +1,4 @@
-"""The edits and re-encodings that benchmarks/copies.py plants. Each takes a picture and a seed."""
+"""The edits and re-encodings that duplicates.py plants. Each takes an image and a seed."""
 
 import io
 from collections.abc import Callable

@@ -118,6 +118,10 @@ class Task(ABC):
     def describe(self, summary: Mapping[str, Any]) -> str:
         """What was scanned, such as "400 images in 10 classes"."""
 
+    def in_brief(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """A row of the report, with a word on its fault in place of a label that would mislead."""
+        return {**row, "suggested_label": "(off-topic)"} if "outlier" in row["issues"] else {**row}
+
     def terminal_tables(self, summary: Mapping[str, Any], report: "Report") -> Iterable[Table]:
         return ()
 

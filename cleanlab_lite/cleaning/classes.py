@@ -110,7 +110,7 @@ def count_changes(plan: CleaningPlan) -> dict[str, int]:
 
 def count_export(plan: CleaningPlan) -> dict[str, Any]:
     """The rows that stay, the changes, and if rows are regions, the images that stay."""
-    counts = {"written": int(np.count_nonzero(plan.weights)), "changes": count_changes(plan)}
+    counts = {"written": int(plan.written.sum()), "changes": count_changes(plan)}
     return counts | ({} if plan.report.task.one_row_per_image else {"pictures": count_images(plan)})
 
 
@@ -119,9 +119,10 @@ def count_images(plan: CleaningPlan) -> int:
 
 
 def count_splits(plan: CleaningPlan) -> dict[str, int]:
-    """The images that stay in each split, with the largest first."""
+    """The images that stay in each split, from training to test."""
     splits = plan.report.texts("split")
-    return dict(Counter(splits[row] for row in _staying_images(plan).tolist()).most_common())
+    counts = Counter(splits[row] for row in _staying_images(plan).tolist())
+    return {name: counts[name] for name in ("train", "val", "test") if name in counts}
 
 
 def _staying_images(plan: CleaningPlan) -> Ints:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cleanlab_lite.annotations import Corners
+from cleanlab_lite.arrays import Mask
 from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.report.schema import Report
 from cleanlab_lite.settings import CleaningConfig, ExportCleaningConfig
@@ -65,6 +66,13 @@ class CleaningPlan:
         for rule in self.report.task.cleaning_rules:
             rule(self)
         return self
+
+    @property
+    def written(self) -> Mask:
+        """The rows that stay, without the proposals that no one has accepted."""
+        stays = self.weights > 0
+        stays[[row for row in np.flatnonzero(self.report.proposed) if not self.labels[row]]] = False
+        return stays
 
     def drop(self, row: int, reason: str, asked: bool = False) -> None:
         self.weights[row], self.reasons[row] = 0, reason

@@ -17,13 +17,8 @@ from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.decode import EXTENSIONS
 from cleanlab_lite.images.known_files import are_images, is_image
 from cleanlab_lite.images.sources import buckets, remote
-from cleanlab_lite.images.sources.archives import (
-    Archive,
-    Place,
-    containing,
-    is_archive,
-    skipped_warnings,
-)
+from cleanlab_lite.images.sources.archives import Archive, containing, is_archive, skipped_warnings
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.settings import address_of
 from cleanlab_lite.storage import SUMMARY, own_files, real_path

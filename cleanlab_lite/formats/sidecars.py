@@ -7,8 +7,8 @@ from pathlib import Path
 
 from cleanlab_lite.errors import listing
 from cleanlab_lite.images.decode import EXTENSIONS
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import file_names, find_member, open_file
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.text import as_text
 
 _CARD_SIZES = ("splits", "download_size", "dataset_size")

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from cleanlab_lite.images.sources import buckets, remote
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import is_file
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.settings import address_of
 from cleanlab_lite.splits import SPLITS, name_words, split_kind
 from cleanlab_lite.storage import absolute_path

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cleanlab_lite.errors import InputError
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.text import as_text
 
 

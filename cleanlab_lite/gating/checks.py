@@ -79,8 +79,8 @@ def run_checks(
             rows = suspects & report.with_issue(kind.name)
         if kind.name == "leak":
             checks.append(_leak_check(report, found["leak"], rows, limits["leak"], baseline))
-        elif kind.name == "caption" and np.isnan(report.numbers("caption_prob")).all():
-            checks += _unchecked_captions(report, config)
+        elif kind.judges and kind.sort_by and np.isnan(report.numbers(kind.sort_by)).all():
+            checks += [_unchecked(kind, config)] if any(report.texts(kind.judges)) else []
         else:
             checks.append(_issue_check(report, kind, rows, limits[kind.name], baseline))
     faults = [name for name in _possible_faults(report) if name in limits]
@@ -172,11 +172,11 @@ def _leak_check(
     return replace(check, count=count)
 
 
-def _unchecked_captions(report: Report, config: GateConfig) -> list[Check]:
-    """If the corpus has some. They fail only a limit that was asked for."""
-    is_asked = "caption" in str(config.max_issues).lower()
-    check = Check("caption", not is_asked, "not checked, since the scan judged no caption", [], 0)
-    return [check] if any(report.texts("caption")) else []
+def _unchecked(kind: IssueKind, config: GateConfig) -> Check:
+    """It fails only if a limit was asked for."""
+    is_asked = kind.name in str(config.max_issues).lower()
+    message = f"not checked, since the scan judged no {kind.judges}"
+    return Check(kind.name, not is_asked, message, [], 0)
 
 
 def _set_check(report: Report, name: str, limit: Limit, baseline: Baseline | None) -> Check:

@@ -151,7 +151,7 @@ class WholeImages(Images):
     def kept_image(self, row: int) -> Image.Image | None:
         """The image at the least side, if it has been decoded so in this run."""
         key = self.hashes[row], MIN_SIDE
-        return self._ingestion.copies.get(key) if key in self._ingestion.copies else None
+        return self._ingestion.decoded.get(key) if key in self._ingestion.decoded else None
 
     def each_decoded(
         self, rows: Ints, side: int, convert: Callable[[int, Image.Image], Result]
@@ -162,13 +162,13 @@ class WholeImages(Images):
         """
         side, hashes, ingestion = max(side, MIN_SIDE), self.hashes, self._ingestion
         unmeasured = set(rows[self._stats["area"][self.first[rows]] == 0].tolist())
-        kept = {row for row in rows.tolist() if (hashes[row], side) in ingestion.copies}
+        kept = {row for row in rows.tolist() if (hashes[row], side) in ingestion.decoded}
         kept -= unmeasured
 
         def work(item: tuple[int, Content]) -> tuple[int, Any, ImageStats | None]:
             row, location = item
             if row in kept:
-                return row, convert(row, ingestion.copies.get((hashes[row], side))), None
+                return row, convert(row, ingestion.decoded.get((hashes[row], side))), None
             try:
                 digest = sha256(data := read_bytes(location))
                 image, stats = ingestion.decode(data, digest, side, row in unmeasured)

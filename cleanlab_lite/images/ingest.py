@@ -14,7 +14,7 @@ from PIL import Image
 from cleanlab_lite import executor
 from cleanlab_lite.images.cache import CacheStore
 from cleanlab_lite.images.decode import MIN_SIDE, ImageFault, decode, square
-from cleanlab_lite.images.decoded_copies import DecodedCopies
+from cleanlab_lite.images.decoded_images import DecodedImages
 from cleanlab_lite.images.known_files import FileFacts, KnownFiles
 from cleanlab_lite.images.reading import ImagePass, Need, Network, Outputs, Read
 from cleanlab_lite.images.stats import STATS_VERSION, ImageStats, measure
@@ -47,13 +47,13 @@ class PixelUse:
 
 
 class Ingestion:
-    """`copies` has the images decoded so far, by hash and side, and `store` their statistics."""
+    """`decoded` has the images decoded so far, by hash and side, and `store` their statistics."""
 
     def __init__(self, samples: Samples, progress: Progress, use: PixelUse | None) -> None:
         self._samples, self._progress, self._use = samples, progress, use
         self._known = KnownFiles(samples)
         self.stamps, self.side = self._known.stamps, max(use.side if use else 0, MIN_SIDE)
-        self.copies = DecodedCopies(in_memory=bool(samples and in_bucket(samples.location(0))))
+        self.decoded = DecodedImages(in_memory=bool(samples and in_bucket(samples.location(0))))
         self.store = CacheStore("traits", STATS_VERSION)
         self._measured: set[str] = set()
         self._takers: dict[str, int] = {}
@@ -76,7 +76,7 @@ class Ingestion:
     ) -> tuple[Image.Image, ImageStats | None]:
         """Threads may call this."""
         decoded = decode(data, side)
-        self.copies.add((digest, side), image := decoded.reduced(side))
+        self.decoded.add((digest, side), image := decoded.reduced(side))
         return image, measure(decoded) if measures else None
 
     def add_stats(self, digest: str, stats: ImageStats) -> None:
@@ -122,7 +122,7 @@ class Ingestion:
                 self._count_unsaved()
 
         def keep(digest: str, image: Image.Image) -> None:
-            self.copies.add((digest, self.side), image)
+            self.decoded.add((digest, self.side), image)
 
         items = self._known.checked(locations_of(self._samples, rows))
         each = ImagePass(self.side, self._need, note, keep)
@@ -141,7 +141,7 @@ class Ingestion:
             return None
         is_new, is_wanted = digest not in self._measured, use.wants(digest)
         # With no room to keep it, an image that is wanted only later would be decoded twice.
-        if not (is_wanted or (is_new and self.copies.has_room)):
+        if not (is_wanted or (is_new and self.decoded.has_room)):
             return None
         if digest and self._takers.setdefault(digest, row) != row:
             return None  # Another row with these bytes is decoded.

@@ -11,6 +11,7 @@ from cleanlab_lite.images.decode import DecodedImage
 
 STATS_VERSION = 7  # Part of the cache's keys. Raise it when a statistic changes.
 THUMB_SIDE = 16  # A judgement: enough to align two images roughly, in 1 kB for each.
+GREY_SPREAD = 2  # Between the channels, in levels. A grey JPEG's rounding gives up to this.
 _MEASURE_SIDE = 128  # A judgement: brightness and contrast need little detail.
 _SHARPNESS_SIDE = 320  # About the largest size that networks are trained on.
 _BORDER_NOISE = 8  # In grey levels. A judgement: a plain border still has compression noise.

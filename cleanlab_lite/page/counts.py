@@ -50,7 +50,7 @@ class Counts:
 
     @cached_property
     def totals(self) -> dict[str, Any]:
-        plan, written = self.plan, self.plan.weights > 0
+        plan, written = self.plan, self.plan.written
         changed = [x for x in plan.changes() if not x.new_label or x.new_label != plan.given[x.row]]
         return {
             "decided": len(self.decisions),

@@ -62,6 +62,8 @@ class IssueKind:
     """Whether it concerns the file and not the label. All rows of one image then have it."""
     sort_by: str | None = None
     """A report column that orders its gallery, in place of `inlier_prob`."""
+    judges: str | None = None
+    """A report column that a scan may leave unjudged. `sort_by` is then null in every row."""
     gated_if_new: bool = False
     """Whether a gate that has a baseline fails on new cases of it, unless given a limit."""
     arises_by_edit: bool = False
@@ -180,7 +182,7 @@ LABEL = IssueKind(
 )
 OUTLIER = IssueKind(
     "outlier",
-    "Off-topic outliers",
+    "Off-topic images",
     find_outliers,
     action="drop_if_suspect",
     gated_if_new=True,

@@ -5,7 +5,7 @@ import numpy as np
 from cleanlab_lite.arrays import Ints, Mask
 from cleanlab_lite.images.folds import connected_groups, equal_pairs
 from cleanlab_lite.images.index import DatasetIndex
-from cleanlab_lite.splits import held_out
+from cleanlab_lite.splits import held_out, leaked
 
 
 def one_of_each(rows: Ints, groups: Ints) -> Ints:
@@ -22,5 +22,4 @@ def related_groups(index: DatasetIndex) -> Ints:
 
 def held_out_duplicates(index: DatasetIndex) -> Mask:
     """Mark the held-out rows that have a duplicate or a near-duplicate in training."""
-    images, is_held_out = index.readable.near_duplicates, held_out(index.splits)
-    return is_held_out & np.isin(images, images[~is_held_out])
+    return leaked(index.readable.near_duplicates, held_out(index.splits))

@@ -21,7 +21,7 @@ from cleanlab_lite.arrays import Floats, l2_normalize
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.images.cache import CacheStore
 from cleanlab_lite.images.stream import sha256
-from cleanlab_lite.progress import Progress
+from cleanlab_lite.progress import SILENT, Progress
 from cleanlab_lite.settings import DEFAULT_TEXT_MODEL
 from cleanlab_lite.threads import batched
 from cleanlab_lite.vision import hub
@@ -70,17 +70,20 @@ class TextModel:
         """Unit vectors (n, d), from the image tower's features."""
         return l2_normalize(features @ self._weight("visual.proj").numpy())
 
-    def embed_texts(self, texts: Sequence[str]) -> Floats:
+    def embed_texts(self, texts: Sequence[str], progress: Progress = SILENT) -> Floats:
         """Unit vectors (m, d). They are cached, and a long text is cut to the model's length."""
         store = CacheStore("texts", self.image_tower.identity)
         keys = [sha256(text.encode(errors="replace")) for text in texts]
         found = store.lookup(list(set(keys)))
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
         by_length = sorted(new, key=lambda key: len(new[key]))  # A batch is padded to its longest.
-        for batch in batched(by_length, _TEXTS_PER_BATCH):
-            for key, vector in zip(batch, self._encode([new[key] for key in batch]), strict=True):
-                found[key] = vector
-                store.add(key, vector)
+        with progress.task("Reading the words", len(new), "texts") as advance:
+            for batch in batched(by_length, _TEXTS_PER_BATCH):
+                vectors = self._encode([new[key] for key in batch])
+                for key, vector in zip(batch, vectors, strict=True):
+                    found[key] = vector
+                    store.add(key, vector)
+                advance(len(batch))
         store.prepare()
         store.flush()
         return np.stack([found[key] for key in keys])

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cleanlab_lite.commands.result import Result
+from cleanlab_lite.errors import listing
 from cleanlab_lite.text import plural
 from ilfb.terminal import Terminal, duration
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _MAX_PAIRS = 5
 _MAX_SUSPECTS = 10
 _MAX_CLASSES = 3
+_MAX_FILES = 3
 _MAX_VERDICTS = 10
 _MAX_MATRIX = 10
 _VIEWS = {
@@ -42,6 +44,9 @@ def report(terminal: Terminal, result: Result) -> None:
     statuses = ("scored", "not_scored", "unreadable", "missing", "unlabeled")
     counts = _counts(tally, *statuses, word=task.word)
     terminal.say(f"{task.describe(summary)}, {duration(summary['seconds'])}: {counts}")
+    faulty = found.with_status("unreadable", "missing").nonzero()[0]
+    if ids := found.table["id"].take(faulty).to_pylist():
+        terminal.say(f"Could not be read: {listing(ids, _MAX_FILES)}.")
     if summary["held_out"] or summary["set_issues"]:
         terminal.say()
         _verdicts(terminal, summary, describe_split)
@@ -205,7 +210,9 @@ def export(terminal: Terminal, summary: dict[str, Any]) -> None:
     from cleanlab_lite.report.held_out import describe_leaks
 
     tasks = summary["format"] == "label-studio"
-    count = plural(summary.get("pictures", summary["written"]), "Label Studio task" if tasks else "image")
+    count = plural(
+        summary.get("pictures", summary["written"]), "Label Studio task" if tasks else "image"
+    )
     terminal.say(f"Wrote {count} to {summary['dest']}.")
     if (selected := summary.get("selected")) is not None:
         rest = summary.get("pictures", summary["written"]) - selected
@@ -274,14 +281,8 @@ def _other_issues(terminal: Terminal, found: "Report", but: str) -> None:
 
 
 def _rows(terminal: Terminal, found: "Report", title: str, rows: Any, columns: list[str]) -> None:
-    lines = []
-    for row in found.table.take(rows).to_pylist():
-        if "outlier" in row["issues"]:
-            row["suggested_label"] = "(off-topic)"
-        if "loose_box" in row["issues"] and "label" not in row["issues"]:
-            row["suggested_label"] = "(loose)"
-        row["label"] = "(no box)" if "missing_box" in row["issues"] else row["label"]
-        lines.append((f"{row['inlier_prob']:.4f}", *(row[name] or "" for name in columns)))
+    briefs = map(found.task.in_brief, found.table.take(rows).to_pylist())
+    lines = [(f"{x['inlier_prob']:.4f}", *(x[name] or "" for name in columns)) for x in briefs]
     header = ["inlier_prob", *(name.removesuffix("_label") for name in columns)]
     terminal.table(title, header, lines)
 

@@ -258,6 +258,13 @@ def test_dropping_an_image_for_its_caption_rejects_no_other(captioned, tmp_path)
     assert after.inlier_prob.drop(MISCAPTIONED).equals(before.inlier_prob.drop(MISCAPTIONED))
 
 
+def test_the_terminal_lists_the_worst_captions(captioned, ilfb):
+    shown = ilfb("filter", captioned / "data").out.partition("Wrong captions, worst first")[2]
+    report = report_of("ilfb-gan")
+    worst = report.caption_prob.idxmin()
+    assert shown.splitlines()[2].split()[1:4] == [worst, *report.caption[worst].split()[:2]]
+
+
 def test_captions_that_cannot_be_checked_are_said_to_be_so(captioned, ilfb):
     shown = ilfb("filter", captioned / "data", "--text-model none").out
     assert "Captions: 92 found, and none checked." in shown

@@ -197,6 +197,8 @@ def test_a_box_that_the_data_has_gained_is_not_added_again(own):
 @pytest.mark.parametrize("is_served", [True, False])
 def test_one_key_accepts_a_proposed_or_a_tightened_box(own, page, serve, is_served):
     page.goto(serve("out").address if is_served else Path("out/report.html").absolute().as_uri())
+    own_boxes = sum(len(boxes) for _, boxes in faulty().values())
+    expect(page.locator("#plan")).to_contain_text(f"Write {own_boxes} of")
     for tab, keys, decided in (("missing_box", "r" * 8, 8), ("loose_box", "rtt", 11)):
         open_tab(page, tab)
         page.locator(".card").first.scroll_into_view_if_needed()
@@ -212,7 +214,8 @@ def test_one_key_accepts_a_proposed_or_a_tightened_box(own, page, serve, is_serv
         download.value.save_as("out/decisions.csv")
     assert saved(Path("out"))["train/images/2.png#1"] == "adjust"
     written = export("out", "cleaned")["written"]
-    expect(page.locator("#plan")).to_contain_text(f"{written} rows")
+    assert written == own_boxes + 8
+    expect(page.locator("#plan")).to_contain_text(f"Write {written} of")
     expect(page.locator("#plan")).to_contain_text("8 with a new label")
     assert_is_true("cleaned")
 
@@ -270,8 +273,8 @@ def test_tiny_boxes_are_not_called_wrong_and_advice_can_be_followed(tmp_path):
 
 
 def test_small_boxes_are_scored_where_the_scan_recognises_them(tmp_path):
-    made = pictures(36)
-    for name, (content, boxes) in [*made.items()][:16]:
+    made = pictures(52)
+    for name, (content, boxes) in [*made.items()][:24]:
         image = Image.open(io.BytesIO(content))
         for k, (n, x, y, w, h) in enumerate(boxes):
             item = image.crop((x, y, x + w, y + h)).resize((17, 17))
@@ -287,7 +290,7 @@ def test_small_boxes_are_scored_where_the_scan_recognises_them(tmp_path):
 
 @pytest.mark.parametrize(
     ("small", "suspects", "is_scored"),
-    [(500, 50, True), (500, 150, False), (5, 0, False), (5, 5, False)],
+    [(500, 50, True), (500, 80, False), (5, 0, False), (5, 5, False)],
 )
 def test_small_boxes_must_be_shown_to_fare_like_the_rest(small, suspects, is_scored):
     sides = np.r_[np.full(small, 12), np.full(1000, 80)]

@@ -15,6 +15,7 @@ from PIL import Image
 
 from making import (
     ILFB,
+    NO_NAMES,
     SMALL,
     contents,
     encoded,
@@ -61,7 +62,7 @@ def data(tmp_path):
 def test_a_stopped_scan_keeps_old_outputs_and_resumes(
     ilfb, data, tmp_path, cold_cache, how, code, share
 ):
-    options = ("scan", data, *TINY, "--batch-size", 16, "--precision", "float32")
+    options = ("scan", data, *TINY, NO_NAMES, "--batch-size", 16, "--precision", "float32")
     ilfb(*options)
     whole, before, total = (
         report_of("ilfb-scan"),

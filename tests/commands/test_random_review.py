@@ -60,7 +60,7 @@ class Reviewers:
         places = self.rng.sample(able, self.rng.randint(1, min(3, len(able))))
         asks_of_file = "this file stays" in page.inner_text("#note")
         ids = [cards[at]["id"] for at in places]
-        if self.task == "boxes" and page.locator(".copies").count():
+        if self.task == "boxes" and page.locator(".duplicates").count():
             ids = [*self.report.index[self.report.image_id.isin(self.report.image_id[ids])]]
         name = self.rng.choice(self.classes or [None])
         new = self._choices(ids, action, name, asks_of_file)

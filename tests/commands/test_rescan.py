@@ -17,7 +17,7 @@ from PIL import Image
 
 from cleanlab_lite.commands import full_scan
 from cleanlab_lite.formats.reading import read_samples
-from cleanlab_lite.images import decoded_copies, images, ingest, reading, stream
+from cleanlab_lite.images import decoded_images, images, ingest, reading, stream
 from cleanlab_lite.images.sources.files import Stamp
 from cleanlab_lite.progress import SILENT
 from cleanlab_lite.settings import Source
@@ -114,7 +114,7 @@ def test_images_that_find_no_room_give_the_same_pixels(tmp_path, empty_cache, mo
 
     samples = read_samples(Source(write_tree(tmp_path / "data", photos())))
     kept = pixels()
-    monkeypatch.setattr(decoded_copies, "MAX_BYTES", room)
+    monkeypatch.setattr(decoded_images, "MAX_BYTES", room)
     assert np.array_equal(pixels(), kept)
 
 

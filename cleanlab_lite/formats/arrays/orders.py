@@ -11,7 +11,7 @@ import numpy as np
 
 from cleanlab_lite.arrays import Ints
 from cleanlab_lite.formats.folder import FolderLayout
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import split_kind
 

@@ -9,7 +9,7 @@ from functools import cache, cached_property, lru_cache
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.split_names import split_in
 from cleanlab_lite.formats.texts import place_text
-from cleanlab_lite.images.sources.archives import Place, safe_place
+from cleanlab_lite.images.sources.members import Place, safe_place
 from cleanlab_lite.splits import name_words, split_kind
 from cleanlab_lite.text import as_text
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from zlib import crc32
 
 from cleanlab_lite.annotations import Box, ProposedBox
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.samples import Layout
 
 

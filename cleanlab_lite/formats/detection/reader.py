@@ -21,8 +21,8 @@ from cleanlab_lite.formats.listing import Listing, list_files
 from cleanlab_lite.formats.split_names import splits_in
 from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.sources import buckets
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import open_file, read_file
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.progress import Progress
 from cleanlab_lite.samples import Location, Samples
 from cleanlab_lite.settings import address_of

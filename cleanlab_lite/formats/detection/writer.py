@@ -20,7 +20,7 @@ from cleanlab_lite.formats.detection.yolo.config import is_config
 from cleanlab_lite.formats.sidecars import copy_others, copy_top_files, write_file
 from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.decode import EXTENSIONS
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.splits import is_held_out, name_words, split_kind
 from cleanlab_lite.text import as_text
 

@@ -17,7 +17,7 @@ from cleanlab_lite.formats.split_names import (
 )
 from cleanlab_lite.formats.table.files.csv_file import csv_records
 from cleanlab_lite.formats.texts import place_text
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.samples import Layout, Samples
 from cleanlab_lite.splits import NO_SPLITS, is_no_class, is_pool, split_kind
 from cleanlab_lite.text import as_text, unique_ids
@@ -119,7 +119,7 @@ def samples_from_paths(root: Path, files: Listing, infers_splits: bool = True) -
         ignored=files.ignored + Counter(Path(t[-1]).suffix.lower() for t in files.tables),
         warnings=warnings,
         layout=FolderLayout(root, places, wrappers + depth, others, lists, infers_splits),
-        description="folders of images",
+        description="images in folders",
     )
 
 

@@ -19,7 +19,7 @@ from cleanlab_lite.formats.sidecars import (
 from cleanlab_lite.formats.split_names import is_plain_split
 from cleanlab_lite.formats.table.files.csv_file import csv_records
 from cleanlab_lite.formats.table.writer import write_listing
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.text import as_text, unique_ids
 
 _METADATA = "metadata.jsonl"

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.table.files.csv_file import column_key, read_csv
 from cleanlab_lite.formats.texts import require_characters
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_text
+from cleanlab_lite.images.sources.members import Place
 
 CLASS_LIST = re.compile(
     r"_?(class(es)?|labels?|id2label)[ _-]?(names?|map|list|dict|colou?rs?|codes?)?(_\w+)?"

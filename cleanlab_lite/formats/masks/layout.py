@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cleanlab_lite.formats.detection.layout import ImageList
 from cleanlab_lite.formats.masks.class_list import ClassList
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.samples import Layout
 
 

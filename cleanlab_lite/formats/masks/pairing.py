@@ -16,7 +16,7 @@ from cleanlab_lite.formats.detection.finder import kind_of, stem
 from cleanlab_lite.formats.detection.reader import spread
 from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.decode import ImageFault, decoding, open_image
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.images.stream import read_bytes
 from cleanlab_lite.splits import name_words, split_kind
 

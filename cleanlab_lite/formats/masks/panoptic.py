@@ -24,7 +24,7 @@ from cleanlab_lite.formats.masks.reader import mask_samples
 from cleanlab_lite.formats.masks.writer import resplit_panoptic, rewrite
 from cleanlab_lite.formats.split_names import split_in, splits_in
 from cleanlab_lite.formats.texts import place_text, require_characters
-from cleanlab_lite.images.sources.archives import Place, safe_place
+from cleanlab_lite.images.sources.members import Place, safe_place
 from cleanlab_lite.samples import Samples
 
 

@@ -24,7 +24,7 @@ from cleanlab_lite.formats.table.files.table_file import TableFile
 from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.cache import fingerprint
 from cleanlab_lite.images.decode import EXTENSIONS
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.storage import CHANGES
 from cleanlab_lite.text import as_text, plural, unique_ids

@@ -13,8 +13,8 @@ from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.writer import Staying, cleaned_list, place_image
 from cleanlab_lite.formats.masks.layout import MaskedImage, MaskLayout
 from cleanlab_lite.formats.sidecars import copy_others, copy_top_files, write_file
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.images.stream import each_image, sha256
 
 

@@ -11,8 +11,8 @@ import yaml
 
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.split_names import split_in
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.splits import split_kind
 from cleanlab_lite.text import as_text, printable
 

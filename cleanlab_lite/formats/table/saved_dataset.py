@@ -13,7 +13,7 @@ from cleanlab_lite.formats.table.part import Part
 from cleanlab_lite.formats.table.reader import read_manifest
 from cleanlab_lite.formats.table.rewriter import rewrite_manifests
 from cleanlab_lite.formats.texts import encodable
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import is_held_out, split_kind
 from cleanlab_lite.text import as_text

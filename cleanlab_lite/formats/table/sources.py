@@ -19,8 +19,8 @@ from cleanlab_lite.formats.table.rewriter import rewrite_manifests
 from cleanlab_lite.formats.table.writer import write_manifest, write_parquet
 from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.decode import EXTENSIONS
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import open_file
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import split_kind
 from cleanlab_lite.storage import CHANGES

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.formats.texts import place_text
 from cleanlab_lite.images.decode import EXTENSIONS
-from cleanlab_lite.images.sources.archives import Place, open_archive
+from cleanlab_lite.images.sources.archives import open_archive
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.text import as_text
 
 _PHOTO_FIELDS = {"", "image", "img", "photo", "rgb", "color", "colour"}

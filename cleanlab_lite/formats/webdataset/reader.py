@@ -28,12 +28,8 @@ from cleanlab_lite.formats.webdataset.records import (
     read_record,
     texts,
 )
-from cleanlab_lite.images.sources.archives import (
-    TAR_SUFFIXES,
-    Place,
-    open_archive,
-    skipped_warnings,
-)
+from cleanlab_lite.images.sources.archives import TAR_SUFFIXES, open_archive, skipped_warnings
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.images.sources.remote import SHARDS_AT_ONCE
 from cleanlab_lite.samples import Layout, Samples
 from cleanlab_lite.settings import Source

@@ -8,7 +8,8 @@ from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.table.sources import KAGGLE, METADATA
 from cleanlab_lite.formats.webdataset.grouping import extension, is_image, key_of
 from cleanlab_lite.formats.webdataset.records import CLASS_FIELDS
-from cleanlab_lite.images.sources.archives import TAR_SUFFIXES, Place, open_archive
+from cleanlab_lite.images.sources.archives import TAR_SUFFIXES, open_archive
+from cleanlab_lite.images.sources.members import Place
 
 
 def recognises(request: ReadRequest) -> bool:

@@ -12,8 +12,7 @@ from cleanlab_lite.formats.table.columns.values import as_names
 from cleanlab_lite.formats.table.files.csv_file import LABEL_KEYS, column_key
 from cleanlab_lite.formats.texts import encodable
 from cleanlab_lite.formats.webdataset.grouping import Sample, extension
-from cleanlab_lite.images.sources.archives import Place
-from cleanlab_lite.images.sources.members import Member
+from cleanlab_lite.images.sources.members import Member, Place
 
 Record = dict[str, str | tuple[str, ...]]
 """A member's text is under its field with a leading dot, as in `.cls`. A list is a tuple."""

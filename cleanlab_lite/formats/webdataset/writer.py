@@ -20,7 +20,8 @@ from cleanlab_lite.formats.sidecars import copy_others, copy_top_files
 from cleanlab_lite.formats.webdataset.grouping import Sample, key_of
 from cleanlab_lite.formats.webdataset.reader import ShardLayout
 from cleanlab_lite.formats.webdataset.records import as_name, json_members, parse, text_members
-from cleanlab_lite.images.sources.archives import Place, open_archive, skipped_warnings
+from cleanlab_lite.images.sources.archives import open_archive, skipped_warnings
+from cleanlab_lite.images.sources.members import Place
 
 _SHARD_BYTES = 512 << 20  # A new shard starts above this size. Chosen by judgement.
 _COMPRESSIONS = {".tgz": "gz", ".gz": "gz", ".bz2": "bz2", ".xz": "xz"}

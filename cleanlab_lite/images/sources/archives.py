@@ -17,9 +17,12 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from cleanlab_lite.errors import InputError, listing
 from cleanlab_lite.images.sources import buckets
-from cleanlab_lite.images.sources.members import Member, check_expansion, member_place
-from cleanlab_lite.images.sources.members import Place as Place
-from cleanlab_lite.images.sources.members import safe_place as safe_place
+from cleanlab_lite.images.sources.members import (
+    Member,
+    Place,
+    check_expansion,
+    member_place,
+)
 from cleanlab_lite.images.sources.remote import Object
 from cleanlab_lite.images.sources.tar_index import streamed_members
 from cleanlab_lite.images.sources.tars import tar_members

@@ -126,7 +126,7 @@ function fateOf(subject, set) {
     return (found.find((each) => ["leak", "duplicate"].includes(each.dropped)) ?? found[0]).dropped;
   };
   const [{ sample }, reason, line] = [subject, dropped(subject), decisionOnCard(subject)];
-  const because = { leak: ": it leaks", duplicate: ", and keeps another copy", conflict: ", and keeps another copy" }[reason];
+  const because = { leak: ": it leaks", duplicate: ", and keeps a duplicate", conflict: ", and keeps a duplicate" }[reason];
   if (sample.blind || (!set && !(line && because))) return !reason && sample.repeats !== undefined ? "Stays, in place of the box that it repeats" : "";
   if (reason) return `Export drops it${because ?? ""}`;
   const isTested = set.length === 1 || set.some((each) => each.sample.held_out && !dropped(each));

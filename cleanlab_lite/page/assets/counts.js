@@ -19,7 +19,7 @@ function addOutcomes(totals, items, sign) {
   totals.images += sign * distinct(items.filter(({ outcome }) => !outcome.gone).map(({ sample }) => sample.image));
   for (const { sample, outcome } of items) {
     if (outcome.dropped) totals.dropped[outcome.dropped] = (totals.dropped[outcome.dropped] ?? 0) + sign;
-    else totals.written += sign;
+    else if (outcome.new_label || !task.isProposed?.(sample)) totals.written += sign;
     if (!outcome.dropped && sample.cluster in totals.kept) totals.kept[sample.cluster] += sign;
     if (outcome.new_label) totals.relabelled += sign;
   }

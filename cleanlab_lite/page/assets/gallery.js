@@ -52,7 +52,7 @@ async function show(wanted, more = false, atLeast = 0) {
   [next, matches, notesOnList] = [found.next, found.total, found.warnings ?? []];
   cards.push(...sets.flat());
   await refresh().catch((error) => say(error.message));
-  const nodes = sets.map((set) => (grouped ? element("div", { className: "copies" }, ...set.map(({ node }) => node)) : set[0].node));
+  const nodes = sets.map((set) => (grouped ? element("div", { className: "duplicates" }, ...set.map(({ node }) => node)) : set[0].node));
   $("gallery")[more ? "append" : "replaceChildren"](...nodes);
   $("gallery").className = grouped ? "sets" : filters.grid && !isClusters ? "grid" : "";
   if (!more && !asked().state) current = Math.max(0, cards.findIndex((each) => !decisionOnCard(each)));

@@ -65,7 +65,7 @@ class TextEmbedder:
         """
         assert self.model
         self.was_used = True
-        return self.model.embed_texts(texts) - self._subjects.mean(axis=0)
+        return self.model.embed_texts(texts, self.extractor.progress) - self._subjects.mean(axis=0)
 
     def is_specific(self, centred: Floats) -> Mask:
         """Whether each text is further from the empty one than most of the `SUBJECTS` are."""

@@ -10,7 +10,7 @@ from cleanlab_lite.annotations import Tags
 from cleanlab_lite.arrays import Floats, Mask, blocks
 from cleanlab_lite.errors import listing
 from cleanlab_lite.images.index import DatasetIndex
-from cleanlab_lite.images.stats import ImageStats
+from cleanlab_lite.images.stats import GREY_SPREAD, ImageStats
 from cleanlab_lite.report.set_issues import EXAMPLES, SHORTCUT, SetIssue
 from cleanlab_lite.scoring.set_issues.evidence import Evidence
 from cleanlab_lite.selection.chance import rank_auc
@@ -22,7 +22,6 @@ _MIN_ACCURACY, _MIN_ACCURACY_BY_LIGHT = 0.85, 0.9
 _MAX_PATTERN_AUC = 0.75
 """Another exposure scales or lifts the greys, and leaves their pattern as it was. A judgement."""
 
-_GREY_SPREAD = 2  # Between the channels, in levels. A grey JPEG's rounding gives up to this.
 _BLOCK_ROWS = 8192
 _SQUARE = "{0:,.0f} x {0:,.0f}"
 
@@ -86,7 +85,7 @@ def _file_traits(index: DatasetIndex, stats: ImageStats) -> Iterator[Trait]:
         )
     thumbs = (stats["thumb"][block] for block in blocks(len(stats), _BLOCK_ROWS))
     spread = np.concatenate([np.ptp(each, axis=3).max(axis=(1, 2)) for each in thumbs])
-    yield _yes_or_no("greyness", spread <= _GREY_SPREAD, "grey images", "images in colour")
+    yield _yes_or_no("greyness", spread <= GREY_SPREAD, "grey images", "images in colour")
 
 
 def _light(stats: ImageStats) -> tuple[list[Trait], list[Floats]]:

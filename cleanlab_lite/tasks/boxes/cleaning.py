@@ -85,7 +85,7 @@ def drop_images(plan: CleaningPlan) -> None:
     rejected = mark((row for row, d in plan.decisions.items() if d.action == "drop"), len(report))
     unaccepted = report.proposed & np.array([label is None for label in plan.labels])
     first, sizes = np.unique(numbers, return_index=True, return_counts=True)[1:]
-    counts, table = np.bincount(numbers, (plan.weights > 0) & ~unaccepted), report.table.take(first)
+    counts, table = np.bincount(numbers, plan.written), report.table.take(first)
     unlabeled = {"id": table["image_id"], "label": [None] * len(first)}
     images = replace(report, table=table).with_columns(unlabeled)
 

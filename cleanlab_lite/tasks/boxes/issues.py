@@ -84,7 +84,9 @@ LOOSE_BOX = IssueKind(
     _loose,
     note="The box is orange, and the detector's green. T takes the green one, and K keeps the box.",
 )
-EMPTY_BOX = replace(OUTLIER, find=partial(find_outliers, reason="holds nothing of any class"))
+EMPTY_BOX = replace(
+    OUTLIER, title="Empty boxes", find=partial(find_outliers, reason="holds nothing of any class")
+)
 BROKEN_BOX = IssueKind(
     "broken_box",
     "Broken boxes",

@@ -16,17 +16,17 @@ _PLAIN_SIGMAS = 6  # or lies this many standard deviations above the boxes' medi
 _MIN_SHARE, _MAX_SHARE = 0.005, 0.6  # The limits of the boxes' share of the clear background.
 
 _MIN_SIDE = 25  # In pixels, as the root of the area.
-_MAX_EXCESS = 0.1  # How much more of the small boxes than of the others may be suspects.
+_MAX_EXCESS = 0.05  # How much more of the small boxes than of the others may be suspects.
 
 
 def too_small(sides: Floats, suspect: Mask) -> Mask:
-    """The small boxes (n,), unless the scan shows that it recognises them about as well as the rest.
+    """The small boxes (n,), unless the scan shows that it recognises them as well as the rest.
 
     It shows that by calling hardly more of them suspects, at the upper end of the Clopper-Pearson
     95% interval. So a few small boxes are never scored. In a set of small objects, only those
     under half of the median side are small.
     """
-    is_small = sides < min(_MIN_SIDE, np.median(sides) / 2)
+    is_small = sides < min(_MIN_SIDE, float(np.median(sides)) / 2)
     suspects, others = np.sum(is_small & suspect), np.sum(is_small & ~suspect)
     highest_rate = betaincinv(suspects + 1, others, 0.975) if others else 1
     return is_small & (highest_rate >= min(suspect[~is_small].mean() + _MAX_EXCESS, 1))

@@ -1,4 +1,5 @@
 // The rules of cleaning.py, for the offline page.
+task.isProposed = isProposed;
 task.outcomes = (decided) => {
   const items = decided.map(withOwnOutcome);
   const isRejected = ({ line }) => line?.decision === "drop";

@@ -148,6 +148,16 @@ class BoxTask(ClassTask):
     def card_fields(self, report: Report) -> dict[int, dict[str, Any]]:
         return {row: {"repeats": first} for row, first in cleaning.repeats(report).items()}
 
+    def in_brief(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        brief, issues = {**row}, row["issues"]
+        if EMPTY_BOX.name in issues:
+            brief["suggested_label"] = "(empty)"
+        elif LOOSE_BOX.name in issues and WRONG_CLASS.name not in issues:
+            brief["suggested_label"] = "(loose)"
+        elif MISSING_BOX.name in issues:
+            brief["label"] = "(no box)"
+        return brief
+
     def describe(self, summary: Mapping[str, Any]) -> str:
         rows, images = plural(summary["samples"], "row"), plural(summary["pictures"], "image")
         count = len(summary["classes"])

@@ -9,6 +9,7 @@ from cleanlab_lite.decisions.decision import Decisions
 from cleanlab_lite.images.images import WholeImages
 from cleanlab_lite.images.ingest import PixelUse
 from cleanlab_lite.images.pixel_memmap import decode_to_memmap
+from cleanlab_lite.images.stats import GREY_SPREAD
 from cleanlab_lite.report.summary import versions
 from cleanlab_lite.run import Run
 from cleanlab_lite.samples import Samples
@@ -21,7 +22,6 @@ from cleanlab_lite.vision.training import dcgan
 from cleanlab_lite.vision.training.checkpoints import Checkpoints, as_safetensors
 
 _GENERATOR_FORMAT_VERSION = 1
-_GREY_SPREAD = 2  # In levels of 255, which allows for rounding in a grey JPEG.
 
 
 def prepare_pixels(samples: Samples, run: Run) -> PreparedData:
@@ -44,7 +44,7 @@ def make_gan(
 ) -> dcgan.GanLearner:
     assert data.pixels is not None
     steps, seed = steps or dcgan.STEPS, run.selection.seed
-    channels = 1 if np.ptp(thumbs_of(data), axis=3).max() <= _GREY_SPREAD else 3
+    channels = 1 if np.ptp(thumbs_of(data), axis=3).max() <= GREY_SPREAD else 3
     inputs = (data.index.readable.contents, data.model.image_size, steps, asdict(run.selection))
     examples = None if known is None else known.tolist()
     saved = Checkpoints(run.out, *inputs, sorted(decisions.items()), versions(), examples)

@@ -1,8 +1,9 @@
 """The task of filtering unlabeled images."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from textwrap import shorten
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,8 +23,10 @@ from cleanlab_lite.report.issues import (
     ScanData,
     find_outliers,
 )
+from cleanlab_lite.report.schema import Report
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.selection.scores import INLIER_CUT
+from cleanlab_lite.task import Table
 from cleanlab_lite.tasks.classes.task import ClassTask
 from cleanlab_lite.text import plural
 
@@ -48,6 +51,7 @@ _CAPTION = IssueKind(
     action="drop",
     of_image=True,
     sort_by="caption_prob",
+    judges="caption",
     gated_if_new=True,
     arises_by_edit=True,
     note="Export drops these, unless you keep them. Or correct a caption, and filter again.",
@@ -83,3 +87,9 @@ class CorpusTask(ClassTask):
 
     def describe(self, summary: Mapping[str, Any]) -> str:
         return plural(summary["samples"], "image")
+
+    def terminal_tables(self, summary: Mapping[str, Any], report: Report) -> Iterator[Table]:
+        prob, ids, captions = map(report.texts, ("caption_prob", "id", "caption"))
+        worst = sorted(np.flatnonzero(report.with_issue(_CAPTION.name)), key=prob.__getitem__)[:5]
+        rows = [(f"{prob[row]:.4f}", ids[row], shorten(captions[row], 60)) for row in worst]
+        yield Table("Wrong captions, worst first", ("caption_prob", "id", "caption"), rows)

@@ -26,7 +26,7 @@ from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.split_names import split_in, splits_in
 from cleanlab_lite.formats.texts import place_text, require_characters
-from cleanlab_lite.images.sources.archives import Place, safe_place
+from cleanlab_lite.images.sources.members import Place, safe_place
 from cleanlab_lite.images.stream import sha256
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import split_kind

@@ -17,8 +17,8 @@ from cleanlab_lite.formats.detection.coco.document import (
 )
 from cleanlab_lite.formats.detection.layout import AnnotatedImage
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Drawn, Edits
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file
+from cleanlab_lite.images.sources.members import Place
 
 _FILE = "_annotations.coco.json"
 

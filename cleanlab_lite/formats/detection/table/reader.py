@@ -36,7 +36,7 @@ from cleanlab_lite.formats.table.layout import TableLayout, with_rows
 from cleanlab_lite.formats.whole_splits import complete_splits
 from cleanlab_lite.images.decode import Header as ImageHeader
 from cleanlab_lite.images.decode import read_header
-from cleanlab_lite.images.sources.archives import Place, safe_place
+from cleanlab_lite.images.sources.members import Place, safe_place
 from cleanlab_lite.images.stream import each_image, sha256
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.text import unique_ids

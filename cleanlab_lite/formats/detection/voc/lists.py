@@ -9,7 +9,7 @@ from cleanlab_lite.formats.detection.layout import AnnotatedImage, ImageList
 from cleanlab_lite.formats.detection.reader import SetFiles, lines_of
 from cleanlab_lite.formats.split_names import is_plain_split, split_in
 from cleanlab_lite.formats.texts import place_text
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.splits import is_held_out, name_words, split_kind
 from cleanlab_lite.text import as_text, plural
 

@@ -16,8 +16,8 @@ from cleanlab_lite.formats.detection.voc.lists import read_lists, with_splits
 from cleanlab_lite.formats.detection.voc.writer import resplit, rewrite, write
 from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.texts import place_text
-from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.images.sources.files import read_file
+from cleanlab_lite.images.sources.members import Place, safe_place
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.text import as_text, plural
 

@@ -11,8 +11,8 @@ from cleanlab_lite.formats.cleaned_set import CleanedSet, Target
 from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.voc.annotation import CORNERS, as_xml_text, edit, load
 from cleanlab_lite.formats.detection.writer import CleanedBoxes, Drawn, Edits
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file
+from cleanlab_lite.images.sources.members import Place
 
 
 def write(cleaned: CleanedSet, target: Target) -> None:

@@ -13,8 +13,8 @@ from cleanlab_lite.formats.detection.finder import stem
 from cleanlab_lite.formats.detection.reader import numbers
 from cleanlab_lite.formats.split_names import is_plain_split
 from cleanlab_lite.formats.texts import require_characters
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import open_file, read_file, read_text
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.splits import is_held_out
 
 SUFFIXES = (".yaml", ".yml", ".data")

@@ -11,7 +11,7 @@ from cleanlab_lite.formats.detection.yolo.layout import Entry
 from cleanlab_lite.formats.detection.yolo.paths import Paths
 from cleanlab_lite.formats.split_names import is_plain_split
 from cleanlab_lite.images.decode import EXTENSIONS
-from cleanlab_lite.images.sources.archives import Place, safe_place
+from cleanlab_lite.images.sources.members import Place, safe_place
 from cleanlab_lite.splits import is_held_out, split_kind
 
 Entries = dict[str, list[Entry]]

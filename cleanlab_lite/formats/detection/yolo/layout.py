@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cleanlab_lite.formats.detection.layout import DetectionLayout, ImageList
 from cleanlab_lite.formats.detection.yolo.config import Config
-from cleanlab_lite.images.sources.archives import Place
+from cleanlab_lite.images.sources.members import Place
 
 
 @dataclass(frozen=True)

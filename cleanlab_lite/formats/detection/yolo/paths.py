@@ -12,8 +12,8 @@ from cleanlab_lite.formats.detection.yolo.config import Config
 from cleanlab_lite.formats.format import ReadRequest
 from cleanlab_lite.formats.listing import list_files
 from cleanlab_lite.images.sources import buckets
-from cleanlab_lite.images.sources.archives import Place, safe_place
 from cleanlab_lite.images.sources.files import file_names
+from cleanlab_lite.images.sources.members import Place, safe_place
 from cleanlab_lite.settings import address_of
 from cleanlab_lite.splits import split_kind
 

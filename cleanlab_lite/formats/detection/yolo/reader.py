@@ -28,8 +28,8 @@ from cleanlab_lite.formats.format import Format, ReadRequest
 from cleanlab_lite.formats.listing import Listing
 from cleanlab_lite.formats.split_names import split_in
 from cleanlab_lite.formats.texts import place_text
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_text
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.samples import Samples
 from cleanlab_lite.splits import is_held_out, split_kind
 from cleanlab_lite.text import as_text, plural

@@ -22,8 +22,8 @@ from cleanlab_lite.formats.detection.yolo import labels
 from cleanlab_lite.formats.detection.yolo.config import Config
 from cleanlab_lite.formats.detection.yolo.layout import Entry, YoloLayout
 from cleanlab_lite.formats.detection.yolo.paths import swapped
-from cleanlab_lite.images.sources.archives import Place
 from cleanlab_lite.images.sources.files import read_file, read_text
+from cleanlab_lite.images.sources.members import Place
 from cleanlab_lite.splits import split_kind
 
 _KEYS = {"train": "train", "validation": "val", "test": "test"}

@@ -17,7 +17,7 @@ MAX_BYTES = 1 << 30
 _MAX_SHARE_OF_FREE = 0.25
 
 
-class DecodedCopies:
+class DecodedImages:
     """RGB images by a key. Threads may share it. Once it is full, it ignores further images.
 
     The images of a bucket are kept `in_memory`, since that set may not fit on the disk.

@@ -1,6 +1,6 @@
 """Copies that were planted in a set, found by ilfb, by imagededup and by CleanVision.
 
-python benchmarks/copies.py [planted] [unplanted] [camera]
+python benchmarks/duplicates.py [planted] [unplanted] [camera]
 """
 
 import contextlib
