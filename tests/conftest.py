@@ -122,14 +122,17 @@ def torchrun():
 
 @pytest.fixture(scope="session")
 def browser():
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    # The headless shell takes about half the time of the whole browser.
+    installed = map(shutil.which, ("chromium-headless-shell", "chromium", "google-chrome"))
+    path = os.environ.get("CHROMIUM") or next(filter(None, installed), None)
     if not path:
-        pytest.skip("needs chromium on PATH, or its path in CHROMIUM")
+        pytest.skip("needs chromium-headless-shell or chromium on PATH, or a path in CHROMIUM")
     quiet = [
         "--disable-background-networking",
         "--disable-component-update",
         "--disable-sync",
         "--disable-quic",
+        "--disable-gpu",
     ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=quiet)

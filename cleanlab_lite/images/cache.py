@@ -4,6 +4,7 @@ A store is a folder of shards. Each is written whole, never changed, and named b
 own content. So runs share a store without locks, and a damaged shard is noticed when it is read.
 """
 
+import glob
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +30,10 @@ Kind = Literal[
 the hashes of the files that have been read, and `tokens` the features of every patch."""
 
 _ENGINES, SCANS = "ilfb-engines", "ilfb-scans"
+
+_KNOWN_STARTS: dict[str, Ints] = {}
+"""Of each shard's keys, by its name. A much used cache has thousands of shards, and a run asks it
+many times, so a shard is opened again only if it may hold what is wanted."""
 
 
 def fingerprint(*parts: object) -> str:
@@ -60,13 +65,13 @@ class CacheStore:
         """Yield positions in `hashes`, which has no repeats, with their values, shard by shard."""
         wanted = {bytes.fromhex(digest): position for position, digest in enumerate(hashes)}
         starts = np.sort(np.frombuffer(b"".join(wanted), np.uint64)[::4])
-        for path in sorted(self._folder.glob("*.shard")):
+        for path in self._likely_shards(starts):
             if not wanted:
                 return
             try:
                 with safetensors.safe_open(path, "numpy") as shard:
                     every = shard.get_tensor("keys")
-                    likely = _among(every.view(np.uint64)[:, 0], starts).tolist()
+                    likely = _among(_starts(every), starts).tolist()
                     keys = {row: every[row].tobytes() for row in likely}
                     hits = [row for row, key in keys.items() if key in wanted]
                     if not hits:
@@ -80,6 +85,23 @@ class CacheStore:
                         path.unlink()
                 continue
             yield np.array([wanted.pop(keys[row]) for row in hits]), values
+
+    def _likely_shards(self, starts: Ints) -> list[Path]:
+        """Those that have a key with one of these sorted `starts`, or that cannot be read."""
+        names = sorted(glob.glob("*.shard", root_dir=self._folder))  # noqa: PTH207
+        if not (names and len(starts)):
+            return []
+        for name in names:
+            if name not in _KNOWN_STARTS:
+                with (
+                    suppress(IndexError, OSError, ValueError, safetensors.SafetensorError),
+                    safetensors.safe_open(self._folder / name, "numpy") as shard,
+                ):
+                    _KNOWN_STARTS[name] = _starts(shard.get_tensor("keys")).copy()
+        keys = [_KNOWN_STARTS.get(name, starts[:1]) for name in names]
+        shards = np.repeat(np.arange(len(names)), [*map(len, keys)])
+        found = np.unique(shards[_among(np.concatenate(keys), starts)])
+        return [self._folder / names[number] for number in found]
 
     def hashes(self) -> set[str]:
         """All that the store lists. A damaged shard may fail to give some of them."""
@@ -124,6 +146,11 @@ class CacheStore:
         """For values that only save time, in a command that may have no cache to write to."""
         with suppress(InputError, OSError):
             self.flush()
+
+
+def _starts(keys: NDArray[np.uint8]) -> Ints:
+    """The first 8 bytes of each key, as a number."""
+    return keys.view(np.uint64)[:, 0]
 
 
 def _among(values: Ints, rising: Ints) -> Ints:

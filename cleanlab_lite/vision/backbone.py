@@ -69,6 +69,8 @@ class Backbone:
         if stored:
             config["state_dict"] = stored
         arguments = self.arguments_at(image_size) | {"num_classes": classes}
+        if stored and self.tested_shape:  # Drawing random weights would take most of the time.
+            arguments["weight_init"] = "skip"
         try:
             model = _timm().create_model(
                 self.architecture, bool(self.weights), pretrained_cfg_overlay=config, **arguments

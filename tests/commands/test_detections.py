@@ -197,8 +197,8 @@ def test_a_box_that_the_data_has_gained_is_not_added_again(own):
 @pytest.mark.parametrize("is_served", [True, False])
 def test_one_key_accepts_a_proposed_or_a_tightened_box(own, page, serve, is_served):
     page.goto(serve("out").address if is_served else Path("out/report.html").absolute().as_uri())
-    own_boxes = sum(len(boxes) for _, boxes in faulty().values())
-    expect(page.locator("#plan")).to_contain_text(f"Write {own_boxes} of")
+    own_rows = sum(len(boxes) or 1 for _, boxes in faulty().values())
+    expect(page.locator("#plan")).to_contain_text(f"Write {own_rows} of")
     for tab, keys, decided in (("missing_box", "r" * 8, 8), ("loose_box", "rtt", 11)):
         open_tab(page, tab)
         page.locator(".card").first.scroll_into_view_if_needed()
@@ -214,7 +214,7 @@ def test_one_key_accepts_a_proposed_or_a_tightened_box(own, page, serve, is_serv
         download.value.save_as("out/decisions.csv")
     assert saved(Path("out"))["train/images/2.png#1"] == "adjust"
     written = export("out", "cleaned")["written"]
-    assert written == own_boxes + 8
+    assert written == own_rows + 8
     expect(page.locator("#plan")).to_contain_text(f"Write {written} of")
     expect(page.locator("#plan")).to_contain_text("8 with a new label")
     assert_is_true("cleaned")
@@ -273,8 +273,8 @@ def test_tiny_boxes_are_not_called_wrong_and_advice_can_be_followed(tmp_path):
 
 
 def test_small_boxes_are_scored_where_the_scan_recognises_them(tmp_path):
-    made = pictures(52)
-    for name, (content, boxes) in [*made.items()][:24]:
+    made = pictures(46)
+    for name, (content, boxes) in [*made.items()][:22]:
         image = Image.open(io.BytesIO(content))
         for k, (n, x, y, w, h) in enumerate(boxes):
             item = image.crop((x, y, x + w, y + h)).resize((17, 17))

@@ -42,7 +42,7 @@ def start(folder, *words):
 def stop_when(process, ready, how=signal.SIGKILL):
     while not ready():
         assert process.poll() is None, "The run ended before it could be stopped."
-        time.sleep(0.002)
+        time.sleep(0.01)
     process.send_signal(how)
     return process.communicate()[1]
 
@@ -94,7 +94,8 @@ def test_a_stopped_scan_keeps_old_outputs_and_resumes(
     ],
     ids=["rlvi", "ilfb", "gan"],
 )
-def test_killed_training_resumes_to_the_same_result(ilfb, data, tmp_path, words, mark, result):
+def test_killed_training_resumes_to_the_same_result(ilfb, tmp_path, words, mark, result):
+    data = write_tree(tmp_path / "data", wardrobe(stop=40, wrong=4))
     ilfb(*words, data, "-o whole")
     process = start(tmp_path, *words, data, "-o", "broken")
     stop_when(process, lambda: any(tmp_path.glob(f"broken/.ilfb-resume-*/{mark}")))
@@ -110,7 +111,7 @@ def test_killed_training_resumes_to_the_same_result(ilfb, data, tmp_path, words,
 
 
 def test_two_runs_share_a_cache(data, tmp_path, empty_cache):
-    runs = [start(tmp_path, "scan", data, *TINY, "-o", out, "--quiet") for out in "ab"]
+    runs = [start(tmp_path, "scan", data, *TINY, NO_NAMES, "-o", out, "--quiet") for out in "ab"]
     assert [(run.communicate()[1], run.returncode) for run in runs] == [("", 0), ("", 0)]
     assert report_of(tmp_path / "a").suspect.equals(report_of(tmp_path / "b").suspect)
 
@@ -130,7 +131,7 @@ def test_a_damaged_cache_is_recomputed(ilfb, scanned, cold_cache):
 
 
 def test_cache_is_measured_and_cleared_of_its_own_files_alone(ilfb, scanned, empty_cache):
-    ilfb("scan", scanned / "data", *TINY)
+    ilfb("scan", scanned / "data", *TINY, NO_NAMES)
     size = sum(path.stat().st_size for path in empty_cache.rglob("*") if path.is_file())
     write_tree(empty_cache, {"features/mine.txt": b"mine"})
     assert f'"bytes": {size},' in ilfb("cache --json").out

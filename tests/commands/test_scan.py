@@ -193,6 +193,8 @@ def test_a_folder_with_every_awkward_case_gives_each_file_its_status(ilfb, tmp_p
     assert summary["label_not_scored"] == 1
     shown = "103 scored, 1 not scored, 4 unreadable, 1 missing, 1 unlabeled. 2 other files ignored"
     assert shown in result.out
+    first = min(name for name, status in faults.items() if status in ("unreadable", "missing"))
+    assert f"Could not be read: {first}, " in result.out
     assert contents(data) == before
 
 
@@ -218,7 +220,8 @@ def test_copies_of_a_wrong_label_do_not_vouch_for_it(ilfb, tmp_path):
     ids=["from scratch", "in folds", "a timm head", "pretrained and tuned"],
 )
 def test_ilfb_keeps_the_share_of_each_class_that_is_right(ilfb, tmp_path, options):
-    ilfb("scan", write_tree(tmp_path / "data", wardrobe(stop=50, wrong=5)), "--keep 0.7", *options)
+    data = write_tree(tmp_path / "data", wardrobe(stop=50, wrong=5))
+    ilfb("scan", data, "--keep 0.7 --text-model none", *options)
     report = report_of("ilfb-scan")
     assert report[report.selected].label.value_counts().tolist() == [35, 35, 35]
     assert len(misplaced(report.index[report.selected])) <= 2

@@ -12,6 +12,7 @@ import pytest
 from cleanlab_lite.errors import InputError
 from cleanlab_lite.formats.reading import read_samples
 from cleanlab_lite.images.sources import archives
+from cleanlab_lite.images.sources.members import safe_place
 from cleanlab_lite.images.stream import read_bytes
 from cleanlab_lite.settings import Source
 from making_archives import content_of, write_tar, write_zip
@@ -124,7 +125,7 @@ def test_an_archive_with_a_manifest_warns_of_its_links_and_repeated_names(tmp_pa
 
 @pytest.mark.parametrize("name", ["D:/x.png", "D:x.png", "a/D:/x", "\\\\host\\c\\x", "a/.. /../x"])
 def test_a_members_name_stays_below_the_root_on_windows(name):
-    place = archives.safe_place(name, windows=True)
+    place = safe_place(name, windows=True)
     assert ntpath.abspath(ntpath.join("C:\\out", *place)) == "\\".join(["C:\\out", *place])
     assert not any(":" in part or part.endswith((" ", ".")) for part in place)
 

@@ -59,7 +59,7 @@ def test_class_folders_with_boxes_beside_their_images_are_a_classification_set(t
 
 
 def test_a_task_that_the_data_does_not_have_is_refused(tmp_path):
-    with pytest.raises(InputError, match="holds no boxes: it reads as folders"):
+    with pytest.raises(InputError, match="holds no boxes: it reads as images in folders"):
         read_samples(Source(write_tree(tmp_path, ["cat/1.png", "dog/2.png"]), task="boxes"))
     with pytest.raises(InputError, match="--task boxes and --multi-label disagree"):
         Source(tmp_path, task="boxes", multi_label=True)
