@@ -4,9 +4,9 @@ A store is a folder of shards. Each is written whole, never changed, and named b
 own content. So runs share a store without locks, and a damaged shard is noticed when it is read.
 """
 
-import glob
 import hashlib
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -31,9 +31,9 @@ the hashes of the files that have been read, and `tokens` the features of every 
 
 _ENGINES, SCANS = "ilfb-engines", "ilfb-scans"
 
-_KNOWN_STARTS: dict[str, Ints] = {}
-"""Of each shard's keys, by its name. A much used cache has thousands of shards, and a run asks it
-many times, so a shard is opened again only if it may hold what is wanted."""
+_KNOWN_STARTS: dict[tuple[str, int], Ints] = {}
+"""Of each shard's keys, by its name and its inode, which changes if a damaged one is written again.
+A much used cache has thousands of shards, and a run asks it many times."""
 
 
 def fingerprint(*parts: object) -> str:
@@ -88,20 +88,22 @@ class CacheStore:
 
     def _likely_shards(self, starts: Ints) -> list[Path]:
         """Those that have a key with one of these sorted `starts`, or that cannot be read."""
-        names = sorted(glob.glob("*.shard", root_dir=self._folder))  # noqa: PTH207
-        if not (names and len(starts)):
+        files = []
+        with suppress(OSError):
+            entries = (each for each in os.scandir(self._folder) if each.name.endswith(".shard"))
+            files = sorted((each.name, each.inode()) for each in entries)
+        if not (files and len(starts)):
             return []
-        for name in names:
-            if name not in _KNOWN_STARTS:
-                with (
-                    suppress(IndexError, OSError, ValueError, safetensors.SafetensorError),
-                    safetensors.safe_open(self._folder / name, "numpy") as shard,
-                ):
-                    _KNOWN_STARTS[name] = _starts(shard.get_tensor("keys")).copy()
-        keys = [_KNOWN_STARTS.get(name, starts[:1]) for name in names]
-        shards = np.repeat(np.arange(len(names)), [*map(len, keys)])
-        found = np.unique(shards[_among(np.concatenate(keys), starts)])
-        return [self._folder / names[number] for number in found]
+        for name, inode in (each for each in files if each not in _KNOWN_STARTS):
+            with (
+                suppress(IndexError, OSError, ValueError, safetensors.SafetensorError),
+                safetensors.safe_open(self._folder / name, "numpy") as shard,
+            ):
+                _KNOWN_STARTS[name, inode] = _starts(shard.get_tensor("keys")).copy()
+        keys = [_KNOWN_STARTS.get(each, starts[:1]) for each in files]
+        numbers = np.repeat(np.arange(len(files)), [*map(len, keys)])
+        found = np.unique(numbers[_among(np.concatenate(keys), starts)])
+        return [self._folder / files[number][0] for number in found]
 
     def hashes(self) -> set[str]:
         """All that the store lists. A damaged shard may fail to give some of them."""

@@ -22,7 +22,8 @@ def test_a_shard_outlives_a_lack_of_file_descriptors(shard, monkeypatch):
     resource = pytest.importorskip("resource")
     limits, store = resource.getrlimit(resource.RLIMIT_NOFILE), CacheStore("traits")
     with monkeypatch.context() as patch:
-        patch.setattr(type(shard), "glob", lambda *_: [shard])  # Listing needs a descriptor too.
+        listed = [*os.scandir(shard.parent)]  # Listing needs a descriptor too.
+        patch.setattr(os, "scandir", lambda _: listed)
         os.close(lowest_free := os.open(shard, os.O_RDONLY))
         resource.setrlimit(resource.RLIMIT_NOFILE, (lowest_free, limits[1]))
         try:
@@ -30,6 +31,15 @@ def test_a_shard_outlives_a_lack_of_file_descriptors(shard, monkeypatch):
         finally:
             resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert found == {}
+    assert store.lookup([KEY])[KEY].tolist() == [0, 1, 2]
+
+
+def test_a_shard_with_damaged_keys_is_found_once_it_is_written_again(shard):
+    shard.write_bytes(shard.read_bytes().replace(bytes.fromhex(KEY), b"?" * 32))
+    store = CacheStore("traits")
+    assert store.lookup([KEY]) == {}
+    store.add(KEY, np.arange(3))
+    store.flush()
     assert store.lookup([KEY])[KEY].tolist() == [0, 1, 2]
 
 
