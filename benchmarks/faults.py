@@ -1,4 +1,4 @@
-"""Faults of a whole set, new splits, and images of no class: docs/benchmarks.md.
+"""Faults of a whole set, new splits, and images of no class: docs/trust.md.
 
 python benchmarks/faults.py [clean planted scans frames unknown]
 

@@ -11,7 +11,7 @@ from cleanlab_lite.vision.vit import VitShape
 HUB_ID = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 SHAPE = VitShape(heads=6, epsilon=1e-6)
 IMAGE_SIZE = 112
-"""A quarter of the patches of 224 px, for speed. 84 px loses accuracy: see docs/speed.md."""
+"""A quarter of the patches of 224 px, for speed. 84 px loses accuracy on fine classes."""
 
 CONFIG = {
     "mean": (0.485, 0.456, 0.406),

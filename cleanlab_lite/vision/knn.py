@@ -1,6 +1,6 @@
 """Nearest neighbours by cosine: exact, or through an inverted file for a large set on a CPU.
 
-USearch 2.26 took 1.2 to 6 times as long for the same recall (docs/speed.md). It also loads a
+USearch 2.26 takes 1.2 to 6 times as long for the same recall. It also loads a
 second OpenMP, cannot skip a row's group, and is reproducible only if it is built on one thread.
 """
 
@@ -19,7 +19,7 @@ MAX_EXACT_ROWS = 30_000
 """On a CPU, a larger search is approximate. A judgement, which trades recall for time."""
 
 _PROBES = 8
-"""The cells that each query searches. docs/speed.md gives the recall and the time for 8 and 16."""
+"""The cells that each query searches. 16 raise recall from 0.92 to 0.97, in 1.7 times as long."""
 
 _TRAINING_ROWS_PER_CELL, _TRAINING_STEPS = 40, 3  # Of k-means. 8 steps add only 0.003 of recall.
 _CPU_BLOCK_VALUES, _GPU_BLOCK_VALUES = 1 << 21, 1 << 28

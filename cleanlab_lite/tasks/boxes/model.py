@@ -10,7 +10,7 @@ from scipy.special import betaincinv, expit
 
 from cleanlab_lite.arrays import Floats, Mask
 
-# The test was tuned on the two sets in docs/benchmarks.md. No value has a measurement of its own.
+# The test was tuned on the two sets in docs/detection.md. No value has a measurement of its own.
 _PLAIN_SHARE = 0.7  # A row is clear background if it scores like this top share of the examples,
 _PLAIN_SIGMAS = 6  # or lies this many standard deviations above the boxes' median.
 _MIN_SHARE, _MAX_SHARE = 0.005, 0.6  # The limits of the boxes' share of the clear background.

@@ -20,7 +20,7 @@ from cleanlab_lite.selection.label_noise.noise_model import Transition
 from cleanlab_lite.selection.loop import FitOutput, Targets
 from cleanlab_lite.selection.rules import NO_LABEL
 
-# The model was tuned on cifar10n (docs/benchmarks.md). No value has a measurement of its own.
+# The model was tuned on cifar10n (docs/tags.md). No value has a measurement of its own.
 _STEPS = 20  # EM steps. More converge further, but take longer.
 _FIRST_RATE = 0.2  # The error rate that EM starts from.
 _PRIOR_VOTES = 50

@@ -21,7 +21,7 @@ VERSION = 1  # Part of the cache's key. Raise it when the network or its trainin
 IMAGE_SIZE = 48
 _BATCH_SIZE, _EPOCHS, _LR = 64, 32, 4e-3
 _MIN_STEPS, _MAX_STEPS = 150, 800
-"""Judgements, which trade accuracy for minutes on a CPU. docs/benchmarks.md measures the result."""
+"""Judgements, which trade accuracy for minutes on a CPU."""
 
 _UNIFORM_NOISE = 0.05
 """Mixed into the transition matrix. A judgement: it bounds the loss of an unexpected label."""
