@@ -9,7 +9,6 @@ from functools import cache, cached_property
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
 from cleanlab_lite.tasks.masks.values import SIDE
@@ -24,7 +23,6 @@ that the model sees there, up to this. That raised the AP on the streets from 0.
 
 _AREA_POWER = 0.3  # The patches of one object err together, so its area counts for little.
 _MAX_REGIONS = 4
-_NEIGHBOURS = ndimage.generate_binary_structure(2, 1)
 _FEW_CELLS = 0.002 * SIDE**2
 
 
@@ -155,5 +153,5 @@ def _borders(mask: Ints) -> Mask:
 
 def _components(cells: Mask) -> tuple[Ints, Ints]:
     """Each cell's component, and each component's size. Number 0 is the rest, and has size 0."""
-    parts, count = ndimage.label(cells, _NEIGHBOURS)
-    return parts, np.bincount(parts[cells], minlength=count + 1)
+    count, parts = cv2.connectedComponents(cells.view(np.uint8), connectivity=4)
+    return parts, np.bincount(parts[cells], minlength=count)
