@@ -15,6 +15,12 @@ def rank_auc(positive: Floats, negative: Floats) -> float:
     return float(twice_wins.sum() / 2 / (len(positive) * len(negative)))
 
 
+def mid_ranks(scores: Floats) -> Floats:
+    """Ranks from 1, which ties share. Importing scipy.stats would cost each scan half a second."""
+    ordered = np.sort(scores)
+    return (ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right") + 1) / 2
+
+
 def auc_error(positives: int, negatives: int) -> float:
     """The standard error of the AUC of that many scores under chance, by Mann and Whitney."""
     return float(np.sqrt((positives + negatives + 1) / (12 * positives * negatives)))

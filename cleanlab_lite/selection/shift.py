@@ -8,10 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from cleanlab_lite.arrays import Floats, Ints, Mask
-from cleanlab_lite.selection.chance import rank_auc
+from cleanlab_lite.selection.chance import mid_ranks, rank_auc
 
 MIN_AUC = 0.7
 """A judgement. Wrong labels, or a few images from elsewhere, give less than this."""
@@ -45,7 +44,7 @@ def find_shift(features: Floats, classes: Ints, tested: Mask, folds: Ints) -> Sh
         ranks, aucs = np.zeros(len(classes)), np.zeros(len(sizes))
         for number, rows in enumerate(members):
             own = scores[rows]
-            ranks[rows] = rankdata(own) / len(rows)
+            ranks[rows] = mid_ranks(own) / len(rows)
             aucs[number] = rank_auc(own[tested[rows]], own[~tested[rows]])
         alone = np.flatnonzero(_is_clear(aucs, variances, 2 * len(sizes)))
         if len(alone):

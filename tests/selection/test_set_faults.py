@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cleanlab_lite.exporting.splitting import deal
-from cleanlab_lite.selection.chance import auc_error, rank_auc
+from cleanlab_lite.selection.chance import auc_error, mid_ranks, rank_auc
 from cleanlab_lite.selection.misnamed import NameLogits, are_alike
 from cleanlab_lite.selection.shift import find_shift
 from cleanlab_lite.selection.shortcut import best_range, bin_numbers
@@ -17,6 +17,7 @@ from making import blobs
 def test_the_auc_counts_a_tie_as_half_a_pair():
     # Of the six pairs, four are won and one is tied.
     assert rank_auc(np.array([1.0, 3, 5]), np.array([2.0, 1])) == 0.75
+    assert mid_ranks(np.array([5.0, 1, 5, 3])).tolist() == [3.5, 1, 3.5, 2]
     assert auc_error(3, 2) == pytest.approx(np.sqrt(1 / 12))
 
 

@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pytest
 import timm
@@ -16,7 +14,7 @@ from cleanlab_lite.vision.engines.int8 import Int8Engine
 from cleanlab_lite.vision.engines.torch_engine import TorchEngine
 from cleanlab_lite.vision.runtime import choose_runtime
 from cleanlab_lite.vision.vit import Vit
-from making import SMALL, scene, summary_of, suspects_of
+from making import NO_NAMES, SMALL, scene, summary_of, suspects_of
 
 AUTO, EXACT = (choose_runtime(ModelConfig(device="cpu", precision=p)) for p in ("auto", "float32"))
 
@@ -98,9 +96,9 @@ def test_int8_is_chosen_only_where_it_agrees_and_is_quicker(
     assert type(engines.choose_engine(backbone, AUTO)) is wanted
 
 
-def test_a_baseline_of_one_engine_passes_under_the_other(ilfb, scanned, tmp_path):
-    shutil.copytree(scanned / "out", tmp_path / "auto")
-    ilfb("scan", scanned / "data", *SMALL, "--precision float32 -o exact")
+def test_a_baseline_of_one_engine_passes_under_the_other(ilfb, scanned):
+    ilfb("scan", scanned / "data", *SMALL, NO_NAMES, "-o auto")
+    ilfb("scan", scanned / "data", *SMALL, NO_NAMES, "--precision float32 -o exact")
     assert summary_of("exact")["settings"]["engine"] == "torch.float32"
     assert suspects_of("exact") == suspects_of("auto")
     for one, other in (("auto", "exact"), ("exact", "auto")):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
@@ -50,7 +51,10 @@ class Checkpoints:
 
 def as_safetensors(state: State, metadata: dict[str, str] | None = None) -> bytes:
     """Each tensor is copied, since safetensors refuses those that share memory."""
-    tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in state.items()}
+    tensors = {
+        name: tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
+        for name, tensor in state.items()
+    }
     return safetensors.torch.save(tensors, metadata)
 
 
