@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from cleanlab_lite import scan
 from ilfb.main import main
@@ -21,6 +21,7 @@ from servers import s3_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
+expect.set_options(timeout=30_000)  # As long as other waits. The workers outnumber the cores.
 
 
 @dataclass

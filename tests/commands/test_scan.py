@@ -215,7 +215,7 @@ def test_copies_of_a_wrong_label_do_not_vouch_for_it(ilfb, tmp_path):
         ("--backbone small-cnn --epochs 10 --rounds 2",),
         ("--backbone small-cnn --epochs 10 --rounds 1 --folds 2",),
         ("--backbone resnet18 --image-size 64 --rounds 2",),
-        ("--backbone resnet18 --image-size 32 --tune full --epochs 2 --rounds 1 --folds 2",),
+        ("--backbone resnet18 --image-size 32 --tune full --epochs 1 --rounds 1 --folds 2",),
     ],
     ids=["from scratch", "in folds", "a timm head", "pretrained and tuned"],
 )

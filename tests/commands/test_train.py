@@ -139,7 +139,7 @@ def test_cleaning_that_leaves_one_class_says_so(ilfb, scanned):
 
 @pytest.mark.parametrize(
     "options",
-    [SMALL, ("--backbone resnet18 --image-size 32 --tune full --epochs 2 --rounds 0",)],
+    [SMALL, ("--backbone resnet18 --image-size 32 --tune full --epochs 2 --on-suspect keep",)],
     ids=["head", "full"],
 )
 def test_a_class_of_one_image_is_predicted(ilfb, tmp_path, options):
